@@ -1,0 +1,1 @@
+"""What people touch: it parses, draws and asks, and computes nothing."""

@@ -1,0 +1,1 @@
+"""The stylesheets, presets, catalogue and embedded sample."""

@@ -1,0 +1,26 @@
+"""The Python API. Its exports load on first use, so that importing the engine does not import torch."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from topotext.engine.classifier import Classifier
+    from topotext.engine.errors import InputError, TopotextError
+    from topotext.engine.records.explanations import Explanation
+    from topotext.engine.records.predictions import Prediction
+
+__all__ = ["Classifier", "Explanation", "InputError", "Prediction", "TopotextError"]
+
+_HOMES = {
+    "Classifier": "classifier",
+    "Explanation": "records.explanations",
+    "InputError": "errors",
+    "Prediction": "records.predictions",
+    "TopotextError": "errors",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

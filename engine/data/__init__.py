@@ -1,0 +1,1 @@
+"""Files to datasets, and datasets to splits."""

@@ -1,0 +1,39 @@
+"""One family of errors, each with a title, a cause and what to do next."""
+
+
+class TopotextError(Exception):
+    """Something went wrong that a person can act on. The command line exits with `exit_code`."""
+
+    exit_code = 1
+
+    def __init__(self, title: str, cause: str, advice: str = "") -> None:
+        super().__init__(title, cause, advice)
+        self.title = title
+        self.cause = cause
+        self.advice = advice
+
+    def __str__(self) -> str:
+        return f"{self.title}: {self.cause} {self.advice}".rstrip()
+
+
+class InputError(TopotextError, ValueError):
+    """The file, option or setting that was given is wrong."""
+
+    exit_code = 2
+
+
+class DownloadError(TopotextError):
+    """Something that is needed could not be fetched."""
+
+
+def as_topotext_error(error: BaseException) -> TopotextError:
+    """Any exception in the form that people are shown."""
+    if isinstance(error, TopotextError):
+        return error
+    if isinstance(error, OSError) and error.strerror:
+        where = f" ({error.filename})" if error.filename else ""
+        advice = "Check the free space and permissions there, or set TOPOTEXT_HOME to another folder."
+        return TopotextError("Cannot read or write a file", f"{error.strerror}{where}.", advice)
+    if isinstance(error, MemoryError):
+        return TopotextError("Out of memory", "The job does not fit in memory.", "Try fewer rows or a smaller model.")
+    return TopotextError("Unexpected error", f"{type(error).__name__}: {error}", "Run it with --debug for details.")

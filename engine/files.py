@@ -1,0 +1,42 @@
+"""Where topotext keeps things, and how it replaces a file."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+ASSETS = Path(__file__).resolve().parent.parent / "assets"
+
+
+def data_home() -> Path:
+    """The folder for what cannot be made again: runs, label edits and remembered files."""
+    home = os.environ.get("TOPOTEXT_HOME")
+    return Path(home).expanduser().absolute() if home else platformdirs.user_data_path("topotext", appauthor=False)
+
+
+def cache_home() -> Path:
+    """The folder for what can be deleted at any time: downloaded data and encoded texts."""
+    if os.environ.get("TOPOTEXT_HOME"):
+        return data_home() / "cache"
+    return platformdirs.user_cache_path("topotext", appauthor=False)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a path to write, which takes the place of `path` whole, or not at all."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.part")
+    try:
+        yield draft
+        with draft.open("rb+") as written:
+            os.fsync(written.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)

@@ -1,0 +1,13 @@
+"""The stated limits. Past one, topotext refuses before it spends the memory."""
+
+from topotext.engine.errors import InputError
+
+TEXT_CHARACTERS = 1_000_000
+TRAINING_ROWS = 5_000_000
+LABELS = 10_000
+
+
+def check_text_length(text: str, where: str = "The text") -> None:
+    if len(text) > TEXT_CHARACTERS:
+        cause = f"{where} has {len(text):,} characters, and the limit is {TEXT_CHARACTERS:,}."
+        raise InputError("Text too long", cause, "Shorten it, or cut it into several texts.")

@@ -1,0 +1,1 @@
+"""The models, each behind the protocol in `protocol.py` and listed in `registry.py`."""

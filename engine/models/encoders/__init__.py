@@ -1,0 +1,1 @@
+"""Pretrained transformers: finding them, running them and caching their vectors."""

@@ -1,0 +1,60 @@
+"""A frozen encoder's vectors on disk, so that a text is encoded once."""
+
+import sqlite3
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+
+import numpy as np
+import xxhash
+
+from topotext.engine.files import cache_home
+
+_KEYS_A_QUERY = 500
+_CHECK_BYTES = 8
+
+
+class VectorCache:
+    """Vectors by text, for one encoder identity. A cache that cannot be used only costs time."""
+
+    def __init__(self, identity: bytes) -> None:
+        self.path = cache_home() / "vectors" / f"{xxhash.xxh3_128_hexdigest(identity)}.sqlite"
+
+    def get(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
+        found: dict[str, np.ndarray] = {}
+        if not self.path.exists():
+            return found
+        with self._tolerating_damage(), self._connection() as database:
+            for start in range(0, len(texts), _KEYS_A_QUERY):
+                by_key = {_key(text): text for text in texts[start : start + _KEYS_A_QUERY]}
+                query = f"SELECT key, value FROM vectors WHERE key IN ({','.join('?' * len(by_key))})"
+                for key, value in database.execute(query, list(by_key)):
+                    if xxhash.xxh3_64_digest(value[_CHECK_BYTES:]) == value[:_CHECK_BYTES]:
+                        found[by_key[key]] = np.frombuffer(value, np.float32, offset=_CHECK_BYTES)
+        return found
+
+    def put(self, vectors: Mapping[str, np.ndarray]) -> None:
+        values = {_key(text): vector.tobytes() for text, vector in vectors.items()}
+        checked = [(key, xxhash.xxh3_64_digest(value) + value) for key, value in values.items()]
+        with self._tolerating_damage():
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with self._connection() as database, database:
+                database.execute("PRAGMA synchronous = OFF")
+                database.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, value BLOB)")
+                database.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", checked)
+
+    def _connection(self) -> closing[sqlite3.Connection]:
+        return closing(sqlite3.connect(self.path, timeout=30))
+
+    @contextmanager
+    def _tolerating_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (OSError, sqlite3.OperationalError):  # Full, read-only or busy: the file itself is sound.
+            pass
+        except sqlite3.DatabaseError:
+            with suppress(OSError):
+                self.path.unlink()
+
+
+def _key(text: str) -> bytes:
+    return xxhash.xxh3_128_digest(text.encode())

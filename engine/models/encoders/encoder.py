@@ -1,0 +1,176 @@
+"""A pretrained transformer as a function from texts to vectors."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import numpy as np
+import torch
+from safetensors import safe_open
+from tokenizers import Tokenizer
+from torch import Tensor
+
+from topotext.engine.models.encoders import source
+from topotext.engine.models.encoders.cache import VectorCache
+from topotext.engine.models.encoders.source import Reference, Report
+from topotext.engine.records.explanations import TokenAttention
+from topotext.engine.training.devices import mixed_precision
+
+_BATCH_TOKENS = {"cpu": 1024, "mps": 8192, "cuda": 32768}
+_CHARACTERS_A_TOKEN = 40  # Far above any real mean, so that a huge text is cut before it is tokenized.
+_TEXTS_A_CHUNK = 2048
+_ATTENTION_TOKENS = 48
+
+
+class Encoder:
+    """The weights, and transformers itself, load only when a text is not in the cache."""
+
+    def __init__(self, folder: Path, reference: Reference, device: str, remember: bool) -> None:
+        self.folder = folder
+        self.device = device
+        self._reference = reference
+        self._remember = remember
+        self._cache = VectorCache(msgspec.json.encode([reference, torch.device(device).type]))
+
+    @classmethod
+    def open(cls, name: str, max_tokens: int, device: str, report: Report | None = None, pooling: str = "auto") -> Self:
+        """An encoder for training, which adds what it encodes to the cache."""
+        folder, reference = source.find(name, max_tokens, report)
+        if pooling != "auto":
+            reference = msgspec.structs.replace(reference, pooling=pooling)
+        return cls(folder, reference, device, remember=True)
+
+    @classmethod
+    def reopen(cls, reference: dict[str, Any], device: str, folder: Path | None = None) -> Self:
+        """A saved run's encoder, which reads the cache and never fills it."""
+        known = msgspec.convert(reference, Reference)
+        return cls(folder or source.find_again(known), known, device, remember=False)
+
+    @property
+    def reference(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self._reference)
+
+    @cached_property
+    def transformer(self) -> Any:
+        import transformers
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        with torch.random.fork_rng(devices=[]):  # Whether the cache was warm must not move the seed's stream.
+            model = transformers.AutoModel.from_pretrained(
+                self.folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+            )
+        if getattr(model, "pooler", None) is not None:
+            model.pooler = None
+        return model.to(self.device).eval().requires_grad_(False)
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        if (self.folder / "tokenizer.json").exists():
+            tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+        else:
+            from transformers import AutoTokenizer
+
+            tokenizer = AutoTokenizer.from_pretrained(self.folder, trust_remote_code=False).backend_tokenizer
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(self._reference.max_tokens)
+        return tokenizer
+
+    @cached_property
+    def input_embeddings(self) -> Tensor:
+        """The pretrained subword table [subwords, size], on the CPU."""
+        for path in sorted(self.folder.glob("model*.safetensors")):
+            with safe_open(path, "pt") as weights:
+                for name in weights.keys():  # noqa: SIM118 (safe_open is not iterable)
+                    if name.endswith("word_embeddings.weight"):
+                        return weights.get_tensor(name).float()
+        return self.transformer.get_input_embeddings().weight.detach().cpu().clone()
+
+    def encode(self, texts: Sequence[str], report: Report | None = None) -> np.ndarray:
+        """The frozen encoder's vectors [texts, size], of length 1."""
+        vectors = np.zeros((0, 0), np.float32)
+        for start in range(0, len(texts), _TEXTS_A_CHUNK):
+            chunk = texts[start : start + _TEXTS_A_CHUNK]
+            found = self._cache.get(chunk)
+            missing = [text for text in dict.fromkeys(chunk) if text not in found]
+            for places, pooled in self._pooled_batches(missing):
+                units = torch.nn.functional.normalize(pooled, dim=1).cpu().numpy()
+                fresh = {missing[place]: unit for place, unit in zip(places, units, strict=True)}
+                found |= fresh
+                if self._remember:
+                    self._cache.put(fresh)
+                if report:
+                    report("encode", start + len(found), len(texts), "texts")
+            if not start:
+                vectors = np.empty((len(texts), len(found[chunk[0]])), np.float32)
+            vectors[start : start + len(chunk)] = [found[text] for text in chunk]
+        if report:
+            report("encode", len(texts), len(texts), "texts")
+        return vectors
+
+    def pool(self, texts: Sequence[str]) -> Tensor:
+        """The transformer's vectors [texts, size] as its weights now stand: uncached, unscaled, differentiable."""
+        places, pooled = zip(*self._pooled_batches(texts), strict=True)
+        return torch.cat(pooled)[np.argsort(np.concatenate(places))]
+
+    def token_states(self, text: str) -> tuple[Tensor, list[tuple[int, int]]]:
+        """The last layer's state [tokens, size] and the span of each token of one text."""
+        [encoding] = self._tokenize([text])
+        shift = len(self._reference.prefix)
+        states = self.transformer(torch.tensor([encoding.ids], device=self.device)).last_hidden_state[0]
+        return states, [(start - shift, end - shift) for start, end in encoding.offsets]
+
+    def subwords(self, words: Sequence[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(words, add_special_tokens=False)]
+
+    def truncated(self, texts: Sequence[str]) -> np.ndarray:
+        """Which of the texts go on past what the encoder reads."""
+        limit = self._reference.max_tokens
+        cut = np.array([len(text) > limit * _CHARACTERS_A_TOKEN for text in texts], bool)
+        long = [place for place, text in enumerate(texts) if len(text) > limit // 4]
+        cut[long] |= np.array([bool(each.overflowing) for each in self._tokenize([texts[at] for at in long])], bool)
+        return cut
+
+    @torch.no_grad()
+    def token_attention(self, text: str) -> TokenAttention:
+        [encoding] = self._tokenize([text])
+        # Only the eager implementation returns its weights.
+        usual = self.transformer.config._attn_implementation
+        self.transformer.set_attn_implementation("eager")
+        try:
+            layers = self.transformer(torch.tensor([encoding.ids], device=self.device), output_attentions=True)
+        finally:
+            self.transformer.set_attn_implementation(usual)
+        weights = torch.cat(layers.attentions)[..., :_ATTENTION_TOKENS, :_ATTENTION_TOKENS]
+        return TokenAttention(encoding.tokens[:_ATTENTION_TOKENS], weights.cpu().double().round(decimals=4).tolist())
+
+    def _tokenize(self, texts: Sequence[str]) -> list[Any]:
+        most = self._reference.max_tokens * _CHARACTERS_A_TOKEN
+        return self.tokenizer.encode_batch([self._reference.prefix + text[:most] for text in texts])
+
+    def _pooled_batches(self, texts: Sequence[str]) -> Iterator[tuple[list[int], Tensor]]:
+        """Batches of one token count on a CPU: no padding is computed, and no text's vector depends on another."""
+        if not texts:
+            return
+        ids = [encoding.ids or [0] for encoding in self._tokenize(texts)]
+        kind = torch.device(self.device).type
+        step = 1 if kind == "cpu" and not self.transformer.training else 8
+        order = sorted(range(len(ids)), key=lambda place: len(ids[place]))
+        for length, group in groupby(order, key=lambda place: -(-len(ids[place]) // step) * step):
+            places, size = list(group), max(1, _BATCH_TOKENS[kind] // length)
+            for start in range(0, len(places), size):
+                batch = places[start : start + size]
+                yield batch, self._pool([ids[place] for place in batch])
+
+    def _pool(self, ids: list[list[int]]) -> Tensor:
+        padding, length = self.transformer.config.pad_token_id or 0, max(map(len, ids))
+        tokens = torch.tensor([row + [padding] * (length - len(row)) for row in ids], device=self.device)
+        mask = torch.tensor([[1] * len(row) + [0] * (length - len(row)) for row in ids], device=self.device)
+        with mixed_precision(self.device, enabled=self.transformer.training):
+            states = self.transformer(input_ids=tokens, attention_mask=mask).last_hidden_state.float()
+        if self._reference.pooling == "cls":
+            return states[:, 0]
+        return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)

@@ -1,0 +1,123 @@
+"""From plain values (flags, a form, a TOML file) to a model's validated settings."""
+
+import difflib
+import math
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+from msgspec import inspect
+
+from topotext.engine.config import MULTILINGUAL_ENCODER, Settings
+from topotext.engine.errors import InputError
+from topotext.engine.models import registry
+
+
+class SettingHelp(NamedTuple):
+    name: str
+    description: str
+    choices: tuple[str, ...]
+
+
+def resolve(values: Mapping[str, Any]) -> Settings:
+    """The model's defaults, then its preset, then `values`. Strings are converted, and None counts as not given."""
+    given = {key: value for key, value in values.items() if value is not None}
+    defaults = Settings()
+    model = given["model"] = str(given.get("model", defaults.model)).lower()
+    preset = given["preset"] = str(given.get("preset", defaults.preset)).lower()
+    entry = registry.entry(model)
+    presets, kind = entry.presets(), entry.settings_class()
+    if preset not in presets:
+        raise InputError("Unknown preset", f"{model} has no preset {preset!r}.", f"Choose from {', '.join(presets)}.")
+    for key in given:
+        if key not in kind.__struct_fields__:
+            raise _unknown_setting(key, model, kind.__struct_fields__)
+    if isinstance(given.get("text_column"), str):
+        given["text_column"] = [given["text_column"]]
+    if "encoder" in given:
+        given["encoder"] = _encoder_name(str(given["encoder"]))
+    try:
+        settings = msgspec.convert({**presets[preset], **given}, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise _invalid_setting(str(error), given, kind) from None
+    for key, value in as_values(settings).items():
+        if isinstance(value, float) and not math.isfinite(value):
+            raise InputError("Invalid setting", f"{key} cannot be {value}.", "Give a finite number.")
+    return settings
+
+
+def as_values(settings: Settings) -> dict[str, Any]:
+    """The values from which `resolve` makes these settings again."""
+    return {key: value for key, value in msgspec.structs.asdict(settings).items() if value is not None}
+
+
+def changed_values(settings: Settings) -> dict[str, Any]:
+    """The values that differ from the preset's."""
+    plain = as_values(resolve({"model": settings.model, "preset": settings.preset}))
+    return {key: value for key, value in as_values(settings).items() if plain.get(key) != value}
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    values = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError("Invalid setting", f"{assignment!r} has no value.", "Write it as KEY=VALUE.")
+        values[key.strip().lower().replace("-", "_")] = value.strip()
+    return values
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    advice = "Give a TOML file of KEY = VALUE lines, such as a run's settings.toml."
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError("Cannot read the settings", f"{path}: {error.strerror}.", advice) from None
+    except ValueError as error:
+        raise InputError("Cannot read the settings", f"{path}: {error}.", advice) from None
+
+
+def describe(kind: type[Settings]) -> list[SettingHelp]:
+    """Each setting's description and choices, for the form and the reference."""
+    info = inspect.type_info(kind)
+    assert isinstance(info, inspect.StructType)
+    return [_describe(field.name, field.type) for field in info.fields]
+
+
+def _describe(name: str, kind: inspect.Type, description: str = "") -> SettingHelp:
+    match kind:
+        case inspect.Metadata():
+            return _describe(name, kind.type, (kind.extra_json_schema or {}).get("description", ""))
+        case inspect.UnionType():
+            return _describe(name, kind.types[0], description)
+        case inspect.LiteralType():
+            return SettingHelp(name, description, tuple(map(str, kind.values)))
+        case inspect.BoolType():
+            return SettingHelp(name, description, ("true", "false"))
+    return SettingHelp(name, description, ())
+
+
+def _encoder_name(name: str) -> str:
+    folder = Path(name).expanduser()
+    if name and folder.is_dir():
+        return str(folder.resolve())
+    return MULTILINGUAL_ENCODER if name == "multilingual" else name
+
+
+def _unknown_setting(key: str, model: str, known: tuple[str, ...]) -> InputError:
+    close = difflib.get_close_matches(key, known, n=1)
+    advice = f"Did you mean {close[0]}?" if close else f"Its settings are {', '.join(sorted(known))}."
+    return InputError("Unknown setting", f"{model} has no setting {key!r}.", advice)
+
+
+def _invalid_setting(problem: str, given: Mapping[str, Any], kind: type[Settings]) -> InputError:
+    place = re.search(r" - at `\$\.(\w+)", problem)
+    if not place:
+        return InputError("Invalid settings", problem)
+    setting = next(setting for setting in describe(kind) if setting.name == place[1])
+    advice = f"Choose from {', '.join(setting.choices)}." if setting.choices else f"{place[1]}: {setting.description}"
+    reason = problem[: place.start()].replace("`", "").replace(", got str", "")
+    return InputError("Invalid setting", f"{place[1]} cannot be {given.get(place[1])!r}. {reason}.", advice)

@@ -1,0 +1,1 @@
+"""Plain data that every other part may import."""

@@ -1,0 +1,89 @@
+"""What a training reports as it goes: one line each in the run's `events.jsonl`."""
+
+import time
+from typing import Literal
+
+from msgspec import Struct, field
+
+
+class _Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=str.lower, gc=False):
+    time: float = field(default_factory=time.time)
+
+
+class Queued(_Event, frozen=True):
+    """The worker holds the run and waits for its turn."""
+
+    pid: int
+
+
+class Started(_Event, frozen=True):
+    device: str
+
+
+class Progress(_Event, frozen=True):
+    """Work with no curve, such as "download", "encode", "build" or "score"."""
+
+    task: str
+    done: int
+    total: int
+    unit: str = "texts"
+
+
+class Stage(_Event, frozen=True):
+    """A curve begins. The `Epoch` events up to the next stage belong to it."""
+
+    name: str
+    epochs: int
+    patience: int
+    """Epochs without a better validation loss before it stops; 0 runs them all."""
+    fit: str = ""
+    """Which of a run's several fits it is part of, such as "fold 2 of 4" or "final fit"."""
+
+
+class Epoch(_Event, frozen=True):
+    """One point of the curves. A value that is missing or not finite is None."""
+
+    epoch: int
+    """From 1."""
+    loss: float | None
+    losses: dict[str, float | None] = {}
+    """The parts of the loss, such as "label" and "contrast"."""
+    validation_loss: float | None = None
+    accuracy: float | None = None
+    """On validation; with several labels, micro-F1."""
+    branches: dict[str, float] = {}
+    """Each branch's own validation accuracy."""
+    best_epoch: int = 0
+    """The epoch whose weights would be kept."""
+    stale: int = 0
+    """Epochs since the validation loss last improved."""
+    rate: float = 0.0
+    """Texts a second."""
+    seconds: float = 0.0
+    memory: int = 0
+    """The worker's resident bytes."""
+
+
+class Notice(_Event, frozen=True):
+    """A plain-word remark, of a kind such as "not_finite", "one_label", "chance" or "overfit"."""
+
+    kind: str
+    message: str
+
+
+class Saved(_Event, frozen=True):
+    """The run folder has new weights that can be inspected."""
+
+
+class Ended(_Event, frozen=True):
+    status: Literal["finished", "stopped"]
+
+
+class Failed(_Event, frozen=True):
+    title: str
+    cause: str
+    advice: str
+    exit_code: int = 1
+
+
+Event = Queued | Started | Progress | Stage | Epoch | Notice | Saved | Ended | Failed

@@ -1,0 +1,71 @@
+"""Why a model answered as it did."""
+
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from topotext.engine.records.complexes import Complex, Piece
+from topotext.engine.records.predictions import Prediction
+
+
+class Neighbour(Struct, frozen=True):
+    """A training text near the one explained."""
+
+    text: str
+    labels: tuple[str, ...]
+    similarity: float
+
+
+class TokenAttention(Struct, frozen=True):
+    """The transformer's own attention."""
+
+    tokens: list[str]
+    weights: list[list[list[list[float]]]]
+    """By layer, head, attending token and attended token."""
+
+
+class WordLink(Struct, frozen=True):
+    """A text's edge to a word of the corpus graph."""
+
+    word: str
+    weight: float
+    topic: int
+
+
+class TopicShare(Struct, frozen=True):
+    topic: int
+    share: float
+    words: tuple[str, ...]
+    linked: bool
+    """Whether the text has its edge to this topic."""
+
+
+class CorpusView(Struct, frozen=True):
+    """Where a text joins a corpus graph. Both lists run from the heaviest down."""
+
+    links: list[WordLink]
+    topics: list[TopicShare]
+
+
+class Explanation(Complex, kw_only=True):
+    """A text's complex with everything that the model has to say. What a model lacks stays None or empty."""
+
+    prediction: Prediction | None = None
+    explained_label: str | None = None
+    """The label whose probability the effects change."""
+    branches: dict[str, dict[str, float]] = {}
+    """Each branch's own probabilities, before calibration."""
+    off: tuple[Piece, ...] = ()
+    """Pieces switched off. They are left out of this complex, and a word out of `text`."""
+    nearest: list[Neighbour] = []
+    corpus: CorpusView | None = None
+    token_attention: TokenAttention | None = None
+    notices: list[str] = []
+
+    @classmethod
+    def of(cls, shape: Complex) -> "Explanation":
+        return cls(shape.text, shape.words, shape.edges, shape.triangles, shape.truncated)
+
+    def as_json(self) -> dict[str, Any]:
+        return msgspec.to_builtins(self) | {"prediction": self.prediction and self.prediction.as_json()}

@@ -1,0 +1,27 @@
+"""A model's answer for one text."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+Reason = Literal["blank", "unfamiliar", "uncertain"]
+
+
+class Prediction(Struct, frozen=True, kw_only=True):
+    text: str
+    label: Any = None
+    """The best guess, also when abstaining. None for a blank text and in a multi-label run."""
+    labels: tuple[Any, ...] | None = None
+    """The labels that apply, in a multi-label run."""
+    probabilities: dict[Any, float]
+    confidence: float
+    """The best guess's probability; with several labels, the probability that the whole set is right."""
+    abstained: bool = False
+    reason: Reason | None = None
+    truncated: bool = False
+    """Whether the model read only the start of the text."""
+
+    def as_json(self) -> dict[str, Any]:
+        answer = {"label": self.label} if self.labels is None else {"labels": list(self.labels)}
+        rest = ("probabilities", "confidence", "abstained", "reason", "truncated")
+        return {"text": self.text, **answer, **{key: getattr(self, key) for key in rest}}

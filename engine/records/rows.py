@@ -1,0 +1,60 @@
+"""Rows, datasets and splits."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+Side = Literal["train", "validation", "test", "unlabelled"]
+
+
+class Row(Struct, frozen=True, omit_defaults=True, gc=False):
+    text: str
+    labels: tuple[str, ...] | None = None
+    """None is unlabelled. Single-label data has exactly one; in multi-label data, () means that none applies."""
+    id: str | None = None
+    line: int = 0
+    """Where a person finds the row in its file, from 1."""
+    side: Side | None = None
+    """In a dataset, what its `split` column says. In a split, never None."""
+    fold: int | None = None
+    """In a split small enough to score out of fold, the fold of every labelled row."""
+
+
+class Finding(Struct, frozen=True):
+    """Something about the data that its owner should know."""
+
+    kind: str
+    message: str
+    rows: tuple[int, ...] = ()
+    """The `line` of the rows concerned, or of the first of them."""
+
+
+class Dataset(Struct, frozen=True, kw_only=True):
+    name: str
+    source: str
+    """What names it again from any folder: an absolute path, a catalogue name or `sample`."""
+    rows: list[Row]
+    multi_label: bool = False
+    columns: tuple[str, ...] = ()
+    text_column: tuple[str, ...] = ()
+    label_column: str | None = None
+    id_column: str | None = None
+    findings: tuple[Finding, ...] = ()
+    """What reading noticed, such as labels merged for differing only in case."""
+
+
+class Split(Struct, frozen=True, kw_only=True):
+    """The rows that a run meets, each with its side. No text is blank."""
+
+    name: str
+    rows: list[Row]
+    labels: tuple[str, ...]
+    """The labels that a model can learn, sorted. A test row may carry another."""
+    multi_label: bool = False
+    fingerprint: str
+    """Equal for two splits only when they put the same labelled texts on the same sides."""
+    notices: tuple[Finding, ...] = ()
+
+    @property
+    def has_folds(self) -> bool:
+        return any(row.fold is not None for row in self.rows)

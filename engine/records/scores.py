@@ -1,0 +1,52 @@
+"""How well a run does."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+ScoredBy = Literal["test split", "out of fold", "validation split", "file"]
+
+
+class LabelScore(Struct, frozen=True):
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+class Scores(Struct, frozen=True, kw_only=True):
+    accuracy: float
+    """Of best guesses; with several labels, of exact matches."""
+    interval: tuple[float, float]
+    """The accuracy's 95 % Wilson interval."""
+    macro_f1: float
+    micro_f1: float
+    calibration_error: float
+    coverage: float
+    """The share of rows not abstained on."""
+    rows: int
+    scored_by: ScoredBy
+    per_label: dict[str, LabelScore]
+    confusion: dict[str, dict[str, int]]
+    """Counts by true label, then predicted label; zeros are left out."""
+    branches: dict[str, float] = {}
+    """Each branch's own accuracy."""
+    left_out: int = 0
+    """Rows not scored because the run trained on their text."""
+
+
+class Metrics(Struct, frozen=True, kw_only=True):
+    """A run's `metrics.json`."""
+
+    test: Scores | None
+    validation: Scores | None
+    transductive_accuracy: float | None = None
+    """Accuracy with the test texts in the model's graph, labels hidden, where the settings ask for that."""
+    min_confidence: float
+    min_familiarity: float
+    seconds: float
+    test_seconds: float
+    """The part of `seconds` spent scoring the test split."""
+    peak_memory: int
+    details: dict[str, str | int | float] = {}
+    """What the model says of itself, such as its parameter count."""

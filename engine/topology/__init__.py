@@ -1,0 +1,1 @@
+"""Text to structure: tokens, the document complex and the corpus graph."""

@@ -1,0 +1,1 @@
+"""The loop, checkpoints, scores and calibration. Nothing here knows a particular model."""

@@ -1,0 +1,31 @@
+"""Choosing a device, and how to compute on it."""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import torch
+
+from topotext.engine.errors import InputError
+
+# MKL reads this at its first product. In strict mode a row's result does not depend on the other rows or on the
+# thread count, so a cached vector is the same whichever batch made it, and the same seed gives the same model.
+os.environ.setdefault("MKL_CBWR", "AUTO,STRICT")
+
+
+def choose_device(wanted: str) -> str:
+    """CUDA, then MPS, then the CPU, unless told."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    if wanted == "auto":
+        return next(kind for kind, there in present.items() if there)
+    kind, _, number = wanted.partition(":")
+    if not present.get(kind) or (number and int(number) >= torch.cuda.device_count()):
+        raise InputError("Device not available", f"torch finds no {wanted} device here.", "Use --device auto or cpu.")
+    return wanted
+
+
+def mixed_precision(device: str, enabled: bool = True) -> AbstractContextManager[Any]:
+    """bfloat16 on a CUDA device that has it, which needs no loss scaling. Elsewhere it is no faster."""
+    if enabled and device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False):
+        return torch.autocast("cuda", torch.bfloat16)
+    return nullcontext()

@@ -1,0 +1,1 @@
+"""The processes that train and answer, and the light clients that start them."""
