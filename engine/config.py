@@ -41,7 +41,9 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
     max_tokens: Annotated[int, Meta(ge=8, description="The encoder reads this many tokens of a text.")] = 256
     language: Annotated[str, Meta(description="The language of the corpus model's stop words and stems.")] = "english"
     refit: Annotated[bool, Meta(description="Finish by training again on training plus validation.")] = False
-    device: Annotated[str, Meta(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="auto, cpu, cuda or mps.")] = "auto"
+    device: Annotated[str, Meta(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="auto, cpu, cuda or mps.")] = (
+        "auto"
+    )
 
     min_confidence: Annotated[float, Meta(ge=0, le=1, description="Abstain below this confidence.")] | None = None
     min_familiarity: (

@@ -1,0 +1,73 @@
+"""The arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from topotext.engine import presets
+from topotext.engine.config import ReadOptions
+
+_READING, _TRAINING = "Reading the file", "Training"
+DATA_HELP = "A file, a folder with a subfolder for each label, a catalogue name, or sample."
+
+Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP)]
+RunName = Annotated[str, Argument(metavar="RUN", help="A run's name, its folder, or latest.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+TextColumn = Annotated[
+    list[str] | None, Option(help="The column with the text. Repeat it to join several.", rich_help_panel=_READING)
+]
+LabelColumn = Annotated[str | None, Option(help="The column with the label.", rich_help_panel=_READING)]
+LabelSeparator = Annotated[
+    str | None, Option(help="What separates several labels in a cell.", rich_help_panel=_READING)
+]
+IdColumn = Annotated[str | None, Option(help="The column that identifies a row.", rich_help_panel=_READING)]
+Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.", rich_help_panel=_READING)]
+
+Preset = Annotated[str | None, Option(help="fast (the default), accurate or paper.", rich_help_panel=_TRAINING)]
+Encoder = Annotated[
+    str | None,
+    Option(
+        metavar="NAME_OR_FOLDER", help="A Hugging Face model, a folder, or multilingual.", rich_help_panel=_TRAINING
+    ),
+]
+Shots = Annotated[int | None, Option(help="Training rows, and validation rows, a label.", rich_help_panel=_TRAINING)]
+HideLabels = Annotated[int | None, Option(help="Test rows to move to the unlabelled pool.", rich_help_panel=_TRAINING)]
+Unlabelled = Annotated[
+    str | None, Option(metavar="FILE", help="More texts, with no labels.", rich_help_panel=_TRAINING)
+]
+Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML; flags win.", rich_help_panel=_TRAINING)]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.", rich_help_panel=_TRAINING)
+]
+NoTest = Annotated[bool, Option("--no-test", help="Do not score the test split.", rich_help_panel=_TRAINING)]
+NoEdits = Annotated[bool, Option("--no-edits", help="Ignore the saved label edits.", rich_help_panel=_TRAINING)]
+Device = Annotated[str | None, Option(help="auto (CUDA, then MPS, then CPU), cpu, cuda or mps.")]
+
+MinConfidence = Annotated[float | None, Option(min=0, max=1, help="Abstain below this confidence.")]
+MinFamiliarity = Annotated[
+    float | None, Option(min=-1, max=1, help="Abstain below this likeness to the training texts.")
+]
+
+
+def read_options(
+    text_column: list[str] | None,
+    label_column: str | None,
+    label_separator: str | None,
+    id_column: str | None,
+    encoding: str | None,
+) -> ReadOptions:
+    return ReadOptions(
+        text_column=tuple(text_column or ()),
+        label_column=label_column,
+        label_separator=label_separator,
+        id_column=id_column,
+        encoding=encoding,
+    )
+
+
+def setting_values(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """The values for `presets.resolve`: the file's, then the flags that were given, then each --set."""
+    given = {key: value for key, value in flags.items() if value is not None}
+    return (presets.read_config(config) if config else {}) | given | presets.parse_assignments(assignments or ())

@@ -1,0 +1,83 @@
+"""Progress on standard error: live bars on a terminal, and a line for each step elsewhere."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from rich.progress import BarColumn, Progress, TextColumn
+
+from topotext.app.cli.output import remarks, say, warn
+from topotext.app.drawing.figures import duration, percent, size
+from topotext.engine.runs.folder import Run
+from topotext.engine.runs.history import History
+from topotext.engine.workers.launch import follow
+
+
+@contextmanager
+def _bar() -> Iterator[Callable[[str, float, float | None, str], None]]:
+    """One bar that vanishes afterwards. Its function takes a title, how much is done, the total and a remark."""
+    columns = (TextColumn("{task.description}", markup=False), BarColumn(20), TextColumn("{task.fields[remark]}"))
+    live = remarks.is_terminal
+    with Progress(*columns, console=remarks, transient=True, disable=not live, redirect_stdout=False) as progress:
+        shown = None
+
+        def show(title: str, done: float, total: float | None, remark: str) -> None:
+            nonlocal shown
+            if title != shown:
+                shown = title
+                for task in progress.task_ids:
+                    progress.remove_task(task)
+                progress.add_task(title, total=total, remark=remark)
+            progress.update(progress.task_ids[0], completed=done, total=total, remark=remark)
+
+        yield show
+
+
+def _amount(done: int, total: int, unit: str) -> str:
+    if unit == "bytes":
+        return f"{size(done)} of {size(total)}"
+    return f"{done:,} of {total:,} {unit}" if total else f"{done:,} {unit}"
+
+
+@contextmanager
+def reporting() -> Iterator[Callable[[str, int, int, str], None]]:
+    """A `report(task, done, total, unit)` for the engine. A total of 0 means that it is not known."""
+    with _bar() as show:
+        yield lambda task, done, total, unit: show(task, done, total or None, _amount(done, total, unit))
+
+
+def watch(run: Run, quiet: bool = False) -> None:
+    """Show a training until its worker ends, and raise its failure. `quiet` leaves out the notices."""
+    noticed: set[str] = set()
+    announced = None
+    with _bar() as show:
+        for history in follow(run):
+            for notice in history.notices:
+                if notice.message not in noticed and not quiet:
+                    noticed.add(notice.message)
+                    warn(notice.message)
+            title, done, total, remark = _standing(history)
+            show(title, done, total, remark)
+            if title != announced and not remarks.is_terminal and not quiet and not title.startswith("epoch"):
+                announced = title
+                say(f"{title} …")
+
+
+def _standing(history: History) -> tuple[str, float, float | None, str]:
+    left = "" if history.seconds_left is None else f"  {duration(history.seconds_left)} left"
+    if progress := history.progress:
+        return (
+            progress.task,
+            progress.done,
+            progress.total,
+            _amount(progress.done, progress.total, progress.unit) + left,
+        )
+    if not history.curves:
+        return "starting" if history.device else "waiting for the worker", 0, None, ""
+    stage, epochs = history.curves[-1].stage, history.curves[-1].epochs
+    title = f"{stage.name}, {stage.fit}" if stage.fit else stage.name
+    if not epochs:
+        return title, 0, stage.epochs, ""
+    last = epochs[-1]
+    loss = "" if last.loss is None else f"  loss {last.loss:.3f}"
+    accuracy = "" if last.accuracy is None else f"  validation {percent(last.accuracy)}"
+    return title, last.epoch, stage.epochs, f"epoch {last.epoch}/{stage.epochs}{loss}{accuracy}{left}"

@@ -1,0 +1,21 @@
+"""Users' text as it may safely be shown: never markup, and never a command to the terminal."""
+
+from rich.text import Text
+
+_CONTROLS = {code: chr(0x2400 + code) for code in range(0x20)} | {0x7F: "␡", ord("\n"): "↵", ord("\t"): " "}
+# C1 controls, line separators, direction overrides and lone surrogates.
+_UNSHOWABLE = [*range(0x80, 0xA0), *range(0x2028, 0x202F), *range(0x2066, 0x206A), *range(0xD800, 0xE000)]
+_VISIBLE = _CONTROLS | dict.fromkeys(_UNSHOWABLE, "�")
+
+
+def visible(text: str) -> str:
+    """One line, with a visible sign for each control character."""
+    return text.translate(_VISIBLE)
+
+
+def plain(text: str, style: str = "", width: int | None = None) -> Text:
+    """`visible` as Rich text, cut to `width` cells with an ellipsis."""
+    shown = Text(visible(text if width is None else text[: 8 * width + 8]), style)
+    if width is not None:
+        shown.truncate(width, overflow="ellipsis")
+    return shown

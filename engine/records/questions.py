@@ -1,0 +1,36 @@
+"""What the explorer and the inspection worker say to each other, a JSON line at a time."""
+
+from msgspec import Struct
+
+from topotext.engine.records.complexes import Piece
+from topotext.engine.records.explanations import Explanation
+
+
+class Question(Struct, frozen=True):
+    text: str
+    label: str | None = None
+    """The label to explain, or None for the likeliest."""
+    off: tuple[Piece, ...] = ()
+    token_attention: bool = False
+    """Whether to include the transformer's own attention."""
+
+
+class Ready(Struct, frozen=True, tag=True):
+    """The model is loaded."""
+
+
+class Answer(Struct, frozen=True, tag=True):
+    """Each question gets two: at once with the prediction and attention, and then with the effects as well."""
+
+    question: Question
+    explanation: Explanation
+    final: bool
+
+
+class Trouble(Struct, frozen=True, tag=True):
+    title: str
+    cause: str
+    advice: str = ""
+
+
+Reply = Ready | Answer | Trouble

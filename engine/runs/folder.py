@@ -1,0 +1,170 @@
+"""One run's folder. Everything here is light: it reads JSON and TOML, and never the weights."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from topotext.engine import presets
+from topotext.engine.config import Settings
+from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.files import replacing, write_atomically
+from topotext.engine.records.events import Ended, Failed, Queued
+from topotext.engine.records.rows import Row
+from topotext.engine.records.runs import FORMAT, Manifest, Status
+from topotext.engine.records.scores import Metrics
+from topotext.engine.records.topics import Topic
+from topotext.engine.runs.eventlog import EventLog
+
+T = TypeVar("T")
+
+MANIFEST = "run.json"
+SETTINGS = "settings.toml"
+ROWS = "rows.jsonl"
+EVENTS = "events.jsonl"
+METRICS = "metrics.json"
+TOPICS = "topics.json"
+WEIGHTS = "model.safetensors"
+ANSWERS = "answers.safetensors"
+CHECKPOINTS = "checkpoints"
+ENCODER = "encoder"
+WORKER_LOG = "worker.log"
+STOP = "stop"
+LOCK = "lock"
+CONTENTS = (SETTINGS, ROWS, EVENTS, METRICS, TOPICS, WEIGHTS, ANSWERS, CHECKPOINTS, ENCODER, WORKER_LOG, STOP, LOCK)
+
+_SECONDS_TO_START = 15
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+@dataclass(frozen=True)
+class Run:
+    """Every method reads the folder afresh, since another process may be writing or deleting it."""
+
+    path: Path
+
+    def file(self, name: str) -> Path:
+        """A part of the run. A link could lead out of a stranger's folder, so none is followed."""
+        path = self.path / name
+        if path.is_symlink():
+            raise self.damaged(name, "it is a link")
+        return path
+
+    def damaged(self, name: str, why: object) -> TopotextError:
+        cause = f"{name} in {self.path} cannot be used: {why}."
+        return TopotextError("Damaged run", cause, "Restore it from a copy, or delete the run and train again.")
+
+    @property
+    def exists(self) -> bool:
+        return (self.path / MANIFEST).is_file()
+
+    @property
+    def has_weights(self) -> bool:
+        return (self.path / WEIGHTS).is_file()
+
+    @property
+    def has_rows(self) -> bool:
+        """False for a run exported without its texts."""
+        return (self.path / ROWS).is_file()
+
+    @property
+    def events(self) -> EventLog:
+        return EventLog(self.file(EVENTS))
+
+    def manifest(self) -> Manifest:
+        version = self._read(MANIFEST, _Versioned).format
+        if version > FORMAT:
+            cause = f"{self.path} has run format {version}, and this topotext reads up to format {FORMAT}."
+            raise InputError("Run from a newer topotext", cause, "Upgrade topotext to open it.")
+        return self._read(MANIFEST, Manifest)
+
+    def settings(self) -> Settings:
+        return presets.resolve(presets.read_config(self.file(SETTINGS)))
+
+    def rows(self) -> list[Row]:
+        """The split, or nothing where the run was exported without its texts."""
+        try:
+            return msgspec.json.Decoder(Row).decode_lines(self.file(ROWS).read_bytes()) if self.has_rows else []
+        except ValueError as error:
+            raise self.damaged(ROWS, error) from None
+
+    def metrics(self) -> Metrics | None:
+        return self._read(METRICS, Metrics) if self.file(METRICS).exists() else None
+
+    def topics(self) -> list[Topic] | None:
+        """A corpus model's topics, with `typical` as positions in `rows()`."""
+        return self._read(TOPICS, list[Topic]) if self.file(TOPICS).exists() else None
+
+    def status(self) -> Status:
+        last = self.events.last()
+        if not isinstance(last, Ended | Failed):
+            if self._is_held():
+                return "queued" if last is None or isinstance(last, Queued) else "running"
+            last = self.events.last()  # The writer may have ended between the two looks.
+        if isinstance(last, Ended):
+            return last.status
+        if isinstance(last, Failed):
+            return "failed"
+        starting = last is None and self.exists and time.time() - self.manifest().created < _SECONDS_TO_START
+        return "queued" if starting else "interrupted"
+
+    def request_stop(self) -> None:
+        self.file(STOP).touch()
+
+    @property
+    def stop_requested(self) -> bool:
+        return (self.path / STOP).exists() or not self.exists
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """Be the run's one writer. The operating system lets go when the process dies."""
+        from filelock import FileLock, Timeout
+
+        lock = FileLock(self.file(LOCK), timeout=2)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError("Run in use", f"Another process is writing {self.path}.", "Stop it first.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def write(self, name: str, record: Any) -> None:
+        write_atomically(self.file(name), msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")
+
+    def write_settings(self, settings: Settings) -> None:
+        write_atomically(self.file(SETTINGS), msgspec.toml.encode(presets.as_values(settings)))
+
+    def write_rows(self, rows: list[Row]) -> None:
+        with replacing(self.file(ROWS)) as draft, draft.open("wb") as file:
+            file.writelines(msgspec.json.encode(row) + b"\n" for row in rows)
+
+    def _read(self, name: str, kind: type[T]) -> T:
+        try:
+            return msgspec.json.decode(self.file(name).read_bytes(), type=kind)
+        except FileNotFoundError:
+            raise InputError("Run not found", f"{self.path} holds no run.", "See `topotext runs list`.") from None
+        except ValueError as error:
+            raise self.damaged(name, error) from None
+
+    def _is_held(self) -> bool:
+        from filelock import FileLock
+
+        if not self.file(LOCK).exists():
+            return False
+        try:
+            # The short wait outlasts another reader's look, which is not to be taken for a writer.
+            with FileLock(self.file(LOCK), timeout=0.01, poll_interval=0.004):
+                return False
+        except TimeoutError:
+            return True
+        except OSError:
+            return False

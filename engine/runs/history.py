@@ -1,0 +1,77 @@
+"""A run's events folded into what a display needs. A finished run and a live one read alike."""
+
+from dataclasses import dataclass, field
+
+from topotext.engine.records.events import Ended, Epoch, Event, Failed, Notice, Progress, Saved, Stage, Started
+from topotext.engine.runs.eventlog import Follower
+from topotext.engine.runs.folder import Run
+
+
+@dataclass
+class Curve:
+    stage: Stage
+    epochs: list[Epoch] = field(default_factory=list)
+
+    @property
+    def seconds_left(self) -> float | None:
+        """Until this stage's last epoch, at the recent pace. Early stopping can only shorten it."""
+        recent = self.epochs[-5:]
+        if not recent:
+            return None
+        return (self.stage.epochs - recent[-1].epoch) * sum(epoch.seconds for epoch in recent) / len(recent)
+
+
+class History:
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._follower = Follower(run.events.path)
+        self._clear()
+
+    def _clear(self) -> None:
+        self.device: str | None = None
+        self.curves: list[Curve] = []
+        self.notices: list[Notice] = []
+        self.progress: Progress | None = None
+        """The work without a curve that is going on now, if any."""
+        self.saves = 0
+        self.ending: Ended | Failed | None = None
+        self._progress_began: Progress | None = None
+
+    def update(self) -> bool:
+        """Take in what the log has gained, and say whether there was anything."""
+        events, restarted = self._follower.poll()
+        if restarted:
+            self._clear()
+        for event in events:
+            self._add(event)
+        return bool(events) or restarted
+
+    @property
+    def seconds_left(self) -> float | None:
+        """For whatever is going on now."""
+        now, began = self.progress, self._progress_began
+        if now and began:
+            done = now.done - began.done
+            return (now.total - now.done) * (now.time - began.time) / done if done > 0 else None
+        return self.curves[-1].seconds_left if self.curves and not self.ending else None
+
+    def _add(self, event: Event) -> None:
+        match event:
+            case Epoch() if self.curves:
+                self.curves[-1].epochs.append(event)
+                self.progress = None
+            case Progress():
+                if not self.progress or (self.progress.task, self.progress.total) != (event.task, event.total):
+                    self._progress_began = event
+                self.progress = event
+            case Stage():
+                self.curves.append(Curve(event))
+                self.progress = None
+            case Started():
+                self.device = event.device
+            case Notice() if all(known.message != event.message for known in self.notices):
+                self.notices.append(event)
+            case Saved():
+                self.saves += 1
+            case Ended() | Failed():
+                self.ending, self.progress = event, None

@@ -1,0 +1,177 @@
+"""All of a user's runs: making, listing, finding, renaming and deleting them."""
+
+import re
+import shutil
+import time
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+import xxhash
+
+from topotext.engine.config import Settings
+from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.files import data_home, write_atomically
+from topotext.engine.records.rows import Side, Split
+from topotext.engine.records.runs import LIVE, Manifest
+from topotext.engine.runs.folder import CONTENTS, MANIFEST, Run
+
+LATEST = "latest"
+_POINTER = ".path"
+_LONGEST_NAME = 100
+
+
+def runs_home() -> Path:
+    return data_home() / "runs"
+
+
+def create_run(
+    split: Split, settings: Settings, name: str | None = None, out: Path | None = None, benchmark: str | None = None
+) -> Run:
+    """A listed run that is ready for a worker."""
+    from filelock import FileLock
+
+    runs_home().mkdir(parents=True, exist_ok=True)
+    with FileLock(data_home() / "names.lock"):
+        check_destination(name, out)
+        if name is None:
+            taken = {manifest.name for _, manifest in list_runs()}
+            stem = _slug(out.resolve().name if out else f"{split.name}-{settings.model}")
+            name = _first_free(stem, lambda name: name == LATEST or name in taken)
+        folder = out or runs_home() / _first_free(_slug(name), lambda name: (runs_home() / name).exists())
+        run = write_run(folder, split, settings, name=name, benchmark=benchmark)
+        if out:
+            register(run)
+    return run
+
+
+def write_run(folder: Path, split: Split, settings: Settings, **manifest: Any) -> Run:
+    """Lay out a new run in `folder`, without listing it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    run = Run(folder.resolve())
+    out_of_fold = split.has_folds and settings.cheap_to_refit
+    rows = [
+        msgspec.structs.replace(row, side="train") if out_of_fold and row.fold is not None else row
+        for row in split.rows
+    ]
+    sides = Counter(row.side for row in rows)
+    run.write_settings(settings)
+    run.write_rows(rows)
+    run.events.path.touch()
+    described = Manifest(
+        created=time.time(),
+        data=split.name,
+        model=settings.model,
+        preset=settings.preset,
+        seed=settings.seed,
+        labels=split.labels,
+        multi_label=split.multi_label,
+        counts={side: sides[side] for side in get_args(Side)},
+        notices=split.notices,
+        out_of_fold=out_of_fold,
+        fingerprint=split.fingerprint + ("-folds" if out_of_fold else ""),
+        **manifest,
+    )
+    run.write(MANIFEST, described)  # Last, since it is what makes the folder a run.
+    return run
+
+
+def register(run: Run) -> None:
+    """List a run that lives outside the usual folder."""
+    runs_home().mkdir(parents=True, exist_ok=True)
+    write_atomically(_pointer(run), bytes(run.path))
+
+
+def check_destination(name: str | None, out: Path | None) -> None:
+    if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
+        raise InputError("Folder in use", f"{out} exists and is not an empty folder.", "Give a new or empty folder.")
+    if name is None:
+        return
+    if not name.strip() or not name.isprintable() or name == LATEST or "/" in name or len(name) > _LONGEST_NAME:
+        advice = f"Use up to {_LONGEST_NAME} printable characters and no slash; {LATEST!r} is reserved."
+        raise InputError("Invalid run name", f"{name!r} cannot name a run.", advice)
+    if any(manifest.name == name for _, manifest in list_runs()):
+        raise InputError("Name in use", f"There is already a run named {name!r}.", "Choose another name.")
+
+
+def list_runs(on_unreadable: Callable[[TopotextError], object] | None = None) -> list[tuple[Run, Manifest]]:
+    """Every readable run, newest first."""
+    listed = {}
+    for path in runs_home().glob("*"):
+        with suppress(FileNotFoundError):  # Deleted meanwhile.
+            run = Run((Path(path.read_bytes().decode()) if path.suffix == _POINTER else path).resolve())
+            try:
+                if run.exists:
+                    listed[run] = run.manifest()
+            except TopotextError as error:
+                if on_unreadable:
+                    on_unreadable(error)
+    return sorted(listed.items(), key=lambda item: -item[1].created)
+
+
+def find_run(reference: str, needs_weights: bool = False) -> Run:
+    """The run that a folder, a name or `latest` stands for."""
+    run = Run(Path(reference).expanduser().resolve())
+    if not run.exists:
+        run = _latest(needs_weights) if reference == LATEST else _named(reference)
+    name = run.manifest().name
+    if needs_weights and not run.has_weights:
+        cause = f"{name} is {run.status()} and has saved no weights."
+        raise InputError("Run has no weights", cause, "Wait for it, resume it, or choose another run.")
+    return run
+
+
+def rename_run(run: Run, name: str) -> None:
+    """The folder keeps its path, so that a worker or a script that holds it carries on."""
+    if name != run.manifest().name:
+        check_destination(name, None)
+        run.write(MANIFEST, msgspec.structs.replace(run.manifest(), name=name))
+
+
+def delete_run(run: Run) -> None:
+    """Remove what topotext wrote. Anything else that was put in the folder stays, and so does the folder then."""
+    if run.status() in LIVE:
+        raise InputError("Run in use", f"{run.manifest().name} is still {run.status()}.", "Stop it first.")
+    for path in [*(run.path / name for name in (MANIFEST, *CONTENTS)), *run.path.glob(".*.part")]:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+    _pointer(run).unlink(missing_ok=True)
+    with suppress(OSError):
+        run.path.rmdir()
+
+
+def _latest(needs_weights: bool) -> Run:
+    for run, manifest in list_runs():
+        if manifest.benchmark is None and (run.has_weights or not needs_weights):
+            return run
+    cause = "No run has weights yet." if needs_weights else "There are no runs yet."
+    raise InputError("Run not found", cause, "Train one with `topotext train sample`.")
+
+
+def _named(name: str) -> Run:
+    for run, manifest in list_runs():
+        if manifest.name == name:
+            return run
+    unreadable = Run(runs_home() / _slug(name))
+    if unreadable.exists:
+        unreadable.manifest()  # Raises the reason that it is not listed, if that is why.
+    raise InputError("Run not found", f"{name!r} is neither a run's name nor its folder.", "See `topotext runs list`.")
+
+
+def _pointer(run: Run) -> Path:
+    return runs_home() / (xxhash.xxh3_64_hexdigest(bytes(run.path)) + _POINTER)
+
+
+def _slug(name: str) -> str:
+    return re.sub(r"[^\w-]+", "-", name).strip("-")[:60] or "run"
+
+
+def _first_free(stem: str, is_taken: Callable[[str], bool]) -> str:
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(name for name in names if not is_taken(name))

@@ -1,0 +1,73 @@
+"""Fitting a policy to held-out answers."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from msgspec.structs import replace
+
+from topotext.engine.config import Settings
+from topotext.engine.training.metrics import log_loss
+from topotext.engine.training.policy import UNKNOWN, Policy
+
+# The shares of held-out texts that the two default thresholds turn away.
+_UNFAMILIAR_SHARE = 0.03
+_UNCERTAIN_SHARE = 0.03
+_HIGHEST_MIN_CONFIDENCE = 0.6
+_MOST_CELLS = 500_000
+
+
+def fit_policy(probabilities: np.ndarray, targets: np.ndarray, familiarity: np.ndarray, settings: Settings) -> Policy:
+    """Temperature scaling (with several labels, also a bias and a threshold), then the abstention thresholds."""
+    policy = Policy(multi_label=targets.ndim > 1)
+    if len(targets):
+        every = math.ceil(probabilities.size / _MOST_CELLS)
+        fit = _fit_several if policy.multi_label else _fit_one
+        policy = fit(probabilities[::every], targets[::every])
+        confidence = policy.confidence(policy.calibrate(probabilities))
+        lowest = min(float(np.quantile(confidence, _UNCERTAIN_SHARE)), _HIGHEST_MIN_CONFIDENCE)
+        policy = replace(policy, min_confidence=lowest)
+    known = familiarity[familiarity > UNKNOWN]
+    if len(known):
+        # The Weibull position is the one that a new text falls below with the stated chance, however few the rows.
+        policy = replace(policy, min_familiarity=float(np.quantile(known, _UNFAMILIAR_SHARE, method="weibull")))
+    return with_thresholds(policy, settings.min_confidence, settings.min_familiarity)
+
+
+def with_thresholds(policy: Policy, min_confidence: float | None, min_familiarity: float | None) -> Policy:
+    given = {"min_confidence": min_confidence, "min_familiarity": min_familiarity}
+    return replace(policy, **{name: value for name, value in given.items() if value is not None})
+
+
+def _fit_one(probabilities: np.ndarray, targets: np.ndarray) -> Policy:
+    """The temperature at which the best guess's probability best predicts whether it is right."""
+    # As in Platt scaling, a right answer counts as not quite certain, so a clean sweep cannot drive confidence to 1.
+    right = np.where(probabilities.argmax(1) == targets, (len(targets) + 1) / (len(targets) + 2), 0)
+
+    def loss(log_temperature: float) -> float:
+        sure = Policy(temperature=math.exp(log_temperature)).calibrate(probabilities).max(1).clip(1e-12, 1 - 1e-12)
+        return float(-(right * np.log(sure) + (1 - right) * np.log1p(-sure)).mean())
+
+    return Policy(temperature=math.exp(_minimise(loss, -4, 3)))
+
+
+def _fit_several(probabilities: np.ndarray, targets: np.ndarray) -> Policy:
+    def best_bias(log_temperature: float) -> Policy:
+        scaled = Policy(multi_label=True, temperature=math.exp(log_temperature))
+        bias = _minimise(lambda bias: log_loss(replace(scaled, bias=bias).calibrate(probabilities), targets), -6, 6)
+        return replace(scaled, bias=bias)
+
+    policy = best_bias(_minimise(lambda each: log_loss(best_bias(each).calibrate(probabilities), targets), -1.5, 1.5))
+    calibrated = policy.calibrate(probabilities)
+
+    def micro_f1(threshold: float) -> float:
+        chosen = calibrated >= threshold
+        return float(2 * targets[chosen].sum() / max(chosen.sum() + targets.sum(), 1))
+
+    return replace(policy, threshold=max((step / 20 for step in range(10, 0, -1)), key=micro_f1))
+
+
+def _minimise(function: Callable[[float], float], low: float, high: float) -> float:
+    from scipy.optimize import minimize_scalar
+
+    return float(minimize_scalar(function, bounds=(low, high), method="bounded", options={"xatol": 5e-3}).x)

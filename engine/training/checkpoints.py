@@ -1,0 +1,104 @@
+"""Where each stage of a training stands, so that it can carry on from there."""
+
+import math
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from topotext.engine.files import replacing
+from topotext.engine.training.stage import Stage
+
+Weights = dict[str, Tensor]
+
+
+class Standing(msgspec.Struct):
+    epoch: int = 0
+    best_epoch: int = 0
+    best_merit: tuple[float, float] | None = None
+    lowest_loss: float | None = None
+    stale: int = 0
+    done: bool = False
+    log_size: int = 0
+    """The event log's length at this point, to which resuming cuts it back."""
+
+    def note_loss(self, loss: float) -> None:
+        if loss < (math.inf if self.lowest_loss is None else self.lowest_loss):
+            self.lowest_loss, self.stale = loss, 0
+        else:
+            self.stale += 1
+
+
+@dataclass
+class Checkpoint:
+    standing: Standing = field(default_factory=Standing)
+    best: Weights = field(default_factory=dict)
+
+
+def snapshot(module: torch.nn.Module) -> Weights:
+    return {name: tensor.detach().to("cpu", copy=True) for name, tensor in module.state_dict().items()}
+
+
+class Checkpoints:
+    """A file for each stage that has begun, numbered in the order in which the stages run."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def save(self, number: int, stage: Stage, checkpoint: Checkpoint) -> None:
+        tensors = {f"best/{name}": tensor for name, tensor in checkpoint.best.items()}
+        if not checkpoint.standing.done:
+            tensors |= {f"now/{name}": tensor for name, tensor in snapshot(stage.module).items()}
+            for place, moments in stage.optimizer.state_dict()["state"].items():
+                tensors |= {f"optimizer/{place}/{name}": torch.as_tensor(value) for name, value in moments.items()}
+        self.folder.mkdir(exist_ok=True)
+        with replacing(self._path(number)) as draft:
+            standing = msgspec.json.encode(checkpoint.standing).decode()
+            save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, draft, {"standing": standing})
+
+    def restore(self, number: int, stage: Stage) -> Checkpoint | None:
+        """Put the stage's module and optimizer back as they were."""
+        standing = self._standing(number)
+        if standing is None:
+            return None
+        parts: dict[str, Weights] = {"best": {}, "now": {}, "optimizer": {}}
+        with safe_open(self._path(number), "pt") as file:
+            for key in file.keys():  # noqa: SIM118 (safe_open is not iterable)
+                part, _, name = key.partition("/")
+                parts[part][name] = file.get_tensor(key).clone()
+        stage.module.load_state_dict(parts["best" if standing.done else "now"])
+        moments: dict[int, dict[str, Any]] = {}
+        for key, tensor in parts["optimizer"].items():
+            place, _, name = key.partition("/")
+            moments.setdefault(int(place), {})[name] = tensor
+        stage.optimizer.load_state_dict(stage.optimizer.state_dict() | {"state": moments})
+        return Checkpoint(standing, parts["best"])
+
+    def log_size(self) -> int:
+        """How much of the event log the sound checkpoints account for. Those after a damaged one are dropped."""
+        size, number = 0, 0
+        while standing := self._standing(number):
+            size, number = standing.log_size, number + 1
+        for path in self.folder.glob("*"):
+            if path not in map(self._path, range(number)):
+                path.unlink()
+        return size
+
+    def clear(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _path(self, number: int) -> Path:
+        return self.folder / f"stage-{number}.safetensors"
+
+    def _standing(self, number: int) -> Standing | None:
+        try:
+            with safe_open(self._path(number), "pt") as file:
+                return msgspec.json.decode(file.metadata()["standing"], type=Standing)
+        except (OSError, SafetensorError, KeyError, TypeError, ValueError):
+            return None

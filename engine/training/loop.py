@@ -1,0 +1,162 @@
+"""The one training loop."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+import numpy as np
+import psutil
+import torch
+
+from topotext.engine.errors import TopotextError
+from topotext.engine.records import events
+from topotext.engine.training import metrics
+from topotext.engine.training.checkpoints import Checkpoint, Standing, snapshot
+from topotext.engine.training.notices import curve_notices
+from topotext.engine.training.reporter import Pace, Reporter, Stopped
+from topotext.engine.training.stage import Stage, Validation
+
+
+@dataclass
+class Trainer:
+    """Runs the stages of one fit. A model also reports its other work, and its remarks, through it."""
+
+    reporter: Reporter = field(default_factory=Reporter)
+    seed: int = 0
+    targets: np.ndarray | None = None
+    """The validation targets, or None in a fit that has none."""
+    fit: str = ""
+    planned: Mapping[str, int] = field(default_factory=dict)
+    """With no validation, how many epochs each stage runs, as earlier fits found."""
+    save_best: Callable[[], None] | None = None
+    best_epochs: dict[str, int] = field(default_factory=dict)
+
+    def report(self, task: str, done: int, total: int, unit: str = "texts") -> None:
+        """Progress of work that has no curve. It raises `Stopped` when asked to stop."""
+        self.reporter.progress(task, done, total, unit)
+
+    def notice(self, kind: str, message: str) -> None:
+        self.reporter.notice(kind, message)
+
+    def run(self, stage: Stage) -> None:
+        """Train, and leave the stage's module in eval mode with the weights to keep."""
+        number, rates = self.reporter.next_stage(), [group["lr"] for group in stage.optimizer.param_groups]
+        validate = stage.validate if self.targets is not None else None
+        patience = stage.patience if validate else 0
+        epochs = stage.epochs if validate else self.planned.get(stage.name, stage.epochs)
+        checkpoint = self.reporter.restore(number, stage)
+        if checkpoint is None:
+            checkpoint = Checkpoint()
+            self.reporter.emit(events.Stage(stage.name, epochs, patience, self.fit))
+        standing, checkpointing, saving = checkpoint.standing, Pace(5), Pace(4)
+        unsaved = False
+        try:
+            while not standing.done:
+                began = time.perf_counter()
+                losses = self._train_epoch(stage, number, standing.epoch, rates)
+                rate = stage.size / (time.perf_counter() - began)
+                stage.module.eval()
+                with torch.no_grad():
+                    validation = validate() if validate else Validation()
+                loss, accuracy, branches = self._measure(validation)
+                standing.epoch += 1
+                finite = math.isfinite(sum(losses.values()) + (loss or 0))
+                if finite and _is_best(standing, patience, loss, accuracy):
+                    checkpoint.best, standing.best_epoch, unsaved = snapshot(stage.module), standing.epoch, True
+                standing.done = not finite or standing.epoch >= epochs or 0 < patience <= standing.stale
+                epoch = events.Epoch(
+                    standing.epoch,
+                    sum(losses.values()),
+                    dict(losses),
+                    loss,
+                    accuracy,
+                    branches,
+                    standing.best_epoch,
+                    standing.stale,
+                    rate,
+                    time.perf_counter() - began,
+                    psutil.Process().memory_info().rss,
+                )
+                self.reporter.emit(epoch)
+                for notice in curve_notices(stage, epoch, standing, validation, self.targets, finite):
+                    self.notice(*notice)
+                if not checkpoint.best:
+                    advice = "Lower learning_rate and train again."
+                    raise TopotextError("Training failed", "The loss was not finite in the first epoch.", advice)
+                if standing.done or checkpointing.due:
+                    with checkpointing:
+                        self.reporter.checkpoint(number, stage, checkpoint)
+                if unsaved and saving.due and not standing.done:
+                    with saving:
+                        self._save(stage, checkpoint)
+                    unsaved = False
+        except Stopped:
+            if unsaved:
+                self._save(stage, checkpoint)
+            raise
+        stage.module.load_state_dict(checkpoint.best)
+        stage.module.eval()
+        stage.optimizer.zero_grad()
+        self.best_epochs[stage.name] = standing.best_epoch
+
+    def _train_epoch(self, stage: Stage, number: int, epoch: int, rates: list[float]) -> dict[str, float]:
+        # An epoch's randomness follows from its place alone, so a resumed run needs no generator state.
+        torch.manual_seed(int(np.random.SeedSequence([self.seed, number, epoch]).generate_state(1)[0]))
+        batches = np.array_split(torch.randperm(stage.size).numpy(), math.ceil(stage.size / stage.batch_size))
+        totals: dict[str, float] = defaultdict(float)
+        began = time.perf_counter()
+        stage.module.train()
+        for done, batch in enumerate(batches):
+            self.reporter.check_stop()
+            if time.perf_counter() - began > 3:
+                self.report(f"epoch {epoch + 1}", done, len(batches), "batches")
+            if stage.decay:
+                for group, rate in zip(stage.optimizer.param_groups, rates, strict=True):
+                    group["lr"] = rate * (1 - (epoch + done / len(batches)) / stage.epochs)
+            stage.optimizer.zero_grad()
+            parts = stage.step(batch)
+            torch.stack(list(parts.values())).sum().backward()
+            if stage.max_gradient_norm:
+                torch.nn.utils.clip_grad_norm_(stage.module.parameters(), stage.max_gradient_norm)
+            stage.optimizer.step()
+            for name, part in parts.items():
+                totals[name] += part.item() * len(batch) / stage.size
+            if not math.isfinite(sum(totals.values())):
+                break
+        return totals
+
+    def _measure(self, validation: Validation) -> tuple[float | None, float | None, dict[str, float]]:
+        if validation.probabilities is None or self.targets is None:
+            return validation.loss, None, {}
+        branches = {name: metrics.curve_accuracy(each, self.targets) for name, each in validation.branches.items()}
+        loss = metrics.log_loss(validation.probabilities, self.targets)
+        return loss, metrics.curve_accuracy(validation.probabilities, self.targets), branches
+
+    def _save(self, stage: Stage, checkpoint: Checkpoint) -> None:
+        if self.save_best and stage.answers:
+            with _wearing_best(stage, checkpoint), self.reporter.uninterrupted():
+                self.save_best()
+
+
+def _is_best(standing: Standing, patience: int, loss: float | None, accuracy: float | None) -> bool:
+    """Record an epoch's validation. Accuracy decides what is kept, and the loss breaks ties."""
+    if loss is None:
+        return True
+    standing.note_loss(loss)
+    merit = (accuracy or 0.0, -loss)
+    if patience and standing.best_merit is not None and merit <= standing.best_merit:
+        return False
+    standing.best_merit = merit
+    return True
+
+
+@contextmanager
+def _wearing_best(stage: Stage, checkpoint: Checkpoint) -> Iterator[None]:
+    current = snapshot(stage.module)
+    stage.module.load_state_dict(checkpoint.best)
+    stage.module.eval()
+    yield
+    stage.module.load_state_dict(current)

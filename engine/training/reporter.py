@@ -1,0 +1,92 @@
+"""A training's line to its run folder: events go out, and stop requests and checkpoints come in."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
+
+from topotext.engine.records.events import Event, Notice, Progress
+from topotext.engine.runs.folder import CHECKPOINTS, Run
+from topotext.engine.training.checkpoints import Checkpoint, Checkpoints
+from topotext.engine.training.stage import Stage
+
+
+class Stopped(Exception):
+    """The user asked the training to stop."""
+
+
+class Pace:
+    """Spaces out a chore, so that it waits at least `seconds` and takes at most a tenth of the time."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+        self._next = time.monotonic() + seconds
+
+    @property
+    def due(self) -> bool:
+        return time.monotonic() >= self._next
+
+    def __enter__(self) -> None:
+        self._began = time.monotonic()
+
+    def __exit__(self, *_: object) -> None:
+        now = time.monotonic()
+        self._next = now + max(self._seconds, 9 * (now - self._began))
+
+
+class Reporter:
+    """With no run, it only keeps the events in `kept`."""
+
+    def __init__(self, run: Run | None = None) -> None:
+        self.run = run
+        self.kept: list[Event] = []
+        self._checkpoints = Checkpoints(run.file(CHECKPOINTS)) if run else None
+        self._stages = count()
+        self._noticed: set[str] = set()
+        self._last_progress = Progress("", 0, 0)
+        self._interruptible = True
+
+    def emit(self, event: Event) -> None:
+        if self.run:
+            self.run.events.append(event)
+        else:
+            self.kept.append(event)
+
+    def progress(self, task: str, done: int, total: int, unit: str = "texts") -> None:
+        if not self._interruptible:
+            return
+        self.check_stop()
+        event, last = Progress(task, done, total, unit), self._last_progress
+        if task != last.task or event.time - last.time > 0.2 or (done == total and last.done != last.total):
+            self._last_progress = event
+            self.emit(event)
+
+    def notice(self, kind: str, message: str) -> None:
+        """Each kind is said once, however many fits meet it."""
+        if kind not in self._noticed:
+            self._noticed.add(kind)
+            self.emit(Notice(kind, message))
+
+    def check_stop(self) -> None:
+        if self.run and self.run.stop_requested:
+            raise Stopped
+
+    @contextmanager
+    def uninterrupted(self) -> Iterator[None]:
+        """For saving, which must finish and has no progress to show."""
+        before, self._interruptible = self._interruptible, False
+        try:
+            yield
+        finally:
+            self._interruptible = before
+
+    def next_stage(self) -> int:
+        return next(self._stages)
+
+    def restore(self, number: int, stage: Stage) -> Checkpoint | None:
+        return self._checkpoints.restore(number, stage) if self._checkpoints else None
+
+    def checkpoint(self, number: int, stage: Stage, checkpoint: Checkpoint) -> None:
+        if self.run and self._checkpoints:
+            checkpoint.standing.log_size = self.run.events.size()
+            self._checkpoints.save(number, stage, checkpoint)

@@ -1,0 +1,95 @@
+"""Starting, resuming and waiting for a training, from a process that never loads torch."""
+
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from topotext.engine.config import Settings
+from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.records.events import Failed
+from topotext.engine.records.runs import LIVE
+from topotext.engine.runs import store
+from topotext.engine.runs.folder import STOP, WORKER_LOG, Run
+from topotext.engine.runs.history import History
+from topotext.engine.workers.process import worker_command, worker_environment
+
+
+def start_training(
+    settings: Settings,
+    name: str | None = None,
+    out: Path | None = None,
+    report: Callable[[str, int, int, str], None] | None = None,
+    benchmark: str | None = None,
+) -> Run:
+    """Read and split the data, lay out a run and start its worker, which outlives this process."""
+    from topotext.engine.data.splits import prepare_split
+    from topotext.engine.presets import as_values, resolve
+
+    store.check_destination(name, out)
+    dataset, split = prepare_split(settings, report)
+    # The run remembers its files and columns in a form that holds from any folder.
+    found = {"data": dataset.source, "text_column": dataset.text_column, "label_column": dataset.label_column}
+    if settings.unlabelled and Path(settings.unlabelled).exists():
+        found["unlabelled"] = str(Path(settings.unlabelled).resolve())
+    run = store.create_run(split, resolve(as_values(settings) | found), name, out, benchmark)
+    _spawn(run)
+    return run
+
+
+def resume_training(run: Run) -> None:
+    """Carry on from the last checkpoint, or from the start where there is none."""
+    name, status = run.manifest().name, run.status()
+    if status in (*LIVE, "finished"):
+        advice = "Only a stopped, interrupted or failed run can be resumed."
+        raise InputError("Nothing to resume", f"{name} is {status}.", advice)
+    if not run.has_rows:
+        raise InputError("Nothing to resume", f"{name} was exported without its texts.", "Resume the original run.")
+    run.file(STOP).unlink(missing_ok=True)
+    _spawn(run)
+
+
+def follow(run: Run, interval: float = 0.1) -> Iterator[History]:
+    """Yield the run's history as it grows, until its worker has gone. A failure is raised."""
+    history, live = History(run), True
+    while live:
+        time.sleep(interval)
+        live = run.status() in LIVE
+        history.update()
+        yield history
+    if error := failure_of(history):
+        raise error
+
+
+def failure_of(history: History) -> TopotextError | None:
+    """What went wrong with a run that is no longer live."""
+    ending, run = history.ending, history.run
+    if isinstance(ending, Failed):
+        kind = InputError if ending.exit_code == InputError.exit_code else TopotextError
+        return kind(ending.title, ending.cause, ending.advice)
+    if not run.exists:
+        return TopotextError("Run deleted", f"{run.path} was deleted while it trained.")
+    if ending is None:
+        advice = f"Carry on with `topotext runs resume {run.manifest().name}`."
+        return TopotextError("Training was interrupted", "Its worker was killed, or ran out of memory.", advice)
+    return None
+
+
+def _spawn(run: Run) -> None:
+    """Return once the worker holds the run, so that its status is right from then on."""
+    with run.file(WORKER_LOG).open("ab") as log:
+        worker = subprocess.Popen(
+            worker_command("training", str(run.path)),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=log,
+            env=worker_environment(),
+            start_new_session=True,
+        )
+    assert worker.stdout
+    with worker.stdout:
+        holding = worker.stdout.readline()
+    threading.Thread(target=worker.wait, daemon=True).start()
+    if not holding:
+        raise TopotextError("The worker did not start", "It ended at once.", f"See {run.file(WORKER_LOG)}.")

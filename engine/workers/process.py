@@ -1,0 +1,14 @@
+"""Starting a worker."""
+
+import os
+import sys
+
+
+def worker_command(module: str, *arguments: str) -> list[str]:
+    # -P keeps the current folder off the path, where a stray `random.py` would be imported.
+    return [sys.executable, "-P", "-m", f"topotext.engine.workers.{module}", *arguments]
+
+
+def worker_environment() -> dict[str, str]:
+    """Idle threads sleep instead of spinning, so that workers and the interface can share the cores."""
+    return {"OMP_WAIT_POLICY": "PASSIVE", "HF_HUB_DISABLE_TELEMETRY": "1", **os.environ}
