@@ -1,0 +1,18 @@
+"""`topotext tui`."""
+
+from typing import Annotated
+
+import typer
+
+
+def tui(
+    data: Annotated[
+        str | None, typer.Argument(help="A file, a folder of labels, a catalogue name or `sample`.")
+    ] = None,
+) -> None:
+    """Open the explorer."""
+    from topotext.app.tui.app import TopotextApp
+
+    app = TopotextApp(data)
+    app.run()
+    raise typer.Exit(app.return_code or 0)

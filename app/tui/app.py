@@ -1,0 +1,142 @@
+"""The explorer: its screens, the run that they share, and the one place that shows errors."""
+
+import pkgutil
+from collections.abc import Iterable, Mapping
+from copy import copy
+from functools import partial
+from typing import Any, ClassVar
+
+from textual.actions import SkipAction
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.dom import DOMNode
+from textual.message import Message
+from textual.reactive import reactive
+from textual.screen import Screen
+from textual.worker import WorkerFailed
+
+from topotext.app.drawing.palette import ANSI, Palette
+from topotext.app.drawing.text import visible
+from topotext.app.tui.messages import ChooseRun, InspectText, SetUpTraining, ShowError, WatchRun
+from topotext.app.tui.screens.base import ExplorerScreen
+from topotext.app.tui.themes import DARK, own_themes, palette_of
+from topotext.app.tui.widgets.tab_strip import TABS
+from topotext.engine.errors import as_topotext_error
+from topotext.engine.files import ASSETS
+from topotext.engine.preferences import load_preferences, remember_theme
+from topotext.engine.runs.folder import Run
+from topotext.engine.runs.store import list_runs
+
+
+def _screen(name: str) -> Screen:
+    """Imported on its first visit, so that the first frame waits for one screen only."""
+    return pkgutil.resolve_name(f"topotext.app.tui.screens.{name}:{name.title()}Screen")()
+
+
+class TopotextApp(App[None]):
+    TITLE = "topotext"
+    CSS_PATH: ClassVar = sorted((ASSETS / "styles").glob("*.tcss"), key=lambda path: (path.stem != "app", path))
+    MODES: ClassVar = {tab.name: partial(_screen, tab.name) for tab in TABS}
+    DEFAULT_MODE = "data"
+    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (70, "-normal"), (120, "-wide")]
+    VERTICAL_BREAKPOINTS: ClassVar = [(0, "-short"), (20, "-medium"), (34, "-tall")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True)]
+
+    current_run: reactive[Run | None] = reactive(None)
+    """The run that Inspect, Review and Topics show."""
+    palette: reactive[Palette] = reactive(ANSI)
+    """The theme's colours, for drawings."""
+
+    def __init__(self, data: str | None = None) -> None:
+        super().__init__()
+        self.data = data
+        self._visited = [self.DEFAULT_MODE]
+        self._awaited: Run | None = None
+        for theme in own_themes():
+            self.register_theme(theme)
+        remembered = load_preferences().theme
+        self.theme = remembered if remembered and remembered in self.available_themes else DARK
+        self.set_reactive(TopotextApp.palette, palette_of(self.get_css_variables()))
+
+    def on_mount(self) -> None:
+        self.watch(self, "theme", self._theme_changed, init=False)
+        self._follow_runs()
+        self.set_interval(1, self._follow_runs)
+
+    def _theme_changed(self, theme: str) -> None:
+        self.palette = palette_of(self.get_css_variables())
+        self.run_worker(partial(remember_theme, theme), thread=True)
+
+    def _follow_runs(self) -> None:
+        """Other processes train and delete runs, so the current one is looked at again and again."""
+        if self._awaited and self._awaited.has_weights:
+            self.current_run, self._awaited = self._awaited, None
+        elif not (self.current_run and self.current_run.exists):
+            trained = (run for run, its in list_runs() if run.has_weights and its.benchmark is None)
+            self.current_run = next(trained, None)
+
+    async def action_show(self, name: str) -> None:
+        if name != self.current_mode:
+            self._visited = [*(visited for visited in self._visited if visited != name), name]
+            await self.switch_mode(name)
+
+    async def action_go_back(self) -> None:
+        if len(self._visited) > 1:
+            self._visited.pop()
+            await self.switch_mode(self._visited[-1])
+
+    async def _hand_over(self, name: str, message: Message) -> None:
+        await self.action_show(name)
+        handed = copy(message)
+        handed.bubble = False  # type: ignore[misc]
+        self.get_screen_stack(name)[0].post_message(handed)
+
+    async def on_inspect_text(self, message: InspectText) -> None:
+        if message.run:
+            self.on_choose_run(ChooseRun(message.run))
+        await self._hand_over("inspect", message)
+
+    async def on_watch_run(self, message: WatchRun) -> None:
+        self._awaited = message.run
+        self._follow_runs()
+        await self._hand_over("train", message)
+
+    async def on_set_up_training(self, message: SetUpTraining) -> None:
+        await self._hand_over("train", message)
+
+    def on_choose_run(self, message: ChooseRun) -> None:
+        self.current_run, self._awaited = message.run, None
+
+    def on_show_error(self, message: ShowError) -> None:
+        self.log.error(repr(message.error))
+        error = as_topotext_error(message.error)
+        words = "\n".join(visible(part) for part in (error.cause, error.advice) if part)
+        self.notify(words, title=visible(error.title), severity="error", timeout=12, markup=False)
+
+    async def run_action(
+        self, action: Any, default_namespace: DOMNode | None = None, namespaces: Mapping[str, DOMNode] | None = None
+    ) -> bool:
+        """Every key's action passes through here, so an action may simply raise."""
+        try:
+            return await super().run_action(action, default_namespace, namespaces)
+        except SkipAction:
+            raise
+        except Exception as error:
+            self.post_message(ShowError(error))
+            return True
+
+    def _handle_exception(self, error: Exception) -> None:
+        # A worker's change of state does not bubble, so this is the only place that hears of every failed one.
+        if isinstance(error, WorkerFailed):
+            self.post_message(ShowError(error.error))
+        else:
+            super()._handle_exception(error)
+
+    def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
+        if isinstance(screen, ExplorerScreen):
+            yield from screen.commands()
+        yield SystemCommand("Theme", "Change the colours", self.action_change_theme)
+        yield SystemCommand(
+            "Screenshot", "Save this screen as an SVG file", lambda: self.set_timer(0.1, self.action_screenshot)
+        )
+        yield SystemCommand("Quit", "Training carries on without the explorer", self.action_quit)

@@ -1,0 +1,64 @@
+"""One of a list, found by typing part of it."""
+
+from collections.abc import Iterable
+from typing import ClassVar, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Input, OptionList
+from textual.widgets.option_list import Option
+
+from topotext.app.drawing.text import plain
+from topotext.app.tui.dialogs.base import Dialog
+
+Value = TypeVar("Value")
+
+
+class Choose(Dialog[Value | None]):
+    """`options` pairs what is shown with the value that it stands for."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move('cursor_up')", show=False),
+        Binding("down", "move('cursor_down')", show=False),
+        Binding("pageup", "move('page_up')", show=False),
+        Binding("pagedown", "move('page_down')", show=False),
+    ]
+    hint = "↑↓ move · enter choose · esc cancel"
+
+    def __init__(
+        self, title: str, options: Iterable[tuple[str | Text, Value]], empty: str = "Nothing matches."
+    ) -> None:
+        super().__init__(title)
+        self._options = [(plain(shown) if isinstance(shown, str) else shown, value) for shown, value in options]
+        self._matches = self._options
+        self._empty = empty
+
+    def compose_body(self) -> ComposeResult:
+        yield Input(placeholder="Type to filter", compact=True)
+        choices = OptionList(compact=True, markup=False)
+        choices.can_focus = False
+        yield choices
+
+    def on_mount(self) -> None:
+        self._filter("")
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._filter(event.value)
+
+    def _filter(self, typed: str) -> None:
+        typed = typed.strip().casefold()
+        matches = (option for option in self._options if typed in option[0].plain.casefold())
+        self._matches = sorted(matches, key=lambda option: not option[0].plain.casefold().startswith(typed))
+        choices = self.query_one(OptionList)
+        choices.set_options([shown for shown, _ in self._matches] or [Option(self._empty, disabled=True)])
+        choices.highlighted = 0 if self._matches else None
+
+    async def action_move(self, action: str) -> None:
+        await self.query_one(OptionList).run_action(action)
+
+    def on_input_submitted(self) -> None:
+        self.query_one(OptionList).action_select()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self.dismiss(self._matches[event.option_index][1])

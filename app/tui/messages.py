@@ -1,0 +1,45 @@
+"""What one screen asks of another. Post one from any widget, and the app acts on it."""
+
+from dataclasses import dataclass
+
+from textual.message import Message
+
+from topotext.engine.config import Settings
+from topotext.engine.runs.folder import Run
+
+
+@dataclass
+class InspectText(Message):
+    """Open Inspect. A run becomes the current run, and None leaves that part as it is.
+
+    The app hands a copy to the Inspect screen, whose `on_inspect_text` takes the text.
+    """
+
+    text: str | None = None
+    run: Run | None = None
+
+
+@dataclass
+class WatchRun(Message):
+    """Open Train on this run, which becomes the current run once it has weights."""
+
+    run: Run
+
+
+@dataclass
+class SetUpTraining(Message):
+    """Open Train's form with these settings."""
+
+    settings: Settings
+
+
+@dataclass
+class ChooseRun(Message):
+    """Make this the run that Inspect, Review and Topics show."""
+
+    run: Run
+
+
+@dataclass
+class ShowError(Message):
+    error: BaseException

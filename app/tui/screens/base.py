@@ -1,0 +1,83 @@
+"""What every screen of the explorer shares."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult, SystemCommand
+from textual.binding import ActiveBinding, Binding, BindingType
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from topotext.app.tui.messages import ChooseRun
+from topotext.app.tui.widgets.tab_strip import TABS, TabStrip
+
+if TYPE_CHECKING:
+    from topotext.app.tui.app import TopotextApp
+
+
+class ExplorerScreen(Screen[None]):
+    """The tab strip, `compose_body` and the footer.
+
+    A binding with a description is listed in the help and the palette, where its tooltip explains it.
+    An action or a worker may raise: the app shows the error.
+    The screen has the class -narrow, -normal or -wide, and -short, -medium or -tall.
+    """
+
+    app: "TopotextApp"
+    help_page: ClassVar[str] = ""
+    """Its file in assets/help, without `.md`."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        *(
+            Binding(
+                f"{tab.digit},{tab.function_key}",
+                f"app.show('{tab.name}')",
+                f"Go to {tab.name.title()}",
+                show=False,
+                tooltip=tab.summary,
+            )
+            for tab in TABS
+        ),
+        Binding("f1,question_mark", "help", "Help", show=False, tooltip="What this screen shows, and its keys"),
+        Binding("f8", "pick_current_run", "Choose the run", show=False, tooltip="For Inspect, Review and Topics"),
+        Binding("escape", "app.go_back", "Back", show=False, tooltip="To the screen before this one"),
+    ]
+
+    def compose(self) -> ComposeResult:
+        yield TabStrip()
+        yield from self.compose_body()
+        yield Footer(compact=True, show_command_palette=False)
+
+    def compose_body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def described_bindings(self) -> list[list[ActiveBinding]]:
+        """The explorer's own bindings that apply now, with the keys of one action together."""
+        by_action: dict[str, list[ActiveBinding]] = {}
+        for node in (self.focused or self).ancestors_with_self:
+            built_in = next(kind for kind in type(node).__mro__ if kind.__module__.startswith("textual"))
+            inherited = {binding.action for _, binding in built_in._merged_bindings or ()}  # type: ignore[attr-defined]
+            for _, binding in node._bindings:
+                own = binding.description and binding.action not in inherited and not binding.system
+                if own and self.app._check_action_state(binding.action, node):
+                    by_action.setdefault(binding.action, []).append(ActiveBinding(node, binding, True))
+        return list(by_action.values())
+
+    def commands(self) -> Iterator[SystemCommand]:
+        for first, *_ in self.described_bindings():
+            binding = first.binding
+            explanation = f"{self.app.get_key_display(binding)}  {binding.tooltip}"
+            yield SystemCommand(
+                binding.description, explanation, partial(self.app.run_action, binding.action, first.node)
+            )
+
+    def action_help(self) -> None:
+        from topotext.app.tui.dialogs.help import Help
+
+        self.app.push_screen(Help(self.help_page, self.described_bindings()))
+
+    def action_pick_current_run(self) -> None:
+        from topotext.app.tui.dialogs import PickRun
+
+        self.app.push_screen(PickRun(), lambda run: run and self.post_message(ChooseRun(run)))

@@ -1,0 +1,81 @@
+"""The top line of every screen: the screens to go to, and the current run."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, NamedTuple
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widgets import Input, Static
+
+from topotext.app.drawing.text import visible
+from topotext.engine.errors import TopotextError
+
+if TYPE_CHECKING:
+    from topotext.app.tui.app import TopotextApp
+
+
+class Tab(NamedTuple):
+    name: str
+    digit: str
+    function_key: str
+    """For when a text field has the focus and takes the digits."""
+    summary: str
+
+
+TABS = (
+    Tab("data", "1", "f2", "Pick a dataset and check it"),
+    Tab("train", "2", "f3", "Train a model and watch its curves"),
+    Tab("runs", "3", "f4", "Compare, resume and export runs"),
+    Tab("inspect", "4", "f5", "See a text's complex, and why it gets its label"),
+    Tab("review", "5", "f6", "Find mistakes and mend labels"),
+    Tab("topics", "6", "f7", "Read a corpus model's topics"),
+)
+
+
+class TabLabel(Static):
+    ALLOW_SELECT = False
+
+    def __init__(self, tab: Tab) -> None:
+        super().__init__(id=f"tab-{tab.name}")
+        self.tab = tab
+
+    def render(self) -> Content:
+        """With whichever of its keys works at the moment."""
+        if self.screen.has_class("-narrow"):
+            return Content(self.tab.name.title()[: None if self.has_class("-current") else 3])
+        key = self.tab.function_key.upper() if isinstance(self.screen.focused, Input) else self.tab.digit
+        return Content.assemble((f"{key} ", "dim"), self.tab.name.title().ljust(len(self.tab.name) + 2 - len(key)))
+
+    async def on_click(self) -> None:
+        await self.run_action(f"app.show('{self.tab.name}')")
+
+
+class CurrentRun(Static):
+    ALLOW_SELECT = False
+    app: "TopotextApp"
+
+    def render(self) -> Content:
+        with suppress(TopotextError):
+            if run := self.app.current_run:
+                return Content.assemble(("◆ ", "$text-primary"), visible(run.manifest().name))
+        return Content()
+
+    async def on_click(self) -> None:
+        await self.run_action("screen.pick_current_run")
+
+
+class TabStrip(Horizontal):
+    def compose(self) -> ComposeResult:
+        yield Static("△ topotext", id="brand")
+        for tab in TABS:
+            yield TabLabel(tab).set_class(tab.name == self.app.current_mode, "-current")
+        yield CurrentRun()
+
+    def on_mount(self) -> None:
+        self.watch(self.screen, "focused", self.redraw, init=False)
+        self.watch(self.app, "current_run", self.redraw, init=False)
+
+    def redraw(self) -> None:
+        for child in self.children:
+            child.refresh()

@@ -1,0 +1,52 @@
+"""Driving the explorer. `until`, `shown` and `errors` are fixtures, and can also be imported from here."""
+
+import asyncio
+import time
+
+import pytest
+from textual import constants
+from textual.widgets import Input
+
+SIZES = [(80, 24), (140, 40)]
+
+
+async def until(pilot, condition, seconds=60):
+    """Let the app run until `condition()` holds, and return what it gave."""
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting, with {errors(pilot.app)} and\n{shown(pilot.app)}"
+        await asyncio.sleep(0.05)
+    await pilot.pause()
+    return result
+
+
+def shown(app):
+    """The characters on the screen."""
+    return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+
+def errors(app):
+    """The titles of the errors that the app is showing."""
+    return [notification.title for notification in app._notifications if notification.severity == "error"]
+
+
+@pytest.fixture(name="until")
+def _until():
+    return until
+
+
+@pytest.fixture(name="shown")
+def _shown():
+    return shown
+
+
+@pytest.fixture(name="errors")
+def _errors():
+    return errors
+
+
+@pytest.fixture(autouse=True)
+def stillness(monkeypatch):
+    """Nothing blinks or slides, so that a snapshot does not depend on its moment."""
+    monkeypatch.setattr(constants, "TEXTUAL_ANIMATIONS", "none")
+    monkeypatch.setattr(Input.cursor_blink, "_default", False)
