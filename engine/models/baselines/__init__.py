@@ -1,0 +1,1 @@
+"""The plain models that the others have to beat."""

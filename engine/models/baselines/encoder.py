@@ -1,0 +1,65 @@
+"""Logistic regression on a frozen encoder's vectors."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from topotext.engine.models.baselines.linear import Learner, LinearHead
+from topotext.engine.models.baselines.settings import EncoderSettings
+from topotext.engine.models.encoders.encoder import Encoder
+from topotext.engine.models.protocol import Reading, State, Task, TrainingData
+from topotext.engine.records.complexes import Piece
+from topotext.engine.records.explanations import Explanation, TokenAttention
+from topotext.engine.topology.complex import build_complex
+from topotext.engine.training.loop import Trainer
+
+_COSTS = (10.0, 3.0, 30.0, 1.0, 100.0)
+
+
+class EncoderModel:
+    encoder: Encoder
+    head: LinearHead
+    cost: float
+
+    def __init__(self, settings: EncoderSettings, task: Task, device: str) -> None:
+        self.settings = settings
+        self.task = task
+        self.device = device
+
+    def fit(self, data: TrainingData, trainer: Trainer) -> None:
+        from sklearn.linear_model import LogisticRegression
+
+        settings = self.settings
+        self.encoder = Encoder.open(settings.encoder, settings.max_tokens, self.device, trainer.report)
+        vectors = self.encoder.encode(data.train.texts + data.validation.texts, trainer.report)
+        costs = [settings.cost] if settings.cost else _COSTS
+        learner = Learner(lambda cost: LogisticRegression(C=cost, max_iter=150), costs, settings.balance)
+        self.head, self.cost = learner.fit(*np.split(vectors, [len(data.train)]), data, self.task, trainer)
+
+    def read(self, texts: Sequence[str]) -> Reading:
+        vectors = self.encoder.encode(texts)
+        probabilities = self.head.probabilities(vectors.astype(np.float64), self.task)
+        return Reading(probabilities, vectors, np.zeros(len(texts), bool), self.encoder.truncated(texts))
+
+    def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:
+        return Explanation.of(build_complex(text))
+
+    def token_attention(self, text: str) -> TokenAttention:
+        return self.encoder.token_attention(text)
+
+    def details(self) -> dict[str, str | int | float]:
+        return {"parameters": self.head.parameters, "cost": self.cost}
+
+    def state(self) -> State:
+        return State(dict(vars(self.head)), {"encoder": self.encoder.reference, "cost": self.cost})
+
+    @classmethod
+    def restore(
+        cls, state: State, settings: EncoderSettings, task: Task, device: str, encoder_folder: Path | None
+    ) -> Self:
+        model = cls(settings, task, device)
+        model.encoder = Encoder.reopen(state.values["encoder"], device, encoder_folder)
+        model.head, model.cost = LinearHead(**state.arrays), state.values["cost"]
+        return model

@@ -1,0 +1,90 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.svm import LinearSVC
+
+from tests.conftest import THEMES, themed_rows
+from topotext.engine.models import registry
+from topotext.engine.models.protocol import Examples, Task, TrainingData
+from topotext.engine.presets import resolve
+from topotext.engine.training.loop import Trainer
+
+LABELS = (*THEMES, "unused")
+NOTHING = Examples([], np.zeros(0, np.int64))
+
+
+def examples(rows, multi_label=False):
+    numbers = np.array([LABELS.index(label) for _, label in rows])
+    return Examples([text for text, _ in rows], np.eye(4, dtype=np.float32)[numbers] if multi_label else numbers)
+
+
+@pytest.fixture
+def fitted(tiny_encoder):
+    def fitted(name, train, validation=NOTHING, **values):
+        settings = resolve({"model": name, "encoder": tiny_encoder} | values)
+        model = registry.entry(name).model_class()(settings, Task(LABELS, train.targets.ndim == 2), "cpu")
+        model.fit(TrainingData(train, validation), Trainer())
+        return model
+
+    return fitted
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+@pytest.mark.parametrize("name", ["tfidf", "encoder"])
+def test_learns_never_gives_an_unseen_label_and_is_restored(fitted, name, multi_label):
+    rows = themed_rows(60)
+    model = fitted(name, examples(rows[:120], multi_label), examples(rows[120:150], multi_label))
+    new = examples(rows[150:])
+    probabilities = model.read(new.texts).probabilities
+    assert (probabilities.argmax(1) == new.targets).mean() > 0.85
+    assert probabilities[:, 3].max() < 1e-3
+    again = type(model).restore(model.state(), model.settings, model.task, "cpu", None)
+    alone = np.concatenate([again.read([text]).probabilities for text in new.texts])
+    np.testing.assert_allclose(alone, probabilities, atol=1e-6)
+
+
+def test_tfidf_is_scikit_learns_pipeline(fitted):
+    rows = themed_rows(30)
+    train, new = examples(rows[:60]), examples(rows[60:])
+    model = fitted("tfidf", train, word_pairs=False)
+    vectorizer = TfidfVectorizer(analyzer=str.split, sublinear_tf=True).fit(train.texts)
+    machine = LinearSVC().fit(vectorizer.transform(train.texts), train.targets)
+    features = vectorizer.transform(new.texts)
+    reading, margins = model.read(new.texts), machine.decision_function(features)
+    odds = np.log(reading.probabilities[:, 0] / reading.probabilities[:, 1])
+    np.testing.assert_allclose(odds / 4, margins[:, 0] - margins[:, 1], atol=0.02)
+    np.testing.assert_allclose(reading.vectors @ reading.vectors.T, (features @ features.T).toarray(), atol=1e-5)
+
+
+def test_two_labels_match_logistic_regression(fitted):
+    train = examples([row for row in themed_rows(20) if row[1] != "delivery"])
+    model = fitted("encoder", train, cost=5)
+    vectors = model.encoder.encode(train.texts)
+    expected = LogisticRegression(C=5).fit(vectors, train.targets).predict_proba(vectors)
+    np.testing.assert_allclose(model.read(train.texts).probabilities[:, [0, 2]], expected, atol=2e-3)
+
+
+def test_one_label_is_always_the_answer(fitted):
+    model = fitted("tfidf", examples([("parcel late", "delivery"), ("no box", "delivery")]))
+    assert model.read(["refund"]).probabilities[0, 1] > 0.99
+
+
+def test_tfidf_flags_a_text_of_unknown_words(fitted):
+    reading = fitted("tfidf", examples(themed_rows(10))).read(["zzz qqq", "parcel qqq"])
+    assert reading.unknown.tolist() == [True, False]
+    assert np.isfinite(reading.probabilities).all()
+    assert not reading.vectors[0].any()
+
+
+def test_runs_of_characters_reach_a_misspelt_word(fitted):
+    model = fitted("tfidf", examples(themed_rows(20)), characters=True)
+    assert model.read(["passwrd", "invoce", "courrier"]).probabilities.argmax(1).tolist() == [2, 0, 1]
+
+
+def test_tfidf_loads_no_torch():
+    code = "import sys, topotext.engine.models.baselines.tfidf; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
