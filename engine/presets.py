@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,6 +58,13 @@ def changed_values(settings: Settings) -> dict[str, Any]:
     """The values that differ from the preset's."""
     plain = as_values(resolve({"model": settings.model, "preset": settings.preset}))
     return {key: value for key, value in as_values(settings).items() if plain.get(key) != value}
+
+
+def differences(runs: Sequence[Settings]) -> dict[str, list[Any]]:
+    """Each setting on which the runs differ, with its value in each; None where a run lacks it."""
+    values = [as_values(settings) for settings in runs]
+    table = {key: [each.get(key) for each in values] for one in values for key in one}
+    return {key: row for key, row in table.items() if any(value != row[0] for value in row)}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:

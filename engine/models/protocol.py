@@ -12,6 +12,7 @@ from topotext.engine.records.explanations import Explanation, TokenAttention
 from topotext.engine.records.topics import Topic
 
 if TYPE_CHECKING:
+    from topotext.engine.models.encoders.encoder import Encoder
     from topotext.engine.training.loop import Trainer
 
 
@@ -97,6 +98,12 @@ class ReadsComplex(Protocol):
 
     def read_without(self, text: str, removals: Sequence[Sequence[Piece]]) -> Reading:
         """Answer the text once for each set of edges and triangles taken from its complex."""
+
+
+@runtime_checkable
+class ReadsWithEncoder(Protocol):
+    @property
+    def encoder(self) -> "Encoder | None": ...
 
 
 @runtime_checkable

@@ -125,6 +125,18 @@ def find_run(reference: str, needs_weights: bool = False) -> Run:
     return run
 
 
+def find_for_deletion(reference: str) -> tuple[Run, str]:
+    """As `find_run`, with the run's name. In the usual folder, a run too damaged to be listed is found too."""
+    try:
+        run = find_run(reference)
+        return run, run.manifest().name
+    except TopotextError:
+        for path in (Path(reference).resolve(), (runs_home() / _slug(reference)).resolve()):
+            if Run(path).exists and path.parent == runs_home().resolve():
+                return Run(path), path.name
+        raise
+
+
 def rename_run(run: Run, name: str) -> None:
     """The folder keeps its path, so that a worker or a script that holds it carries on."""
     if name != run.manifest().name:

@@ -27,6 +27,11 @@ def _any_script() -> Any:
     return regex.compile(rf"#?{letter}+(?:['’-]{letter}+)*|{kana}|(?![\s\x1c-\x1f])\X", regex.V1)
 
 
+def clean_text(text: str) -> str:
+    """The text as a model reads it: no outer spaces, and no lone surrogate, which no library can encode."""
+    return text.strip().encode(errors="replace").decode()
+
+
 def tokens_of(text: str) -> Iterator[Token]:
     for match in (_ASCII if text.isascii() else _any_script()).finditer(text):
         yield Token(unicodedata.normalize("NFC", match[0].lower()).replace("’", "'"), *match.span())

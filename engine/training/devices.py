@@ -1,9 +1,11 @@
 """Choosing a device, and how to compute on it."""
 
 import os
+import sys
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import psutil
 import torch
 
 from topotext.engine.errors import InputError
@@ -29,3 +31,12 @@ def mixed_precision(device: str, enabled: bool = True) -> AbstractContextManager
     if enabled and device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False):
         return torch.autocast("cuda", torch.bfloat16)
     return nullcontext()
+
+
+def peak_memory() -> int:
+    """The most bytes that this process has had resident."""
+    if sys.platform == "win32":
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -59,8 +59,11 @@ class Memory:
     def familiarity(self, vectors: np.ndarray, unknown: np.ndarray) -> np.ndarray:
         """Each text's mean cosine to its few nearest training texts."""
         nearest = min(_NEAREST, len(self.vectors))
-        cosines = np.partition(vectors.astype(np.float32) @ self.vectors.T, -nearest, axis=1)[:, -nearest:]
-        return np.where(unknown, UNKNOWN, cosines.mean(1)).astype(np.float32)
+        means = [
+            np.partition(block @ self.vectors.T, -nearest, axis=1)[:, -nearest:].mean(1)
+            for block in np.array_split(vectors.astype(np.float32), 1 + len(vectors) // 1024)
+        ]
+        return np.where(unknown, UNKNOWN, np.concatenate(means)).astype(np.float32)
 
 
 def log_odds(probabilities: np.ndarray) -> np.ndarray:

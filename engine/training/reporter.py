@@ -62,9 +62,9 @@ class Reporter:
             self.emit(event)
 
     def notice(self, kind: str, message: str) -> None:
-        """Each kind is said once, however many fits meet it."""
-        if kind not in self._noticed:
-            self._noticed.add(kind)
+        """Each is said once, however many epochs or fits meet it."""
+        if message not in self._noticed:
+            self._noticed.add(message)
             self.emit(Notice(kind, message))
 
     def check_stop(self) -> None:

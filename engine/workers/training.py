@@ -28,9 +28,10 @@ def work(run: Run) -> None:
                 if not granted:
                     run.events.append(Ended("stopped"))
                     return
+                began = time.time()
                 from topotext.engine.training.job import train_run
 
-                train_run(run)
+                train_run(run, began)
         except Exception as error:
             traceback.print_exc()
             shown = as_topotext_error(error)

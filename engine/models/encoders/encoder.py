@@ -17,12 +17,16 @@ from topotext.engine.models.encoders import source
 from topotext.engine.models.encoders.cache import VectorCache
 from topotext.engine.models.encoders.source import Reference, Report
 from topotext.engine.records.explanations import TokenAttention
+from topotext.engine.topology.tokens import words_of
 from topotext.engine.training.devices import mixed_precision
 
 _BATCH_TOKENS = {"cpu": 1024, "mps": 8192, "cuda": 32768}
 _CHARACTERS_A_TOKEN = 40  # Far above any real mean, so that a huge text is cut before it is tokenized.
 _TEXTS_A_CHUNK = 2048
 _ATTENTION_TOKENS = 48
+_SAMPLED_WORDS = 100
+_CHARACTERS_A_PIECE = 3.5
+_MOST_STRANGE_WORDS = 0.3
 
 
 class Encoder:
@@ -133,6 +137,17 @@ class Encoder:
         long = [place for place, text in enumerate(texts) if len(text) > limit // 4]
         cut[long] |= np.array([bool(each.overflowing) for each in self._tokenize([texts[at] for at in long])], bool)
         return cut
+
+    def suits(self, texts: Sequence[str]) -> bool:
+        """False where words come out unknown or in crumbs, as those of a language it was not made for do."""
+        words = [word for text in texts for word in words_of(text, _SAMPLED_WORDS) if word[0].isalpha()]
+        unknown = {self.tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}
+        pieces = self.subwords(words)
+        strange = sum(
+            not unknown.isdisjoint(ids) or len(ids) > max(1, len(word) / _CHARACTERS_A_PIECE)
+            for word, ids in zip(words, pieces, strict=True)
+        )
+        return len(words) < 4 or strange / len(words) < _MOST_STRANGE_WORDS
 
     @torch.no_grad()
     def token_attention(self, text: str) -> TokenAttention:

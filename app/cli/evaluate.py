@@ -1,0 +1,40 @@
+"""`topotext evaluate`."""
+
+from typing import Annotated
+
+import typer
+
+from topotext.app.cli import options
+from topotext.app.cli.output import print_json, results, warn
+from topotext.app.cli.progress import reporting
+from topotext.app.drawing.scores import score_report
+from topotext.engine.runs.store import find_run
+
+
+def evaluate(
+    run: options.RunName,
+    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="Labelled data, else the test split.")] = None,
+    min_confidence: options.MinConfidence = None,
+    min_familiarity: options.MinFamiliarity = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    id_column: options.IdColumn = None,
+    encoding: options.Encoding = None,
+    device: options.Device = None,
+    json: options.Json = False,
+) -> None:
+    """Score a run on its test split, or on every labelled row of DATA that it did not train on."""
+    from topotext.engine.evaluation import Evaluator
+
+    found = find_run(run, needs_weights=True)
+    given = options.read_options(text_column, label_column, label_separator, id_column, encoding)
+    with reporting() as report:
+        evaluator = Evaluator(found, device or "auto", min_confidence, min_familiarity, report)
+        scores = evaluator.on_data(data, given) if data else evaluator.on_own_split()
+    if data and not found.has_rows:
+        warn("This run was exported without its texts, so any that it trained on are scored too.")
+    if json:
+        print_json(scores)
+    else:
+        results.print(score_report(scores))

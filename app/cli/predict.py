@@ -1,0 +1,93 @@
+"""`topotext predict`."""
+
+import sys
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import nullcontext
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from topotext.app.cli import options
+from topotext.app.cli.output import print_json, say, warn
+from topotext.app.cli.progress import reporting
+from topotext.app.drawing.figures import counted
+from topotext.app.drawing.text import visible
+from topotext.engine.errors import InputError
+from topotext.engine.records.predictions import Prediction
+from topotext.engine.runs.store import find_run
+
+if TYPE_CHECKING:
+    from topotext.engine.predictor import Predictor
+
+_SHOWN_CHARACTERS = 200
+
+
+def predict(
+    run: options.RunName,
+    texts: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...", help="Texts to label.")] = None,
+    file: Annotated[str | None, typer.Option(help="A file to label, or - for lines from standard input.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Write the rows and answers as .csv, .tsv, .xlsx or .jsonl.")] = None,
+    min_confidence: options.MinConfidence = None,
+    min_familiarity: options.MinFamiliarity = None,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    id_column: options.IdColumn = None,
+    encoding: options.Encoding = None,
+    device: options.Device = None,
+    json: options.Json = False,
+) -> None:
+    """Label texts. A line gives the label, its confidence, any reason to abstain, and the text."""
+    from topotext.engine.data.labelling import label_file
+
+    if bool(texts) == bool(file):
+        cause = "Both texts and --file were given." if file else "No text was given."
+        raise InputError("Nothing to label", cause, "Give texts, or --file FILE, or --file - for standard input.")
+    if out and not file:
+        raise InputError("Nothing to write", "--out adds answers to the rows of a file.", "Give --file as well.")
+    found = find_run(run, needs_weights=True)
+
+    @cache
+    def predictor() -> "Predictor":  # Loaded once the input is known to be sound.
+        from topotext.engine.predictor import Predictor
+
+        return Predictor.load(found, device or "auto", min_confidence, min_familiarity)
+
+    predictions: Iterable[Prediction]
+    if file:
+        given = options.read_options(text_column, label_column, label_separator, id_column, encoding)
+        remembered = found.settings().text_column
+        predictions = label_file(file, out, given, lambda chunk: predictor().classify(chunk), remembered)
+    else:
+        predictions = predictor().classify([text.encode(errors="replace").decode() for text in texts or ()])
+    tally = _print(predictions, json, to_file=out is not None)
+    if tally["truncated"]:
+        warn(f"The model read only the start of {counted(tally['truncated'], 'long text')}.")
+    if out:
+        say(f"Wrote {counted(tally['rows'], 'row')} to {out}; abstained on {tally['abstained']:,}.")
+
+
+def _print(predictions: Iterable[Prediction], json: bool, to_file: bool) -> Counter[str]:
+    tally: Counter[str] = Counter()
+    # Lines that scroll on a terminal are their own progress.
+    with reporting() if not sys.stdout.isatty() or (to_file and not json) else nullcontext() as report:
+        for prediction in predictions:
+            tally.update(rows=1, abstained=prediction.abstained, truncated=prediction.truncated)
+            if json:
+                print_json(prediction.as_json())
+            elif not to_file:
+                print(_line(prediction))
+            sys.stdout.flush()
+            if report and tally["rows"] % 64 == 1:
+                report("label", tally["rows"], 0, "texts")
+    return tally
+
+
+def _line(prediction: Prediction) -> str:
+    label = ", ".join(prediction.labels) if prediction.labels else prediction.label
+    verdict = f"abstains: {prediction.reason}" if prediction.abstained else "answers"
+    text = prediction.text if len(prediction.text) <= _SHOWN_CHARACTERS else prediction.text[:_SHOWN_CHARACTERS] + "…"
+    return "\t".join([visible(label or "–"), f"{prediction.confidence:.2f}", verdict, visible(text)])

@@ -1,0 +1,170 @@
+"""`topotext runs`."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import typer
+from rich import box
+from rich.table import Table
+
+from topotext.app.cli import options
+from topotext.app.cli.output import print_json, results, say, warn
+from topotext.app.cli.progress import watch
+from topotext.app.cli.train import attend
+from topotext.app.drawing.figures import duration, percent
+from topotext.app.drawing.scores import fact_table, run_summary
+from topotext.app.drawing.text import plain, visible
+from topotext.engine import presets
+from topotext.engine.errors import InputError
+from topotext.engine.records.runs import LIVE
+from topotext.engine.runs import store
+from topotext.engine.runs.history import History
+from topotext.engine.runs.summary import summarise_run, summarise_runs
+from topotext.engine.workers.launch import failure_of, resume_training, start_training
+
+commands = typer.Typer(help="The stored runs.", no_args_is_help=True)
+Detach = Annotated[bool, typer.Option("--detach", help="Start the training and return at once.")]
+
+
+@commands.command("list")
+def list_(json: options.Json = False) -> None:
+    """Every run, newest first."""
+    summaries = summarise_runs(on_unreadable=lambda error: warn(str(error)))
+    if json:
+        detailed = ("test", "validation", "labels", "details")
+        brief = [{k: v for k, v in msgspec.structs.asdict(each).items() if k not in detailed} for each in summaries]
+        print_json([each | {"accuracy": s.test and s.test.accuracy} for each, s in zip(brief, summaries, strict=True)])
+        return
+    if not summaries:
+        say("There are no runs yet. Try `topotext train sample`.")
+        return
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for heading in ("name", "status", "model", "data", "accuracy", "took", "started"):
+        table.add_column(heading, overflow="fold", justify="right" if heading in ("accuracy", "took") else "left")
+    for each in summaries:
+        started = time.strftime("%m-%d %H:%M", time.localtime(each.created))
+        accuracy = percent(each.test.accuracy if each.test else None)
+        cells = (each.name, each.status, f"{each.model} {each.preset}", each.data, accuracy, duration(each.seconds))
+        table.add_row(*map(plain, cells), started)
+    results.print(table)
+
+
+@commands.command()
+def show(run: options.RunName, json: options.Json = False) -> None:
+    """A run's scores, notices and settings."""
+    found = store.find_run(run)
+    summary, settings, history = summarise_run(found), presets.as_values(found.settings()), History(found)
+    history.update()
+    notices = [notice.message for notice in history.notices]
+    if summary.status in ("failed", "interrupted"):
+        notices.append(str(failure_of(history)))
+    if json:
+        print_json(msgspec.structs.asdict(summary) | {"settings": settings, "notices": notices})
+        return
+    results.print(run_summary(summary), fact_table([("note", notice) for notice in notices]))
+    results.print(fact_table([(key, msgspec.json.encode(value).decode()) for key, value in settings.items()]))
+
+
+@commands.command()
+def compare(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Names or folders.")], json: options.Json = False
+) -> None:
+    """The runs' scores, beside only the settings that differ."""
+    found = [store.find_run(run) for run in runs]
+    summaries, differing = [summarise_run(run) for run in found], presets.differences([r.settings() for r in found])
+    same_split = len({run.manifest().fingerprint for run in found}) == 1
+    if json:
+        print_json({"runs": summaries, "differences": differing, "same_split": same_split})
+        return
+    table = Table("", *(plain(each.name) for each in summaries), box=box.SIMPLE_HEAD)
+    table.add_row("accuracy", *(percent(each.test.accuracy if each.test else None) for each in summaries))
+    table.add_row("macro-F1", *(percent(each.test.macro_f1 if each.test else None) for each in summaries))
+    table.add_row("took", *(duration(each.seconds) for each in summaries), end_section=True)
+    for key, values in differing.items():
+        table.add_row(key, *(plain("–" if value is None else str(value)) for value in values))
+    results.print(table)
+    if not same_split:
+        warn("These runs met different splits, so their scores are not paired.")
+
+
+@commands.command()
+def stop(run: options.RunName, json: options.Json = False) -> None:
+    """Stop a training and keep its best weights."""
+    found = store.find_run(run)
+    if (status := found.status()) not in LIVE:
+        raise InputError("Nothing to stop", f"{found.manifest().name} is {status}.", "See `topotext runs list`.")
+    found.request_stop()
+    watch(found, quiet=True)
+    attend(found, detach=True, json=json)
+
+
+@commands.command()
+def resume(run: options.RunName, detach: Detach = False, json: options.Json = False) -> None:
+    """Carry on with a stopped, interrupted or failed training."""
+    found = store.find_run(run)
+    resume_training(found)
+    attend(found, detach, json)
+
+
+@commands.command()
+def repeat(
+    run: options.RunName,
+    assignments: options.Set = None,
+    name: Annotated[str | None, typer.Option(help="The new run's name.")] = None,
+    detach: Detach = False,
+    json: options.Json = False,
+) -> None:
+    """Train again with a run's settings, today's data and label edits, and any change given with --set."""
+    values = presets.changed_values(settings := store.find_run(run).settings())
+    if not settings.data:
+        raise InputError("No data to read again", "This run was trained from Python.", "Call fit again there.")
+    values |= {"model": settings.model, "preset": settings.preset} | presets.parse_assignments(assignments or ())
+    attend(start_training(presets.resolve(values), name), detach, json)
+
+
+@commands.command()
+def rename(run: options.RunName, name: str, json: options.Json = False) -> None:
+    """Give a run a new name. Its folder stays where it is."""
+    found = store.find_run(run)
+    store.rename_run(found, name)
+    _done({"name": name, "run": str(found.path)}, f"Renamed to {name}.", json)
+
+
+@commands.command()
+def delete(
+    run: options.RunName,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. Off a terminal it never asks.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Delete a run."""
+    found, name = store.find_for_deletion(run)
+    if not yes and sys.stdin.isatty():
+        typer.confirm(f"Delete {visible(name)}?", abort=True, err=True)
+    store.delete_run(found)
+    _done({"name": name, "run": str(found.path)}, f"Deleted {name}.", json)
+
+
+@commands.command()
+def export(
+    run: options.RunName,
+    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
+    with_texts: Annotated[bool, typer.Option("--with-texts", help="Include the texts that it trained on.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Copy a run with its encoder, for a machine with no network."""
+    from topotext.engine.runs.export import VOCABULARY_REMAINS, export_run
+
+    copy = export_run(store.find_run(run, needs_weights=True), folder, with_texts)
+    if not with_texts:
+        warn(VOCABULARY_REMAINS)
+    _done({"run": str(copy.path), "with_texts": with_texts}, f"Exported to {copy.path}.", json)
+
+
+def _done(record: dict[str, object], message: str, json: bool) -> None:
+    if json:
+        print_json(record)
+    else:
+        results.print(plain(message), soft_wrap=True)

@@ -1,0 +1,94 @@
+"""`topotext train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from topotext.app.cli import options
+from topotext.app.cli.output import print_json, results, say
+from topotext.app.cli.progress import reporting, watch
+from topotext.app.drawing.scores import run_summary
+from topotext.engine import presets
+from topotext.engine.errors import InputError
+from topotext.engine.runs.folder import Run
+from topotext.engine.runs.summary import summarise_run
+from topotext.engine.workers.launch import start_training
+
+INTERRUPTED = 130
+
+
+def train(
+    data: Annotated[str | None, typer.Argument(metavar="DATA", help=options.DATA_HELP)] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(help="cscn (the default), scn, gowtopgcn, encoder or tfidf.", rich_help_panel="Training"),
+    ] = None,
+    preset: options.Preset = None,
+    encoder: options.Encoder = None,
+    shots: options.Shots = None,
+    hide_labels: options.HideLabels = None,
+    unlabelled: options.Unlabelled = None,
+    seed: Annotated[int | None, typer.Option(help="0 unless given.", rich_help_panel="Training")] = None,
+    config: options.Config = None,
+    assignments: options.Set = None,
+    no_test: options.NoTest = False,
+    no_edits: options.NoEdits = False,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    id_column: options.IdColumn = None,
+    encoding: options.Encoding = None,
+    device: options.Device = None,
+    name: Annotated[str | None, typer.Option(help="The run's name.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="A new or empty folder for the run.")] = None,
+    detach: Annotated[bool, typer.Option("--detach", help="Start the training and return at once.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Train a model, then score it on the test split."""
+    values = options.setting_values(
+        config,
+        assignments,
+        data=data,
+        model=model,
+        preset=preset,
+        encoder=encoder,
+        shots=shots,
+        hide_labels=hide_labels,
+        unlabelled=unlabelled,
+        seed=seed,
+        test=False if no_test else None,
+        edits=False if no_edits else None,
+        text_column=text_column or None,
+        label_column=label_column,
+        label_separator=label_separator,
+        id_column=id_column,
+        encoding=encoding,
+        device=device,
+    )
+    settings = presets.resolve(values)
+    if not settings.data:
+        raise InputError("No data", "train needs DATA.", "Give a file, or try `topotext train sample`.")
+    with reporting() as report:
+        run = start_training(settings, name, out, report)
+    attend(run, detach, json)
+
+
+def attend(run: Run, detach: bool, json: bool) -> None:
+    """Watch a training to its end and report it. ctrl+c stops it and keeps the best weights."""
+    interrupted = False
+    if not detach:
+        try:
+            watch(run)
+        except KeyboardInterrupt:
+            interrupted = True
+            run.request_stop()
+            say("Stopping, and keeping the best weights so far …")
+            watch(run, quiet=True)
+    summary = summarise_run(run)
+    if json:
+        print_json(summary)
+    else:
+        results.print(run_summary(summary))
+    if interrupted:
+        raise typer.Exit(INTERRUPTED)

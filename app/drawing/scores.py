@@ -1,0 +1,71 @@
+"""Scores and run summaries as the command line prints them."""
+
+from rich import box
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from topotext.app.drawing.figures import counted, duration, percent, size
+from topotext.app.drawing.text import plain
+from topotext.engine.records.scores import Scores
+from topotext.engine.runs.summary import RunSummary
+
+_WORST_PAIRS = 5
+
+
+def score_facts(scores: Scores) -> list[tuple[str, str]]:
+    low, high = scores.interval
+    how = f"95 % interval {100 * low:.1f} to {100 * high:.1f}; {scores.scored_by}, {counted(scores.rows, 'row')}"
+    facts = [
+        ("accuracy", f"{percent(scores.accuracy)} ({how})"),
+        ("F1", f"macro {percent(scores.macro_f1)}, micro {percent(scores.micro_f1)}"),
+        ("calibration", f"error {scores.calibration_error:.3f}; answers {percent(scores.coverage)} of texts"),
+    ]
+    if scores.branches:
+        facts.append(("branches", ", ".join(f"{name} {percent(share)}" for name, share in scores.branches.items())))
+    if scores.left_out:
+        facts.append(("left out", f"{counted(scores.left_out, 'row')} that the run trained on"))
+    return facts
+
+
+def run_summary(summary: RunSummary) -> Group:
+    facts = [("rows", ", ".join(f"{count:,} {side}" for side, count in summary.counts.items() if count))]
+    if scores := summary.test or summary.validation:
+        facts += score_facts(scores)
+    if summary.transductive_accuracy is not None:
+        facts.append(("transductive", f"{percent(summary.transductive_accuracy)} with the test texts in the graph"))
+    if summary.details:
+        facts.append(("model", ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in summary.details.items())))
+    if summary.peak_memory:
+        facts.append(("took", f"{duration(summary.seconds)}, {size(summary.peak_memory)}"))
+    facts.append(("folder", summary.run))
+    about = f" · {summary.status} · {summary.model} {summary.preset} on {summary.data}, seed {summary.seed}"
+    return Group(Text.assemble(plain(summary.name, "bold"), plain(about)), fact_table(facts))
+
+
+def score_report(scores: Scores) -> Group:
+    labels = Table("label", box=box.SIMPLE_HEAD)
+    for heading in ("precision", "recall", "F1", "rows"):
+        labels.add_column(heading, justify="right")
+    for label, each in scores.per_label.items():
+        labels.add_row(plain(label), *map(percent, (each.precision, each.recall, each.f1)), f"{each.support:,}")
+    mistakes = sorted(
+        (
+            (count, truth, guess)
+            for truth, row in scores.confusion.items()
+            for guess, count in row.items()
+            if guess != truth
+        ),
+        key=lambda mistake: -mistake[0],
+    )
+    worst = [(f"{count:,} ×", f"{truth} taken for {guess}") for count, truth, guess in mistakes[:_WORST_PAIRS]]
+    return Group(fact_table(score_facts(scores)), labels, fact_table(worst))
+
+
+def fact_table(facts: list[tuple[str, str]]) -> Table:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(style="dim", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in facts:
+        table.add_row(plain(name), plain(value))
+    return table

@@ -1,0 +1,1 @@
+"""SCN and C-SCN (Huang, Lee, Ng and Xia, ICML 2025)."""

@@ -1,0 +1,94 @@
+"""The settings of SCN and C-SCN. The defaults are the paper's; assets/presets holds the departures from them."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta
+
+from topotext.engine.config import Settings
+from topotext.engine.records.complexes import ComplexRule
+
+WORD_VECTOR_SOURCES = ("auto", "encoder", "scratch", "contextual")
+
+
+class ScnSettings(Settings, frozen=True, kw_only=True):
+    window: Annotated[int, Meta(ge=2, le=8, description="Tokens up to window − 1 apart are linked.")] = 2
+    max_dim: Annotated[int, Meta(ge=0, le=2, description="0 keeps words only, 1 adds edges, 2 adds triangles.")] = 2
+    width: Annotated[int, Meta(ge=2, le=2048, description="The size of a word's, edge's and triangle's state.")] = 128
+    layers: Annotated[int, Meta(ge=1, le=16, description="Rounds of message passing.")] = 2
+    update: Annotated[Literal["gru", "sum"], Meta(description="How a state takes in its message.")] = "gru"
+    word_order: Annotated[bool, Meta(description="Incoming and outgoing edges have their own weights.")] = False
+    edge_words: Annotated[bool, Meta(description="An edge also hears from its source and target words.")] = False
+    word_evidence: Annotated[bool, Meta(description="Each training word also votes for labels directly.")] = False
+    word_vectors: Annotated[
+        str,
+        Meta(description="encoder, scratch, contextual, a GloVe or word2vec text file, or auto: encoder if at hand."),
+    ] = "auto"
+    label_names: Annotated[int, Meta(ge=0, le=100, description="Copies of each label's name to train on.")] = 0
+
+    epochs: Annotated[int, Meta(ge=1, description="The most passes over the training texts.")] = 100
+    text_budget: Annotated[
+        int, Meta(ge=0, description="On large data, run fewer epochs so as to see about this many texts; 0 is no cap.")
+    ] = 0
+    patience: Annotated[
+        int, Meta(ge=0, description="Stop after this many epochs with no better validation loss; 0 runs them all.")
+    ] = 10
+    batch_size: Annotated[int, Meta(ge=1, description="Texts in a step, and in the contrast.")] = 128
+    min_batches: Annotated[int, Meta(ge=1, description="On small data, shrink batches to get this many an epoch.")] = 1
+    learning_rate: Annotated[float, Meta(gt=0, description="Adam's step size.")] = 1e-4
+    decay: Annotated[bool, Meta(description="Lower the learning rate to zero over the epochs.")] = False
+    dropout: Annotated[float, Meta(ge=0, lt=1, description="The share of features dropped in training.")] = 0.5
+    balance: Annotated[bool, Meta(description="Weigh a rare label's texts more.")] = False
+    x: dict[str, float] = {}
+
+    def __post_init__(self) -> None:
+        if self.word_vectors not in WORD_VECTOR_SOURCES and not self.word_vectors.endswith((".txt", ".vec")):
+            raise ValueError(f"word_vectors must be {', '.join(WORD_VECTOR_SOURCES)}, or a .txt or .vec file.")
+
+    @property
+    def word_vector_file(self) -> Path | None:
+        return None if self.word_vectors in WORD_VECTOR_SOURCES else Path(self.word_vectors).expanduser()
+
+    @property
+    def complex_rule(self) -> ComplexRule:
+        return ComplexRule(self.window, self.max_dim, merge_repeats=self.word_vectors != "contextual")
+
+    @property
+    def uses_encoder(self) -> bool:
+        return self.word_vectors in ("auto", "encoder", "contextual")
+
+    @property
+    def tunes_on_validation(self) -> bool:
+        return self.patience > 0
+
+
+class CscnSettings(ScnSettings, frozen=True, kw_only=True):
+    eta: (
+        Annotated[float, Meta(ge=0, description="η, the weight of the contrast. Unset, validation picks from a grid.")]
+        | None
+    ) = None
+    contrast_epochs: Annotated[
+        int, Meta(ge=0, description="Above 0, the losses are separate: this many epochs of contrast, then the labels.")
+    ] = 0
+    joint_width: Annotated[int, Meta(ge=2, le=2048, description="The size of the space the branches share.")] = 128
+    mix: Annotated[
+        Literal["mean", "product", "transformer"],
+        Meta(description="Average the branches' probabilities, or their logits, or use the transformer alone."),
+    ] = "mean"
+    pooling: Annotated[Literal["auto", "mean", "cls"], Meta(description="How token states become one vector.")] = "auto"
+    tuned_layers: Annotated[
+        int, Meta(ge=-1, description="How many of the encoder's top layers train: 0 freezes it, -1 trains all of it.")
+    ] = -1
+    encoder_learning_rate: Annotated[float, Meta(gt=0, description="Adam's step size inside the encoder.")] = 1e-4
+
+    @property
+    def uses_encoder(self) -> bool:
+        return True
+
+    @property
+    def cheap_to_refit(self) -> bool:
+        return self.tuned_layers == 0
+
+    @property
+    def tunes_on_validation(self) -> bool:
+        return self.patience > 0 or self.eta is None

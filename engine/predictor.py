@@ -1,0 +1,101 @@
+"""A saved run that answers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from topotext.engine.limits import check_text_length
+from topotext.engine.models import registry
+from topotext.engine.models.protocol import Model, Reading, Task
+from topotext.engine.records.predictions import Prediction
+from topotext.engine.runs import folder, weights
+from topotext.engine.runs.folder import Run
+from topotext.engine.topology.tokens import clean_text
+from topotext.engine.training.calibration import with_thresholds
+from topotext.engine.training.devices import choose_device
+from topotext.engine.training.policy import UNKNOWN, Memory, Policy
+
+_TEXTS_A_CHUNK = 1024
+
+
+@dataclass(frozen=True)
+class Predictor:
+    model: Model
+    task: Task
+    policy: Policy
+    memory: Memory
+
+    @classmethod
+    def load(
+        cls, run: Run, device: str = "auto", min_confidence: float | None = None, min_familiarity: float | None = None
+    ) -> Self:
+        """The thresholds default to the run's own."""
+        manifest, settings = run.manifest(), run.settings()
+        task = Task(manifest.labels, manifest.multi_label)
+        state, policy, memory = weights.read_model(run)
+        own_encoder = run.file(folder.ENCODER) if run.file(folder.ENCODER).is_dir() else None
+        kind = registry.entry(settings.model).model_class()
+        model = kind.restore(state, settings, task, choose_device(device), own_encoder)
+        return cls(model, task, with_thresholds(policy, min_confidence, min_familiarity), memory)
+
+    def probabilities(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Calibrated probabilities [texts, labels] and familiarity [texts]. A blank text gets even odds."""
+        probabilities = np.full((len(texts), len(self.task.labels)), self._even_odds)
+        familiarity = np.full(len(texts), UNKNOWN)
+        for places, reading in self._readings(texts):
+            probabilities[places] = self.policy.calibrate(reading.probabilities)
+            familiarity[places] = self.memory.familiarity(reading.vectors, reading.unknown)
+        return probabilities, familiarity
+
+    def classify(self, texts: Sequence[str]) -> list[Prediction]:
+        answered: dict[int, Prediction] = {}
+        for places, reading in self._readings(texts):
+            answered.update(zip(places, self.predictions([texts[at] for at in places], reading), strict=True))
+        return [answered.get(place) or self._blank(text) for place, text in enumerate(texts)]
+
+    def predictions(self, texts: Sequence[str], reading: Reading) -> list[Prediction]:
+        """The records for a reading that has been made already."""
+        policy, names = self.policy, self.task.labels
+        probabilities = policy.calibrate(reading.probabilities)
+        confidence, chosen = policy.confidence(probabilities), policy.chosen(probabilities)
+        reasons = policy.reasons(confidence, self.memory.familiarity(reading.vectors, reading.unknown))
+        predictions = []
+        for place, text in enumerate(texts):
+            labels = tuple(names[number] for number in np.flatnonzero(chosen[place]))
+            prediction = Prediction(
+                text=text,
+                label=None if self.task.multi_label else labels[0],
+                labels=labels if self.task.multi_label else None,
+                probabilities=dict(zip(names, probabilities[place].tolist(), strict=True)),
+                confidence=float(confidence[place]),
+                abstained=reasons[place] is not None,
+                reason=reasons[place],
+                truncated=bool(reading.truncated[place]),
+            )
+            predictions.append(prediction)
+        return predictions
+
+    @property
+    def _even_odds(self) -> float:
+        return 0.0 if self.task.multi_label else 1 / len(self.task.labels)
+
+    def _blank(self, text: str) -> Prediction:
+        return Prediction(
+            text=text,
+            labels=() if self.task.multi_label else None,
+            probabilities=dict.fromkeys(self.task.labels, self._even_odds),
+            confidence=0.0,
+            abstained=True,
+            reason="blank",
+        )
+
+    def _readings(self, texts: Sequence[str]) -> Iterator[tuple[list[int], Reading]]:
+        """The texts that are not blank, a chunk at a time, with their places."""
+        for number, text in enumerate(texts, 1):
+            check_text_length(text, f"Text {number}")
+        for start in range(0, len(texts), _TEXTS_A_CHUNK):
+            cleaned = enumerate(map(clean_text, texts[start : start + _TEXTS_A_CHUNK]), start)
+            if filled := {place: text for place, text in cleaned if text}:
+                yield list(filled), self.model.read(list(filled.values()))

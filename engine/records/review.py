@@ -1,0 +1,89 @@
+"""What reviewing a run finds."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from topotext.engine.records.rows import Row
+
+NO_LABEL = "(none)"
+"""In a confusion with several labels, the partner of a label that was only missed, or only added."""
+
+
+class Case(Struct, frozen=True):
+    """One text, with an opinion of it."""
+
+    row: Row
+    guess: tuple[str, ...]
+    confidence: float
+    """The probability that the guess is right."""
+    likeliest: dict[str, float]
+    """The few likeliest labels, likeliest first."""
+
+
+class Suspect(Case, frozen=True):
+    doubt: float
+    """One minus the probability that the second opinion gives to the row's own labels."""
+
+
+class Suspects(Struct, frozen=True):
+    cases: list[Suspect]
+    """Most doubted first."""
+    checked: int
+    labelled: int
+    """The rows that were open to checking. A very large run keeps vectors for only some of them."""
+
+
+class Suggestion(Case, frozen=True):
+    stands_for: int
+    """How many unlabelled texts, itself included, are more like it than like any labelled or earlier one."""
+
+
+class Suggestions(Struct, frozen=True):
+    cases: list[Suggestion]
+    """Most worth labelling first."""
+    unlabelled: int
+
+
+class Mixup(Struct, frozen=True):
+    """A cell of the confusion matrix, off its diagonal."""
+
+    truth: str
+    guess: str
+    count: int
+    share: float
+    """Of the true label's texts."""
+
+
+class Band(Struct, frozen=True):
+    """The answers whose confidence lies in one tenth."""
+
+    confidence: float
+    accuracy: float
+    rows: int
+
+
+class Cutoff(Struct, frozen=True, kw_only=True):
+    """What abstaining below one threshold does, with the run's other threshold left as it is."""
+
+    setting: Literal["min_confidence", "min_familiarity"]
+    value: float
+    current: bool
+    coverage: float
+    accuracy: float | None
+    """Of the texts that are still answered."""
+    caught: int
+    """Mistakes that are turned away."""
+    lost: int
+    """Right answers that are turned away."""
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    """Two runs on the held-out texts that they share, both scored against the later run's labels."""
+
+    rows: int
+    before: float
+    after: float
+    mended: int
+    broken: int
+    within_noise: bool

@@ -1,0 +1,69 @@
+"""Every run at a glance, cheaply enough to ask again each second."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from topotext.engine import presets
+from topotext.engine.config import Settings
+from topotext.engine.errors import TopotextError
+from topotext.engine.records.runs import LIVE, Manifest, Status
+from topotext.engine.records.scores import Metrics, Scores
+from topotext.engine.runs.folder import SETTINGS, Run
+from topotext.engine.runs.store import list_runs
+
+
+@dataclass(frozen=True)
+class Glance:
+    """A run as it was at one moment."""
+
+    run: Run
+    manifest: Manifest
+    status: Status
+    has_weights: bool
+    metrics: Metrics | None
+    values: dict[str, Any]
+    """Its settings as stored, so that a run is listed even where its model is not installed."""
+
+    @property
+    def live(self) -> bool:
+        return self.status in LIVE
+
+    @property
+    def resumable(self) -> bool:
+        return not self.live and self.status != "finished"
+
+    @property
+    def scores(self) -> Scores | None:
+        return self.metrics and (self.metrics.test or self.metrics.validation)
+
+
+def glance_at(run: Run) -> Glance:
+    status = run.status()  # First, so that a run seen as finished has its metrics.
+    values = presets.read_config(run.file(SETTINGS))
+    return Glance(run, run.manifest(), status, run.has_weights, run.metrics(), values)
+
+
+def survey(earlier: Sequence[Glance] = ()) -> tuple[Glance, ...]:
+    """Every readable run, newest first. One that had finished in `earlier` is not read again."""
+    finished = {glance.run: glance for glance in earlier if glance.status == "finished"}
+    glances = []
+    for run, manifest in list_runs():
+        with suppress(TopotextError, OSError):  # Damaged, or deleted meanwhile.
+            unchanged = run in finished and finished[run].manifest == manifest
+            glances.append(finished[run] if unchanged else glance_at(run))
+    return tuple(glances)
+
+
+def differing_values(glances: Sequence[Glance]) -> dict[str, list[Any]]:
+    """Each run's value of the settings on which they disagree. A setting that only one model has is no disagreement."""
+    keys = dict.fromkeys(key for glance in glances for key in glance.values)
+    differing = {}
+    for key in keys:
+        models = {glance.manifest.model for glance in glances if key in glance.values}
+        shared = key in Settings.__struct_fields__
+        values = [glance.values.get(key) for glance in glances if shared or glance.manifest.model in models]
+        if any(value != values[0] for value in values):
+            differing[key] = [glance.values.get(key) for glance in glances]
+    return differing

@@ -1,0 +1,19 @@
+"""Whether the texts suit the model that reads them."""
+
+from collections.abc import Iterator, Sequence
+
+from topotext.engine.config import Settings
+from topotext.engine.models.protocol import Model, ReadsWithEncoder
+
+_SAMPLE = 200
+
+
+def data_notices(model: Model, settings: Settings, texts: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """The kind and message of each remark, from a sample of the training texts."""
+    texts = texts[:: max(1, len(texts) // _SAMPLE)]
+    if cut := model.read(texts).truncated.mean():
+        reach = f" The encoder stops at max_tokens = {settings.max_tokens}." if settings.uses_encoder else ""
+        yield "truncated", f"The model reads only the start of about {max(cut, 0.01):.0%} of the texts.{reach}"
+    if isinstance(model, ReadsWithEncoder) and model.encoder and not model.encoder.suits(texts):
+        cause = "The encoder has no pieces for much of this text, which may be in a language that it was not made for."
+        yield "language", f"{cause} Try --encoder multilingual."
