@@ -1,53 +1,104 @@
 """From DATA, as people name it, to a dataset."""
 
-import csv
-import json
-from collections.abc import Callable
+import os
+from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
+from topotext.engine import limits
 from topotext.engine.config import ReadOptions
+from topotext.engine.data import catalogue
+from topotext.engine.data.catalogue import Report
+from topotext.engine.data.cells import clean_text
+from topotext.engine.data.columns import find_columns, find_text_columns
+from topotext.engine.data.readers.formats import open_table
+from topotext.engine.data.readers.grids import empty_file
+from topotext.engine.data.rows import RowReader, row_text
+from topotext.engine.data.tables import Record, Table
 from topotext.engine.errors import InputError
 from topotext.engine.files import ASSETS
 from topotext.engine.records.rows import Dataset, Row
 
-Report = Callable[[str, int, int, str], None]
+SAMPLE = "sample"
+FIND_ALL = ReadOptions()
+REPORT_EVERY = 50_000
 
 
-def _records(data: str) -> tuple[str, list[dict]]:
-    path = Path(data).expanduser()
-    source = str(path.resolve())
-    if not path.exists() and data == "sample":
-        path, source = ASSETS / "sample.csv", data
-    if not path.is_file():
-        raise InputError("No such data", f"There is no file {data}.", "Check the path.")
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        return source, [json.loads(line) for line in file] if path.suffix == ".jsonl" else list(csv.DictReader(file))
+def load_dataset(data: str, options: ReadOptions = FIND_ALL, report: Report | None = None) -> Dataset:
+    """Read a file, a folder of labels, a catalogue name or `sample`. `report` may raise to cancel."""
+    path = locate(data, report)
+    return dataset_of(open_table(path, options), path, source_of(data), options, report)
 
 
-def list_columns(data: str, options: ReadOptions = ReadOptions()) -> tuple[str, ...]:
-    return tuple(_records(data)[1][0])
-
-
-def load_dataset(data: str, options: ReadOptions = ReadOptions(), report: Report | None = None) -> Dataset:
-    source, records = _records(data)
-    if not records:
-        raise InputError("Empty file", f"{data} has no rows.")
-    multi_label = "labels" in records[0]
-    rows = []
-    for line, record in enumerate(records, 2):
-        label = record.get("labels" if multi_label else "label")
-        labels = None if label in (None, "") else tuple(sorted(label)) if multi_label else (str(label),)
-        rows.append(Row(record["text"].strip(), labels, None, line, record.get("split") or None))
-    return Dataset(
-        name=Path(data).stem,
-        source=source,
-        rows=rows,
-        multi_label=multi_label,
-        columns=tuple(records[0]),
-        text_column=("text",),
-        label_column="labels" if multi_label else "label",
-    )
+def list_columns(data: str, options: ReadOptions = FIND_ALL) -> tuple[str, ...]:
+    return open_table(locate(data), options).columns
 
 
 def load_texts(data: str, options: ReadOptions, preferred: tuple[str, ...], report: Report | None) -> list[Row]:
-    return [Row(row.text, line=row.line) for row in load_dataset(data, options, report).rows]
+    """The texts of a second file as unlabelled rows. It may have other columns and another encoding than the first."""
+    try:
+        table = open_table(locate(data, report), options)
+        places = find_text_columns(table, FIND_ALL, preferred)
+        return [Row(row_text(table, line, cells, places).strip(), line=line) for line, cells in _scan(table, report)]
+    except InputError as error:
+        raise InputError(f"{error.title} (--unlabelled)", error.cause, error.advice) from error
+
+
+def source_of(data: str) -> str:
+    """What names DATA from any folder, without reading it."""
+    path = _existing(data)
+    return str(path.resolve()) if path else data
+
+
+def locate(data: str, report: Report | None = None) -> Path:
+    """The file or folder that DATA names, downloaded if need be. An existing path wins over a name."""
+    if path := _existing(data):
+        return path
+    if data == SAMPLE:
+        return ASSETS / "sample.csv"
+    if data in catalogue.names():
+        return catalogue.fetch(data, report)
+    cause = f"{data!r} is no file or folder, and no name in the catalogue."
+    advice = "Check the path. `topotext data list` shows the catalogue, and `sample` is always there."
+    raise InputError("No such data", cause, advice)
+
+
+def dataset_of(table: Table, path: Path, source: str, options: ReadOptions, report: Report | None = None) -> Dataset:
+    if next(table.scan(), None) is None:
+        raise empty_file(table.name)
+    columns = find_columns(table, options)
+    reader = RowReader(table, columns, options)
+    for line, cells in _scan(table, report):
+        reader.add(line, cells)
+    rows = reader.finish()
+    return Dataset(
+        name=clean_text(path.resolve().name if path.is_dir() else path.stem),
+        source=source,
+        rows=rows,
+        multi_label=reader.multi_label,
+        columns=table.columns,
+        text_column=tuple(table.columns[place] for place in columns.text),
+        label_column=None if columns.label is None else table.columns[columns.label],
+        id_column=table.columns[columns.id] if columns.id is not None and reader.has_ids else None,
+        findings=(*table.findings, *columns.findings, *reader.findings),
+    )
+
+
+def _existing(data: str) -> Path | None:
+    # os.path, unlike pathlib, does not raise on a name too long to be a path or on an unknown `~user`.
+    paths = (path for path in (data, os.path.expanduser(data)) if os.path.exists(path))  # noqa: PTH110, PTH111
+    return next(map(Path, paths), None)
+
+
+def _scan(table: Table, report: Report | None) -> Iterator[Record]:
+    most = limits.TRAINING_ROWS
+    if table.rows_at_most > most and next(islice(table.scan(), most, None), None):
+        cause = f"{table.name} has more than the limit of {most:,} rows."
+        raise InputError("Too many rows", cause, "Train on a sample of it. `predict --file` takes a file of any size.")
+    done = 0
+    for done, record in enumerate(table.scan(), 1):
+        if report and done % REPORT_EVERY == 0:
+            report("read", done, table.rows_at_most, "rows")
+        yield record
+    if report and done >= REPORT_EVERY:
+        report("read", done, done, "rows")

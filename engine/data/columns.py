@@ -1,0 +1,204 @@
+"""Which columns hold the text, the label, the id and the split."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from topotext.engine.config import ReadOptions
+from topotext.engine.data.cells import cell_text
+from topotext.engine.data.tables import Table
+from topotext.engine.data.wording import listing, quoted
+from topotext.engine.errors import InputError
+from topotext.engine.records.rows import Finding, Side
+
+TEXT_NAMES = frozenset(
+    [
+        "text",
+        "message",
+        "body",
+        "content",
+        "sentence",
+        "review",
+        "comment",
+        "description",
+        "utterance",
+        "tweet",
+        "question",
+        "query",
+        "title",
+        "subject",
+        "abstract",
+        "summary",
+        "feedback",
+        "document",
+        "headline",
+        "post",
+        "phrase",
+        "response",
+        "answer",
+        "input",
+        "prompt",
+        "request",
+        "note",
+    ]
+)
+LABEL_NAMES = frozenset(
+    ["label", "category", "categories", "class", "classes", "intent", "tag", "topic", "sentiment", "target", "polarity"]
+)
+ID_NAMES = frozenset({"id", "uuid", "guid", "ticket id", "message id", "case id", "row id", "review id", "tweet id"})
+SPLIT_NAME = "split"
+SIDE_NAMES: dict[str, Side] = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
+    **dict.fromkeys(("test", "testing"), "test"),
+    **dict.fromkeys(("unlabelled", "unlabeled"), "unlabelled"),
+}
+
+
+class Columns(Struct, frozen=True):
+    """The place of each column among a row's cells."""
+
+    text: tuple[int, ...]
+    label: int | None = None
+    id: int | None = None
+    split: int | None = None
+    findings: tuple[Finding, ...] = ()
+
+
+def plain_name(name: str) -> str:
+    """`TicketID`, `ticket_id` and ` Ticket Id ` are one name."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return " ".join(re.findall(r"[^\W_]+", spaced.casefold())) or name.strip()
+
+
+def is_column_name(cell: Any, options: ReadOptions) -> bool:
+    """Whether a cell is a name that a header would hold: a usual one, or one that was asked for."""
+    if not isinstance(cell, str) or len(cell) > 200:
+        return False
+    name = plain_name(cell)
+    asked = [*options.text_column, options.label_column, options.id_column]
+    usual = _is_one_of(name, TEXT_NAMES | LABEL_NAMES | ID_NAMES) or name == SPLIT_NAME
+    return usual or any(name == plain_name(column) for column in asked if column)
+
+
+def find_text_columns(table: Table, options: ReadOptions, preferred: tuple[str, ...] = ()) -> tuple[int, ...]:
+    """The columns asked for, else the preferred ones where the table has them all, else the one that is plain."""
+    if options.text_column:
+        return tuple(_place_of(table, name, "--text-column") for name in options.text_column)
+    if preferred and all(len(_matches(table, name)) == 1 for name in preferred):
+        return tuple(_matches(table, name)[0] for name in preferred)
+
+    taken = {place for name in (options.label_column, options.id_column) if name for place in _matches(table, name)}
+    free = [place for place in range(len(table.columns)) if place not in taken]
+    candidates = _called(table, free, {"text"})
+    if not candidates:
+        values = _values(table)
+        filled = [place for place in free if values[place]]
+        named = _ending_in(table, filled or free, TEXT_NAMES)
+        prose = [place for place in filled if _is_prose(values[place])]
+        others = [place for place in filled if not is_column_name(table.columns[place], ReadOptions())]
+        candidates = [place for place in named if place in prose] or named or prose or others
+        if len(free) == 1:
+            candidates = free
+    if len(candidates) != 1:
+        advice = "Name it with --text-column. Repeat the flag to join several, such as a subject and a body."
+        raise InputError("Which column holds the text?", _columns_are(table), advice)
+    return tuple(candidates)
+
+
+def find_columns(table: Table, options: ReadOptions) -> Columns:
+    text = find_text_columns(table, options)
+    free = [place for place in range(len(table.columns)) if place not in text]
+    label = _place_of(table, options.label_column, "--label-column") if options.label_column else None
+    if label in text:
+        cause = f"{quoted(options.label_column or '')} is given as both the text and the label."
+        raise InputError("One column for two things", cause, "Check --text-column and --label-column.")
+    free = [place for place in free if place != label]
+    split = next(iter(_called(table, free, {SPLIT_NAME})), None)
+    ids = _called(table, free, {"id"}) or _called(table, free, ID_NAMES)
+    row_id = _place_of(table, options.id_column, "--id-column") if options.id_column else next(iter(ids), None)
+    findings: tuple[Finding, ...] = ()
+    if options.label_column is None:
+        label, findings = _find_label(table, [place for place in free if place not in (split, row_id)])
+    return Columns(text, label, row_id, split, findings)
+
+
+def _find_label(table: Table, free: list[int]) -> tuple[int | None, tuple[Finding, ...]]:
+    guesses = [place for place in free if plain_name(table.columns[place]).startswith("predicted ")]
+    free = [place for place in free if place not in guesses]
+    named = _called(table, free, {"label"}) or _ending_in(table, free, LABEL_NAMES)
+    if len(named) > 1:
+        raise InputError("Which column holds the label?", _columns_are(table), "Name it with --label-column.")
+    if named or not free:
+        return next(iter(named), None), ()
+
+    values = _values(table)
+    filled = [place for place in free if values[place]]
+    if len(filled) == 1 and _is_categorical(values[filled[0]]):
+        message = (
+            f"{quoted(table.columns[filled[0]])} is the only other column, so it is read as the label. "
+            'If it is none, pass --label-column "".'
+        )
+        return filled[0], (Finding("label_column", message),)
+    message = f"No column is plainly the label. {_columns_are(table)} If one holds labels, name it with --label-column."
+    return None, (Finding("label_column", message),) if filled else ()
+
+
+def _matches(table: Table, name: str) -> list[int]:
+    if name in table.columns:
+        return [table.columns.index(name)]
+    return [place for place, column in enumerate(table.columns) if plain_name(column) == plain_name(name)]
+
+
+def _place_of(table: Table, name: str, flag: str) -> int:
+    matches = _matches(table, name)
+    if len(matches) != 1:
+        raise InputError(f"No column {quoted(name)}", _columns_are(table), f"Give one of them to {flag}.")
+    return matches[0]
+
+
+def _columns_are(table: Table) -> str:
+    names = listing([quoted(column) for column in table.columns], 40)
+    return f"{table.name} has the {'column' if len(table.columns) == 1 else 'columns'} {names}."
+
+
+def _is_one_of(name: str, names: frozenset[str] | set[str]) -> bool:
+    return name in names or name.removesuffix("s") in names
+
+
+def _called(table: Table, places: list[int], names: frozenset[str] | set[str]) -> list[int]:
+    """A repeated name counts each time, so that neither column is chosen in silence."""
+    repeated = {place: re.sub(r"_\d+$", "", table.columns[place]) for place in places}
+    spelled = {place: name if name in table.columns else table.columns[place] for place, name in repeated.items()}
+    return [place for place, name in spelled.items() if _is_one_of(plain_name(name), names)]
+
+
+def _ending_in(table: Table, places: list[int], names: frozenset[str]) -> list[int]:
+    """As in `Ticket description` and `product_category`."""
+    ending = [place for place in places if _is_one_of(plain_name(table.columns[place]).rpartition(" ")[2], names)]
+    return sorted({*_called(table, places, names), *ending})
+
+
+def _values(table: Table) -> list[list[str]]:
+    """The cells of each column that are not empty, among the first rows."""
+    head = table.head()
+    return [
+        [text for cells in head if (text := cell_text(cells[place]).strip())] for place in range(len(table.columns))
+    ]
+
+
+def _is_prose(values: Sequence[str]) -> bool:
+    """Mostly different values of several words. Scripts without spaces are known by their width in bytes."""
+    wordy = sum(
+        len(value.split(None, 3)) > 2 or len(value.encode(errors="replace")) > 2 * len(value) + 4
+        for value in values
+        if sum(map(str.isalpha, value[:200])) * 2 > len(value[:200]) and value[0] not in "[{"
+    )
+    return 2 * wordy >= len(values) and 2 * len(set(values)) > len(values)
+
+
+def _is_categorical(values: Sequence[str]) -> bool:
+    dated = all(re.match(r"\d+[-/.]\d+[-/.]\d", value) for value in values)
+    return 2 <= len(set(values)) <= 0.75 * len(values) and not dated

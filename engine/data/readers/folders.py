@@ -1,0 +1,60 @@
+"""A folder with a subfolder for each label, and a file for each text."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from topotext.engine import limits
+from topotext.engine.data.cells import clean_text
+from topotext.engine.data.columns import SIDE_NAMES
+from topotext.engine.data.decoding import encoding_of, text_of
+from topotext.engine.data.tables import Record, Table
+from topotext.engine.data.wording import counted, listing
+from topotext.engine.errors import InputError
+from topotext.engine.records.rows import Finding
+
+TEXT_SUFFIXES = {"", ".txt", ".text", ".md", ".rst", ".eml", ".log", ".htm", ".html"}
+
+
+def read_folder(folder: Path, encoding: str | None) -> Table:
+    """Labels may lie under `train` and `test`. A folder `unlabelled`, or one with no subfolders, gives no labels."""
+    everything = list(_files(folder))
+    texts = [file for file in everything if file.suffix.lower() in TEXT_SUFFIXES or file.suffix[1:].isdigit()]
+    texts = [file for file in texts if file.parent != folder] or texts
+    if not texts:
+        advice = "Give it a subfolder for each label, with a .txt file for each text, or name one file in it."
+        raise InputError("No texts in the folder", f"{folder} holds no text files.", advice)
+    places = {file: [clean_text(part) for part in file.relative_to(folder).parts] for file in texts}
+    tops = {parts[0].casefold() for parts in places.values()}
+    has_split = tops <= SIDE_NAMES.keys() and any(len(parts) > 2 for parts in places.values())
+
+    def scan() -> Iterator[Record]:
+        for number, (file, parts) in enumerate(places.items(), 1):
+            label = next(iter(parts[has_split:-1]), "")
+            label = "" if SIDE_NAMES.get(label.casefold()) == "unlabelled" else label
+            yield number, ["/".join(parts), _text(file, encoding), label, *parts[:has_split]]
+
+    findings: tuple[Finding, ...] = ()
+    if skipped := [clean_text(str(file.relative_to(folder))) for file in everything if file not in places]:
+        message = f"Left out {counted(len(skipped), 'file')}, not text or in no label's folder: {listing(skipped, 4)}."
+        findings = (Finding("skipped_files", message),)
+    columns = ("id", "text", "label", *["split"] * has_split)
+    return Table(name=folder.name, columns=columns, scan=scan, rows_at_most=len(texts), findings=findings)
+
+
+def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The files that are not hidden. Links are followed, except back up."""
+    above |= {folder.resolve()}
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name == "__MACOSX":
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and path.resolve() not in above:
+            yield from _files(path, above)
+
+
+def _text(file: Path, encoding: str | None) -> str:
+    if file.stat().st_size > 4 * limits.TEXT_CHARACTERS + 4:
+        cause = f"{file} has more than the limit of {limits.TEXT_CHARACTERS:,} characters."
+        raise InputError("Text too long", cause, "Shorten it, or cut it into several texts.")
+    return text_of(file, encoding or encoding_of(file))

@@ -1,0 +1,114 @@
+"""Rows of cells as a spreadsheet holds them: perhaps a title, then a header, and empty rows anywhere."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from topotext.engine.config import ReadOptions
+from topotext.engine.data.cells import cell_text, clean_text
+from topotext.engine.data.columns import is_column_name
+from topotext.engine.data.tables import Record, Table, unique_names
+from topotext.engine.data.wording import quoted
+from topotext.engine.errors import InputError
+from topotext.engine.records.rows import Finding
+
+TITLE_ROWS = 30
+"""A header is looked for among this many rows."""
+SAMPLE_ROWS = 200
+
+
+def grid_table(name: str, grid: Callable[[], Iterator[Record]], rows_at_most: int, options: ReadOptions) -> Table:
+    head = grid_head(grid())
+    if not head:
+        raise empty_file(name)
+    header_line, header = named_header(head, options) or _first_full_row(head)
+    width = len(header)
+    findings: tuple[Finding, ...] = ()
+    if named_header(head, options) or not _reads_as_data(header, [cells for line, cells in head if line > header_line]):
+        columns = unique_names(" ".join(clean_text(cell_text(cell)).split()) for cell in header)
+    else:
+        columns = ("text",) if width == 1 else unique_names([""] * width)
+        findings = (Finding("header", f"Row {header_line} does not look like a header, so it is read as data."),)
+        header_line, header = header_line - 1, ()
+
+    def scan() -> Iterator[Record]:
+        empty: list[Record] = []
+        for line, cells in grid():
+            if line <= header_line or (width > 1 and cells == header):
+                continue
+            if len(cells) != width:
+                if filled(cells[width:]):
+                    raise _too_wide(name, line, cells, width)
+                if not cells:
+                    # With one column an empty line is an empty text, unless the file ends there.
+                    empty += [(line, [""])] * (width == 1)
+                    continue
+                cells = [*cells[:width], *[""] * (width - len(cells))]
+            if empty:
+                yield from empty
+                empty.clear()
+            if width == 1 or any(map(_has_value, cells)):
+                yield line, cells
+
+    return Table(name=name, columns=columns, scan=scan, rows_at_most=rows_at_most, findings=findings)
+
+
+def grid_head(grid: Iterator[Record]) -> list[Record]:
+    return list(islice(((line, cells) for line, cells in grid if filled(cells)), SAMPLE_ROWS))
+
+
+def named_header(head: list[Record], options: ReadOptions) -> Record | None:
+    """The first row that holds a known column name and is as wide as a header must be."""
+    usual = _usual_width(head)
+    named = [(sum(is_column_name(cell, options) for cell in cells), (line, cells)) for line, cells in head[:TITLE_ROWS]]
+    first_full = _first_full_row(head)
+    # One known name may be a title (`Comments`) or a label (`question`), but two are a header.
+    candidates = [row for known, row in named if known > 1]
+    candidates += [row for known, row in named if known and row == first_full and not _recurs(row, head)]
+    if usual == 1 and not candidates:
+        candidates = [row for known, row in named[:3] if known]
+    return next(iter(candidates), None)
+
+
+def filled(cells: Sequence[Any]) -> int:
+    return sum(map(_has_value, cells))
+
+
+def empty_file(name: str) -> InputError:
+    return InputError("Empty file", f"{name} has no rows.", "Check that it was saved, and that it is the right file.")
+
+
+def _has_value(cell: Any) -> bool:
+    return bool(cell.strip()) if isinstance(cell, str) else cell is not None
+
+
+def _usual_width(head: list[Record]) -> int:
+    return Counter(filled(cells) for _, cells in head).most_common(1)[0][0]
+
+
+def _first_full_row(head: list[Record]) -> Record:
+    """A title fills fewer cells than the rows below it. A header may leave one unnamed, such as an index."""
+    widths = sorted(filled(cells) for _, cells in head)
+    full = widths[len(widths) * 3 // 4]
+    return next(row for row in head if filled(row[1]) >= (full if full <= 2 else full - 1))
+
+
+def _recurs(row: Record, head: list[Record]) -> bool:
+    """Whether one of a row's cells comes again in its column, as labels do and names do not."""
+    first, cells = row
+    below = [later for line, later in head if line > first and later != cells]
+    return any(_has_value(a) and a == b for later in below for a, b in zip(cells, later, strict=False))
+
+
+def _reads_as_data(cells: Sequence[Any], below: list[Sequence[Any]]) -> bool:
+    texts = [cell_text(cell).strip() for cell in cells]
+    if len(cells) == 1:
+        return len(texts[0].split()) > 1 or not texts[0].isascii()
+    return _recurs((0, cells), [(1, later) for later in below]) or all(len(text.split()) > 5 for text in texts if text)
+
+
+def _too_wide(name: str, line: int, cells: Sequence[Any], width: int) -> InputError:
+    extra = next(cell_text(cell) for cell in cells[width:] if _has_value(cell))
+    cause = f"Row {line:,} of {name} has {len(cells)} cells for {width} columns, so {quoted(extra)} belongs to none."
+    return InputError("Row too wide", cause, 'Put "double quotes" around a text that holds the separator.')

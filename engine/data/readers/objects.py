@@ -1,0 +1,117 @@
+"""JSON and JSON Lines."""
+
+import json
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, islice, zip_longest
+from pathlib import Path
+from typing import Any
+
+from topotext.engine.config import ReadOptions
+from topotext.engine.data.cells import clean_text
+from topotext.engine.data.columns import SIDE_NAMES, is_column_name
+from topotext.engine.data.decoding import LINE_CHARACTERS, lines_of, text_of
+from topotext.engine.data.readers.grids import empty_file, grid_table
+from topotext.engine.data.tables import Record, Table, unique_names
+from topotext.engine.errors import InputError
+
+# Unlike msgspec's, this decoder takes the half surrogates and NaNs that real exports hold.
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+
+
+def read_json(path: Path, encoding: str, options: ReadOptions) -> Table:
+    """Either form, whatever the file is called: a first line that is whole, with more after it, means JSON Lines."""
+    if not _is_json_lines(path, encoding):
+        return _document(path, encoding, options)
+
+    def items() -> Iterator[tuple[int, Any]]:
+        for number, line in enumerate(lines_of(path, encoding), 1):
+            if line.strip():
+                yield number, _decode(line, path, number)
+
+    return _object_table(path.name, items)
+
+
+def _is_json_lines(path: Path, encoding: str) -> bool:
+    with path.open(encoding=encoding, errors="replace") as file:
+        lines = (line.lstrip("\ufeff") for line in iter(partial(file.readline, LINE_CHARACTERS), ""))
+        first, second = islice(chain(filter(str.strip, lines), ["", ""]), 2)
+    return not first or (bool(second) and (is_json(first) or (first[0] == second[0] == "{")))
+
+
+def is_json(line: str) -> bool:
+    try:
+        _DECODER.decode(line)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _document(path: Path, encoding: str, options: ReadOptions) -> Table:
+    document = _decode(text_of(path, encoding), path)
+    if isinstance(document, dict) and isinstance(document.get("columns"), list) and "data" in document:
+        document = [document["columns"], *_items(document["data"], options)]
+    items = _items(document, options)
+    if items and all(isinstance(item, list) for item in items):
+        return grid_table(path.name, lambda: enumerate(items, 1), len(items), options)
+    return _object_table(path.name, lambda: enumerate(items, 1))
+
+
+def _items(document: Any, options: ReadOptions) -> list[Any]:
+    """The rows of a document, in the shapes that programs export."""
+    if not isinstance(document, dict):
+        return document if isinstance(document, list) else [document]
+    values = list(document.values())
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    if lists and all(key.casefold() in SIDE_NAMES for key in lists):
+        return [{**_as_object(item), "split": side} for side, items in lists.items() for item in items]
+    has_names = any(is_column_name(key, options) for key in document)
+    of_objects = [value for value in lists.values() if value and isinstance(value[0], dict)]
+    if len(of_objects) == 1 and "text" not in document:
+        return of_objects[0]
+    if values and len(lists) == len(values):
+        if len(lists) == 1 or (has_names and len({len(value) for value in values}) == 1):
+            return [dict(zip(document, cells, strict=True)) for cells in zip_longest(*values)]
+        return [{**_as_object(item), "label": label} for label, items in lists.items() for item in items]
+    if values and all(isinstance(value, dict) for value in values):
+        if has_names:
+            return [{name: cells.get(key) for name, cells in document.items()} for key in values[0]]
+        if len(values) == 1 and any(isinstance(inner, list) for inner in values[0].values()):
+            return _items(values[0], options)
+        return [{"id": key, **item} for key, item in document.items()]
+    return [document] if document else []
+
+
+def _as_object(item: Any) -> dict[str, Any]:
+    if isinstance(item, list):
+        return {f"column {place}": cell for place, cell in enumerate(item, 1)}
+    return item if isinstance(item, dict) else {"text": item}
+
+
+def _object_table(name: str, items: Callable[[], Iterator[tuple[int, Any]]]) -> Table:
+    # A key may first appear on the last row, as a label does in a file that is half labelled.
+    keys: dict[str, Any] = {}
+    count = 0
+    for _, item in items():
+        keys.update(_as_object(item))
+        count += 1
+    if not keys:
+        raise empty_file(name)
+
+    def scan() -> Iterator[Record]:
+        for line, item in items():
+            yield line, list(map(_as_object(item).get, keys))
+
+    return Table(name=name, columns=unique_names(map(clean_text, keys)), scan=scan, rows_at_most=count)
+
+
+def _decode(content: str, path: Path, line: int | None = None) -> Any:
+    try:
+        return _DECODER.decode(content)
+    except json.JSONDecodeError as error:
+        column = error.pos + 1 if line else error.colno
+        cause = f"Line {line or error.lineno:,} of {path.name}, column {column:,}: {error.msg.removesuffix(' at')}."
+        raise InputError("Broken JSON", cause, "Mend that line, or export the file again.") from error
+    except (ValueError, RecursionError) as error:
+        cause = f"{path.name} has a number that is too long, or nesting that is too deep."
+        raise InputError("Broken JSON", cause, "Export the file again as a list of flat objects.") from error
