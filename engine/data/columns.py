@@ -13,41 +13,11 @@ from topotext.engine.data.wording import listing, quoted
 from topotext.engine.errors import InputError
 from topotext.engine.records.rows import Finding, Side
 
-TEXT_NAMES = frozenset(
-    [
-        "text",
-        "message",
-        "body",
-        "content",
-        "sentence",
-        "review",
-        "comment",
-        "description",
-        "utterance",
-        "tweet",
-        "question",
-        "query",
-        "title",
-        "subject",
-        "abstract",
-        "summary",
-        "feedback",
-        "document",
-        "headline",
-        "post",
-        "phrase",
-        "response",
-        "answer",
-        "input",
-        "prompt",
-        "request",
-        "note",
-    ]
-)
-LABEL_NAMES = frozenset(
-    ["label", "category", "categories", "class", "classes", "intent", "tag", "topic", "sentiment", "target", "polarity"]
-)
-ID_NAMES = frozenset({"id", "uuid", "guid", "ticket id", "message id", "case id", "row id", "review id", "tweet id"})
+TEXT_NAMES = {"text", "message", "body", "content", "sentence", "review", "comment", "description", "utterance"}
+TEXT_NAMES |= {"tweet", "question", "query", "title", "subject", "abstract", "summary", "feedback", "document"}
+TEXT_NAMES |= {"headline", "post", "phrase", "response", "answer", "input", "prompt", "request", "note"}
+LABEL_NAMES = {"label", "category", "categories", "class", "classes", "intent", "tag", "topic", "sentiment", "target"}
+ID_NAMES = {"id", "uuid", "guid", "ticket id", "message id", "case id", "row id", "review id", "tweet id"}
 SPLIT_NAME = "split"
 SIDE_NAMES: dict[str, Side] = {
     **dict.fromkeys(("train", "training"), "train"),
@@ -164,18 +134,18 @@ def _columns_are(table: Table) -> str:
     return f"{table.name} has the {'column' if len(table.columns) == 1 else 'columns'} {names}."
 
 
-def _is_one_of(name: str, names: frozenset[str] | set[str]) -> bool:
+def _is_one_of(name: str, names: set[str]) -> bool:
     return name in names or name.removesuffix("s") in names
 
 
-def _called(table: Table, places: list[int], names: frozenset[str] | set[str]) -> list[int]:
+def _called(table: Table, places: list[int], names: set[str]) -> list[int]:
     """A repeated name counts each time, so that neither column is chosen in silence."""
     repeated = {place: re.sub(r"_\d+$", "", table.columns[place]) for place in places}
     spelled = {place: name if name in table.columns else table.columns[place] for place, name in repeated.items()}
     return [place for place, name in spelled.items() if _is_one_of(plain_name(name), names)]
 
 
-def _ending_in(table: Table, places: list[int], names: frozenset[str]) -> list[int]:
+def _ending_in(table: Table, places: list[int], names: set[str]) -> list[int]:
     """As in `Ticket description` and `product_category`."""
     ending = [place for place in places if _is_one_of(plain_name(table.columns[place]).rpartition(" ")[2], names)]
     return sorted({*_called(table, places, names), *ending})

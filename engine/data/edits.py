@@ -3,14 +3,21 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
+from topotext.engine.config import ReadOptions
+from topotext.engine.data.cells import clean_text, label_key
 from topotext.engine.data.copies import plain_form
-from topotext.engine.errors import TopotextError
+from topotext.engine.data.datasets import dataset_of, locate, source_of
+from topotext.engine.data.readers.formats import open_table
+from topotext.engine.data.tables import unique_names
+from topotext.engine.data.writers import check_destination, labels_cell, writing
+from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import data_home, write_atomically
 from topotext.engine.records.rows import Dataset, Row
 
@@ -48,7 +55,11 @@ class LabelEdits:
         self._index([])
 
     def set(self, row: Row, labels: tuple[str, ...] | None) -> Edit:
-        edit = Edit(row.text, labels, row.id, time.time())
+        if labels is not None:
+            labels = tuple(sorted({clean_text(label.strip()) for label in labels}))
+            if "" in labels:
+                raise InputError("Blank label", "A label needs a name.", "Give one, or take the row's label away.")
+        edit = Edit(clean_text(row.text), labels, row.id, time.time())
         with self._changing() as history:
             history.append(edit)
         return edit
@@ -77,13 +88,17 @@ class LabelEdits:
         current = self.current()
         if not current:
             return {}, 0, []
-        relabelled = {}
+        # The file may spell a label another way by now, and that must not make two labels of it.
+        in_use = {label for labels in {row.labels for row in dataset.rows} for label in labels or ()}
+        spelling = {label_key(label): label for label in in_use}
+        relabelled: dict[int, tuple[str, ...] | None] = {}
         applied, outdated = set(), set()
         for index, row in enumerate(dataset.rows):
             if (place := self._place_of(row)) >= 0:
                 edit = self._history[place]
                 if dataset.multi_label or edit.labels is None or len(edit.labels) == 1:
-                    relabelled[index] = edit.labels
+                    names = {spelling.setdefault(label_key(label), label) for label in edit.labels or ()}
+                    relabelled[index] = None if edit.labels is None else tuple(sorted(names))
                     applied.add(edit)
                     outdated.update(self._history[older] for older in self._places_of(row) if older != place)
         unmatched = [edit for edit in current if edit not in applied and edit not in outdated]
@@ -144,4 +159,24 @@ class LabelEdits:
         with FileLock(self.path.with_suffix(".lock")):
             history = self._read()
             yield history
-            write_atomically(self.path, msgspec.json.encode(_Stored(FORMAT, self.source, history)))
+            write_atomically(self.path, msgspec.json.encode(_Stored(FORMAT, clean_text(self.source), history)))
+
+
+def export_dataset(data: str, options: ReadOptions, out: Path) -> int:
+    """Write the data with its edits and all its other columns, and return the number of rows."""
+    path = locate(data)
+    check_destination(out, path)
+    table = open_table(path, options)
+    dataset = dataset_of(table, path, source_of(data), options)
+    edited = LabelEdits(dataset.source).apply(dataset)[0]
+    columns = table.columns if dataset.label_column else unique_names([*table.columns, "label"])
+    place = columns.index(dataset.label_column) if dataset.label_column else len(table.columns)
+    with writing(out, columns, table.from_spreadsheet) as write:
+        for (_, cells), before, row in zip(table.scan(), dataset.rows, edited.rows, strict=True):
+            # An untouched cell keeps its spelling and its type.
+            if row.labels == before.labels and dataset.label_column and not dataset.multi_label:
+                write(cells)
+            else:
+                label = labels_cell(row.labels, dataset.multi_label, options.label_separator)
+                write([*cells[:place], label, *cells[place + 1 :]])
+    return len(edited.rows)

@@ -1,0 +1,134 @@
+"""`topotext data`: the catalogue, a download, and the audit of a file."""
+
+from typing import Annotated, Any
+
+import msgspec
+import typer
+from rich.console import Group
+from rich.table import Table
+from rich.text import Text
+
+from topotext.app.cli import options
+from topotext.app.cli.output import print_json, results, say
+from topotext.app.cli.progress import reporting
+from topotext.app.drawing.bars import bar
+from topotext.app.drawing.figures import counted, percent, size
+from topotext.app.drawing.text import plain
+from topotext.engine.data import catalogue
+from topotext.engine.data.audit import audit
+from topotext.engine.data.datasets import load_dataset
+from topotext.engine.data.statistics import Summary, summarise
+from topotext.engine.records.rows import Dataset, Finding
+
+commands = typer.Typer(help="The catalogue of public data, and the audit of your own.", no_args_is_help=True)
+
+_LABELS_SHOWN = 20
+
+
+@commands.command("list")
+def list_catalogue(json: options.Json = False) -> None:
+    """List the public datasets that can be named in place of a file."""
+    entries = catalogue.entries()
+    if json:
+        print_json(entries)
+        return
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    table.add_column("name", no_wrap=True)
+    for heading in ("rows", "labels", "download"):
+        table.add_column(heading, justify="right", no_wrap=True)
+    table.add_column("what, and whose")
+    for entry in entries:
+        download = "here" if entry.downloaded else size(entry.size)
+        about = Text.assemble(entry.summary, "\n", (entry.credit, "dim"))
+        table.add_row(entry.name, f"{entry.rows:,}", f"{entry.labels:,}", download, about)
+    results.print(table)
+    say("`sample` is built in: support messages, model-written and model-labelled.")
+
+
+@commands.command()
+def get(name: Annotated[str, typer.Argument(help="A name from `data list`.")], json: options.Json = False) -> None:
+    """Download a dataset of the catalogue, and print where its CSV file is."""
+    with reporting() as report:
+        path = catalogue.fetch(name, report)
+    entry = catalogue.entry(name)
+    if json:
+        print_json({**msgspec.structs.asdict(entry), "path": str(path)})
+    else:
+        say(f"{entry.name}: {counted(entry.rows, 'row')}, {counted(entry.labels, 'label')}. Credit: {entry.credit}.")
+        print(path)
+
+
+@commands.command()
+def check(
+    data: options.Data,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    id_column: options.IdColumn = None,
+    encoding: options.Encoding = None,
+    json: options.Json = False,
+) -> None:
+    """Show how a file is read, and audit it for leaks, conflicts, duplicates, blanks and odd labels."""
+    with reporting() as report:
+        given = options.read_options(text_column, label_column, label_separator, id_column, encoding)
+        dataset = load_dataset(data, given, report)
+        summary, findings = summarise(dataset), audit(dataset)
+    if json:
+        print_json(_as_json(dataset, summary, findings))
+    else:
+        results.print(Group(_facts(dataset, summary), *_balance(summary), "", _findings(findings)))
+
+
+def _as_json(dataset: Dataset, summary: Summary, findings: list[Finding]) -> dict[str, Any]:
+    return {
+        "rows": summary.rows,
+        "labels": summary.labels,
+        "unlabelled": summary.unlabelled,
+        "multi_label": dataset.multi_label,
+        "text_column": dataset.text_column[0] if len(dataset.text_column) == 1 else dataset.text_column,
+        "label_column": dataset.label_column,
+        "id_column": dataset.id_column,
+        "median_words": summary.median_words,
+        "triangle_share": summary.triangle_share,
+        "findings": findings,
+    }
+
+
+def _facts(dataset: Dataset, summary: Summary) -> Table:
+    labels = counted(len(summary.labels), "label") + (", several to a text" if dataset.multi_label else "")
+    triangles = f"{percent(summary.triangle_share, 0)} have a triangle"
+    facts = {
+        "data": dataset.name,
+        "rows": f"{summary.rows:,}, of which {summary.unlabelled:,} unlabelled",
+        "text": f"{' + '.join(dataset.text_column)} (median {counted(summary.median_words, 'word')}; {triangles})",
+        "label": f"{dataset.label_column} ({labels})" if dataset.label_column else "no column",
+        "id": dataset.id_column,
+    }
+    table = Table.grid(padding=(0, 2))
+    for name, fact in facts.items():
+        if fact:
+            table.add_row(Text(name, "dim"), plain(fact))
+    return table
+
+
+def _balance(summary: Summary) -> list[Table | str]:
+    if not summary.labels:
+        return []
+    table = Table.grid(padding=(0, 2))
+    table.add_column()
+    table.add_column(justify="right")
+    most = max(summary.labels.values())
+    for label, count in list(summary.labels.items())[:_LABELS_SHOWN]:
+        table.add_row(plain(label, width=32), f"{count:,}", Text(bar(count / most, 30), "cyan"))
+    if len(summary.labels) > _LABELS_SHOWN:
+        table.add_row(Text(f"and {len(summary.labels) - _LABELS_SHOWN:,} more", "dim"))
+    return ["", table]
+
+
+def _findings(findings: list[Finding]) -> Table | str:
+    table = Table.grid(padding=(0, 2))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for finding in findings:
+        table.add_row(Text(finding.kind.replace("_", " "), "yellow"), plain(finding.message))
+    return table if findings else "The audit found nothing."

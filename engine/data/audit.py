@@ -1,0 +1,131 @@
+"""What is wrong with a dataset, before anything is trained on it."""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from topotext.engine.data.copies import text_key
+from topotext.engine.data.findings import ROWS_NAMED, overlap, rare_labels
+from topotext.engine.data.leaks import leaks
+from topotext.engine.data.wording import at_rows, counted, listing, quoted
+from topotext.engine.records.rows import Dataset, Finding, Row
+
+SEPARATORS = "|;,/+"
+
+
+def audit(dataset: Dataset) -> list[Finding]:
+    """The findings, those that spoil a score first. They include what reading noticed."""
+    rows = [row for row in dataset.rows if row.text.strip()]
+    labels = sorted({label for combination in {row.labels for row in rows} for label in combination or ()})
+    distinct, copies = _group_copies(rows)
+    conflicts = [group for group in copies if len({row.labels for row in group} - {None}) > 1]
+    duplicates = [group for group in copies if len({row.labels for row in group} - {None}) <= 1]
+    return [
+        *leaks([row for row in distinct if row.labels is not None]),
+        *overlap(rows),
+        *_conflicts(conflicts),
+        *_too_few_labels(labels),
+        *([] if dataset.multi_label else _joined_labels(labels)),
+        *_similar_labels(labels),
+        *rare_labels(rows),
+        *_duplicates(duplicates),
+        *_blanks([row.line for row in dataset.rows if not row.text.strip()]),
+        *dataset.findings,
+    ]
+
+
+def _group_copies(rows: Sequence[Row]) -> tuple[Iterable[Row], list[list[Row]]]:
+    """The first row of each text, and all the rows of each text that comes more than once."""
+    first: dict[int, Row] = {}
+    copies: dict[int, list[Row]] = {}
+    for row in rows:
+        key = text_key(row.text)
+        if key in first:
+            copies.setdefault(key, [first[key]]).append(row)
+        else:
+            first[key] = row
+    return first.values(), list(copies.values())
+
+
+def _lines(groups: list[list[Row]]) -> tuple[int, ...]:
+    return tuple([row.line for group in groups[:ROWS_NAMED] for row in group][:ROWS_NAMED])
+
+
+def _blanks(lines: list[int]) -> list[Finding]:
+    message = f"{counted(len(lines), 'row')} with no text will be left out ({at_rows(lines)})."
+    return [Finding("blank", message, tuple(lines[:ROWS_NAMED]))] if lines else []
+
+
+def _duplicates(groups: list[list[Row]]) -> list[Finding]:
+    if not groups:
+        return []
+    most = max(groups, key=len)
+    message = (
+        f"{counted(len(groups), 'text')} more than once, in {sum(map(len, groups)):,} rows, "
+        f"such as {quoted(most[0].text)} ({at_rows([row.line for row in most])}). "
+        "A drawn split keeps copies on one side."
+    )
+    return [Finding("duplicate", message, _lines(groups))]
+
+
+def _conflicts(groups: list[list[Row]]) -> list[Finding]:
+    if not groups:
+        return []
+    examples = []
+    for group in groups[:3]:
+        names = dict.fromkeys(" + ".join(row.labels) or "no label" for row in group if row.labels is not None)
+        lines = at_rows([row.line for row in group])
+        examples.append(f"{quoted(group[0].text)} is {listing([quoted(name) for name in names], 4)} ({lines})")
+    more = f"; and {len(groups) - 3:,} more" if len(groups) > 3 else ""
+    message = f"{counted(len(groups), 'text')} with labels that disagree: {'; '.join(examples)}{more}."
+    return [Finding("conflict", message, _lines(groups))]
+
+
+def _too_few_labels(labels: list[str]) -> list[Finding]:
+    if len(labels) > 1:
+        return []
+    has = f"The only label is {quoted(labels[0])}" if labels else "No text has a label"
+    return [Finding("too_few_labels", f"{has}, and training needs two.")]
+
+
+def _joined_labels(labels: list[str]) -> list[Finding]:
+    """Labels such as `billing|login`, beside `billing` or `login` alone."""
+    known = set(labels)
+    for separator in SEPARATORS:
+        parts = {label: [part.strip() for part in label.split(separator)] for label in labels if separator in label}
+        if joined := [label for label, names in parts.items() if all(names) and known.issuperset(names)]:
+            message = (
+                f"{listing([quoted(label) for label in joined], 3)} may be several labels in one cell. "
+                f"If so, pass --label-separator '{separator}'."
+            )
+            return [Finding("label_separator", message)]
+    return []
+
+
+def _similar_labels(labels: list[str]) -> list[Finding]:
+    """Labels that meet in one of their variants, which spares comparing each with every other."""
+    by_variant = defaultdict(list)
+    for label in labels:
+        for variant in _variants(label):
+            by_variant[variant].append(label)
+    groups = sorted({tuple(group) for group in by_variant.values() if len(group) > 1})
+    if not groups:
+        return []
+    named = "; ".join(listing([quoted(label) for label in group], 4) for group in groups[:8])
+    more = f"; and {len(groups) - 8:,} more" if len(groups) > 8 else ""
+    return [Finding("similar_labels", f"These labels are nearly the same, and are kept apart: {named}{more}.")]
+
+
+def _variants(label: str) -> set[str]:
+    """The label without its accents, joining marks and plural, and with any one letter of a long word dropped."""
+    if re.fullmatch(r"[-+\d.,]+", label):
+        return {re.sub(r"[.,]0+$", "", label)}
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", label[:100].casefold()))
+    words = re.split(r"(?<!\d)[\s_./-]+|[\s_./-]+(?!\d)", bare)
+    variants = {"".join(word.removesuffix("s") if len(word) > 3 else word for word in words), "".join(words)}
+    for place, word in enumerate(words):
+        before, after = "".join(words[:place]), "".join(words[place + 1 :])
+        if len(word) >= 6 and word.isalpha():
+            variants.update(before + word[:cut] + word[cut + 1 :] + after for cut in range(1, len(word)))
+    return variants

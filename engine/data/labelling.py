@@ -1,0 +1,111 @@
+"""Labelling a file of any size, a chunk at a time."""
+
+import codecs
+import io
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from topotext.engine import limits
+from topotext.engine.config import ReadOptions
+from topotext.engine.data.columns import find_text_columns
+from topotext.engine.data.datasets import locate
+from topotext.engine.data.decoding import named_encoding
+from topotext.engine.data.readers.formats import open_table
+from topotext.engine.data.readers.grids import empty_file
+from topotext.engine.data.rows import row_text
+from topotext.engine.data.tables import Record, Table, unique_names
+from topotext.engine.data.writers import check_destination, labels_cell, writing
+from topotext.engine.errors import InputError
+from topotext.engine.records.predictions import Prediction
+
+ADDED_COLUMNS = ("predicted_label", "confidence", "abstained", "reason")
+CHUNK_ROWS = 1_024
+CHUNK_CHARACTERS = 2_000_000
+
+Chunk = list[tuple[str, Sequence[Any]]]
+"""Each row's text and cells."""
+
+
+def label_file(
+    source: str,
+    out: Path | None,
+    options: ReadOptions,
+    classify: Callable[[list[str]], list[Prediction]],
+    preferred_text_column: tuple[str, ...] = (),
+) -> Iterator[Prediction]:
+    """A prediction for each row of `source`, in order. `out` appears once the last has been taken.
+
+    A missing file or column, or a bad `out`, is refused by this call itself, before `classify` is needed.
+    """
+    if source == "-":
+        if out:
+            check_destination(out, None)
+            _refuse_redirected_input(out)
+        table = Table(name="standard input", columns=("text",), scan=lambda: iter(()), rows_at_most=0)
+        chunks = _input_chunks(table, named_encoding(options.encoding or "utf-8"))
+    else:
+        path = locate(source)
+        if out:
+            check_destination(out, path)
+        table = open_table(path, options)
+        if next(table.scan(), None) is None:
+            raise empty_file(table.name)
+        chunks = _chunks(table, table.scan(), find_text_columns(table, options, preferred_text_column))
+
+    def predictions() -> Iterator[Prediction]:
+        columns = unique_names([*table.columns, *ADDED_COLUMNS])
+        with writing(out, columns, table.from_spreadsheet) if out else nullcontext() as write:
+            for chunk in chunks:
+                answers = classify([text.strip() for text, _ in chunk])
+                for (text, cells), answer in zip(chunk, answers, strict=True):
+                    if write:
+                        write([*cells, *_added_cells(answer, options.label_separator)])
+                    yield replace(answer, text=text)
+
+    return predictions()
+
+
+def _added_cells(answer: Prediction, separator: str | None) -> list[Any]:
+    label = answer.label if answer.labels is None else labels_cell(answer.labels, True, separator)
+    return [label, round(answer.confidence, 6), answer.abstained, answer.reason]
+
+
+def _chunks(table: Table, records: Iterator[Record], places: tuple[int, ...]) -> Iterator[Chunk]:
+    chunk: Chunk = []
+    characters = 0
+    for line, cells in records:
+        text = row_text(table, line, cells, places)
+        chunk.append((text, cells))
+        characters += len(text)
+        if len(chunk) == CHUNK_ROWS or characters >= CHUNK_CHARACTERS:
+            yield chunk
+            chunk, characters = [], 0
+    if chunk:
+        yield chunk
+
+
+def _input_chunks(table: Table, encoding: str) -> Iterator[Chunk]:
+    """The lines that have arrived so far, so that a slow pipe or a typist is answered at once."""
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)("replace"), translate=True)
+    unfinished, number, ended = "", 1, False
+    while not ended:
+        block = sys.stdin.buffer.read1(1 << 16)  # type: ignore[union-attr]
+        ended = not block
+        *lines, unfinished = (unfinished + decoder.decode(block, final=ended)).split("\n")
+        limits.check_text_length(unfinished, f"The start of line {number + len(lines):,}")
+        if ended and unfinished:
+            lines.append(unfinished)
+        yield from _chunks(table, enumerate(([line.lstrip("\ufeff")] for line in lines), number), (0,))
+        number += len(lines)
+
+
+def _refuse_redirected_input(out: Path) -> None:
+    with suppress(OSError):  # There is no such file yet, or standard input is no file.
+        if os.path.samestat(os.fstat(sys.stdin.fileno()), out.stat()):
+            raise InputError("Cannot write over the input", f"{out} is also standard input.", "Give another path.")
