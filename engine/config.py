@@ -20,6 +20,13 @@ class ReadOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     encoding: Annotated[str | None, Meta(description="The file's character encoding.")] = None
 
 
+DATA_SETTINGS = (
+    *ReadOptions.__struct_fields__,
+    *("data", "unlabelled", "edits", "shots", "hide_labels", "train_share", "test", "test_rows"),
+)
+"""The settings that say which rows a run meets, as against what is done with them."""
+
+
 class Settings(ReadOptions, frozen=True, kw_only=True):
     """Everything that decides a run. `presets.resolve` makes the right subclass from plain values."""
 

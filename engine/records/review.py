@@ -6,9 +6,6 @@ from msgspec import Struct
 
 from topotext.engine.records.rows import Row
 
-NO_LABEL = "(none)"
-"""In a confusion with several labels, the partner of a label that was only missed, or only added."""
-
 
 class Case(Struct, frozen=True):
     """One text, with an opinion of it."""
@@ -18,7 +15,7 @@ class Case(Struct, frozen=True):
     confidence: float
     """The probability that the guess is right."""
     likeliest: dict[str, float]
-    """The few likeliest labels, likeliest first."""
+    """The few likeliest labels and the row's own, likeliest first."""
 
 
 class Suspect(Case, frozen=True):
@@ -64,7 +61,7 @@ class Band(Struct, frozen=True):
 
 
 class Cutoff(Struct, frozen=True, kw_only=True):
-    """What abstaining below one threshold does, with the run's other threshold left as it is."""
+    """What abstaining below one threshold does by itself."""
 
     setting: Literal["min_confidence", "min_familiarity"]
     value: float

@@ -39,13 +39,11 @@ def create_run(
     with FileLock(data_home() / "names.lock"):
         check_destination(name, out)
         if name is None:
-            taken = {manifest.name for _, manifest in list_runs()}
-            stem = _slug(out.resolve().name if out else f"{split.name}-{settings.model}")
-            name = _first_free(stem, lambda name: name == LATEST or name in taken)
+            name = _free_name(out.resolve().name if out else f"{split.name}-{settings.model}")
         folder = out or runs_home() / _first_free(_slug(name), lambda name: (runs_home() / name).exists())
         run = write_run(folder, split, settings, name=name, benchmark=benchmark)
         if out:
-            register(run)
+            write_atomically(_pointer(run), bytes(run.path))
     return run
 
 
@@ -53,7 +51,7 @@ def write_run(folder: Path, split: Split, settings: Settings, **manifest: Any) -
     """Lay out a new run in `folder`, without listing it."""
     folder.mkdir(parents=True, exist_ok=True)
     run = Run(folder.resolve())
-    out_of_fold = split.has_folds and settings.cheap_to_refit
+    out_of_fold = settings.cheap_to_refit and len({row.fold for row in split.rows} - {None}) > 1
     rows = [
         msgspec.structs.replace(row, side="train") if out_of_fold and row.fold is not None else row
         for row in split.rows
@@ -80,9 +78,11 @@ def write_run(folder: Path, split: Split, settings: Settings, **manifest: Any) -
     return run
 
 
-def register(run: Run) -> None:
-    """List a run that lives outside the usual folder."""
+def adopt_run(run: Run) -> None:
+    """List a run that was written elsewhere, under its folder's name."""
     runs_home().mkdir(parents=True, exist_ok=True)
+    _pointer(run).unlink(missing_ok=True)
+    run.write(MANIFEST, msgspec.structs.replace(run.manifest(), name=_free_name(run.path.name)))
     write_atomically(_pointer(run), bytes(run.path))
 
 
@@ -182,6 +182,11 @@ def _pointer(run: Run) -> Path:
 
 def _slug(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name).strip("-")[:60] or "run"
+
+
+def _free_name(stem: str) -> str:
+    taken = {LATEST, *(manifest.name for _, manifest in list_runs())}
+    return _first_free(_slug(stem), taken.__contains__)
 
 
 def _first_free(stem: str, is_taken: Callable[[str], bool]) -> str:

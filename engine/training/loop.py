@@ -3,8 +3,7 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -31,7 +30,7 @@ class Trainer:
     fit: str = ""
     planned: Mapping[str, int] = field(default_factory=dict)
     """With no validation, how many epochs each stage runs, as earlier fits found."""
-    save_best: Callable[[], None] | None = None
+    save_best: Callable[[], object] | None = None
     best_epochs: dict[str, int] = field(default_factory=dict)
 
     def report(self, task: str, done: int, total: int, unit: str = "texts") -> None:
@@ -40,6 +39,12 @@ class Trainer:
 
     def notice(self, kind: str, message: str) -> None:
         self.reporter.notice(kind, message)
+
+    def save(self) -> None:
+        """Put the model, as it stands, in the run folder."""
+        if self.save_best:
+            with self.reporter.uninterrupted(quiet=True):
+                self.save_best()
 
     def run(self, stage: Stage) -> None:
         """Train, and leave the stage's module in eval mode with the weights to keep."""
@@ -137,8 +142,11 @@ class Trainer:
 
     def _save(self, stage: Stage, checkpoint: Checkpoint) -> None:
         if self.save_best and stage.answers:
-            with _wearing_best(stage, checkpoint), self.reporter.uninterrupted():
-                self.save_best()
+            current = snapshot(stage.module)
+            stage.module.load_state_dict(checkpoint.best)
+            stage.module.eval()
+            self.save()
+            stage.module.load_state_dict(current)
 
 
 def _is_best(standing: Standing, patience: int, loss: float | None, accuracy: float | None) -> bool:
@@ -151,12 +159,3 @@ def _is_best(standing: Standing, patience: int, loss: float | None, accuracy: fl
         return False
     standing.best_merit = merit
     return True
-
-
-@contextmanager
-def _wearing_best(stage: Stage, checkpoint: Checkpoint) -> Iterator[None]:
-    current = snapshot(stage.module)
-    stage.module.load_state_dict(checkpoint.best)
-    stage.module.eval()
-    yield
-    stage.module.load_state_dict(current)

@@ -44,7 +44,7 @@ class Reporter:
         self._stages = count()
         self._noticed: set[str] = set()
         self._last_progress = Progress("", 0, 0)
-        self._interruptible = True
+        self._stoppable, self._quiet = True, False
 
     def emit(self, event: Event) -> None:
         if self.run:
@@ -53,7 +53,7 @@ class Reporter:
             self.kept.append(event)
 
     def progress(self, task: str, done: int, total: int, unit: str = "texts") -> None:
-        if not self._interruptible:
+        if self._quiet:
             return
         self.check_stop()
         event, last = Progress(task, done, total, unit), self._last_progress
@@ -68,17 +68,17 @@ class Reporter:
             self.emit(Notice(kind, message))
 
     def check_stop(self) -> None:
-        if self.run and self.run.stop_requested:
+        if self._stoppable and self.run and self.run.stop_requested:
             raise Stopped
 
     @contextmanager
-    def uninterrupted(self) -> Iterator[None]:
-        """For saving, which must finish and has no progress to show."""
-        before, self._interruptible = self._interruptible, False
+    def uninterrupted(self, quiet: bool = False) -> Iterator[None]:
+        """For saving, which a stop request must not cut short. `quiet` also holds back its progress."""
+        self._stoppable, self._quiet = False, quiet
         try:
             yield
         finally:
-            self._interruptible = before
+            self._stoppable, self._quiet = True, False
 
     def next_stage(self) -> int:
         return next(self._stages)

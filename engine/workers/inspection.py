@@ -13,11 +13,13 @@ import msgspec
 from topotext.engine.errors import as_topotext_error
 from topotext.engine.records.questions import Answer, Question, Ready, Reply, Trouble
 from topotext.engine.runs.folder import WEIGHTS, Run
+from topotext.engine.workers.process import load_libraries
 
 _TYPING_PAUSE = 0.06
 
 
 def serve(run: Run, lines: SimpleQueue[bytes], arrived: threading.Event, send: Callable[[Reply], None]) -> None:
+    load_libraries()
     from topotext.engine.explain.explainer import Explainer
 
     loaded = _weights_stamp(run)

@@ -1,5 +1,6 @@
 """Starting a worker."""
 
+import gc
 import os
 import sys
 
@@ -12,3 +13,13 @@ def worker_command(module: str, *arguments: str) -> list[str]:
 def worker_environment() -> dict[str, str]:
     """Idle threads sleep instead of spinning, so that workers and the interface can share the cores."""
     return {"OMP_WAIT_POLICY": "PASSIVE", "HF_HUB_DISABLE_TELEMETRY": "1", **os.environ}
+
+
+def load_libraries() -> None:
+    """Import torch with the collector off. It would walk the library's million objects again and again."""
+    gc.disable()
+    import torch  # noqa: F401
+
+    gc.freeze()
+    gc.set_threshold(50_000)
+    gc.enable()

@@ -15,6 +15,7 @@ from topotext.engine.files import data_home
 from topotext.engine.records.events import Ended, Failed, Queued
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
+from topotext.engine.workers.process import load_libraries
 
 
 def work(run: Run) -> None:
@@ -29,6 +30,7 @@ def work(run: Run) -> None:
                     run.events.append(Ended("stopped"))
                     return
                 began = time.time()
+                load_libraries()
                 from topotext.engine.training.job import train_run
 
                 train_run(run, began)

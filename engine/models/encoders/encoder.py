@@ -25,7 +25,6 @@ _CHARACTERS_A_TOKEN = 40  # Far above any real mean, so that a huge text is cut 
 _TEXTS_A_CHUNK = 2048
 _ATTENTION_TOKENS = 48
 _SAMPLED_WORDS = 100
-_CHARACTERS_A_PIECE = 3.5
 _MOST_STRANGE_WORDS = 0.3
 
 
@@ -56,6 +55,11 @@ class Encoder:
     @property
     def reference(self) -> dict[str, Any]:
         return msgspec.to_builtins(self._reference)
+
+    @cached_property
+    def size(self) -> int:
+        """The length of a text's vector."""
+        return source.hidden_size(self.folder) or self.transformer.config.hidden_size
 
     @cached_property
     def transformer(self) -> Any:
@@ -138,16 +142,26 @@ class Encoder:
         cut[long] |= np.array([bool(each.overflowing) for each in self._tokenize([texts[at] for at in long])], bool)
         return cut
 
+    def knows(self, word: str, characters_a_piece: float = 2.5) -> bool:
+        """Whether the word is one subword, or a few long ones, and not unknown or in crumbs."""
+        [pieces] = self.subwords([word])
+        unknown = (self.tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>"))
+        return 0 < len(pieces) <= max(1, len(word) / characters_a_piece) and set(pieces).isdisjoint(unknown)
+
     def suits(self, texts: Sequence[str]) -> bool:
-        """False where words come out unknown or in crumbs, as those of a language it was not made for do."""
+        """False where many words fall apart, as those of a language that it was not made for do."""
         words = [word for text in texts for word in words_of(text, _SAMPLED_WORDS) if word[0].isalpha()]
-        unknown = {self.tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}
-        pieces = self.subwords(words)
-        strange = sum(
-            not unknown.isdisjoint(ids) or len(ids) > max(1, len(word) / _CHARACTERS_A_PIECE)
-            for word, ids in zip(words, pieces, strict=True)
-        )
+        strange = sum(not self.knows(word, characters_a_piece=3.5) for word in words)
         return len(words) < 4 or strange / len(words) < _MOST_STRANGE_WORDS
+
+    def tunable(self, layers: int) -> list[torch.nn.Parameter]:
+        """Unfreeze the top layers, or with -1 everything. `encode` and its cache are then no longer to be used."""
+        part = self.transformer
+        if layers > 0:
+            depth = self.transformer.config.num_hidden_layers
+            stacks = (each for each in part.modules() if isinstance(each, torch.nn.ModuleList) and len(each) == depth)
+            part = next(stacks)[-layers:]
+        return list(part.requires_grad_(True).parameters())
 
     @torch.no_grad()
     def token_attention(self, text: str) -> TokenAttention:

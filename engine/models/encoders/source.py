@@ -58,6 +58,10 @@ def find_again(reference: Reference) -> Path:
     return folder
 
 
+def hidden_size(folder: Path) -> int | None:
+    return _json(folder / "config.json").get("hidden_size")
+
+
 def files_of(folder: Path) -> list[Path]:
     return sorted({path for pattern in [*FILES, "1_Pooling/config.json"] for path in folder.glob(pattern)})
 

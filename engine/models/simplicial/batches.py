@@ -2,13 +2,15 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from topotext.engine.topology.complex import Skeleton, triangle_type
+from topotext.engine.records.complexes import ComplexRule
+from topotext.engine.topology.complex import Skeleton, build_skeleton, triangle_type
 
 
 class Indexed(NamedTuple):
@@ -37,6 +39,16 @@ class ComplexBatch(NamedTuple):
     """[2, couples]: the receiving and the sending edge."""
     couple_type: Tensor
     """[couples], from 0."""
+
+
+def index_text(text: str, rule: ComplexRule) -> Indexed:
+    """Short texts are remembered, since each fit of a run meets the same ones."""
+    return _index_short_text(text, rule) if len(text) < 500 else index_complex(build_skeleton(text, rule))
+
+
+@lru_cache(2048)
+def _index_short_text(text: str, rule: ComplexRule) -> Indexed:
+    return index_complex(build_skeleton(text, rule))
 
 
 def index_complex(skeleton: Skeleton) -> Indexed:

@@ -1,112 +1,96 @@
-"""SCN, and C-SCN's two branches over it."""
+"""The whole network: one branch or both, and how their answers are mixed."""
 
-import math
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
-from torch_geometric.utils import scatter
 
-from topotext.engine.models.simplicial.batches import ComplexBatch
-from topotext.engine.models.simplicial.layers import Readout, SimplicialLayer
-from topotext.engine.models.simplicial.settings import ScnSettings
-from topotext.engine.models.simplicial.words import WordBatch, WordStates
-from topotext.engine.topology.complex import EDGE_KINDS, TRIANGLE_TYPES
+from topotext.engine.models.encoders.encoder import Encoder
+from topotext.engine.models.protocol import Task
+from topotext.engine.models.simplicial.batches import collate
+from topotext.engine.models.simplicial.branches import (
+    Branch,
+    Contrast,
+    SimplicialBranch,
+    TransformerBranch,
+    mean_of_probabilities,
+)
+from topotext.engine.models.simplicial.inputs import Inputs
+from topotext.engine.models.simplicial.settings import CscnSettings, ScnSettings
+from topotext.engine.models.simplicial.words import Words
+from topotext.engine.training.objective import to_probabilities
 
 
-class Branch(NamedTuple):
+class Output(NamedTuple):
     logits: Tensor
-    """[texts, labels]."""
+    branches: dict[str, Branch]
     vectors: Tensor
-    """Z [texts, size], which the contrast aligns."""
-    word_attention: Tensor | None = None
-    edge_attention: Tensor | None = None
+    """The texts in the model's most general space: the encoder's, where there is one."""
 
 
-class SimplicialBranch(nn.Module):
-    """Words, typed edges and typed triangles through the layers, to Σα h(word) ⊕ Σα h(edge), to class scores.
+class Answer(NamedTuple):
+    probabilities: np.ndarray
+    branches: dict[str, np.ndarray]
+    vectors: np.ndarray
 
-    With `word_evidence`, each training word has a score of its own for each label, added with weight √α. A word's
-    identity then counts as well as its meaning, and its attention starts from its rarity, as in TF-IDF.
-    """
 
-    def __init__(
-        self, settings: ScnSettings, labels: int, states: WordStates, rarity: Tensor, joint_width: int | None
-    ) -> None:
+class Network(nn.Module):
+    def __init__(self, settings: ScnSettings, task: Task, words: Words, encoder: Encoder | None, device: str) -> None:
         super().__init__()
-        self.x = settings.x
-        width, has_edges = settings.width, settings.max_dim > 0
-        self.word_states = states
-        self.edge_types = nn.Parameter(torch.randn(len(EDGE_KINDS) * has_edges, width) * self.x.get("einit", 1))
-        self.triangle_types = nn.Parameter(
-            torch.randn(TRIANGLE_TYPES * (settings.max_dim == 2), width) * self.x.get("einit", 1)
+        self.task, self.words, self.encoder, self.device = task, words, encoder, device
+        self.complex: SimplicialBranch | None = None
+        self.transformer: TransformerBranch | None = None
+        self.contrast: Contrast | None = None
+        self.tuned = nn.ParameterList()
+        """The encoder's weights that train. The rest are not part of the state."""
+        self.mix, joint_width = "complex", None
+        if isinstance(settings, CscnSettings):
+            assert encoder
+            self.mix, joint_width, size = settings.mix, settings.joint_width, encoder.size
+            self.transformer = TransformerBranch(size, joint_width, len(task.labels), settings.dropout)
+            self.contrast = Contrast() if settings.mix != "transformer" else None
+            self.tuned.extend(encoder.tunable(settings.tuned_layers) if settings.tuned_layers else [])
+        if self.mix != "transformer":
+            self.complex = SimplicialBranch(settings, words, len(task.labels), joint_width)
+        self.to(device)
+
+    def train(self, mode: bool = True) -> Self:
+        if self.encoder and len(self.tuned):
+            self.encoder.transformer.train(mode)
+        return super().train(mode)
+
+    def read_complexes(self, inputs: Inputs) -> Branch:
+        assert self.complex
+        return self.complex(collate(inputs.complexes, self.device), self.words.batch(inputs, self.device))
+
+    def forward(self, inputs: Inputs) -> Output:
+        if not self.transformer:
+            alone = self.read_complexes(inputs)
+            return Output(alone.logits, {"complex": alone}, alone.vectors)
+        assert self.encoder
+        encoded = self.encoder.pool(inputs.texts) if inputs.encoded is None else inputs.encoded.to(self.device)
+        transformer = self.transformer(encoded)
+        if not self.complex:
+            return Output(transformer.logits, {"transformer": transformer}, encoded)
+        simplicial = self.read_complexes(inputs)
+        if self.mix == "mean":
+            logits = mean_of_probabilities(simplicial.logits, transformer.logits, self.task.multi_label)
+        else:
+            logits = (simplicial.logits + transformer.logits) / 2
+        return Output(logits, {"complex": simplicial, "transformer": transformer}, encoded)
+
+    @torch.no_grad()
+    def answer(self, inputs: Inputs) -> Answer:
+        """`forward` as probabilities and unit vectors, for any number of texts."""
+        logits, branches, vectors = zip(*map(self, inputs.passes()), strict=True)
+
+        def probabilities(parts: list[Tensor]) -> np.ndarray:
+            return to_probabilities(torch.cat(parts), self.task).cpu().numpy()
+
+        names = branches[0] if len(branches[0]) > 1 else ()
+        return Answer(
+            probabilities(list(logits)),
+            {name: probabilities([each[name].logits for each in branches]) for name in names},
+            nn.functional.normalize(torch.cat(vectors), dim=1).cpu().numpy(),
         )
-        self.layers = nn.ModuleList(
-            SimplicialLayer(width, settings.update == "gru", settings.word_order, settings.edge_words, has_edges)
-            for _ in range(settings.layers)
-        )
-        self.word_readout = Readout(width)
-        self.edge_readout = Readout(width) if has_edges else None
-        self.dropout = nn.Dropout(settings.dropout)
-        pooled = width * (1 + has_edges)
-        self.projection = nn.Linear(pooled, joint_width) if joint_width else nn.Identity()
-        self.head = nn.Linear(joint_width or pooled, labels)
-        self.evidence = nn.Parameter(torch.zeros(len(rarity), labels)) if settings.word_evidence else None
-        self.rarity = nn.Buffer(rarity)
-
-    def forward(self, batch: ComplexBatch, word_batch: WordBatch) -> Branch:
-        words = self.dropout(self.word_states(word_batch))
-        edges = self.edge_types.index_select(0, batch.edge_kind)
-        for layer in self.layers:
-            words, edges = layer(words, edges, self.triangle_types, batch)
-        prior = 0 if self.evidence is None else self.x.get("prior", 2) * self.rarity[word_batch.numbers].log()
-        pooled, word_attention = self.word_readout(words, batch.word_text, batch.size, prior)
-        edge_attention = None
-        if self.edge_readout:
-            copies = batch.edge_count.squeeze(1).log()
-            phrases, edge_attention = self.edge_readout(edges, batch.edge_text, batch.size, copies)
-            pooled = torch.cat([pooled, phrases], dim=1)
-        vectors = self.projection(self.dropout(pooled))
-        logits = self.head(vectors) * self.x.get("hs", 1)
-        if self.evidence is not None:
-            votes = functional.embedding(word_batch.numbers, self.evidence, padding_idx=0)
-            weights = functional.dropout((word_attention + 1e-12).sqrt(), self.x.get("wd", 0), self.training)
-            logits = logits + scatter(weights[:, None] * votes, batch.word_text, dim_size=batch.size)
-        return Branch(logits, vectors, word_attention, edge_attention)
-
-
-class TransformerBranch(nn.Module):
-    """Z = Linear(the transformer's vector), to class scores."""
-
-    def __init__(self, size: int, joint_width: int, labels: int, dropout: float) -> None:
-        super().__init__()
-        self.dropout = nn.Dropout(dropout)
-        self.projection = nn.Linear(size, joint_width)
-        self.head = nn.Linear(joint_width, labels)
-
-    def forward(self, encoded: Tensor) -> Branch:
-        vectors = self.projection(self.dropout(encoded))
-        return Branch(self.head(vectors), vectors)
-
-
-class Contrast(nn.Module):
-    """Symmetric cross-entropy over the batch's cosines, each text its own positive, at a learned temperature."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.log_temperature = nn.Parameter(torch.tensor(math.log(0.07)))
-
-    def forward(self, first: Tensor, second: Tensor) -> Tensor:
-        cosines = functional.normalize(first, dim=1) @ functional.normalize(second, dim=1).T
-        logits = cosines / self.log_temperature.exp().clamp(min=0.01)
-        own = torch.arange(len(logits), device=logits.device)
-        return (functional.cross_entropy(logits, own) + functional.cross_entropy(logits.T, own)) / 2
-
-
-def mean_of_probabilities(first: Tensor, second: Tensor, multi_label: bool) -> Tensor:
-    """The logits of ½ P₁ + ½ P₂, worked in logs so that a confident branch cannot underflow."""
-    if not multi_label:
-        return torch.logaddexp(first.log_softmax(1), second.log_softmax(1))
-    yes = torch.logaddexp(functional.logsigmoid(first), functional.logsigmoid(second))
-    return yes - torch.logaddexp(functional.logsigmoid(-first), functional.logsigmoid(-second))

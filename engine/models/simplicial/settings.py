@@ -38,6 +38,10 @@ class ScnSettings(Settings, frozen=True, kw_only=True):
     learning_rate: Annotated[float, Meta(gt=0, description="Adam's step size.")] = 1e-4
     decay: Annotated[bool, Meta(description="Lower the learning rate to zero over the epochs.")] = False
     dropout: Annotated[float, Meta(ge=0, lt=1, description="The share of features dropped in training.")] = 0.5
+    evidence_learning_rate: Annotated[float, Meta(gt=0, description="The step size of the words' own votes.")] = 3.0
+    self_training: Annotated[
+        int, Meta(ge=0, description="Unlabelled texts to label and then learn from, where they outnumber the labelled.")
+    ] = 0
     balance: Annotated[bool, Meta(description="Weigh a rare label's texts more.")] = False
     x: dict[str, float] = {}
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +14,14 @@ from torch.nn import functional
 
 from topotext.engine.errors import InputError
 from topotext.engine.models.encoders.encoder import Encoder
+from topotext.engine.models.simplicial.batches import Indexed
+from topotext.engine.models.simplicial.inputs import Inputs
 from topotext.engine.topology.tokens import tokens_of
 
-SCRATCH_SIZE = 128
+_SCRATCH_SIZE = 128
 _MOST_TRAINED_WORDS = 30_000
 _MOST_FILE_WORDS = 100_000
 _LONGEST_WORD = 100
-_CHARACTERS_A_SUBWORD = 2.5
 
 
 class WordBatch(NamedTuple):
@@ -27,16 +29,19 @@ class WordBatch(NamedTuple):
 
     numbers: Tensor
     """[words]: its number among the training words, or 0."""
+    rarity: Tensor
     place: Tensor
-    """[words]: its row in `pretrained`."""
+    """[words]: its row in the two below."""
     distinct_numbers: Tensor
     pretrained: Tensor
     """[distinct words, size]."""
 
 
-def training_words(texts: Iterable[Sequence[str]]) -> dict[str, int]:
-    """The commonest words, each with the number of texts that it is in."""
-    return dict(Counter(chain.from_iterable(map(dict.fromkeys, texts))).most_common(_MOST_TRAINED_WORDS))
+def count_words(complexes: Sequence[Indexed]) -> tuple[list[str], np.ndarray]:
+    """The commonest words, and the inverse document frequency of an unseen word followed by theirs."""
+    counts = Counter(chain.from_iterable(dict.fromkeys(each.words) for each in complexes))
+    words, texts = zip(*counts.most_common(_MOST_TRAINED_WORDS), strict=True)
+    return list(words), (1 + np.log((1 + len(complexes)) / (1 + np.array([0, *texts])))).astype(np.float32)
 
 
 def read_vector_file(path: Path, wanted: Iterable[str]) -> tuple[list[str], np.ndarray]:
@@ -58,65 +63,86 @@ def read_vector_file(path: Path, wanted: Iterable[str]) -> tuple[list[str], np.n
         raise InputError("Cannot read the word vectors", f"{path}: {error}.", advice) from None
 
 
-class PretrainedWords:
-    """Frozen vectors: the mean of a word's subword embeddings, a file's, the encoder's token states, or zeros."""
+class Words:
+    """The training words, and a frozen vector for any word.
+
+    The vector is a file's (`listed`), or the mean of the encoder's subword embeddings, or of its token states
+    (`contextual`). With neither source it is zero, and only the learned offsets remain.
+    """
 
     def __init__(
         self,
-        encoder: Encoder | None = None,
+        trained: list[str],
+        rarity: np.ndarray,
+        encoder: Encoder | None,
         listed: tuple[list[str], np.ndarray] | None = None,
         contextual: bool = False,
     ) -> None:
-        self.encoder, self.listed, self.contextual = encoder, listed, contextual
+        self.numbers = {word: number for number, word in enumerate(trained, 1)}
+        self.rarity = torch.from_numpy(rarity)
+        self.encoder, self.listed, self.contextual = None if listed else encoder, listed, contextual
+        self.from_scratch = not encoder and not listed
         if listed:
-            self._rows = {word: row for row, word in enumerate(listed[0])}
-            table = torch.from_numpy(listed[1])
+            self._listed_rows = {word: row for row, word in enumerate(listed[0])}
+            self._table = torch.from_numpy(listed[1])
         else:
-            table = encoder.input_embeddings if encoder else torch.zeros(1, SCRATCH_SIZE)
+            self._table = encoder.input_embeddings if encoder else torch.zeros(1, _SCRATCH_SIZE)
+        self.size = self._table.shape[1]
         # Tables differ in scale by orders of magnitude; one learning rate suits them all at unit variance.
-        self._table, self._scale = table, 1 / (float(table[:: max(1, len(table) // 1000)].std()) or 1)
-        self.size = table.shape[1]
+        self._scale = 1 / (float(self._table[:: 1 + len(self._table) // 1000].std()) or 1)
+        self._rows = lru_cache(_MOST_TRAINED_WORDS)(self._look_up)
 
-    def of(self, words: Sequence[str]) -> Tensor:
-        rows = self._rows_of(words)
-        starts = torch.tensor([0, *map(len, rows)]).cumsum(0)[:-1]
-        flat = torch.tensor(list(chain.from_iterable(rows)), dtype=torch.long)
-        return functional.embedding_bag(flat, self._table, starts, mode="mean") * self._scale
+    def batch(self, inputs: Inputs, device: str) -> WordBatch:
+        distinct: dict[str, int] = {}
+        every = chain.from_iterable(each.words for each in inputs.complexes)
+        place = torch.tensor([distinct.setdefault(word, len(distinct)) for word in every])
+        distinct_numbers = torch.tensor([self.numbers.get(word, 0) for word in distinct])
+        numbers = distinct_numbers[place]
+        if self.contextual:
+            place, distinct_numbers = torch.arange(len(place)), numbers
+            vectors = torch.cat(list(map(self._in_context, inputs.texts, inputs.complexes)))
+        else:
+            rows = [self._rows(word[:_LONGEST_WORD]) for word in distinct]
+            starts = torch.tensor([0, *map(len, rows)]).cumsum(0)[:-1]
+            flat = torch.tensor(list(chain.from_iterable(rows)), dtype=torch.long)
+            vectors = functional.embedding_bag(flat, self._table, starts, mode="mean") * self._scale
+        return WordBatch(
+            *(part.to(device) for part in (numbers, self.rarity[numbers], place, distinct_numbers, vectors))
+        )
 
-    def in_context(self, text: str, count: int) -> Tensor:
-        """For each of the text's first `count` tokens, the mean state of the subwords that start inside it."""
+    def knows_any(self, words: Sequence[str]) -> bool:
+        """Whether one was met in training or has a vector of its own. Marks count only where there is nothing else."""
+        spoken = [word for word in words if any(map(str.isalnum, word))]
+        return any(word in self.numbers or self._has_vector(word) for word in spoken or words)
+
+    def _has_vector(self, word: str) -> bool:
+        return self.encoder.knows(word) if self.encoder else bool(self._rows(word))
+
+    def _look_up(self, word: str) -> list[int]:
+        if self.listed:
+            return [self._listed_rows[word]] if word in self._listed_rows else []
+        return self.encoder.subwords([word])[0] if self.encoder else []
+
+    def _in_context(self, text: str, indexed: Indexed) -> Tensor:
+        """For each token, the mean state of the subwords that start inside it."""
         assert self.encoder
         states, spans = self.encoder.token_states(text)
-        words = torch.tensor([token[1:] for token in islice(tokens_of(text), count)]).reshape(-1, 2, 1)
+        tokens = torch.tensor([token[1:] for token in islice(tokens_of(text), len(indexed.words))])[..., None]
         start, end = torch.tensor(spans).T
-        inside = ((start >= words[:, 0]) & (start < words[:, 1]) & (end > start)).to(states)
+        inside = ((start >= tokens[:, 0]) & (start < tokens[:, 1]) & (end > start)).to(states)
         return inside @ states / inside.sum(1, keepdim=True).clamp(min=1)
-
-    def knows(self, words: Sequence[str]) -> list[bool]:
-        """Whether each has a vector of its own, and not one pieced together from single letters."""
-        unknown = {self.encoder.tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")} if self.encoder else set()
-        return [
-            bool(rows) and unknown.isdisjoint(rows) and len(rows) <= max(1, len(word) / _CHARACTERS_A_SUBWORD)
-            for word, rows in zip(words, self._rows_of(words), strict=True)
-        ]
-
-    def _rows_of(self, words: Sequence[str]) -> list[list[int]]:
-        if self.listed:
-            return [[self._rows[word]] if word in self._rows else [] for word in words]
-        if self.encoder:
-            return self.encoder.subwords([word[:_LONGEST_WORD] for word in words])
-        return [[] for _ in words]
 
 
 class WordStates(nn.Module):
-    """Linear(pretrained vector + a learned offset, from zero, for each training word). Gives [words, width]."""
+    """Linear(frozen vector + a learned offset, from zero, for each training word). Gives [words, width]."""
 
-    def __init__(self, vocabulary: int, size: int, width: int, offsets: bool, from_scratch: bool) -> None:
+    def __init__(self, words: Words, width: int, offsets: bool) -> None:
         super().__init__()
-        self.offsets = nn.Embedding(vocabulary + 1, size, padding_idx=0) if offsets else None
-        if self.offsets:
-            self.offsets.weight.data *= 0.1 if from_scratch else 0
-        self.projection = nn.Linear(size, width)
+        self.offsets = None
+        if words.from_scratch or (offsets and not words.contextual):
+            self.offsets = nn.Embedding(len(words.rarity), words.size, padding_idx=0)
+            self.offsets.weight.data *= 0.1 if words.from_scratch else 0
+        self.projection = nn.Linear(words.size, width)
 
     def forward(self, words: WordBatch) -> Tensor:
         vectors = words.pretrained + self.offsets(words.distinct_numbers) if self.offsets else words.pretrained

@@ -1,0 +1,129 @@
+"""The stages in which SCN and C-SCN train, and their losses."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from topotext.engine.models.protocol import Examples
+from topotext.engine.models.simplicial.inputs import Inputs
+from topotext.engine.models.simplicial.network import Network, Output
+from topotext.engine.models.simplicial.settings import CscnSettings, ScnSettings
+from topotext.engine.training.checkpoints import snapshot
+from topotext.engine.training.loop import Trainer
+from topotext.engine.training.metrics import curve_accuracy, log_loss
+from topotext.engine.training.objective import label_loss, label_weights
+from topotext.engine.training.stage import Stage, Validation
+
+ETA_GRID = (0.0, 0.25, 0.5, 0.75, 1.0)
+# A large ε turns Adam towards plain descent, in which a word met once moves less than one met often.
+_EVIDENCE_EPSILON = 0.03
+_FEWEST_EPOCHS = 3
+
+
+@dataclass
+class Fitting:
+    network: Network
+    settings: ScnSettings
+    trainer: Trainer
+    validation: Inputs
+
+    def run(self, inputs: Inputs, targets: np.ndarray, pool: Inputs) -> float:
+        """Train, and give the η that was used."""
+        settings, eta = self.settings, 0.0
+        if isinstance(settings, CscnSettings) and self.network.contrast:
+            if settings.contrast_epochs:
+                self._contrast_alone(inputs, settings.contrast_epochs)
+            elif settings.eta is None and self.trainer.targets is not None:
+                return self._search_eta(inputs, targets, self.trainer.targets)
+            else:
+                eta = ETA_GRID[len(ETA_GRID) // 2] if settings.eta is None else settings.eta
+        self.trainer.run(self._label_stage("train", inputs, targets, eta))
+        if len(pool):
+            self._self_train(inputs, targets, pool, eta)
+        return eta
+
+    def _search_eta(self, inputs: Inputs, targets: np.ndarray, held_targets: np.ndarray) -> float:
+        """Train once for each η from the same start, and keep the most accurate on validation."""
+        start = best = snapshot(self.network)
+        best_merit, best_eta = (-1.0, 0.0), ETA_GRID[0]
+        for eta in ETA_GRID:
+            self.network.load_state_dict(start)
+            stage = self._label_stage(f"train with η = {eta}", inputs, targets, eta)
+            self.trainer.run(replace(stage, answers=eta == ETA_GRID[0]))
+            held = self.network.answer(self.validation).probabilities
+            if (merit := (curve_accuracy(held, held_targets), -log_loss(held, held_targets))) > best_merit:
+                best, best_merit, best_eta = snapshot(self.network), merit, eta
+                self.trainer.save()
+        self.network.load_state_dict(best)
+        return best_eta
+
+    def _contrast_alone(self, inputs: Inputs, epochs: int) -> None:
+        stage = self._stage("contrast", inputs, lambda output, _: {"contrast": self._contrast(output)})
+        self.trainer.run(replace(stage, epochs=epochs, patience=0, validate=None, answers=False))
+
+    def _self_train(self, inputs: Inputs, targets: np.ndarray, pool: Inputs, eta: float) -> None:
+        """Go on with the surest of the pool under the model's own labels, each label in its training share."""
+        x = self.settings.x
+        probabilities = self.network.answer(pool).probabilities
+        guesses, sureness = probabilities.argmax(1), probabilities.max(1)
+        chosen = []
+        for label in np.unique(guesses):
+            given = np.flatnonzero(guesses == label)
+            chosen += given[np.argsort(-sureness[given], kind="stable")][
+                : math.ceil(x.get("share", 0.6) * len(given))
+            ].tolist()
+        taken = np.array(chosen)
+        stage = self._label_stage(
+            "self-train", inputs + pool.take(taken), np.concatenate([targets, guesses[taken]]), eta
+        )
+        self.trainer.run(replace(stage, epochs=int(x.get("se", 4))))
+
+    def _label_stage(self, name: str, inputs: Inputs, targets: np.ndarray, eta: float) -> Stage:
+        network = self.network
+        wanted = torch.from_numpy(targets).to(network.device)
+        weights = label_weights(Examples(list(inputs.texts), targets), network.task) if self.settings.balance else None
+        weights = None if weights is None else weights.to(network.device)
+
+        def losses(output: Output, batch: np.ndarray) -> dict[str, Tensor]:
+            # Under a product, each branch answers for itself: trained as one, the quicker would leave the other idle.
+            taught = [each.logits for each in output.branches.values()] if network.mix == "product" else [output.logits]
+            parts = {"label": torch.stack([label_loss(logits, wanted[batch], weights) for logits in taught]).mean()}
+            return parts | {"contrast": eta * self._contrast(output)} if eta else parts
+
+        return self._stage(name, inputs, losses)
+
+    def _contrast(self, output: Output) -> Tensor:
+        assert self.network.contrast
+        return self.network.contrast(output.branches["complex"].vectors, output.branches["transformer"].vectors)
+
+    def _stage(self, name: str, inputs: Inputs, losses: Callable[[Output, np.ndarray], dict[str, Tensor]]) -> Stage:
+        settings, epochs = self.settings, self.settings.epochs
+        if settings.text_budget:
+            epochs = min(epochs, max(_FEWEST_EPOCHS, settings.text_budget // len(inputs)))
+        return Stage(
+            name=name,
+            module=self.network,
+            optimizer=torch.optim.Adam(self._parameter_groups(), settings.learning_rate, fused=True),
+            size=len(inputs),
+            batch_size=min(settings.batch_size, math.ceil(len(inputs) / settings.min_batches)),
+            step=lambda batch: losses(self.network(inputs.take(batch)), batch),
+            validate=lambda: Validation(*self.network.answer(self.validation)[:2]),
+            epochs=epochs,
+            patience=settings.patience,
+            decay=settings.decay,
+        )
+
+    def _parameter_groups(self) -> list[dict[str, Any]]:
+        network, settings, groups = self.network, self.settings, []
+        if network.complex and network.complex.evidence is not None:
+            votes = [network.complex.evidence]
+            groups.append({"params": votes, "lr": settings.evidence_learning_rate, "eps": _EVIDENCE_EPSILON})
+        if isinstance(settings, CscnSettings) and len(network.tuned):
+            groups.append({"params": list(network.tuned), "lr": settings.encoder_learning_rate})
+        grouped = {id(parameter) for group in groups for parameter in group["params"]}
+        return [{"params": [each for each in network.parameters() if id(each) not in grouped]}, *groups]
