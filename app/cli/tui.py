@@ -1,5 +1,6 @@
 """`topotext tui`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -15,4 +16,5 @@ def tui(
 
     app = TopotextApp(data)
     app.run()
-    raise typer.Exit(app.return_code or 0)
+    if app.fault and (app.return_code or "--debug" in sys.argv):
+        raise app.fault

@@ -1,30 +1,35 @@
 """The explorer: its screens, the run that they share, and the one place that shows errors."""
 
+import asyncio
 import pkgutil
 from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import partial
 from typing import Any, ClassVar
 
+from textual import work
 from textual.actions import SkipAction
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 from textual.message import Message
-from textual.reactive import reactive
+from textual.reactive import reactive, var
 from textual.screen import Screen
 from textual.worker import WorkerFailed
 
+from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import ANSI, Palette
 from topotext.app.drawing.text import visible
-from topotext.app.tui.messages import ChooseRun, InspectText, SetUpTraining, ShowError, WatchRun
+from topotext.app.tui.messages import ChooseData, ChooseRun, InspectText, SetUpTraining, ShowError, WatchRun
 from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.themes import DARK, own_themes, palette_of
 from topotext.app.tui.widgets.tab_strip import TABS
-from topotext.engine.errors import as_topotext_error
+from topotext.engine.config import ReadOptions
+from topotext.engine.errors import TopotextError, as_topotext_error
 from topotext.engine.files import ASSETS
 from topotext.engine.preferences import load_preferences, remember_theme
 from topotext.engine.runs.folder import Run
+from topotext.engine.runs.overview import Glance, survey
 from topotext.engine.runs.store import list_runs
 
 
@@ -44,12 +49,19 @@ class TopotextApp(App[None]):
 
     current_run: reactive[Run | None] = reactive(None)
     """The run that Inspect, Review and Topics show."""
+    runs: var[tuple[Glance, ...]] = var(())
+    """Every run, newest first, at most a second old."""
     palette: reactive[Palette] = reactive(ANSI)
     """The theme's colours, for drawings."""
 
     def __init__(self, data: str | None = None) -> None:
         super().__init__()
         self.data = data
+        self.data_in_view = data or "sample", ReadOptions()
+        """What the Data screen shows, with which the Train form first opens."""
+        self.fault: BaseException | None = None
+        """The latest error that nothing had foreseen."""
+        self._surveying = asyncio.Lock()
         self._visited = [self.DEFAULT_MODE]
         self._awaited: Run | None = None
         for theme in own_themes():
@@ -60,20 +72,42 @@ class TopotextApp(App[None]):
 
     def on_mount(self) -> None:
         self.watch(self, "theme", self._theme_changed, init=False)
-        self._follow_runs()
-        self.set_interval(1, self._follow_runs)
+        self._settle_current_run()
+        self.run_worker(self.survey_runs)
+        self.set_interval(1, self.survey_runs)
 
     def _theme_changed(self, theme: str) -> None:
         self.palette = palette_of(self.get_css_variables())
         self.run_worker(partial(remember_theme, theme), thread=True)
 
-    def _follow_runs(self) -> None:
-        """Other processes train and delete runs, so the current one is looked at again and again."""
+    async def survey_runs(self) -> None:
+        """Other processes train, rename and delete runs, so they are looked at again and again."""
+        async with self._surveying:
+            before = {glance.run: glance for glance in self.runs}
+            self.runs = await asyncio.to_thread(survey, self.runs)
+        self._settle_current_run()
+        for glance in self.runs:
+            if glance.run in before and before[glance.run].live and not glance.live and self.current_mode != "train":
+                score = f" Its accuracy is {percent(glance.scores.accuracy)}." if glance.scores else ""
+                self.notify(f"{visible(glance.manifest.name)} has ended: {glance.status}.{score}", markup=False)
+
+    def _settle_current_run(self) -> None:
         if self._awaited and self._awaited.has_weights:
             self.current_run, self._awaited = self._awaited, None
         elif not (self.current_run and self.current_run.exists):
             trained = (run for run, its in list_runs() if run.has_weights and its.benchmark is None)
             self.current_run = next(trained, None)
+
+    def stop_run(self, glance: Glance) -> None:
+        glance.run.request_stop()
+        self.notify(f"Stopping {visible(glance.manifest.name)}. Its best weights are kept.", markup=False, timeout=3)
+
+    @work(thread=True)
+    def resume_run(self, run: Run) -> None:
+        from topotext.engine.workers.launch import resume_training
+
+        resume_training(run)
+        self.post_message(WatchRun(run))
 
     async def action_show(self, name: str) -> None:
         if name != self.current_mode:
@@ -98,17 +132,21 @@ class TopotextApp(App[None]):
 
     async def on_watch_run(self, message: WatchRun) -> None:
         self._awaited = message.run
-        self._follow_runs()
+        self._settle_current_run()
         await self._hand_over("train", message)
 
     async def on_set_up_training(self, message: SetUpTraining) -> None:
+        await self._hand_over("train", message)
+
+    async def on_choose_data(self, message: ChooseData) -> None:
         await self._hand_over("train", message)
 
     def on_choose_run(self, message: ChooseRun) -> None:
         self.current_run, self._awaited = message.run, None
 
     def on_show_error(self, message: ShowError) -> None:
-        self.log.error(repr(message.error))
+        if not isinstance(message.error, TopotextError):
+            self.fault = message.error
         error = as_topotext_error(message.error)
         words = "\n".join(visible(part) for part in (error.cause, error.advice) if part)
         self.notify(words, title=visible(error.title), severity="error", timeout=12, markup=False)
@@ -130,7 +168,12 @@ class TopotextApp(App[None]):
         if isinstance(error, WorkerFailed):
             self.post_message(ShowError(error.error))
         else:
+            self.fault = error
             super()._handle_exception(error)
+
+    def _fatal_error(self) -> None:
+        """Close without Textual's traceback, since the command line shows `fault` as it does any error."""
+        self.panic()
 
     def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
         if isinstance(screen, ExplorerScreen):

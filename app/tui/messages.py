@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
-from topotext.engine.config import Settings
+from topotext.engine.config import ReadOptions, Settings
 from topotext.engine.runs.folder import Run
 
 
@@ -24,6 +24,14 @@ class WatchRun(Message):
     """Open Train on this run, which becomes the current run once it has weights."""
 
     run: Run
+
+
+@dataclass
+class ChooseData(Message):
+    """Open Train's form on this data, leaving its other settings as they are."""
+
+    data: str
+    options: ReadOptions
 
 
 @dataclass

@@ -25,34 +25,40 @@ class Choose(Dialog[Value | None]):
         Binding("pagedown", "move('page_down')", show=False),
     ]
     hint = "↑↓ move · enter choose · esc cancel"
+    placeholder = "Type to filter"
 
     def __init__(
         self, title: str, options: Iterable[tuple[str | Text, Value]], empty: str = "Nothing matches."
     ) -> None:
         super().__init__(title)
         self._options = [(plain(shown) if isinstance(shown, str) else shown, value) for shown, value in options]
-        self._matches = self._options
+        self.matches = self._options
         self._empty = empty
 
     def compose_body(self) -> ComposeResult:
-        yield Input(placeholder="Type to filter", compact=True)
+        yield Input(placeholder=self.placeholder, compact=True)
         choices = OptionList(compact=True, markup=False)
         choices.can_focus = False
         yield choices
 
     def on_mount(self) -> None:
-        self._filter("")
+        self.refill("")
 
     def on_input_changed(self, event: Input.Changed) -> None:
-        self._filter(event.value)
+        self.refill(event.value)
 
-    def _filter(self, typed: str) -> None:
+    def matching(self, typed: str) -> list[tuple[Text, Value]]:
         typed = typed.strip().casefold()
         matches = (option for option in self._options if typed in option[0].plain.casefold())
-        self._matches = sorted(matches, key=lambda option: not option[0].plain.casefold().startswith(typed))
-        choices = self.query_one(OptionList)
-        choices.set_options([shown for shown, _ in self._matches] or [Option(self._empty, disabled=True)])
-        choices.highlighted = 0 if self._matches else None
+        return sorted(matches, key=lambda option: not option[0].plain.casefold().startswith(typed))
+
+    def refill(self, typed: str) -> None:
+        self.matches, choices = self.matching(typed), self.query_one(OptionList)
+        choices.set_options([shown for shown, _ in self.matches] or [Option(self._empty, disabled=True)])
+        choices.highlighted = 0 if self.matches else None
+
+    def accept(self, value: Value) -> None:
+        self.dismiss(value)
 
     async def action_move(self, action: str) -> None:
         await self.query_one(OptionList).run_action(action)
@@ -61,4 +67,4 @@ class Choose(Dialog[Value | None]):
         self.query_one(OptionList).action_select()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        self.dismiss(self._matches[event.option_index][1])
+        self.accept(self.matches[event.option_index][1])

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, ClassVar
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import ActiveBinding, Binding, BindingType
 from textual.screen import Screen
-from textual.widgets import Footer
 
 from topotext.app.tui.messages import ChooseRun
+from topotext.app.tui.widgets.key_footer import KeyFooter
 from topotext.app.tui.widgets.tab_strip import TABS, TabStrip
 
 if TYPE_CHECKING:
@@ -47,7 +47,7 @@ class ExplorerScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield TabStrip()
         yield from self.compose_body()
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyFooter()
 
     def compose_body(self) -> ComposeResult:
         raise NotImplementedError
@@ -55,11 +55,15 @@ class ExplorerScreen(Screen[None]):
     def described_bindings(self) -> list[list[ActiveBinding]]:
         """The explorer's own bindings that apply now, with the keys of one action together."""
         by_action: dict[str, list[ActiveBinding]] = {}
-        for node in (self.focused or self).ancestors_with_self:
+        for node in (self.focused or self).ancestors_with_self[:-1]:
             built_in = next(kind for kind in type(node).__mro__ if kind.__module__.startswith("textual"))
-            inherited = {binding.action for _, binding in built_in._merged_bindings or ()}  # type: ignore[attr-defined]
+            inherited = {(binding.action, binding.description) for _, binding in built_in._merged_bindings or ()}  # type: ignore[attr-defined]
             for _, binding in node._bindings:
-                own = binding.description and binding.action not in inherited and not binding.system
+                own = (
+                    binding.description
+                    and (binding.action, binding.description) not in inherited
+                    and not binding.system
+                )
                 if own and self.app._check_action_state(binding.action, node):
                     by_action.setdefault(binding.action, []).append(ActiveBinding(node, binding, True))
         return list(by_action.values())

@@ -1,9 +1,196 @@
-from textual.app import ComposeResult
-from textual.widgets import Static
+"""Data: the sample, the user's files and the catalogue, and a look at the one under the cursor."""
 
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+from typing import ClassVar
+
+import msgspec
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.widgets import OptionList
+
+from topotext.app.drawing import dataset as drawing
+from topotext.app.drawing.text import plain
+from topotext.app.tui.messages import ChooseData, ShowError
 from topotext.app.tui.screens.base import ExplorerScreen
+from topotext.app.tui.widgets.dataset_view import DatasetView, FindingList
+from topotext.app.tui.widgets.job_bar import JobBar
+from topotext.app.tui.widgets.source_list import BROWSE, SourceList
+from topotext.engine import preferences
+from topotext.engine.config import ReadOptions
+from topotext.engine.data import catalogue
+from topotext.engine.data.audit import audit
+from topotext.engine.data.datasets import list_columns, load_dataset, locate, source_of
+from topotext.engine.data.statistics import summarise
+from topotext.engine.errors import InputError, as_topotext_error
+
+_SAMPLE = "Support messages, model-written and model-labelled."
+_BROWSING = "CSV, TSV, JSON, JSON Lines, xlsx, Parquet, fastText, plain lines, or a folder for each label."
+_LINGER = 0.15
+"""Seconds for which the cursor rests on a source before it is read."""
 
 
 class DataScreen(ExplorerScreen):
+    help_page = "data"
+    AUTO_FOCUS = "SourceList"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("o", "browse", "Open a file", tooltip="Browse for a file or a folder of your own"),
+        Binding("c", "pick_columns", "Columns", tooltip="Say which columns hold the text, the label and the id"),
+        Binding("a", "read_audit", "Audit", tooltip="Read the findings in full, and list the rows that they name"),
+        Binding("slash", "filter", "Filter", tooltip="List only the rows whose text or label matches"),
+        Binding("d,delete", "forget", "Forget", tooltip="Take this file off the list. The file itself stays"),
+        Binding("r", "reread", "Read again", show=False, tooltip="After the file has changed"),
+        Binding("escape", "retreat", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._sources, self._view, self._job = SourceList(), DatasetView(), JobBar()
+        self._shown = ""
+
     def compose_body(self) -> ComposeResult:
-        yield Static("Data")
+        with Horizontal(id="data-body"):
+            yield self._sources
+            yield self._view
+        yield self._job
+
+    def on_mount(self) -> None:
+        self._sources.list_sources("sample")
+        if self.app.data:
+            self._add(self.app.data)
+
+    def _add(self, data: str) -> None:
+        try:
+            if data not in catalogue.names():
+                locate(data)
+            source = source_of(data)
+            if Path(source).is_absolute():
+                preferences.remember_file(source)
+        except (InputError, OSError) as error:
+            self.post_message(ShowError(error))
+        else:
+            self._relist(source)
+
+    def _relist(self, source: str) -> None:
+        self._shown = ""
+        self._sources.list_sources(source)
+        self._sources.focus()
+
+    @property
+    def _source(self) -> str:
+        return self._sources.source or "sample"
+
+    @property
+    def _options(self) -> ReadOptions:
+        return preferences.load_preferences().files.get(self._source, ReadOptions())
+
+    @property
+    def _entry(self) -> catalogue.CatalogueEntry | None:
+        return catalogue.entry(self._source) if self._source in catalogue.names() else None
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        applies = dict.fromkeys(("pick_columns", "forget", "reread"), Path(self._source).is_absolute())
+        applies |= {"filter": self._view.dataset is not None}
+        applies |= {"read_audit": applies["filter"] and self._view.has_findings}
+        return applies.get(action, True)
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        if event.option_list is self._sources and self._source != self._shown:
+            self.action_reread()
+
+    def on_option_list_option_selected(self) -> None:
+        if self._source == BROWSE:
+            self.action_browse()
+        elif (entry := self._entry) and not entry.downloaded:
+            if not self._job.busy:
+                self._download(entry.name)
+        else:
+            self.post_message(ChooseData(self._source, self._options))
+
+    def action_reread(self) -> None:
+        source, entry, linger = self._source, self._entry, _LINGER if self._shown else 0
+        self._shown = source
+        self.workers.cancel_group(self, "job")
+        if source == BROWSE:
+            self._view.show_card(
+                "Open a file", lambda palette: [plain(_BROWSING), plain(""), plain("enter browses.", palette.muted)]
+            )
+        elif entry and not entry.downloaded:
+            self._view.show_card(entry.name, lambda palette: drawing.catalogue_card(entry, palette))
+        else:
+            self.app.data_in_view = source, self._options
+            self._view.show_card(Path(source).name, lambda palette: [plain("Reading…", palette.muted)])
+            self._read(source, self._options, entry, linger)
+        self.refresh_bindings()
+
+    @work(exclusive=True, group="job")
+    async def _read(
+        self, source: str, options: ReadOptions, entry: catalogue.CatalogueEntry | None, linger: float
+    ) -> None:
+        await asyncio.sleep(linger)
+        try:
+            dataset = await self._job.run("read", lambda report: load_dataset(source, options, report))
+        except Exception as error:
+            shown = as_topotext_error(error)
+            self._view.show_card(shown.title, lambda palette: drawing.error_card(shown, palette), failed=True)
+            return
+        if dataset is None:
+            self._view.show_card(Path(source).name, lambda palette: [plain("Cancelled. r reads it.", palette.muted)])
+            return
+        origin = (
+            _SAMPLE if source == "sample" else f"Credit: {entry.credit}" if entry else drawing.columns_read(dataset)
+        )
+        self._view.show_dataset(dataset, await asyncio.to_thread(summarise, dataset), origin)
+        self.refresh_bindings()
+        self._view.show_findings(await asyncio.to_thread(audit, dataset))
+        self.refresh_bindings()
+
+    @work(exclusive=True, group="job")
+    async def _download(self, name: str) -> None:
+        if await self._job.run("download", lambda report: catalogue.fetch(name, report)):
+            self._relist(name)
+
+    @work
+    async def action_browse(self) -> None:
+        from topotext.app.tui.dialogs.browse import Browse
+
+        if path := await self.app.push_screen_wait(Browse(Path.cwd())):
+            self._add(str(path))
+
+    @work
+    async def action_pick_columns(self) -> None:
+        from topotext.app.tui.dialogs.pick_columns import PickColumns
+
+        source, options, columns = self._source, self._options, ()
+        with suppress(InputError):  # The encoding may be what needs mending.
+            columns = await asyncio.to_thread(list_columns, source, ReadOptions(encoding=options.encoding))
+        if read := self._view.dataset:
+            found = {"text_column": read.text_column, "label_column": read.label_column, "id_column": read.id_column}
+            options, columns = msgspec.structs.replace(options, **found), read.columns
+        if picked := await self.app.push_screen_wait(PickColumns(columns, options)):
+            preferences.remember_file(source, picked)
+            self._relist(source)
+
+    def action_forget(self) -> None:
+        preferences.forget_file(self._source)
+        self.notify(f"{plain(Path(self._source).name)} is off the list. The file itself stays.", markup=False)
+        self._relist("sample")
+
+    def action_filter(self) -> None:
+        self._view.open_filter()
+
+    def action_read_audit(self) -> None:
+        self.query_one(FindingList).focus()
+
+    async def action_retreat(self) -> None:
+        if self._job.busy:
+            self._job.cancel()
+        elif self._view.finding:
+            self._view.drop_finding()
+        elif self.focused is not self._sources:
+            self._sources.focus()
+        else:
+            await self.app.action_go_back()

@@ -1,9 +1,167 @@
-from textual.app import ComposeResult
-from textual.widgets import Static
+"""Runs: every run in a table, one in detail or several compared, and what can be done with them."""
 
+import asyncio
+from pathlib import Path
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.widgets import Input, Static
+
+from topotext.app.drawing.figures import counted
+from topotext.app.drawing.text import visible
+from topotext.app.tui.dialogs import Choose, Confirm, Prompt
+from topotext.app.tui.messages import ChooseRun, InspectText, SetUpTraining, WatchRun
 from topotext.app.tui.screens.base import ExplorerScreen
+from topotext.app.tui.widgets.filter_line import FilterLine
+from topotext.app.tui.widgets.run_comparison import RunComparison
+from topotext.app.tui.widgets.run_table import COLUMNS, RunTable
+from topotext.engine.errors import InputError
+from topotext.engine.runs import store
+from topotext.engine.runs.export import VOCABULARY_REMAINS, export_run
+from topotext.engine.runs.overview import Glance
 
 
 class RunsScreen(ExplorerScreen):
+    help_page = "runs"
+    AUTO_FOCUS = "RunTable"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("s", "stop", "Stop", tooltip="Stop training and keep the best weights"),
+        Binding("r", "resume", "Resume", tooltip="Carry on from the last checkpoint"),
+        Binding("i", "inspect", "Inspect", tooltip="Ask this run about a text"),
+        Binding(
+            "a", "repeat", "Again", tooltip="Open the Train form with this run's settings, to repeat it with a change"
+        ),
+        Binding("d,delete", "delete", "Delete", tooltip="Delete the marked runs, or else this one"),
+        Binding("o", "order", "Sort", tooltip="Sort by a column; the same column again reverses the order"),
+        Binding("slash", "filter", "Filter", tooltip="Show only the runs that match"),
+        Binding("n", "rename", "Rename", show=False, tooltip="Give this run another name"),
+        Binding("e", "export", "Export", show=False, tooltip="Copy this run, with its encoder, into a folder"),
+        Binding("c", "choose", "Make current", show=False, tooltip="Use this run in Inspect, Review and Topics"),
+        Binding("l", "toggle_log", "Log scale", show=False, tooltip="Show the loss on a logarithmic scale"),
+        Binding("escape", "unmark", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._table = RunTable()
+        self._comparison = RunComparison()
+
     def compose_body(self) -> ComposeResult:
-        yield Static("Runs")
+        with Vertical(id="run-list", classes="panel"):
+            yield FilterLine(self._table)
+            yield self._table
+        yield self._comparison
+        yield Static("No runs yet.\n\n[b]2[/b] opens Train, where [b]enter[/b] trains on the sample.", classes="empty")
+
+    def on_mount(self) -> None:
+        self.watch(self.app, "runs", self._list)
+
+    def on_screen_resume(self) -> None:
+        self._list()
+        self.app.call_later(self.app.survey_runs)
+
+    def _list(self) -> None:
+        self.set_class(not self.app.runs, "-empty")
+        self._table.show(self.app.runs)
+        if self.app.runs and not self.focused:
+            self._table.focus()
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        self._table.filter(event.value)
+
+    def on_run_table_changed(self) -> None:
+        table, panel = self._table, self.query_one("#run-list")
+        every = counted(len(self.app.runs), "run")
+        panel.border_title = every if table.row_count == len(self.app.runs) else f"{table.row_count:,} of {every}"
+        panel.border_subtitle = f"{len(table.marked)} marked · esc clears" if table.marked else "n rename · e export"
+        self._comparison.compare(table.compared)
+        self.refresh_bindings()
+
+    def on_data_table_row_selected(self) -> None:
+        self.post_message(WatchRun(self._glance.run))
+
+    @property
+    def _glance(self) -> Glance:
+        if self._table.glance is None:
+            raise InputError("No run", "No run is under the cursor.")
+        return self._table.glance
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        glance = self._table.glance
+        applies = (
+            {"stop": glance and glance.live, "resume": glance and glance.resumable, "unmark": self._table.marked}
+            | dict.fromkeys(("inspect", "choose", "export"), glance and glance.has_weights)
+            | dict.fromkeys(("repeat", "rename", "toggle_log"), glance)
+            | dict.fromkeys(("order", "filter"), self.app.runs)
+            | {"delete": self._table.marked or (glance and not glance.live)}
+        )
+        return bool(applies.get(action, True))
+
+    def action_stop(self) -> None:
+        self.app.stop_run(self._glance)
+
+    def action_resume(self) -> None:
+        self.app.resume_run(self._glance.run)
+
+    def action_inspect(self) -> None:
+        self.post_message(InspectText(None, self._glance.run))
+
+    def action_choose(self) -> None:
+        self.post_message(ChooseRun(self._glance.run))
+
+    def action_repeat(self) -> None:
+        self.post_message(SetUpTraining(self._glance.run.settings()))
+
+    def action_filter(self) -> None:
+        self.query_one(FilterLine).open()
+
+    def action_unmark(self) -> None:
+        self._table.unmark()
+
+    def action_toggle_log(self) -> None:
+        self._comparison.toggle_log()
+
+    @work
+    async def action_order(self) -> None:
+        if title := await self.app.push_screen_wait(Choose("Sort by", [(title, title) for title in COLUMNS])):
+            self._table.order_by(title)
+
+    @work
+    async def action_rename(self) -> None:
+        glance = self._glance
+        name = await self.app.push_screen_wait(Prompt("Rename the run", value=glance.manifest.name))
+        if name is not None:
+            store.rename_run(glance.run, name.strip())
+            await self.app.survey_runs()
+
+    @work
+    async def action_export(self) -> None:
+        glance, name = self._glance, visible(self._glance.manifest.name)
+        question = "A new or empty folder. It will work on a machine with no network."
+        folder = await self.app.push_screen_wait(Prompt(f"Export {name}", question, f"{glance.run.path.name}-export"))
+        if not folder:
+            return
+        contents = [("Without the texts, to share the model", False), ("With the texts, so that Review works", True)]
+        with_texts = await self.app.push_screen_wait(Choose(f"Export {name}", contents))
+        if with_texts is not None:
+            self.notify(f"Exporting {name}…", markup=False, timeout=2)
+            copy = await asyncio.to_thread(export_run, glance.run, Path(folder).expanduser(), with_texts)
+            words = f"It is in {visible(str(copy.path))}. {'' if with_texts else VOCABULARY_REMAINS}"
+            self.notify(words, title=f"Exported {name}", markup=False, timeout=10)
+
+    @work
+    async def action_delete(self) -> None:
+        doomed = self._table.marked or [self._glance]
+        if live := next((glance for glance in doomed if glance.live), None):
+            raise InputError("Run in use", f"{live.manifest.name} is still {live.status}.", "Stop it first.")
+        names = ", ".join(glance.manifest.name for glance in doomed[:5]) + (" and others" if doomed[5:] else "")
+        question = (
+            f"The weights, curves and scores of {names} will be gone for good. The data and its label edits stay."
+        )
+        if await self.app.push_screen_wait(Confirm(f"Delete {counted(len(doomed), 'run')}?", question, "Delete")):
+            for glance in doomed:
+                await asyncio.to_thread(store.delete_run, glance.run)
+            await self.app.survey_runs()

@@ -1,9 +1,118 @@
-from textual.app import ComposeResult
-from textual.widgets import Static
+"""Train: a form that starts a run, and a view that follows one."""
 
+from typing import ClassVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import ContentSwitcher
+
+from topotext.app.tui.dialogs import PickRun
+from topotext.app.tui.messages import ChooseData, SetUpTraining, WatchRun
 from topotext.app.tui.screens.base import ExplorerScreen
+from topotext.app.tui.widgets.job_bar import JobBar
+from topotext.app.tui.widgets.run_watch import RunWatch
+from topotext.app.tui.widgets.training_form import TrainingForm
+from topotext.engine.config import ReadOptions
+from topotext.engine.runs.folder import Run
+from topotext.engine.workers.launch import start_training
 
 
 class TrainScreen(ExplorerScreen):
+    help_page = "train"
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("n", "new", "New", tooltip="Set up another training. It queues behind a live one"),
+        Binding("w", "pick_watched", "Watch a run", show=False, tooltip="Any run, wherever it was started"),
+        Binding("escape", "retreat", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._form = TrainingForm("sample", ReadOptions(), id="form")
+        self._watch = RunWatch(id="watch")
+        self._job = JobBar()
+        self._directed = False
+
     def compose_body(self) -> ComposeResult:
-        yield Static("Train")
+        with ContentSwitcher(initial="form"):
+            yield self._form
+            yield self._watch
+        yield self._job
+
+    async def on_mount(self) -> None:
+        await self._form.take_data(*self.app.data_in_view)
+        self._form.focus_first()
+        self.call_after_refresh(self._join_training)
+
+    def _join_training(self) -> None:
+        """Opened with no errand, it shows what is training, wherever that was started."""
+        running = [glance.run for glance in self.app.runs if glance.status == "running"]
+        if running and not self._directed:
+            self.post_message(WatchRun(running[0]))
+
+    @property
+    def _watching(self) -> bool:
+        return self.query_one(ContentSwitcher).current == "watch"
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self._watching if action == "new" else True
+
+    def _show_form(self) -> None:
+        self._directed = True
+        self.workers.cancel_group(self, "open")
+        self.query_one(ContentSwitcher).current = "form"
+        self._form.focus_first()
+
+    def _show_watch(self) -> None:
+        self.query_one(ContentSwitcher).current = "watch"
+        self._watch.focus()
+
+    def action_new(self) -> None:
+        self._show_form()
+
+    async def action_retreat(self) -> None:
+        if self._job.busy:
+            self._job.cancel()
+        elif not self._watching and self._watch.glance and self._watch.glance.live:
+            self._show_watch()
+        else:
+            await self.app.action_go_back()
+
+    @work(exclusive=True, group="pick")
+    async def action_pick_watched(self) -> None:
+        if run := await self.app.push_screen_wait(PickRun("Watch a run", lambda run: True)):
+            self.post_message(WatchRun(run))
+
+    async def on_choose_data(self, message: ChooseData) -> None:
+        await self._form.take_data(message.data, message.options)
+        self._show_form()
+
+    def on_set_up_training(self, message: SetUpTraining) -> None:
+        self._show_form()
+        self.run_worker(self._form.take_settings(message.settings))
+
+    def on_watch_run(self, message: WatchRun) -> None:
+        # The same message comes up from this screen's own widgets, on its way to the app, which hands it back.
+        if not message.bubble:
+            self._directed = True
+            self._open(message.run)
+
+    @work(exclusive=True, group="open")
+    async def _open(self, run: Run) -> None:
+        await self._watch.open(run)
+        self._show_watch()
+
+    def on_run_watch_lost(self) -> None:
+        self.notify("The run on show was deleted, or can no longer be read.", title="Run gone", severity="warning")
+        self._show_form()
+
+    def on_training_form_submitted(self, message: TrainingForm.Submitted) -> None:
+        if not self._job.busy:
+            self._start(message)
+
+    @work(group="start")
+    async def _start(self, form: TrainingForm.Submitted) -> None:
+        run = await self._job.run("starting", lambda report: start_training(form.settings, form.name, report=report))
+        if run:
+            self.post_message(WatchRun(run))

@@ -56,10 +56,12 @@ class CurrentRun(Static):
     app: "TopotextApp"
 
     def render(self) -> Content:
+        live = sum(glance.live for glance in self.app.runs)
+        shown = Content.styled("" if not live else "● training" if live == 1 else f"● {live} training", "$text-accent")
         with suppress(TopotextError):
             if run := self.app.current_run:
-                return Content.assemble(("◆ ", "$text-primary"), visible(run.manifest().name))
-        return Content()
+                return Content.assemble(shown, ("  ◆ ", "$text-primary"), visible(run.manifest().name))
+        return shown
 
     async def on_click(self) -> None:
         await self.run_action("screen.pick_current_run")
@@ -75,6 +77,7 @@ class TabStrip(Horizontal):
     def on_mount(self) -> None:
         self.watch(self.screen, "focused", self.redraw, init=False)
         self.watch(self.app, "current_run", self.redraw, init=False)
+        self.watch(self.app, "runs", self.redraw, init=False)
 
     def redraw(self) -> None:
         for child in self.children:

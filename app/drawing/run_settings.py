@@ -1,0 +1,65 @@
+"""One run's scores and settings, or what tells several runs apart."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from rich.text import Text
+
+from topotext.app.drawing.bars import padded
+from topotext.app.drawing.curves import MARKS
+from topotext.app.drawing.figures import percent
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.run_status import score_lines, setting_text
+from topotext.app.drawing.text import plain
+from topotext.engine.runs.overview import Glance, differing_values
+
+_FIRST = ("data", "model", "preset", "shots", "seed", "encoder")
+
+
+def describe_runs(glances: Sequence[Glance], width: int, palette: Palette) -> list[Text]:
+    if len(glances) > 1:
+        return _differences(glances, width, palette)
+    return _one_run(glances[0], width, palette) if glances else []
+
+
+def _one_run(glance: Glance, width: int, palette: Palette) -> list[Text]:
+    scored = [*score_lines(glance.scores, glance.manifest.multi_label, palette), Text()] if glance.scores else []
+    values = {key: glance.values[key] for key in _FIRST if key in glance.values} | glance.values
+    names = min(width // 2, max(map(len, values), default=0) + 2)
+    return scored + [
+        padded(key, names, palette.muted) + _value(value, width - names) for key, value in values.items() if value != []
+    ]
+
+
+def _differences(glances: Sequence[Glance], width: int, palette: Palette) -> list[Text]:
+    """A column for each run, under the mark that its curve has."""
+    differing = differing_values(glances)
+    rows = {key: differing[key] for key in _FIRST if key in differing} | differing
+    scores = [glance.scores for glance in glances]
+    outcomes = {
+        "accuracy": [each and percent(each.accuracy) for each in scores],
+        "interval": [each and "{:.0f}–{:.0f}".format(*(100 * end for end in each.interval)) for each in scores],
+    }
+    names = min(width // 3, max(map(len, outcomes | rows)) + 1)
+    each = min(26, max(3, (width - names) // len(glances)))
+    heads = [
+        padded(f"{MARKS[place % len(MARKS)]} {glance.manifest.name}", each - 1, f"bold {palette.series(place)}")
+        for place, glance in enumerate(glances)
+    ]
+    lines = [Text.assemble(" " * names, Text(" ").join(heads))]
+    for key, values in (outcomes | rows).items():
+        cells = Text(" ").join(_value(value, each - 1) for value in values)
+        lines.append(Text.assemble(padded(key, names - 1, palette.muted), " ", cells))
+    for line in lines:
+        line.truncate(width, overflow="ellipsis")
+    if not rows:
+        lines.append(plain("Their settings are the same.", palette.muted))
+    if len({glance.manifest.fingerprint for glance in glances}) > 1:
+        lines.append(plain("! Their splits differ, so they were scored on different rows.", palette.warning))
+    return lines
+
+
+def _value(value: Any, width: int) -> Text:
+    """A path or an encoder's name is told by its end."""
+    text = setting_text(value)
+    return padded(text.rpartition("/")[2] or text, max(1, width))

@@ -1,0 +1,170 @@
+"""How a run is going, and how it came out."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from topotext.app.drawing.bars import bar, padded, track
+from topotext.app.drawing.figures import duration, percent, size
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.text import plain
+from topotext.engine.records.events import Failed, Progress
+from topotext.engine.records.runs import Manifest, Status
+from topotext.engine.records.scores import Scores
+from topotext.engine.runs.history import History
+from topotext.engine.runs.overview import Glance
+
+_BADGES = {
+    "queued": ("◌", "muted"),
+    "running": ("●", "accent"),
+    "finished": ("✓", "success"),
+    "stopped": ("■", "warning"),
+    "interrupted": ("!", "warning"),
+    "failed": ("✗", "error"),
+}
+_SCORED_BY = {
+    "test split": "on the test split's {:,} rows",
+    "validation split": "on the {:,} validation rows",
+    "out of fold": "out of fold on {:,} rows",
+    "file": "on {:,} rows of a file",
+}
+
+
+def status_badge(status: Status, palette: Palette) -> Text:
+    sign, role = _BADGES[status]
+    return Text.assemble((f"{sign} {status}", getattr(palette, role)))
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """One line with a part at each end. The left one gives way."""
+    left = left.copy()
+    left.truncate(max(1, width - right.cell_len - 2), overflow="ellipsis")
+    return Text.assemble(left, " " * max(2, width - left.cell_len - right.cell_len), right)
+
+
+def headline(glance: Glance, device: str | None, width: int, palette: Palette) -> Text:
+    its = glance.manifest
+    shots = f"{glance.values['shots']} shots" if "shots" in glance.values else ""
+    facts = [its.data, f"{its.model} {its.preset}", shots, f"seed {its.seed}", device]
+    named = Text.assemble(plain(its.name, "bold"), "  ", plain(" · ".join(filter(None, facts)), palette.muted))
+    return spread(named, status_badge(glance.status, palette), width)
+
+
+def amount(progress: Progress) -> str:
+    if progress.unit == "bytes":
+        return f"{size(progress.done)} of {size(progress.total)}"
+    return f"{progress.done:,}{f' of {progress.total:,}' if progress.total else ''} {progress.unit}"
+
+
+def progress_line(title: str, fraction: float, remarks: Iterable[str], width: int, palette: Palette) -> Text:
+    """A title, a bar, and as many of the remarks as fit."""
+    line, after = plain(title, width=max(1, width // 2)), ""
+    for remark in filter(None, remarks):
+        if line.cell_len + len(after) + len(remark) + 3 + 8 <= width:
+            after += f"   {remark}"
+    room = min(48, width - line.cell_len - len(after) - 1)
+    return Text.assemble(line, " ", track(fraction, room, palette), plain(after, palette.muted))
+
+
+def pace_line(glance: Glance, history: History, width: int, palette: Palette) -> Text:
+    """What a live run is doing now; for any other, what it took or what can be done."""
+    if not glance.live:
+        return plain(_aftermath(glance), palette.muted, width)
+    seconds = history.seconds_left
+    left = "" if seconds is None else f"{duration(seconds)} left"
+    if now := history.progress:
+        return progress_line(now.task, now.done / (now.total or 1), [left, amount(now)], width, palette)
+    if glance.status == "queued" or not history.curves:
+        waiting = "Waiting for its turn." if glance.status == "queued" else "Loading the model…"
+        return plain(waiting, palette.muted, width)
+    stage, epochs = history.curves[-1].stage, history.curves[-1].epochs
+    title = f"{stage.fit or stage.name} · epoch {len(epochs):>{len(str(stage.epochs))}}/{stage.epochs}"
+    pace = [f"{epochs[-1].rate:,.0f} texts/s", size(epochs[-1].memory)] if epochs else []
+    return progress_line(title, len(epochs) / (stage.epochs or 1), [left, *pace], width, palette)
+
+
+def _aftermath(glance: Glance) -> str:
+    if glance.status == "finished" and (metrics := glance.metrics):
+        return f"Took {duration(metrics.seconds)} and at most {size(metrics.peak_memory)} of memory."
+    kept = "The best weights so far are kept." if glance.has_weights else "No weights were saved."
+    return f"{kept} r resumes it." if glance.resumable else ""
+
+
+def score_lines(scores: Scores, multi_label: bool, palette: Palette) -> list[Text]:
+    """The accuracy with its interval, and how it was got."""
+    low, high = scores.interval
+    first = Text.assemble(
+        (percent(scores.accuracy), f"bold {palette.success}"),
+        " exact matches " if multi_label else " accuracy ",
+        (f"(95 % interval {100 * low:.1f}–{100 * high:.1f}), ", palette.muted),
+        _SCORED_BY[scores.scored_by].format(scores.rows),
+    )
+    others = {"macro-F1": scores.macro_f1} | ({"micro-F1": scores.micro_f1} if multi_label else {})
+    others |= {f"{name} alone": value for name, value in scores.branches.items() if len(scores.branches) > 1}
+    pairs = (Text.assemble(plain(f"{name} ", palette.muted), percent(value)) for name, value in others.items())
+    return [first, Text("   ").join(pairs)]
+
+
+def label_scores(scores: Scores, width: int, height: int, palette: Palette) -> list[Text]:
+    """Each label's F1 as a bar, the worst first."""
+    ranked = sorted(scores.per_label.items(), key=lambda item: item[1].f1)[: max(height, 0)]
+    names = min(width // 3, max((plain(label).cell_len for label, _ in ranked), default=0))
+    return [
+        Text.assemble(
+            padded(label, names),
+            " ",
+            (bar(score.f1, min(60, width - names - 9)), palette.primary),
+            f" {percent(score.f1):>7}",
+        )
+        for label, score in ranked
+    ]
+
+
+def setting_text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value))
+    return "–" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def split_lines(manifest: Manifest, width: int, palette: Palette) -> list[Text]:
+    counts = {side: count for side, count in manifest.counts.items() if count} | {"labels": len(manifest.labels)}
+    return [spread(plain(name, palette.muted), Text(f"{count:,}"), width) for name, count in counts.items()]
+
+
+def remarks(glance: Glance, history: History, others: Sequence[Glance], palette: Palette) -> list[Text]:
+    """In plain words, the most pressing first: a failure, the notices, early stopping, the queue and the split."""
+    said = []
+    if isinstance(ending := history.ending, Failed) and glance.status == "failed":
+        said.append(("✗", palette.error, f"{ending.title}. {ending.cause} {ending.advice}"))
+    if glance.status == "interrupted":
+        said.append(("!", palette.warning, "Training was interrupted: its worker was killed, or ran out of memory."))
+    said += [("!", palette.warning, notice.message) for notice in reversed(history.notices)]
+    if glance.status == "running" and history.curves and (curve := history.curves[-1]).epochs:
+        stale, patience = curve.epochs[-1].stale, curve.stage.patience
+        if 1 < stale < patience:
+            said.append(
+                ("·", palette.muted, f"No better validation loss for {stale} epochs; training stops at {patience}.")
+            )
+    for status, words in (("running", "Training now"), ("queued", "In the queue")):
+        names = [
+            other.manifest.name for other in reversed(others) if other.status == status and other.run != glance.run
+        ]
+        if names:
+            said.append((_BADGES[status][0], palette.accent, f"{words}: {', '.join(names)}. w watches another run."))
+    said += [("·", palette.muted, notice.message) for notice in glance.manifest.notices]
+    if glance.values.get("data") == "sample":
+        said.append(
+            ("·", palette.muted, "The sample is model-written and model-labelled, so its scores prove nothing.")
+        )
+    return [
+        Text.assemble((f"{sign} ", colour), plain(words, palette.muted if sign == "·" else ""))
+        for sign, colour, words in said
+    ]
+
+
+def age(seconds: float) -> str:
+    for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds >= length:
+            return f"{seconds // length:.0f} {unit} ago"
+    return "just now"

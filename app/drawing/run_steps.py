@@ -1,0 +1,72 @@
+"""A run's way through its work: the tasks before training, then each fold and stage."""
+
+from collections.abc import Sequence
+
+from rich.style import Style
+from rich.text import Text
+
+from topotext.app.drawing.bars import padded, track
+from topotext.app.drawing.curves import figure
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.run_charts import curve_title
+from topotext.app.drawing.run_status import amount, spread
+from topotext.app.drawing.text import plain
+from topotext.engine.records.events import Progress
+from topotext.engine.runs.history import Curve
+from topotext.engine.runs.overview import Glance
+
+CURVE = "curve"
+"""The key, in a style's meta, of the place of the curve that a click there means."""
+
+
+def step_list(curves: Sequence[Curve], place: int, live: bool, width: int, height: int, palette: Palette) -> list[Text]:
+    """A line for each curve, with its best accuracy. A long list scrolls to the one at `place`."""
+    lines = []
+    for number, curve in enumerate(curves):
+        epochs, chosen = curve.epochs, number == place
+        kept = epochs[min(epochs[-1].best_epoch, len(epochs)) - 1].accuracy if epochs else None
+        outcome = "…" if live and curve is curves[-1] else "" if kept is None else figure(kept, fractions=True)
+        title = plain(f"{'▸' if chosen else ' '} {curve_title(curve, curves)}", f"bold {palette.primary}" * chosen)
+        lines.append(spread(title, Text.assemble((outcome, palette.muted)), width))
+        lines[-1].stylize(Style(meta={CURVE: number}))
+    first = max(0, min(place - height // 2, len(lines) - height))
+    return lines[first : first + height] or [plain("None yet." if live else "None.", palette.muted)]
+
+
+def step_line(curves: Sequence[Curve], place: int, width: int, palette: Palette) -> Text:
+    """The curves side by side, or as many about the one at `place` as fit."""
+    chips = []
+    for number, curve in enumerate(curves):
+        title = curve_title(curve, curves)
+        chips.append(
+            plain(f"[{title}]", f"bold {palette.primary}") if number == place else plain(f" {title} ", palette.muted)
+        )
+        chips[-1].stylize(Style(meta={CURVE: number}))
+    first, last = 0, len(chips)
+    while last - first > 1 and sum(chip.cell_len + 1 for chip in chips[first:last]) > width - 3:
+        first, last = (first + 1, last) if place - first >= last - 1 - place else (first, last - 1)
+    more = [
+        Text.assemble((sign * shown, palette.muted)) for sign, shown in (("‹", first > 0), ("›", last < len(chips)))
+    ]
+    return Text.assemble(more[0], Text(" ").join(chips[first:last]), more[1])
+
+
+def before_curves(
+    glance: Glance, tasks: Sequence[Progress], now: Progress | None, width: int, palette: Palette
+) -> list[Text]:
+    """What stands in for the charts while there is no curve."""
+    if not glance.live:
+        why = "This model is fitted in one step" if glance.status == "finished" else "It ended before its first epoch"
+        return [plain(f"{why}, so there is no curve.", palette.muted)]
+    lines, names = [], min(width // 3, max((len(task.task) for task in tasks), default=0))
+    for task in tasks:
+        going = now is not None and task.task == now.task
+        lines.append(
+            Text.assemble(
+                ("▸ ", palette.primary) if going else ("✓ ", palette.success),
+                padded(task.task, names + 2),
+                track(task.done / (task.total or 1) if going else 1, min(40, width // 3), palette),
+                plain(f"  {amount(task)}" if going else "", palette.muted, max(1, width // 3)),
+            )
+        )
+    return [*lines, *[Text()] * bool(lines), plain("Curves appear here with the first epoch.", palette.muted)]

@@ -1,0 +1,28 @@
+"""The shell command that does what the Train form would."""
+
+import shlex
+
+from topotext.app.drawing.run_status import setting_text
+from topotext.engine.config import ReadOptions, Settings
+from topotext.engine.presets import changed_values
+
+_FLAGS = ("model", "preset", "encoder", "shots", "hide_labels", "unlabelled", "seed", "device")
+_SWITCHES = {"test": "--no-test", "edits": "--no-edits"}
+
+
+def train_command(settings: Settings, name: str | None = None) -> str:
+    plain = Settings()
+    chosen = {
+        key: getattr(settings, key) for key in ("model", "preset") if getattr(settings, key) != getattr(plain, key)
+    }
+    values = chosen | changed_values(settings)
+    words = ["topotext", "train", values.pop("data", "")]
+    for key, value in values.items():
+        if key in _SWITCHES and value is False:
+            words.append(_SWITCHES[key])
+        elif key in _FLAGS or key in ReadOptions.__struct_fields__:
+            for each in value if isinstance(value, tuple) else [value]:
+                words += [f"--{key.replace('_', '-')}", str(each)]
+        else:
+            words += ["--set", f"{key}={setting_text(value)}"]
+    return shlex.join([*words, *(["--name", name] if name else [])])

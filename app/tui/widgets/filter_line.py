@@ -1,0 +1,35 @@
+"""The line that `/` opens above a list."""
+
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+from textual.widgets import Input
+
+
+class FilterLine(Input):
+    """It shows while it has the focus or holds something. Enter and esc go back to the list."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter,down", "leave", "Keep the filter"),
+        Binding("escape", "drop", "Clear it"),
+    ]
+
+    def __init__(self, filtered: Widget) -> None:
+        super().__init__(placeholder="Type to filter", compact=True)
+        self._filtered = filtered
+        self.display = False
+
+    def open(self) -> None:
+        self.display = True
+        self.screen.set_focus(self)
+
+    def action_leave(self) -> None:
+        self.screen.set_focus(self._filtered)
+
+    def action_drop(self) -> None:
+        self.clear()
+        self.action_leave()
+
+    def on_blur(self) -> None:
+        self.display = bool(self.value)

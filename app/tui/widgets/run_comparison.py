@@ -1,0 +1,78 @@
+"""The curves of one or several runs, beside one's scores and settings or the settings that differ."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from textual import work
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical, VerticalScroll
+
+from topotext.app.drawing import run_charts, run_settings
+from topotext.app.tui.widgets.chart_panel import ChartPanel
+from topotext.app.tui.widgets.run_watch import read_history
+from topotext.app.tui.widgets.sketch import Sketch
+from topotext.engine.runs.folder import Run
+from topotext.engine.runs.history import History
+from topotext.engine.runs.overview import Glance
+
+if TYPE_CHECKING:
+    from topotext.app.tui.app import TopotextApp
+
+
+class RunComparison(Horizontal):
+    app: "TopotextApp"
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._glances: Sequence[Glance] = ()
+        self._histories: dict[Run, History] = {}
+        self._cursor: int | None = None
+        self._log = False
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="compared-charts"):
+            yield ChartPanel(id="loss")
+            yield ChartPanel(id="accuracy")
+        with VerticalScroll(id="compared-settings", classes="panel"):
+            yield Sketch(id="settings")
+
+    def on_mount(self) -> None:
+        self.set_interval(0.5, self._poll)
+        self.watch(self.app, "palette", self._redraw, init=False)
+
+    @work(exclusive=True)
+    async def compare(self, glances: Sequence[Glance]) -> None:
+        known = self._histories
+        runs = [glance.run for glance in glances]
+        self._histories = await asyncio.to_thread(lambda: {run: known.get(run) or read_history(run) for run in runs})
+        self._glances = glances
+        self._redraw()
+
+    def toggle_log(self) -> None:
+        self._log = not self._log
+        self._redraw()
+
+    def on_chart_panel_pointed(self, event: ChartPanel.Pointed) -> None:
+        if event.epoch != self._cursor:
+            self._cursor = event.epoch
+            self._redraw()
+
+    def _poll(self) -> None:
+        if self.screen.is_current and sum(history.update() for history in self._histories.values()):
+            self._redraw()
+
+    def _redraw(self) -> None:
+        glances, curves = self._glances, []
+        for glance in glances:
+            curve = run_charts.main_curve(self._histories[glance.run].curves)
+            curves.append(curve and run_charts.NamedCurve(glance.manifest.name, curve))
+        loss, accuracy = run_charts.compared_charts(curves, self.app.palette)
+        self.set_class(not loss.lines, "-no-curve")
+        self.set_class(not accuracy.lines, "-no-accuracy")
+        self.get_widget_by_id("loss", ChartPanel).plot("Loss", loss._replace(log=self._log), self._cursor)
+        self.get_widget_by_id("accuracy", ChartPanel).plot("Accuracy on validation", accuracy, self._cursor)
+        self.query_one("#compared-settings").border_title = "What differs" if glances[1:] else "Scores and settings"
+        self.get_widget_by_id("settings", Sketch).show(
+            lambda width, _, palette: run_settings.describe_runs(glances, width, palette)
+        )

@@ -1,0 +1,267 @@
+"""One run, live or over: its pace, curves, notices and scores."""
+
+import asyncio
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual import events, work
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.message import Message
+
+from topotext.app.drawing import run_charts, run_status, run_steps
+from topotext.app.drawing.curves import figure
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.text import plain
+from topotext.app.tui.dialogs import PickRun
+from topotext.app.tui.messages import InspectText
+from topotext.app.tui.widgets.chart_panel import ChartPanel
+from topotext.app.tui.widgets.sketch import Sketch
+from topotext.engine.errors import TopotextError
+from topotext.engine.records.events import Progress
+from topotext.engine.runs.folder import Run
+from topotext.engine.runs.history import Curve, History
+from topotext.engine.runs.overview import Glance, glance_at
+
+if TYPE_CHECKING:
+    from topotext.app.tui.app import TopotextApp
+
+
+def read_history(run: Run) -> History:
+    history = History(run)
+    history.update()
+    return history
+
+
+class RunWatch(Vertical, can_focus=True, can_focus_children=False):
+    app: "TopotextApp"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("s", "stop", "Stop", tooltip="Stop training and keep the best weights"),
+        Binding("r", "resume", "Resume", tooltip="Carry on from the last checkpoint"),
+        Binding("i", "inspect", "Inspect", tooltip="Ask the best weights so far about a text"),
+        Binding("left", "read(-1)", "Values", key_display="←→", tooltip="Read each line's value at an epoch"),
+        Binding("right", "read(1)", show=False),
+        Binding("shift+left,home", "leap(-1)", "Leap back", show=False, tooltip="Move the cursor a tenth of the curve"),
+        Binding("shift+right,end", "leap(1)", "Leap on", show=False, tooltip="Move the cursor a tenth of the curve"),
+        Binding("up", "step(-1)", "Curves", key_display="↑↓", tooltip="Step between the run's folds and stages"),
+        Binding("down", "step(1)", show=False),
+        Binding("l", "toggle_log", "Log", tooltip="Show the loss on a logarithmic scale"),
+        Binding("p", "toggle_parts", "Parts", tooltip="Show the parts of the loss apart, such as label and contrast"),
+        Binding("o", "overlay", "Overlay", tooltip="Draw another run behind this one, or take it away"),
+        Binding("escape", "drop_cursor", show=False),
+    ]
+
+    class Lost(Message):
+        """The run can no longer be read."""
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        self.glance: Glance | None = None
+        self._history: History | None = None
+        self._overlay: tuple[str, History] | None = None
+        self._tasks: dict[str, Progress] = {}
+        self._picked: int | None = None
+        """The curve that the user stepped to. None follows the run."""
+        self._cursor: int | None = None
+        self._log = self._parts = False
+
+    def compose(self) -> ComposeResult:
+        yield Sketch(id="headline")
+        with Horizontal(id="watch-body"):
+            with Vertical(id="watch-side"):
+                yield Sketch(id="step-list", classes="panel")
+                yield Sketch(id="facts", classes="panel")
+            with Vertical():
+                yield Sketch(id="step-line")
+                with Horizontal(id="charts"):
+                    yield ChartPanel(id="loss")
+                    yield ChartPanel(id="accuracy")
+                    yield Sketch(id="no-curve", classes="panel")
+                yield Sketch(id="scores", classes="panel")
+                with VerticalScroll(id="notices"):
+                    yield Sketch(id="remarks")
+
+    def on_mount(self) -> None:
+        for part, title in {"#step-list": "Curves", "#facts": "Split", "#scores": "Scores"}.items():
+            self.query_one(part).border_title = title
+        self.set_interval(0.25, self._poll)
+        self.watch(self.app, "palette", self._redraw, init=False)
+        self.watch(self.app, "runs", self._redraw, init=False)
+
+    async def open(self, run: Run) -> None:
+        self.glance, self._history = await asyncio.to_thread(lambda: (glance_at(run), read_history(run)))
+        self._tasks, self._picked, self._cursor, self._overlay = {}, None, None, None
+        self._redraw()
+
+    async def _poll(self) -> None:
+        before, history = self.glance, self._history
+        if not (before and history and self.screen.is_current and self.display):
+            return
+        # A run at rest is read again only once the app's survey tells of a change.
+        if not before.live and before in self.app.runs and not self._overlay:
+            return
+        try:
+            glance = await asyncio.to_thread(glance_at, before.run)
+        except (TopotextError, OSError):
+            if history is self._history:
+                self.glance = self._history = None
+                self.post_message(self.Lost())
+            return
+        if history is self._history:
+            self.glance = glance
+            if history.update() | (glance != before) | bool(self._overlay and self._overlay[1].update()):
+                self._redraw()
+
+    @property
+    def _curves(self) -> list[Curve]:
+        return self._history.curves if self._history else []
+
+    @property
+    def _place(self) -> int:
+        """Which curve is shown."""
+        curves = self._curves
+        if self._picked is not None:
+            return min(self._picked, len(curves) - 1)
+        main = None if self.glance and self.glance.live else run_charts.main_curve(curves)
+        return next((place for place, curve in enumerate(curves) if curve is main), len(curves) - 1)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        glance, epochs = self.glance, self._curves[self._place].epochs if self._curves else []
+        applies = {
+            "stop": glance and glance.live,
+            "resume": glance and glance.resumable,
+            "inspect": glance and glance.has_weights,
+            "step": len(self._curves) > 1,
+            "toggle_parts": epochs and len(epochs[0].losses) > 1,
+            "drop_cursor": self._cursor,
+        } | dict.fromkeys(("read", "leap", "toggle_log", "overlay"), self._curves)
+        return bool(applies.get(action, True))
+
+    def action_stop(self) -> None:
+        if self.glance:
+            self.app.stop_run(self.glance)
+
+    def action_resume(self) -> None:
+        if self.glance:
+            self.app.resume_run(self.glance.run)
+
+    def action_inspect(self) -> None:
+        if self.glance:
+            self.post_message(InspectText(None, self.glance.run))
+
+    def action_read(self, step: int) -> None:
+        """The cursor appears at the best epoch."""
+        epochs = self._curves[self._place].epochs
+        self._point(self._cursor + step if self._cursor else epochs[-1].best_epoch or len(epochs) if epochs else None)
+
+    def action_leap(self, direction: int) -> None:
+        self.action_read(direction * max(2, len(self._curves[self._place].epochs) // 10))
+
+    def action_drop_cursor(self) -> None:
+        self._point(None)
+
+    def on_chart_panel_pointed(self, event: ChartPanel.Pointed) -> None:
+        self._point(event.epoch)
+
+    def _point(self, epoch: int | None) -> None:
+        longest = max((len(line.values) for panel in self.query(ChartPanel) for line in panel.chart.lines), default=1)
+        cursor = None if epoch is None else min(max(epoch, 1), longest)
+        if cursor != self._cursor:
+            self._cursor = cursor
+            self._redraw()
+
+    def action_step(self, step: int) -> None:
+        self._pick(self._place + step)
+
+    def on_click(self, event: events.Click) -> None:
+        if (place := event.style.meta.get(run_steps.CURVE)) is not None:
+            self._pick(place)
+
+    def _pick(self, place: int) -> None:
+        """Stepping to a live run's newest curve goes back to following it."""
+        following = self.glance and self.glance.live and place >= len(self._curves) - 1
+        self._picked, self._cursor = None if following else min(max(place, 0), len(self._curves) - 1), None
+        self._redraw()
+
+    def action_toggle_log(self) -> None:
+        self._log = not self._log
+        self._redraw()
+
+    def action_toggle_parts(self) -> None:
+        self._parts = not self._parts
+        self._redraw()
+
+    @work(exclusive=True)
+    async def action_overlay(self) -> None:
+        shown = self.glance and self.glance.run
+        if self._overlay:
+            self._overlay = None
+        elif run := await self.app.push_screen_wait(PickRun("Overlay a run", lambda run: run != shown)):
+            name, history = run.manifest().name, await asyncio.to_thread(read_history, run)
+            if not history.curves:
+                self.notify(f"{plain(name)} has no curve to overlay.", markup=False)
+                return
+            self._overlay = name, history
+        self._redraw()
+
+    def _redraw(self) -> None:
+        glance, history, place = self.glance, self._history, self._place
+        if not (glance and history):
+            return
+        if history.progress:
+            self._tasks[history.progress.task] = history.progress
+        curves, tasks, others = list(history.curves), list(self._tasks.values()), self.app.runs
+        self._sketch("headline").show(
+            lambda width, _, palette: [
+                run_status.headline(glance, history.device, width, palette),
+                run_status.pace_line(glance, history, width, palette),
+            ]
+        )
+        self._sketch("step-list").show(lambda *room: run_steps.step_list(curves, place, glance.live, *room))
+        self._sketch("step-line").show(lambda width, _, palette: run_steps.step_line(curves, place, width, palette))
+        self._sketch("facts").show(lambda width, _, palette: run_status.split_lines(glance.manifest, width, palette))
+        self._sketch("no-curve").show(
+            lambda width, _, palette: run_steps.before_curves(glance, tasks, history.progress, width, palette)
+        )
+        self._sketch("remarks").show(lambda _, __, palette: run_status.remarks(glance, history, others, palette))
+        self._sketch("scores").show(self._draw_scores)
+        self.set_class(not curves, "-no-curve")
+        self.set_class(len(curves) > 1, "-several")
+        self.set_class(glance.scores is not None, "-scored")
+        if curves:
+            self._plot(curves[place], growing=glance.live and place == len(curves) - 1)
+        self.refresh_bindings()
+
+    def _sketch(self, id: str) -> Sketch:
+        return self.get_widget_by_id(id, Sketch)
+
+    def _draw_scores(self, width: int, _: int, palette: Palette) -> list[Text]:
+        if not (self.glance and (scores := self.glance.scores)):
+            return []
+        lines = run_status.score_lines(scores, self.glance.manifest.multi_label, palette)
+        room = self.screen.size.height - (32 if self._curves else 14)
+        return lines + run_status.label_scores(scores, width, min(room, 8) if self._curves else room, palette)
+
+    def _plot(self, curve: Curve, growing: bool) -> None:
+        palette, epochs, overlay = self.app.palette, curve.epochs, None
+        if self._overlay and (counterpart := run_charts.main_curve(self._overlay[1].curves, like=curve)):
+            overlay = run_charts.NamedCurve(self._overlay[0], counterpart)
+        validated = run_charts.has_accuracy(curve)
+        best = min(epochs[-1].best_epoch, len(epochs)) if epochs and curve.stage.patience else 0
+        # A growing axis leaps by tens, so that the line moves along it instead of being squeezed at every epoch.
+        reach = min(curve.stage.epochs, len(epochs) // 10 * 10 + 10) if growing else 0
+        loss = run_charts.loss_chart(curve, palette, self._parts, overlay)
+        accuracy = run_charts.accuracy_chart(curve, self._curves, palette, overlay)
+        self.get_widget_by_id("loss", ChartPanel).plot(
+            "Loss", loss._replace(log=self._log, epochs=reach, best=best), self._cursor
+        )
+        measure = "Micro-F1" if self.glance and self.glance.manifest.multi_label else "Accuracy"
+        panel = self.get_widget_by_id("accuracy", ChartPanel)
+        panel.display = bool(curve.stage.patience and not epochs) or bool(accuracy.lines)
+        panel.plot(
+            f"{measure} on validation" if validated or not accuracy.lines else f"{measure} of the earlier fits",
+            accuracy._replace(epochs=reach, best=best),
+            self._cursor,
+            f"best {figure(epochs[best - 1].accuracy, fractions=True)} at epoch {best:,}" if best and validated else "",
+        )

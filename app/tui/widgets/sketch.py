@@ -1,0 +1,41 @@
+"""A widget that shows a pure drawing, made again whenever its size or the theme changes."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+from textual.content import Content
+from textual.geometry import Size
+from textual.widget import Widget
+
+from topotext.app.drawing.palette import Palette
+
+if TYPE_CHECKING:
+    from topotext.app.tui.app import TopotextApp
+
+Draw = Callable[[int, int, Palette], Text | list[Text]]
+"""From a width, a height and a palette to text, or to its lines."""
+
+
+class Sketch(Widget):
+    app: "TopotextApp"
+    _draw_with: Draw | None = None
+
+    def on_mount(self) -> None:
+        self.watch(self.app, "palette", lambda: self.refresh(), init=False)
+
+    def show(self, draw: Draw | None) -> None:
+        self._draw_with = draw
+        self.refresh(layout=self.styles.is_auto_height)
+
+    def render(self) -> Content:
+        return self._drawn(*self.size)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        drawn = self._drawn(width, viewport.height)
+        return drawn.get_height(self.styles.get_rules(), width) if drawn and width else 0
+
+    def _drawn(self, width: int, height: int) -> Content:
+        drawn = self._draw_with(width, height, self.app.palette) if self._draw_with and width else Text()
+        text = Text("\n").join(drawn) if isinstance(drawn, list) else drawn
+        return Content.from_rich_text(text, console=self.app.console)

@@ -1,0 +1,55 @@
+"""Where data can come from: the sample, the user's files and the catalogue."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.widgets import OptionList
+from textual.widgets.option_list import Option
+
+from topotext.app.drawing.text import plain
+from topotext.engine.data import catalogue
+from topotext.engine.preferences import load_preferences
+
+BROWSE = "browse"
+"""The entry that opens the file browser. A file's source is an absolute path, so none is called this."""
+
+
+class SourceList(OptionList):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "select", "Train on it", tooltip="Go on to Train with this data, once it is downloaded")
+    ]
+
+    def __init__(self) -> None:
+        super().__init__(markup=False, classes="panel")
+        self.border_title = "Data"
+
+    @property
+    def source(self) -> str | None:
+        return self.highlighted_option.id if self.highlighted_option else None
+
+    def list_sources(self, pointed: str) -> None:
+        files = [Path(file) for file in load_preferences().files if Path(file).is_absolute()]
+        names = [file.name for file in files]
+        options = [Option(" sample", "sample"), *_heading("Your files")]
+        for file in files:
+            folder = f"  {file.parent.name}" if names.count(file.name) > 1 else ""
+            options.append(Option(plain(f" {file.name}") + plain(folder, "dim"), str(file)))
+        options += [Option(Text(" Open a file…", "italic"), BROWSE), *_heading("Catalogue")]
+        for entry in catalogue.entries():
+            options.append(Option(Text.assemble(f" {entry.name}", (" ↓" * (not entry.downloaded), "dim")), entry.name))
+        self.set_options(options)
+        self.highlighted = next((place for place, option in enumerate(options) if option.id == pointed), 0)
+
+    def on_click(self, event: events.Click) -> None:
+        """One click only points, so that the data can be looked at. Two go on."""
+        place = event.style.meta.get("option")
+        if place is not None and event.chain == 1 and self.options[place].id not in (None, BROWSE):
+            event.prevent_default()
+            self.highlighted = place
+
+
+def _heading(title: str) -> list[Option]:
+    return [Option(" ", disabled=True), Option(Text(title, "bold"), disabled=True)]
