@@ -1,0 +1,110 @@
+"""What a complex and its pieces are, in plain words."""
+
+from rich.text import Text
+
+from topotext.app.drawing.figures import counted, percent
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.pieces import effect_colour, name, shown_word, weight
+from topotext.engine.records.explanations import Explanation
+from topotext.engine.topology.dissection import Dissection, Measures
+from topotext.engine.topology.neighbourhood import Simplex, is_self_edge
+
+
+def complex_title(shape: Dissection) -> str:
+    """What the model reads. The self edges are not counted, as they are not drawn."""
+    left = shape.remaining
+    counts = {"word": len(left.words), "edge": sum(edge.kind != "self" for edge in left.edges)}
+    parts = [counted(count, noun) for noun, count in (counts | {"triangle": len(left.triangles)}).items()]
+    return " · ".join(["Complex", *parts, *([f"{len(set(shape.off.values()))} off"] if shape.off else [])])
+
+
+def legend(measures: Measures, label: str | None, palette: Palette) -> Text:
+    """What the row under the words holds."""
+    parts = []
+    if measures.attention:
+        parts.append(Text.assemble(("▂▅█", palette.primary), " attention"))
+    if measures.effects and label is not None:
+        signs = (("+", palette.success), " for, ", ("−", palette.error), " against ")
+        parts.append(Text.assemble("effect in points: ", *signs, shown_word(label)))
+    return Text("   ", palette.muted).join(parts)
+
+
+def describe_complex(shape: Dissection, palette: Palette) -> Text:
+    if shape.formed:
+        return Text("Without what is off, the words on either side meet and form new edges.", palette.muted)
+    if shape.triangles:
+        return Text("Edges point to later words; three words all linked make a triangle.", palette.muted)
+    if shape.rule.max_dim < 2 or (shape.rule.window == 2 and not shape.rule.merge_repeats):
+        return Text("This run's settings make no triangles.", palette.muted)
+    if path := shape.closed_by_typing():
+        closing = (shown_word(shape.piece(path).words[-1], 14), f"bold {palette.text}")
+        words = "No triangle (three words all linked). Typing ", closing, " next would close one."
+        return Text.assemble(*words, style=palette.muted)
+    return Text("No triangle: that takes three words, each linked to the other two.", palette.muted)
+
+
+def describe_piece(
+    shape: Dissection, simplex: Simplex, measures: Measures, explanation: Explanation | None, palette: Palette
+) -> Text:
+    """What it is, what the model makes of it, and what it is part of, with the most useful first."""
+    kind, nature, company = (_word, _edge, _triangle)[len(simplex) - 1](shape, simplex)
+    title = name(shape, simplex, 14).removeprefix("△ ").removesuffix(" ↺")
+    words = Text.assemble(f"{kind} ", (title, f"bold {palette.accent}"), f"{nature}. ", style=palette.text)
+    if simplex in shape.off:
+        return words.append("Switched off.", palette.error)
+    if simplex in shape.gone:
+        return words.append("It left with a piece that is switched off.", palette.error)
+    if simplex in shape.formed:
+        words.append("It formed when a word left. ", palette.warning)
+    if simplex in measures.effects and explanation:
+        words += _effect(measures.effects[simplex], explanation, palette)
+    if simplex in measures.attention:
+        words.append(f"Attention {weight(measures.attention[simplex])}. ")
+    return words.append(company, palette.muted)
+
+
+def _effect(effect: float, explanation: Explanation, palette: Palette) -> Text:
+    assert explanation.prediction and explanation.explained_label is not None
+    now, label = explanation.prediction.probabilities[explanation.explained_label], explanation.explained_label
+    places = int(abs(effect) < 0.1)
+    if abs(effect) < 0.0005:
+        return Text(f"Without it, {shown_word(label)} stays at {percent(now, 0)}. ")
+    change = f"{'falls' if effect > 0 else 'rises'} from {percent(now, places)} to {percent(now - effect, places)}"
+    return Text.assemble(f"Without it, {shown_word(label)} ", (change, effect_colour(effect, palette)), ". ")
+
+
+def _word(shape: Dissection, word: Simplex) -> tuple[str, str, str]:
+    times, linked = len(shape.shape.words[word[0]].spans), len(shape.neighbours(word))
+    company = f"Linked to {counted(linked, 'word') if linked else 'no other word'}"
+    if triangles := sum(len(coface) == 3 for coface in shape.cofaces(word)):
+        company += f", and a corner of {counted(triangles, 'triangle')}"
+    return "Word", f", used {_times(times)}" if times > 1 else "", company + "."
+
+
+def _edge(shape: Dissection, edge: Simplex) -> tuple[str, str, str]:
+    if is_self_edge(edge):
+        return "Self edge of", "", "Every word has one, through which it hears itself."
+    copies = shape.edges[edge]
+    nature = ", to a new word" if copies[0].kind == "forward" else ", back to a word already used"
+    if len(copies) > 1:
+        nature += f", {_times(len(copies))} in all"
+    company = ""
+    if triangles := len(shape.cofaces(edge)):
+        company = f"A side of {counted(triangles, 'triangle')}."
+    elif shape.rule.max_dim == 2 and (path := shape.open_triangle(*edge) or shape.open_triangle(*edge[::-1])):
+        first, _, last = (shown_word(word, 14) for word in shape.piece(path).words)
+        company = f"An edge between “{first}” and “{last}” would close a triangle."
+    return f"{copies[0].kind.title()} edge", nature, company
+
+
+def _triangle(shape: Dissection, triangle: Simplex) -> tuple[str, str, str]:
+    nature = ", a cycle" if shape.is_cycle(triangle) else ", with no cycle"
+    if shape.has_two_way_side(triangle):
+        nature += " and a side that runs both ways" if shape.is_cycle(triangle) else " but a side that runs both ways"
+    types = shape.triangles[triangle].types
+    seen = f"Type {types[0]} from each edge" if len(set(types)) == 1 else f"Types {', '.join(map(str, types))}, by edge"
+    return "Triangle", nature, f"Three words, all linked. {seen}."
+
+
+def _times(count: int) -> str:
+    return "twice" if count == 2 else f"{count:,} times"

@@ -1,0 +1,113 @@
+"""A model's answer as bars, with what it was before, and another run's beside it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from topotext.app.drawing.bars import bar
+from topotext.app.drawing.figures import percent
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.pieces import shown_word
+from topotext.app.drawing.sheet import Sheet, cut, paragraph
+from topotext.app.drawing.text import plain
+from topotext.engine.records.complexes import Complex
+from topotext.engine.records.explanations import Explanation
+from topotext.engine.records.predictions import Prediction
+
+_REASONS = {
+    "blank": "there is no text to read",
+    "unfamiliar": "unlike the training texts",
+    "uncertain": "too close to call",
+}
+
+
+class Verdict(NamedTuple):
+    """One run's column."""
+
+    run: str
+    now: Prediction | None
+    """None while the run has not answered."""
+    before: Prediction | None = None
+
+
+def chosen(prediction: Prediction) -> tuple[str, ...]:
+    if prediction.labels is not None:
+        return prediction.labels
+    return () if prediction.label is None else (prediction.label,)
+
+
+def answer_in_words(prediction: Prediction) -> str:
+    labels = ", ".join(shown_word(label, 30) for label in chosen(prediction))
+    if prediction.abstained:
+        return f"unsure ({labels}?)" if labels else "no answer"
+    return labels or "no label applies"
+
+
+def notices(shape: Complex, explanation: Explanation | None) -> list[str]:
+    said = explanation.notices if explanation else []
+    return [*said, *["The complex holds only the start of this text."] * shape.truncated]
+
+
+def draw_prediction(verdicts: Sequence[Verdict], explanation: Explanation, width: int, palette: Palette) -> Sheet:
+    """`explanation` is the first run's. Its explained label has a mark."""
+    answers = [answer for verdict in verdicts for answer in verdict[1:] if isinstance(answer, Prediction)]
+    likeliest: dict[str, float] = {}
+    for answer in answers:
+        for label, probability in answer.probabilities.items() if answer.reason != "blank" else ():
+            likeliest[label] = max(probability, likeliest.get(label, 0))
+    labels = sorted(likeliest, key=lambda label: -likeliest[label])
+    ticks = any(answer.labels is not None for answer in answers)
+    numbers = [6 + 2 * ticks + 4 * bool(verdict.before) for verdict in verdicts]
+    longest = max(map(cell_len, labels), default=0)
+    name_width = max(min(longest, 30, width - 2 - sum(numbers) - 4 * len(verdicts)), min(longest, 8))
+    bar_width = min(max((width - 2 - name_width - sum(numbers)) // len(verdicts) - 1, 0), 40)
+
+    def row(number: int) -> Text:
+        label = labels[number]
+        first = verdicts[0].now
+        style = f"bold {palette.text}" if first and label in chosen(first) else palette.text
+        line = Text.assemble(("▸ " if label == explanation.explained_label else "  ", palette.accent))
+        line += cut(Text.assemble((shown_word(label, name_width), style)), name_width, pad=True)
+        for place, verdict in enumerate(verdicts):
+            line += _cell(label, verdict, bar_width, numbers[place], palette.series(place), palette)
+        return cut(line, width)
+
+    head = []
+    for verdict in verdicts:
+        if verdict.now and verdict.now.reason:
+            who = f"{shown_word(verdict.run)} abstains" if len(verdicts) > 1 else "Abstains"
+            head += paragraph(Text(f"{who}: {_REASONS[verdict.now.reason]}.", palette.warning), width, 2)
+    if len(verdicts) > 1:
+        names = Text(" " * (2 + name_width))
+        for place, verdict in enumerate(verdicts):
+            heading = plain(verdict.run, palette.series(place), bar_width + numbers[place])
+            names += cut(Text(" ") + heading, bar_width + bool(bar_width) + numbers[place], pad=True)
+        head.append(cut(names, width))
+    return Sheet(head, labels, row, _branches(explanation, width, palette))
+
+
+def _cell(label: str, verdict: Verdict, bar_width: int, number_width: int, colour: str, palette: Palette) -> Text:
+    now, before = verdict.now, verdict.before
+    if now is None or label not in now.probabilities:
+        return Text(("–" if now else "…").rjust(bar_width + bool(bar_width) + number_width), palette.muted)
+    is_chosen = label in chosen(now)
+    filled = bar(now.probabilities[label], bar_width)
+    cell = Text.assemble((f" {filled}" if bar_width else "", colour if is_chosen else palette.muted))
+    number = Text()
+    if before and before.reason != "blank" and label in before.probabilities:
+        number.append(f"{100 * before.probabilities[label]:.0f}→", palette.muted)
+    number.append(percent(now.probabilities[label], 0), f"bold {palette.text}" if is_chosen else palette.text)
+    if now.labels is not None:
+        number.append(" ✓" if is_chosen else "  ", colour)
+    return cell.append(" " * (number_width - number.cell_len)) + number
+
+
+def _branches(explanation: Explanation, width: int, palette: Palette) -> list[Text]:
+    """What each branch alone gives the explained label."""
+    label, branches = explanation.explained_label, explanation.branches
+    if label is None or len(branches) < 2:
+        return []
+    parts = [f"{branch} {percent(probabilities[label], 0)}" for branch, probabilities in branches.items()]
+    return [plain(" · ".join(parts), palette.muted, width)]

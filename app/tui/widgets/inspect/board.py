@@ -1,0 +1,82 @@
+"""The panes of the Inspect screen, and which of them are in view."""
+
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal, Vertical
+
+from topotext.app.tui.widgets.inspect.answer_panes import EffectsPane, NearestPane, PredictionPane
+from topotext.app.tui.widgets.inspect.complex_pane import ComplexPane
+from topotext.app.tui.widgets.inspect.inquiry import Inquiry
+from topotext.app.tui.widgets.inspect.model_panes import CorpusPane, TransformerPane
+from topotext.app.tui.widgets.inspect.pane import Pane
+
+
+class Board(Vertical):
+    """Zoomed, or on a small terminal, it shows one pane at a time."""
+
+    def __init__(self, inquiry: Inquiry) -> None:
+        super().__init__()
+        self.inquiry = inquiry
+        self.complex, self.corpus = ComplexPane(inquiry), CorpusPane(inquiry)
+        self.transformer = TransformerPane(inquiry)
+        self.prediction, self.effects, self.nearest = (
+            PredictionPane(inquiry),
+            EffectsPane(inquiry),
+            NearestPane(inquiry),
+        )
+        self.view: Pane = self.complex
+        """The pane at the top."""
+        self.front: Pane = self.complex
+        """The pane that last had the focus."""
+        self.zoomed = False
+        self.has_corpus = False
+
+    def compose(self) -> ComposeResult:
+        yield from (self.complex, self.corpus, self.transformer)
+        yield Horizontal(self.prediction, self.effects, id="answers")
+        yield self.nearest
+
+    @property
+    def panes(self) -> list[Pane]:
+        """Those of the present view, in order, whether or not there is room for them all."""
+        if self.view is self.transformer:
+            return [self.transformer]
+        if self.inquiry.first is None:
+            return [self.complex, self.prediction]
+        both = self.has_corpus and self.screen.has_class("-tall")
+        return [*([self.complex, self.corpus] if both else [self.view]), self.prediction, self.effects, self.nearest]
+
+    def next_view(self) -> None:
+        both = self.screen.has_class("-tall") and not self.zoomed
+        views = [self.complex, *[self.corpus] * (self.has_corpus and not both), self.transformer]
+        self.turn_to(views[(views.index(self.view) + 1) % len(views)] if self.view in views else self.transformer)
+
+    def turn_to(self, view: Pane) -> None:
+        self.view = self.front = view
+        self.inquiry.token_attention = view is self.transformer
+
+    def redraw(self) -> None:
+        explanation = self.inquiry.explanation
+        if explanation and explanation.words and (explanation.corpus is not None) != self.has_corpus:
+            self.has_corpus = not self.has_corpus
+            if self.view is not self.transformer and not self.view.has_focus:
+                self.turn_to(self.corpus if self.has_corpus else self.complex)
+        if self.view is self.corpus and not (self.has_corpus and self.inquiry.first):
+            self.turn_to(self.complex)
+        panes = self.panes
+        if self.front not in panes:
+            self.front = self.view
+        if self.zoomed or self.screen.has_class("-short") or self.screen.has_class("-narrow", "-medium"):
+            panes = [self.front]
+        self.set_class(len(panes) == 1, "-alone")
+        self.set_class(self.inquiry.first is None, "-no-run")
+        self.set_class(self.inquiry.second is not None, "-two-runs")
+        self.set_class(self.corpus in panes and self.complex in panes, "-with-corpus")
+        self.query_one("#answers").display = self.prediction in panes or self.effects in panes
+        for pane in self.query(Pane):
+            pane.display = pane in panes
+            pane.redraw()
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if isinstance(event.widget, Pane):
+            self.front = event.widget

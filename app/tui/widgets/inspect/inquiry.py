@@ -1,0 +1,82 @@
+"""What is being asked on the Inspect screen, and what is known of it. The screen changes it; the panes read it."""
+
+from topotext.app.drawing.effects import Order
+from topotext.app.tui.widgets.inspect.respondent import Respondent
+from topotext.engine.records.complexes import ComplexRule, Piece
+from topotext.engine.records.explanations import Explanation
+from topotext.engine.records.questions import Question
+from topotext.engine.topology.dissection import Dissection, Measures
+from topotext.engine.topology.neighbourhood import Simplex
+
+
+class Inquiry:
+    def __init__(self) -> None:
+        self.text = ""
+        self.off: tuple[Piece, ...] = ()
+        self.label: str | None = None
+        """The label to explain, or None for the likeliest."""
+        self.pinned: Question | None = None
+        self.token_attention = False
+        self.selected: Simplex | None = None
+        self.order: Order = "effect"
+        self.first: Respondent | None = None
+        self.second: Respondent | None = None
+        self.shape = Dissection("", ComplexRule())
+        self.measures = Measures({}, {})
+
+    @property
+    def explanation(self) -> Explanation | None:
+        return self.first and self.first.explanation
+
+    @property
+    def explained_label(self) -> str | None:
+        return self.label or (self.explanation and self.explanation.explained_label)
+
+    @property
+    def respondents(self) -> list[Respondent]:
+        return [respondent for respondent in (self.first, self.second) if respondent]
+
+    def reshape(self) -> None:
+        """Follow a change of text, run or pieces switched off. A piece that the text has lost is forgotten."""
+        selected = self.selected and self.shape.piece(self.selected)
+        self.shape = Dissection(self.text, self.first.rule if self.first else ComplexRule(), self.off)
+        self.off = tuple(dict.fromkeys(self.shape.off.values()))
+        found = self.shape.find(selected) if selected else []
+        self.selected = self.selected if self.selected in found else next(iter(found), None)
+
+    def toggle(self, simplex: Simplex) -> None:
+        piece = self.shape.off.get(simplex) or self.shape.piece(simplex)
+        self.off = tuple(other for other in self.off if other != piece) if piece in self.off else (*self.off, piece)
+        self.reshape()
+
+    def consult(self) -> None:
+        """Put the present question to each run, and take up what the first has said so far."""
+        question = Question(self.text, self.label, self.off, self.token_attention) if self.text.strip() else None
+        reference = self.pinned or (Question(self.text) if self.off else None)
+        if self.first:
+            self.first.ask(question, reference)
+        if self.second:
+            label = self.explained_label if self.explained_label in self.second.labels else None
+            self.second.ask(question and Question(self.text, label, self.off), reference)
+        self.measures = self.measures_of(self.first)
+
+    def measures_of(self, respondent: Respondent | None) -> Measures:
+        """Attention may be a keystroke old, but an effect is shown only for the very text that it was measured on."""
+        explanation = respondent and respondent.explanation
+        attention, effects = self.shape.measures(explanation)
+        holds = (
+            respondent and respondent.answered and explanation and explanation.explained_label == self.explained_label
+        )
+        return Measures(attention, effects if holds else {})
+
+    def waiting(self) -> str | None:
+        """Why there is no answer to show, if there is none."""
+        if self.first is None:
+            return "No run yet. F3 opens Train; the complex needs no model."
+        if self.first.trouble:
+            return f"{self.first.trouble.title}. {self.first.trouble.cause} {self.first.trouble.advice}"
+        if not self.first.ready:
+            return "Loading the model…" if self.first.run.has_weights else "Waiting for the run's first weights…"
+        if not self.text.strip():
+            return "Ready for a text."
+        return None if self.explanation else "Reading…"

@@ -1,0 +1,20 @@
+"""What the panes ask of the Inspect screen."""
+
+from dataclasses import dataclass
+
+from textual.message import Message
+
+from topotext.engine.topology.neighbourhood import Simplex
+
+
+@dataclass
+class Select(Message):
+    simplex: Simplex
+    switch: bool = False
+    """Whether to switch it off, or on again, as well."""
+
+
+@dataclass
+class Explain(Message):
+    label: str | None
+    """None follows the likeliest."""

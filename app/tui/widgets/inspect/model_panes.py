@@ -1,0 +1,58 @@
+"""The views that only some models have: the transformer's own attention, and the corpus graph."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from topotext.app.drawing.canvas import Canvas
+from topotext.app.drawing.corpus import corpus_title, draw_corpus
+from topotext.app.drawing.sheet import Sheet, cut
+from topotext.app.drawing.token_attention import Gaze, describe_gaze, draw_token_attention, gaze_title
+from topotext.app.tui.widgets.inspect.pane import Pane
+
+
+class TransformerPane(Pane):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("right", "shift(0, 0, 0, 1)", "Tokens", key_display="←→↑↓", tooltip="↑↓ from which token, ←→ to which"),
+        Binding("left", "shift(0, 0, 0, -1)", show=False),
+        Binding("down", "shift(0, 0, 1, 0)", show=False),
+        Binding("up", "shift(0, 0, -1, 0)", show=False),
+        Binding("right_square_bracket,pagedown", "shift(1, 0, 0, 0)", "Layer", key_display="[ ]"),
+        Binding("left_square_bracket,pageup", "shift(-1, 0, 0, 0)", show=False),
+        Binding("full_stop", "shift(0, 1, 0, 0)", "Head", key_display=", .", tooltip="Before the first is their mean"),
+        Binding("comma", "shift(0, -1, 0, 0)", show=False),
+        Binding("enter", "screen.edit", show=False),
+    ]
+    gaze = Gaze()
+    _canvas: Canvas | None = None
+
+    def draw(self, width: int) -> Sheet:
+        first, explanation = self.inquiry.first, self.inquiry.explanation
+        attention = explanation and explanation.token_attention
+        if not attention:
+            self.entitle("Transformer")
+            lacking = "This run has no transformer attention to show." if first and first.answered else "Reading…"
+            return self.say(self.inquiry.waiting() or lacking, width)
+        gaze, height = self.gaze.within(attention), max(self.size.height - 1, 1)
+        self.entitle(gaze_title(attention, gaze), "each row attends to the columns · attention is not evidence")
+        self._canvas = draw_token_attention(attention, gaze, width, height, self.app.palette)
+        return Sheet((), range(height), self._canvas.line, [cut(Text(describe_gaze(attention, gaze)), width)])
+
+    def action_shift(self, *steps: int) -> None:
+        if attention := self.inquiry.explanation and self.inquiry.explanation.token_attention:
+            moved = (place + step for place, step in zip(self.gaze.within(attention), steps, strict=True))
+            self.gaze = Gaze(*moved).within(attention)
+            self.redraw()
+
+    def clicked(self, x: int, row: int, twice: bool) -> None:
+        if self._canvas and (gaze := self._canvas.owner(x, row)):
+            self.gaze = gaze
+            self.redraw()
+
+
+class CorpusPane(Pane):
+    def draw(self, width: int) -> Sheet:
+        view = self.inquiry.explanation and self.inquiry.explanation.corpus
+        self.entitle(corpus_title(view) if view else "Corpus graph", "━ the text's own topic" if view else "")
+        return draw_corpus(view, width, self.app.palette) if view else self.say(self.inquiry.waiting() or "", width)
