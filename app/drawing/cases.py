@@ -1,0 +1,165 @@
+"""Texts under review: their labels, an opinion of them, and what has been done about it."""
+
+from collections.abc import Callable, Sequence
+from itertools import zip_longest
+from typing import Literal, NamedTuple
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from topotext.app.drawing.columns import Column, Columns, rule, widest
+from topotext.app.drawing.figures import counted, percent
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.sheet import paragraph
+from topotext.app.drawing.text import plain
+from topotext.engine.data.edits import Edit
+from topotext.engine.records.review import Case, Suggestion, Suspect
+
+Kind = Literal["answers", "suspects", "suggestions", "edits"]
+_GUESS_TITLES = {"answers": "answer", "suspects": "likelier", "suggestions": "guess", "edits": ""}
+
+
+class Entry(NamedTuple):
+    case: Case
+    edit: Edit | None = None
+
+    @property
+    def labels(self) -> tuple[str, ...] | None:
+        return (self.edit or self.case.row).labels
+
+    @property
+    def words(self) -> str:
+        """What a filter looks in."""
+        return " ".join([self.case.row.text, *(self.labels or ()), *self.case.guess])
+
+
+def named(labels: Sequence[str] | None) -> str:
+    return "no label" if labels is None else ", ".join(labels) or "none applies"
+
+
+def case_columns(kind: Kind, entries: Sequence[Entry], width: int, palette: Palette) -> list[Column[Entry]]:
+    names = {named(labels) for entry in entries for labels in (entry.labels, entry.case.row.labels, entry.case.guess)}
+    room = widest(names - {named(()), named(None)}, 8, max(width // (4 if kind in ("suggestions", "edits") else 6), 8))
+
+    def label(entry: Entry, width: int) -> Text:
+        if entry.edit:
+            return plain(named(entry.labels), f"bold {palette.success}", width)
+        return plain(named(entry.labels), "", width)
+
+    def guess(entry: Entry, width: int) -> Text:
+        agrees = entry.labels is None or set(entry.labels) == set(entry.case.guess)
+        colour = palette.muted if entry.edit else palette.primary if agrees else palette.accent
+        return plain(named(entry.case.guess), colour, width)
+
+    def text(entry: Entry, width: int) -> Text:
+        return plain(entry.case.row.text, palette.muted if entry.edit and kind != "edits" else "", width)
+
+    mark: Column[Entry] = Column("", 1, lambda entry, _: _mark(entry, kind, palette))
+    if kind == "edits":
+        was: Column[Entry] = Column(
+            "in this run", max(room, 11), lambda entry, width: plain(_was(entry), palette.muted, width), needs=50
+        )
+        return [mark, Column("text", 0, text), was, Column("label", room, label)]
+    figure: Column[Entry] = Column(
+        "doubt" if kind == "suspects" else "sure",
+        5,
+        lambda entry, _: Text(_figure(entry), palette.muted),
+        right=True,
+        needs=60,
+    )
+    if kind == "suggestions":
+        either: Column[Entry] = Column(
+            "guess", room, lambda entry, width: (label if entry.edit else guess)(entry, width)
+        )
+        return [mark, Column("text", 0, text), either, figure]
+    proposed = Column(_GUESS_TITLES[kind], room, guess, needs=50)
+    return [mark, Column("text", 0, text), Column("label", room, label), proposed, figure]
+
+
+def facts_of(entry: Entry) -> str:
+    """Where the text comes from, and what has been done to it."""
+    case, row = entry.case, entry.case.row
+    facts = [f"row {row.line:,}" if row.line else "", f"id {row.id}" if row.id else "", row.side or ""]
+    if isinstance(case, Suggestion) and case.stands_for > 1:
+        facts.append(f"stands for {counted(case.stands_for, 'text')}")
+    if entry.edit:
+        kept = entry.labels == row.labels
+        facts.append(f"set to {named(entry.labels)}" if kept else f"{named(row.labels)} → {named(entry.labels)}")
+    return " · ".join(filter(None, facts))
+
+
+def likeliest_bars(entry: Entry, width: int, height: int, palette: Palette) -> list[Text]:
+    """The text's own labels are marked, and always find room."""
+    likeliest, own = entry.case.likeliest, entry.labels or ()
+    shown = sorted(likeliest, key=lambda label: label not in own)[:height]
+    ranked = [item for item in likeliest.items() if item[0] in shown]
+
+    def colour(label: str) -> str:
+        return palette.primary if label in entry.case.guess else palette.muted
+
+    columns: list[Column[tuple[str, float]]] = [
+        Column(
+            "",
+            widest((label for label, _ in ranked), 6, width - 18) + 2,
+            lambda item, room: Text("● " if item[0] in own else "  ") + plain(item[0], "", room - 2),
+        ),
+        Column("", 0, lambda item, room: rule(item[1], room, colour(item[0]))),
+        Column("", 5, lambda item, _: Text(percent(item[1], 0), palette.muted), right=True),
+    ]
+    return list(map(Columns(columns, width).line, ranked))
+
+
+def case_in_full(entry: Entry, width: int, height: int, palette: Palette) -> list[Text]:
+    """The text, wrapped, with the likeliest labels beside it."""
+    room = min(max(width * 9 // 20, 28), 48) if entry.case.likeliest and width >= 56 else 0
+    words = width - (room and room + 3)
+    lines = paragraph(plain(entry.case.row.text, width=width * (height + 1)), words, height)
+    bars = likeliest_bars(entry, room, height, palette) if room else []
+    return [
+        Text.assemble(line, " " * (width - room - line.cell_len), beside)
+        for line, beside in zip_longest(lines, bars, fillvalue=Text())
+    ]
+
+
+def first_cases(entries: Sequence[Entry], width: int, height: int, palette: Palette) -> list[Text]:
+    """Labels that every line would repeat are left to the title."""
+    alike = len({(entry.labels, entry.case.guess) for entry in entries}) == 1 < len(entries)
+    columns = case_columns("answers", entries[:height], width, palette)
+    kept = [column for column in columns if not (alike and column.title in ("label", "answer"))]
+    return list(map(Columns(kept, width).line, entries[:height]))
+
+
+def case_table(kind: Kind, entries: Sequence[Entry]) -> Table:
+    """For the command line, where a text wraps and is cut only when it is very long."""
+    cells: dict[str, Callable[[Entry], str]] = {
+        "row": lambda entry: str(entry.case.row.line),
+        "label": lambda entry: named(entry.labels),
+        _GUESS_TITLES[kind]: lambda entry: named(entry.case.guess),
+        "doubt" if kind == "suspects" else "sure": _figure,
+    }
+    if kind != "suspects":
+        cells = {title: cell for title, cell in cells.items() if (title == "label") == (kind == "edits")}
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for title in cells:
+        table.add_column(title, justify="right" if title in ("row", "doubt", "sure") else "left", overflow="fold")
+    table.add_column("text", overflow="fold")
+    for entry in entries:
+        table.add_row(*(plain(cell(entry)) for cell in cells.values()), plain(entry.case.row.text, width=240))
+    return table
+
+
+def _figure(entry: Entry) -> str:
+    return percent(entry.case.doubt if isinstance(entry.case, Suspect) else entry.case.confidence, 0)
+
+
+def _mark(entry: Entry, kind: Kind, palette: Palette) -> Text:
+    row = entry.case.row
+    if entry.edit:
+        return Text("✓" if entry.labels == row.labels else "✎", palette.success)
+    wrong = kind == "answers" and set(row.labels or ()) != set(entry.case.guess)
+    return Text("✗" if wrong else " ", palette.error)
+
+
+def _was(entry: Entry) -> str:
+    return named(entry.case.row.labels) if entry.case.row.side else "not in it"

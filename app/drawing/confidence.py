@@ -1,0 +1,76 @@
+"""Whether a run's confidence can be believed, and what abstaining costs and buys."""
+
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from topotext.app.drawing.bars import columns
+from topotext.app.drawing.columns import Column, rule
+from topotext.app.drawing.figures import percent
+from topotext.app.drawing.palette import Palette
+from topotext.engine.records.review import Band, Cutoff
+
+_RISING = " ▁▂▃▄▅▆▇█"
+_AXIS = 6
+_FEW_TEXTS = 10
+
+
+def reliability_plot(bands: Sequence[Band], width: int, height: int, palette: Palette) -> list[Text]:
+    """A bar for how often each tenth of confidence was right, and a mark for how often it claimed to be."""
+    by_tenth = {min(int(band.confidence * 10), 9): band for band in bands}
+    tenths = range(min([*by_tenth, 5]), 10)
+    step, rows = max((width - _AXIS) // len(tenths), 2), max(height - 3, 1)
+    ticks = {0: "    0", rows - 1: "100 %"} | ({rows // 2: " 50 %"} if rows > 4 else {})
+    lines = []
+    for level in reversed(range(rows)):
+        line = Text.assemble(
+            (ticks.get(level, "     "), palette.muted), ("┤" if level in ticks else "│", palette.faint)
+        )
+        for tenth in tenths:
+            band = by_tenth.get(tenth)
+            line.append_text(_slice(band, level, rows, step - 1, palette) if band else Text(" " * (step - 1)))
+            line.append(" ")
+        lines.append(line)
+    lines.append(Text("     ╰" + ("┬" + "─" * (step - 1)) * len(tenths), palette.faint))
+    starts = "".join(f"{10 * tenth:<{step}}" if step > 2 or tenth % 2 == 0 else "  " for tenth in tenths)
+    lines.append(Text(f"sure  {starts}", palette.muted))
+    counts = [by_tenth[tenth].rows if tenth in by_tenth else 0 for tenth in tenths]
+    if max(counts) < 10 ** (step - 1):
+        sizes = [str(count or "·").center(step - 1) for count in counts]
+    else:
+        sizes = [block * (step - 1) for block in columns(counts, 1)[0]]
+    lines.append(Text("texts " + " ".join(sizes), palette.muted))
+    for line in lines:
+        line.truncate(max(width, 0))
+    return lines
+
+
+def cutoff_columns(palette: Palette) -> list[Column[Cutoff]]:
+    def threshold(cutoff: Cutoff, _: int) -> Text:
+        value = "off" if is_off(cutoff) else f"{cutoff.value:.2f}"
+        return Text(f"● {value}", f"bold {palette.primary}") if cutoff.current else Text(f"  {value}")
+
+    return [
+        Column("  below", 7, threshold),
+        Column("answers", 7, lambda cutoff, _: Text(percent(cutoff.coverage, 0)), right=True),
+        Column("", 0, lambda cutoff, width: rule(cutoff.coverage, width, palette.primary), needs=52),
+        Column("right", 7, lambda cutoff, _: Text(percent(cutoff.accuracy), "bold"), right=True),
+        Column("caught", 6, lambda cutoff, _: Text(f"{cutoff.caught:,}", palette.success), right=True, needs=33),
+        Column("lost", 5, lambda cutoff, _: Text(f"{cutoff.lost:,}", palette.accent), right=True, needs=40),
+    ]
+
+
+def is_off(cutoff: Cutoff) -> bool:
+    return cutoff.value <= (0 if cutoff.setting == "min_confidence" else -1)
+
+
+def _slice(band: Band, level: int, rows: int, width: int, palette: Palette) -> Text:
+    eighths = min(max(round((band.accuracy * rows - level) * 8), 0), 8)
+    colour = palette.primary if band.rows >= _FEW_TEXTS else palette.faint
+    if level != min(int(band.confidence * rows), rows - 1):
+        return Text(_RISING[eighths] * width, colour)
+    left, side = (width - 1) // 2, _RISING[eighths]
+    mark = f"{palette.background if colour == palette.primary else palette.accent} on {colour}"
+    return Text.assemble(
+        (side * left, colour), ("◆", mark if eighths > 4 else palette.accent), (side * (width - 1 - left), colour)
+    )

@@ -1,0 +1,84 @@
+"""A corpus model's topics, their words and their labels."""
+
+import re
+from collections.abc import Sequence
+
+from rich.text import Text
+
+from topotext.app.drawing.columns import Column, Columns, rule, widest
+from topotext.app.drawing.figures import percent
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.sheet import paragraph
+from topotext.app.drawing.text import plain
+from topotext.engine.records.rows import Row
+from topotext.engine.review.topics import ReadTopic
+
+Weighted = tuple[str, float]
+
+
+def topic_columns(topics: Sequence[ReadTopic], palette: Palette) -> list[Column[ReadTopic]]:
+    largest = max((each.topic.share for each in topics), default=0) or 1
+
+    def words(each: ReadTopic, width: int) -> Text:
+        """As many whole words as fit."""
+        line = Text()
+        for rank, word in enumerate(each.topic.words):
+            shown = plain(word, "bold" if rank < 2 else "", width)
+            if rank and line.cell_len + 1 + shown.cell_len > width:
+                break
+            line = Text.assemble(line, " " if rank else "", shown)
+        return line
+
+    def coherence(each: ReadTopic, _: int) -> Text:
+        return Text(f"{each.topic.coherence:.2f}", palette.muted if each.topic.coherence > 0 else palette.warning)
+
+    return [
+        Column("#", len(str(len(topics))), lambda each, _: Text(str(each.number), palette.muted), right=True),
+        Column("words", 0, words),
+        Column("share", 6, lambda each, _: Text(percent(each.topic.share)), right=True),
+        Column("", 6, lambda each, width: rule(each.topic.share / largest, width, palette.primary), needs=64),
+        Column("coherence", 9, coherence, right=True, needs=50),
+    ]
+
+
+def neighbour_columns(neighbours: Sequence[Weighted], width: int, palette: Palette) -> list[Column[Weighted]]:
+    heaviest = max((weight for _, weight in neighbours), default=0) or 1
+    room = widest((word for word, _ in neighbours), 4, max(width - 7, 4))
+    return [
+        Column("", room, lambda item, width: plain(item[0], "", width)),
+        Column("", 0, lambda item, width: rule(item[1] / heaviest, width, palette.secondary), needs=room + 12),
+        Column("", 5, lambda item, _: Text(f"{item[1]:.2f}", palette.muted), right=True),
+    ]
+
+
+def label_mix(labels: dict[str, float], width: int, height: int, palette: Palette) -> list[Text]:
+    if not labels:
+        return paragraph(Text("It is no text's likeliest topic.", palette.muted), width)
+    mix = sorted(labels.items(), key=lambda item: -item[1])
+    if len(mix) > height > 1:
+        mix[height - 1 :] = [(f"{len(mix) - height + 1} others", sum(share for _, share in mix[height - 1 :]))]
+    room = widest((label for label, _ in mix), 4, max(width - 14, width * 3 // 5))
+    columns: list[Column[Weighted]] = [
+        Column("", room, lambda item, width: plain(item[0], "" if item[0] in labels else palette.muted, width)),
+        Column("", 0, lambda item, width: rule(item[1], width, palette.accent), needs=room + 12),
+        Column("", 5, lambda item, _: Text(percent(item[1], 0), palette.muted), right=True),
+    ]
+    return list(map(Columns(columns, width).line, mix))
+
+
+def typical_columns(rows: Sequence[Row], width: int, palette: Palette) -> list[Column[Row]]:
+    def labels(row: Row) -> str:
+        return ", ".join(row.labels or ())
+
+    return [
+        Column(
+            "", widest(map(labels, rows), 1, width // 4), lambda row, room: plain(labels(row), palette.accent, room)
+        ),
+        Column("", 0, lambda row, room: plain(row.text, "", room)),
+    ]
+
+
+def with_words_lit(text: str, words: Sequence[str], width: int, height: int, palette: Palette) -> list[Text]:
+    shown = plain(text, width=width * (height + 1))
+    shown.highlight_regex(rf"(?i)\b(?:{'|'.join(map(re.escape, words))})\b", f"bold {palette.primary}")
+    return paragraph(shown, width, height)

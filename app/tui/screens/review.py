@@ -1,0 +1,313 @@
+"""From a mistake to a better model: scores, the texts behind them, two queues, edits and a retrain."""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import ContentSwitcher, Tab, Tabs
+
+from topotext.app.drawing.cases import Entry, case_in_full, facts_of, first_cases, named
+from topotext.app.drawing.figures import counted
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.standing import change_line, standing_line
+from topotext.app.drawing.text import plain, visible
+from topotext.app.tui.dialogs import Confirm, Prompt
+from topotext.app.tui.messages import ChooseRun, ShowError, WatchRun
+from topotext.app.tui.screens.run_reader import RunReader
+from topotext.app.tui.widgets.review.case_list import CaseList
+from topotext.app.tui.widgets.review.listing import Listing
+from topotext.app.tui.widgets.review.panel import Panel
+from topotext.app.tui.widgets.review.pick_labels import PickLabel, PickLabels
+from topotext.app.tui.widgets.review.queues import Queue
+from topotext.app.tui.widgets.review.retraining import Retraining
+from topotext.app.tui.widgets.review.views import WITHOUT_TEXTS, ConfidenceView, ConfusionView, ScoresView, View
+from topotext.app.tui.widgets.sketch import Sketch
+from topotext.engine.data.edits import Edit, LabelEdits
+from topotext.engine.data.wording import quoted
+from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.records.review import Change
+from topotext.engine.review.labelling import edits_for, export_edited, known_labels, no_dataset, spell_labels
+from topotext.engine.runs.folder import METRICS, Run
+
+if TYPE_CHECKING:
+    from topotext.engine.review.summary import Summary
+
+_VIEWS = {
+    "scores": ("Scores", "Precision: how often the answer is right. Recall: how many texts it finds."),
+    "confusion": ("Confusion", "A pair that is confused both ways may be one label, or need a clearer line."),
+    "confidence": ("Confidence", "Abstaining catches mistakes, and loses some right answers with them."),
+    "suspects": ("Suspects", "Each text is judged by all the others. Test rows are never listed."),
+    "suggestions": ("To label", "Start at the top: each text stands for the most doubt that is left."),
+    "edits": ("Edits", "Saved at once, beside the runs. The data file is never written."),
+}
+_MOST_TEXTS = 1000
+_PREVIEWED = 40
+_ROWS_QUEUED_UNASKED = 3000
+_NO_EDITS = "No edits yet. On a text in any list, l sets its label."
+
+
+class ReviewScreen(RunReader["Summary"]):
+    help_page = "review"
+    follows = METRICS
+    without_run = ("Nothing to review yet", "Press 2 to train a model. Its mistakes will show here.")
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab,right_square_bracket", "view(1)", "Next view", tooltip="Scores, confusion, the queues, the edits"),
+        Binding("shift+tab,left_square_bracket", "view(-1)", "Previous view", show=False),
+        Binding("u", "undo", "Undo", tooltip="Take back the newest label edit"),
+        Binding("r", "retrain", "Retrain", tooltip="Train again with the edits, and compare before and after"),
+        Binding("w", "watch", "Watch", tooltip="See the retrain's curves"),
+        Binding("c", "cancel", "Cancel", tooltip="Stop the retrain"),
+        Binding("e", "export", "Export", tooltip="Write the data with its edits to a new file"),
+        Binding("escape", "back", "Back", show=False, tooltip="From a list of texts, or to the screen before"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._edits: LabelEdits | None = None
+        self._current_edits: list[Edit] = []
+        self._changes: dict[Run, Change] = {}
+
+    def compose_content(self) -> ComposeResult:
+        self._tabs = Tabs(*(Tab(name, id=view) for view, (name, _) in _VIEWS.items()))
+        self._tabs.can_focus = False
+        self._texts, self._edited = CaseList("texts", "answers"), CaseList("edits", "edits", "Edits, newest first")
+        self._retraining = Retraining()
+        yield Sketch(id="standing")
+        yield Sketch(id="change")
+        yield self._tabs
+        with ContentSwitcher(initial="scores") as self._switcher:
+            yield ScoresView(id="scores")
+            yield ConfusionView(id="confusion")
+            yield ConfidenceView(id="confidence")
+            yield Queue("suspects")
+            yield Queue("suggestions")
+            yield self._edited
+            yield self._texts
+        yield Panel(id="detail")
+        yield Sketch(id="status")
+        yield self._retraining
+
+    def read_run(self, run: Run) -> "Summary":
+        from topotext.engine.review.summary import read_summary
+
+        summary = read_summary(run)
+        if edits := edits_for(summary.settings):
+            edits.current()  # Damaged edits are reported here, in the screen's place.
+        return summary
+
+    def show(self, read: "Summary") -> None:
+        self._edits = edits_for(read.settings)
+        for view in self.query(View):
+            view.load(read)
+        for queue in self.query(Queue):
+            queue.load(read)
+            if read.evidence and len(read.evidence.on("train", "validation")) <= _ROWS_QUEUED_UNASKED:
+                queue.fill()
+        change, line = self._changes.get(read.run), self.query_one("#change", Sketch)
+        line.display = change is not None
+        line.show(change and (lambda width, height, palette: change_line(change, width, palette)))
+        self._show_edits()
+        self._open(self._tabs.active)
+
+    def look(self) -> None:
+        super().look()
+        try:
+            if self.is_active and self.read and self._edits and self._edits.current() != self._current_edits:
+                self._show_edits()  # Made from another shell.
+        except TopotextError as error:
+            self.show_nothing(error.title, error.cause, error.advice)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        if action in ("watch", "cancel"):
+            return self._retraining.busy
+        if action in ("undo", "export"):
+            return bool(self.read and self._current_edits)
+        if action == "retrain":
+            return bool(self.read) and not self._retraining.busy
+        return bool(self.read) if action == "view" else super().check_action(action, parameters)
+
+    # Moving about
+
+    @property
+    def _listing(self) -> Listing[Any]:
+        shown = self._switcher.visible_content
+        assert isinstance(shown, View | Listing)
+        return shown.listing if isinstance(shown, View) else shown
+
+    def _open(self, view: str) -> None:
+        self._switcher.current = view
+        shown = self._switcher.visible_content
+        lines = shown.lines_needed if isinstance(shown, View) else None
+        self._switcher.styles.height = lines
+        self.set_class(lines is not None, "-fitted")
+        if isinstance(self._listing, Queue):
+            self._listing.fill()
+        self.set_focus(self._listing)
+        self._say(_VIEWS[view][1] if view in _VIEWS else "Esc goes back.", "muted")
+        self._show_detail()
+
+    def action_view(self, step: int) -> None:
+        views = list(_VIEWS)
+        self._tabs.active = views[(views.index(self._tabs.active) + step) % len(views)]
+        self._open(self._tabs.active)
+
+    def on_tabs_tab_activated(self) -> None:
+        if self.read and self._switcher.current != self._tabs.active:
+            self._open(self._tabs.active)
+
+    async def action_back(self) -> None:
+        if self.read and self._switcher.current == "texts":
+            self._open(self._tabs.active)
+        else:
+            await self.app.action_go_back()
+
+    def on_listing_opened(self) -> None:
+        view = self._switcher.visible_content
+        if isinstance(view, View) and (texts := view.texts(_MOST_TEXTS)):
+            self._texts.retitle(texts.title + (f" (the first {_MOST_TEXTS:,})" * (len(texts.cases) == _MOST_TEXTS)))
+            self._texts.typed = ""
+            self._texts.show_cases(texts.cases, self._edits, self._no_texts(view) + " Esc goes back.")
+            self._open("texts")
+
+    def on_listing_moved(self, event: Listing.Moved) -> None:
+        if self.read and event.listing is self._listing:
+            self._show_detail()
+
+    def _show_detail(self) -> None:
+        detail, shown = self.query_one("#detail", Panel), self._switcher.visible_content
+        detail.visible = bool(self._listing.items)
+        if isinstance(shown, CaseList) and shown.current:
+            detail.present(partial(case_in_full, shown.current), "Text", facts_of(shown.current))
+        elif isinstance(shown, View) and (texts := shown.texts(_PREVIEWED)):
+            entries = [Entry(case, self._edits and self._edits.edit_of(case.row)) for case in texts.cases]
+            draw = partial(first_cases, entries) if entries else partial(_remark, self._no_texts(shown), "muted")
+            detail.present(draw, texts.title, texts.remark)
+
+    def _no_texts(self, view: View) -> str:
+        return "No texts." if view.summary.evidence else WITHOUT_TEXTS
+
+    def _say(self, words: str, role: str = "text") -> None:
+        self.query_one("#status", Sketch).show(partial(_remark, words, role))
+
+    # Editing
+
+    def _editable(self) -> tuple["Summary", LabelEdits]:
+        if self.read is None:
+            raise InputError("The run is gone", "Nothing was changed.", "F8 chooses another run.")
+        if self._edits is None:
+            raise no_dataset(self.read.manifest.name)
+        return self.read, self._edits
+
+    def on_case_list_ask_label(self, event: CaseList.AskLabel) -> None:
+        def chosen(typed: tuple[str, ...] | None) -> None:
+            if typed is not None:
+                labels = spell_labels(typed, known, summary.manifest.multi_label)
+                self.post_message(CaseList.Relabel(event.listing, event.entry, labels))
+                event.listing.move_on()
+
+        try:
+            summary, edits = self._editable()
+            known = known_labels(summary.manifest.labels, edits)
+        except TopotextError as error:
+            self.post_message(ShowError(error))
+        else:
+            self.app.push_screen(
+                (PickLabels if summary.manifest.multi_label else PickLabel)(event.entry, known), chosen
+            )
+
+    def on_case_list_relabel(self, event: CaseList.Relabel) -> None:
+        row = event.entry.case.row
+        try:
+            self._editable()[1].set(row, event.labels)
+        except (TopotextError, OSError) as error:
+            event.listing.go_to_text(row.text)
+            self.post_message(ShowError(error))
+        else:
+            self._show_edits()
+            self._say(f"Saved {named(event.labels)} for {quoted(row.text)}")
+
+    def action_undo(self) -> None:
+        if undone := self._editable()[1].undo():
+            self._show_edits()
+            if isinstance(self._listing, CaseList):
+                self._listing.go_to_text(undone.text)
+            self._say(f"Undid {named(undone.labels)} for {quoted(undone.text)}")
+
+    def on_queue_filled(self) -> None:
+        if self.read:
+            self._show_edits()
+
+    def _show_edits(self) -> None:
+        summary, edits = self.read, self._edits
+        assert summary
+        self._current_edits = edits.current() if edits else []
+        for listing in (self._texts, *self.query(Queue)):
+            listing.mark(edits)
+        empty = _NO_EDITS if edits else no_dataset(summary.manifest.name).cause
+        self._edited.show_cases(summary.edited(self._current_edits)[:_MOST_TEXTS], edits, empty, self._edited.cursor)
+        counts = {queue.kind: sum(not entry.edit for entry in queue.entries) for queue in self.query(Queue)}
+        for view, count in (counts | {"edits": len(self._current_edits)}).items():
+            tab = self._tabs.query_one(f"#{view}", Tab)
+            tab.label = Content.assemble(_VIEWS[view][0], (f" {count:,}" if count else "", "not bold $text-primary"))
+        unlearnt, multi_label = summary.unlearnt(self._current_edits), summary.manifest.multi_label
+        self.query_one("#standing", Sketch).show(
+            lambda width, height, palette: standing_line(summary.scores, multi_label, unlearnt, width, palette)
+        )
+        self.refresh_bindings()
+
+    # Retraining and exporting
+
+    def action_retrain(self) -> None:
+        self._retraining.start(self._editable()[0])
+        self.add_class("-retraining")
+        self.refresh_bindings()
+
+    def action_watch(self) -> None:
+        if self._retraining.run:
+            self.post_message(WatchRun(self._retraining.run))
+
+    def action_cancel(self) -> None:
+        self._retraining.cancel()
+
+    def on_retraining_ended(self, event: Retraining.Ended) -> None:
+        self.remove_class("-retraining")
+        self.refresh_bindings()
+        if event.run is None:
+            self._say("The retrain did not finish. The edits are kept.")
+            return
+        if event.change:
+            self._changes[event.run] = event.change
+        self._seen = None
+        self.post_message(ChooseRun(event.run))
+
+    def action_export(self) -> None:
+        summary = self._editable()[0]
+
+        def write(path: Path) -> None:
+            done = export_edited(summary.settings.data, summary.settings.read_options(), path)
+            words = f"{counted(done.rows, 'row')}, with {counted(done.applied, 'edit')}, are in {path.absolute()}."
+            if done.unmatched:
+                words += f" Left out {counted(done.unmatched, 'edit')} that matched no row."
+            self.notify(visible(words), title="Exported", markup=False, timeout=10)
+
+        def named_file(typed: str | None) -> None:
+            if typed and typed.strip():
+                path = Path(os.path.expanduser(typed.strip()))  # noqa: PTH111 (pathlib raises on an unknown ~user)
+                start = partial(self.run_worker, partial(write, path), thread=True)
+                if os.path.isfile(path):  # noqa: PTH113 (likewise, on a name that is too long)
+                    replace = Confirm("Replace the file?", f"{path} exists already.", "Replace")
+                    self.app.push_screen(replace, lambda yes: yes and start())
+                else:
+                    start()
+
+        question, name = "To a .csv, .tsv, .xlsx or .jsonl file.", f"{summary.manifest.data}-edited.csv"
+        self.app.push_screen(Prompt("Export the data with its edits", question, name), named_file)
+
+
+def _remark(words: str, role: str, width: int, height: int, palette: Palette) -> Text:
+    return plain(words, getattr(palette, role), width)

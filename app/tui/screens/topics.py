@@ -1,0 +1,188 @@
+"""A corpus model's topics: their words, labels and typical texts, and each word's neighbours in the graph."""
+
+from collections.abc import Callable
+from functools import partial
+from statistics import fmean
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Horizontal, Vertical
+
+from topotext.app.drawing.columns import Column
+from topotext.app.drawing.figures import counted, percent
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.text import plain
+from topotext.app.drawing.topic_panels import (
+    Weighted,
+    label_mix,
+    neighbour_columns,
+    topic_columns,
+    typical_columns,
+    with_words_lit,
+)
+from topotext.app.tui.dialogs import PickRun
+from topotext.app.tui.messages import ChooseRun, InspectText
+from topotext.app.tui.screens.run_reader import RunReader
+from topotext.app.tui.widgets.review.listing import Listing
+from topotext.app.tui.widgets.review.panel import Panel
+from topotext.app.tui.widgets.sketch import Sketch
+from topotext.engine.errors import InputError
+from topotext.engine.records.rows import Row
+from topotext.engine.review.topics import ReadTopic, distinct_share, read_topics
+from topotext.engine.runs.folder import TOPICS, Run
+
+_ORDERS: dict[str, Callable[[ReadTopic], float]] = {
+    "largest first": lambda each: -each.topic.share,
+    "most coherent first": lambda each: -each.topic.coherence,
+    "by number": lambda each: each.number,
+}
+_HOW = "Press 2 to train a corpus model (gowtopgcn), or o to open a run that has topics."
+
+
+class TopicList(Listing[ReadTopic]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "app.focus_next", "Words", tooltip="Go to its words")]
+
+
+class WordList(Listing[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "app.focus_next", "Neighbours", tooltip="Go to the word's neighbours in the graph")
+    ]
+
+
+class NeighbourList(Listing[Weighted]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "Follow", tooltip="Go to this word, in the topic that ranks it highest")
+    ]
+
+
+class TypicalList(Listing[Row]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Inspect", tooltip="See its links and topics")]
+
+
+class TopicsScreen(RunReader[list[ReadTopic]]):
+    help_page = "topics"
+    follows = TOPICS
+    without_run = ("No topics yet", "Press 2 to train a corpus model (gowtopgcn). Its topics will show here.")
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("tab,right", "app.focus_next", "Next panel", tooltip="Topics, words, neighbours, typical texts"),
+        Binding("left", "app.focus_previous", show=False),
+        Binding("s", "sort", "Sort", tooltip="By share, by coherence or by number"),
+        Binding("o", "other_run", "Open a run", tooltip="Choose among the runs that have topics"),
+    ]
+    _order = 0
+    _shown: ReadTopic | None = None
+
+    def compose_content(self) -> ComposeResult:
+        self._topics = TopicList("topics")
+        self._words = WordList("words", "Words", headed=False)
+        self._neighbours = NeighbourList("neighbours", headed=False)
+        self._typical = TypicalList("typical", "Typical texts", headed=False)
+        yield Sketch(id="standing")
+        with Container(id="panels"):
+            yield self._topics
+            with Vertical(id="topic"):
+                with Horizontal(id="parts"):
+                    yield self._words
+                    yield self._neighbours
+                    yield Panel(id="mix")
+                yield Panel(id="wide-mix")
+                yield self._typical
+        yield Panel(id="text")
+
+    def read_run(self, run: Run) -> list[ReadTopic]:
+        manifest = run.manifest()
+        if topics := read_topics(run):
+            return topics
+        raise InputError("This run has no topics", f"{manifest.name} is a {manifest.model} run.", _HOW)
+
+    def show(self, read: list[ReadTopic]) -> None:
+        self._shown = None
+        self._list_topics()
+        self.query_one("#standing", Sketch).show(partial(_standing, read))
+        self.set_focus(self._topics)
+
+    def _list_topics(self) -> None:
+        topics, (order, key) = self.read or [], list(_ORDERS.items())[self._order]
+        self._topics.retitle(f"Topics, {order}")
+        self._topics.show(
+            sorted(topics, key=key),
+            lambda width, palette: topic_columns(topics, palette),
+            lambda each: " ".join([*each.topic.words, *list(each.topic.labels)[:1]]),
+        )
+
+    def on_listing_moved(self, event: Listing.Moved) -> None:
+        if event.listing is self._topics:
+            self._show_topic()
+        elif event.listing is self._words:
+            self._show_neighbours()
+        elif event.listing is self._typical:
+            row, words = self._typical.current, self._shown.topic.words if self._shown else ()
+            self.query_one("#text", Panel).present(row and partial(with_words_lit, row.text, words), "Text")
+
+    def _show_topic(self) -> None:
+        each = self._topics.current
+        self.query_one("#topic").visible = each is not None
+        if each is self._shown:
+            return
+        self._shown, typical = each, each.typical if each else []
+        self._words.typed = self._neighbours.typed = self._typical.typed = ""
+        self._words.show(
+            each.topic.words if each else (),
+            lambda width, palette: [Column("", 0, lambda word, room: plain(word, "", room))],
+        )
+        self._typical.show(
+            typical,
+            partial(typical_columns, typical),
+            lambda row: row.text,
+            "This run was saved without its texts." if each and each.topic.typical else "No text is typical of it.",
+        )
+        for mix in self.query("#mix, #wide-mix").results(Panel):
+            mix.present(each and partial(label_mix, each.topic.labels), "Label mix")
+
+    def _show_neighbours(self) -> None:
+        word = self._words.current
+        neighbours = self._shown.topic.neighbours.get(word, []) if self._shown and word else []
+        self._neighbours.retitle(f"Neighbours of {word}" if word else "Neighbours")
+        self._neighbours.show(neighbours, partial(neighbour_columns, neighbours), lambda item: item[0], "No links.")
+
+    def on_listing_opened(self, event: Listing.Opened) -> None:
+        if event.listing is self._typical and self._typical.current:
+            self.post_message(InspectText(self._typical.current.text))
+        elif event.listing is self._neighbours and self._neighbours.current:
+            self._follow(self._neighbours.current[0])
+
+    def _follow(self, word: str) -> None:
+        homes = [each for each in self.read or () if word in each.topic.words]
+        if not homes:
+            self.notify(f"“{plain(word)}” is not among any topic's top words.", markup=False)
+            return
+        home = min(homes, key=lambda each: each.topic.words.index(word))
+        self._topics.filter("")
+        self._topics.go_to(self._topics.items.index(home))
+        self._show_topic()
+        self._words.filter("", home.topic.words.index(word))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        return bool(self.read) if action == "sort" else super().check_action(action, parameters)
+
+    def action_sort(self) -> None:
+        self._order = (self._order + 1) % len(_ORDERS)
+        self._list_topics()
+
+    def action_other_run(self) -> None:
+        pick = PickRun("Choose a run with topics", lambda run: (run.path / TOPICS).is_file())
+        self.app.push_screen(pick, lambda run: run and self.post_message(ChooseRun(run)))
+
+
+def _standing(topics: list[ReadTopic], width: int, height: int, palette: Palette) -> Text:
+    return Text.assemble(
+        (counted(len(topics), "topic"), "bold"),
+        ("   mean coherence ", palette.muted),
+        f"{fmean(each.topic.coherence for each in topics):.2f}",
+        ("   distinct words ", palette.muted),
+        percent(distinct_share(topics), 0),
+        no_wrap=True,
+        overflow="ellipsis",
+    )

@@ -1,0 +1,14 @@
+"""A drawing in a titled box."""
+
+from textual.content import Content
+
+from topotext.app.drawing.text import visible
+from topotext.app.tui.widgets.sketch import Draw, Sketch
+
+
+class Panel(Sketch):
+    DEFAULT_CLASSES = "panel"
+
+    def present(self, draw: Draw | None, title: str, subtitle: str = "") -> None:
+        self.border_title, self.border_subtitle = Content(visible(title)), Content(visible(subtitle))
+        self.show(draw)

@@ -1,0 +1,92 @@
+"""The label, or the labels, of one text."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.widgets import Button, Input, OptionList, Static
+
+from topotext.app.drawing.bars import padded
+from topotext.app.drawing.cases import Entry
+from topotext.app.drawing.columns import widest
+from topotext.app.drawing.figures import percent
+from topotext.app.drawing.text import plain
+from topotext.app.tui.dialogs import Choose
+from topotext.engine.data.cells import label_key
+
+if TYPE_CHECKING:
+    from topotext.app.tui.app import TopotextApp
+
+
+class PickLabel(Choose[tuple[str, ...]]):
+    """The likeliest labels come first, and a name that is not among them is offered as a new one."""
+
+    app: "TopotextApp"
+    placeholder = "Type to filter, or to name a new label"
+    marks = ("● ", "  ")
+
+    def __init__(self, entry: Entry, known: Sequence[str], title: str = "Label of this text") -> None:
+        super().__init__(title, ())
+        self.entry, self.ticked = entry, set(entry.labels or ())
+        self.labels = list(dict.fromkeys([*entry.case.likeliest, *known, *self.ticked]))
+
+    def compose_body(self) -> ComposeResult:
+        yield Static(plain(self.entry.case.row.text, width=400), classes="question")
+        yield from super().compose_body()
+
+    def matching(self, typed: str) -> list[tuple[Text, tuple[str, ...]]]:
+        wanted, palette, likeliest = label_key(typed), self.app.palette, self.entry.case.likeliest
+        keys = {label: key for label in self.labels if wanted in (key := label_key(label))}
+        room, options = widest(self.labels, 8, 40), []
+        for label in sorted(keys, key=lambda label: (keys[label] != wanted, not keys[label].startswith(wanted))):
+            mark = (self.marks[0], palette.success) if label in self.ticked else (self.marks[1], palette.muted)
+            chance = f"{percent(likeliest[label], 0):>7}" if label in likeliest else ""
+            options.append((Text.assemble(mark, padded(label, room), (chance, palette.muted)), (label,)))
+        if wanted and wanted not in keys.values():
+            options.append((Text.assemble(("+ new label ", palette.accent), plain(typed.strip())), (typed.strip(),)))
+        return options  # type: ignore[return-value]
+
+
+class PickLabels(PickLabel):
+    """Several, starting from the text's own or, where it has none, from the guess."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "tick", show=False, priority=True)]
+    hint = "space tick · enter save · esc cancel"
+    marks = ("■ ", "□ ")
+
+    def __init__(self, entry: Entry, known: Sequence[str]) -> None:
+        super().__init__(entry, known, "Labels of this text")
+        self.ticked = set(entry.case.guess if entry.labels is None else entry.labels)
+        self.labels.sort(key=lambda label: label not in self.ticked)
+
+    def compose_body(self) -> ComposeResult:
+        yield from super().compose_body()
+        save = Button("Save", "primary", compact=True)
+        save.can_focus = False
+        yield save
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """In the middle of a name, a space is a space."""
+        return action != "tick" or not self.query_one(Input).value
+
+    def action_tick(self) -> None:
+        self.query_one(OptionList).action_select()
+
+    def accept(self, value: tuple[str, ...]) -> None:
+        self.ticked ^= set(value)
+        if value[0] not in self.labels:
+            self.labels.insert(0, value[0])
+        with self.prevent(Input.Changed):
+            self.query_one(Input).clear()
+        self.refill("")
+        self.query_one(OptionList).highlighted = self.labels.index(value[0])
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:  # type: ignore[override]
+        if not event.value.strip():
+            event.prevent_default()
+            self.on_button_pressed()
+
+    def on_button_pressed(self) -> None:
+        self.dismiss(tuple(sorted(self.ticked)))

@@ -1,0 +1,76 @@
+"""The two queues, which are worked out off the interface's thread."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from textual.message import Message
+from textual.worker import WorkerCancelled, get_current_worker
+
+from topotext.app.drawing.cases import Kind
+from topotext.app.drawing.figures import counted
+from topotext.app.tui.widgets.review.case_list import CaseList
+from topotext.app.tui.widgets.review.views import WITHOUT_TEXTS
+from topotext.engine.errors import as_topotext_error
+from topotext.engine.records.review import Case
+from topotext.engine.review.labelling import edits_for
+
+if TYPE_CHECKING:
+    from topotext.engine.review.summary import Summary
+
+_LONGEST = 500
+_NO_SUSPECTS = "No label looks wrong. Tab goes on to the texts to label."
+_NO_POOL = "This run has no unlabelled texts left. Press 2 to train on a file with blank labels, or with more texts."
+
+
+class Queue(CaseList):
+    @dataclass
+    class Filled(Message):
+        queue: "Queue"
+
+    _waiting: "Summary | None" = None
+
+    def __init__(self, kind: Kind) -> None:
+        super().__init__(kind, kind)
+
+    def load(self, summary: "Summary") -> None:
+        self.workers.cancel_node(self)
+        self._waiting = summary if summary.evidence else None
+        self.retitle("Labels that look wrong" if self.kind == "suspects" else "Most worth labelling")
+        self.show_cases([], None, "Looking…" if summary.evidence else WITHOUT_TEXTS)
+
+    def fill(self) -> None:
+        """Once for each run."""
+        if self._waiting:
+            self.run_worker(partial(self._find, self._waiting), thread=True)
+            self._waiting = None
+
+    def _find(self, summary: "Summary") -> None:
+        from topotext.engine.review.suggestions import suggest_texts
+        from topotext.engine.review.suspects import find_suspects
+
+        assert summary.evidence
+        worker, edits = get_current_worker(), edits_for(summary.settings)
+
+        def show(cases: list[Case], empty: str, title: str = "") -> None:
+            if not worker.is_cancelled:
+                self.show_cases(cases, None, empty)
+                self.retitle(title or self.border_title or "")
+                self.post_message(self.Filled(self))
+
+        def report(task: str, done: int, total: int, unit: str) -> None:
+            if worker.is_cancelled:
+                raise WorkerCancelled
+            self.app.call_from_thread(show, [], f"Getting a {task}: {done:,} of {total:,} {unit}…")
+
+        try:
+            if self.kind == "suspects":
+                suspects = find_suspects(summary.evidence, edits, _LONGEST, report=report)
+                found = suspects.cases, _NO_SUSPECTS, f"Labels that look wrong, of {suspects.checked:,} checked"
+            else:
+                pool = suggest_texts(summary.evidence, edits, _LONGEST)
+                found = pool.cases, _NO_POOL, f"Most worth labelling, of {counted(pool.unlabelled, 'text')}"  # type: ignore[assignment]
+        except Exception as error:
+            found = [], str(as_topotext_error(error)), ""
+        if not worker.is_cancelled:
+            self.app.call_from_thread(show, *found)

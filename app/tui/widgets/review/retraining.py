@@ -1,0 +1,78 @@
+"""A retrain in progress, on one line."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+from rich.text import Text
+from textual.message import Message
+from textual.worker import get_current_worker
+
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.run_status import pace_line
+from topotext.app.tui.widgets.sketch import Sketch
+from topotext.engine.records.review import Change
+from topotext.engine.runs.folder import Run
+from topotext.engine.runs.history import History
+from topotext.engine.runs.overview import Glance, glance_at
+from topotext.engine.workers.launch import follow, start_training
+
+if TYPE_CHECKING:
+    from topotext.engine.review.summary import Summary
+
+_TITLE = "Retraining  "
+
+
+class Retraining(Sketch):
+    """The training is an ordinary run: it is listed, it can be watched, and it outlives the app."""
+
+    @dataclass
+    class Ended(Message):
+        run: Run | None
+        """None unless it finished."""
+        change: Change | None
+
+    busy = False
+    run: Run | None = None
+    _cancelled = False
+
+    def start(self, summary: "Summary") -> None:
+        self.busy, self.run, self._cancelled, self.display = True, None, False, True
+        self._say("Reading the data…")
+        self.run_worker(partial(self._retrain, summary), thread=True)
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._say("Stopping…")
+
+    def on_retraining_ended(self) -> None:
+        self.busy = self.display = False
+
+    def _say(self, words: str) -> None:
+        self.show(lambda width, height, palette: Text.assemble((_TITLE, palette.accent), (words, palette.muted)))
+
+    def _retrain(self, before: "Summary") -> None:
+        from topotext.engine.review.mistakes import compare
+        from topotext.engine.review.summary import read_summary
+
+        finished = change = None
+        try:
+            self.run = run = start_training(replace(before.settings, edits=True))
+            for history in follow(run, interval=0.25):
+                if get_current_worker().is_cancelled:
+                    return
+                if self._cancelled:
+                    run.request_stop()
+                elif run.exists:
+                    self.app.call_from_thread(self.show, partial(_progress, glance_at(run), history))
+            if run.status() == "finished":
+                finished, after = run, read_summary(run)
+                change = before.scored and after.scored and compare(before.scored, after.scored)
+        finally:
+            self.post_message(self.Ended(finished, change))
+
+
+def _progress(glance: Glance, history: History, width: int, height: int, palette: Palette) -> Text:
+    pace = pace_line(glance, history, max(width - len(_TITLE), 20), palette)
+    return Text.assemble((_TITLE, palette.accent), pace, no_wrap=True)

@@ -1,0 +1,218 @@
+"""The views that sum a run up. Each leads from the figure under its cursor to the texts behind it."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+
+from topotext.app.drawing.confidence import cutoff_columns, is_off, reliability_plot
+from topotext.app.drawing.figures import counted, percent
+from topotext.app.drawing.mixups import label_columns, pair_columns
+from topotext.app.drawing.sheet import paragraph
+from topotext.app.tui.widgets.review.listing import Listing
+from topotext.app.tui.widgets.review.matrix import MatrixListing
+from topotext.app.tui.widgets.review.panel import Panel
+from topotext.engine.records.review import Case, Cutoff, Mixup
+from topotext.engine.records.scores import LabelScore
+
+if TYPE_CHECKING:
+    from topotext.engine.review.summary import Summary
+
+Item = TypeVar("Item")
+WITHOUT_TEXTS = "This run was saved without its texts. F8 chooses another."
+_UNSCORED = "This run held no labelled texts back, so it has no scores. Tab goes on to the queues."
+_MOST_LABELS_FOR_MATRIX = 14
+_FRAME = 3
+_ORDERS: dict[str, Callable[[LabelScore], float]] = {
+    "worst first": lambda score: score.f1,
+    "largest first": lambda score: -score.support,
+    "by name": lambda score: 0,
+}
+
+
+class Texts(NamedTuple):
+    title: str
+    cases: list[Case]
+    remark: str = ""
+
+
+class Figures(Listing[Item]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", "Texts", tooltip="List the texts behind this line")
+    ]
+
+
+class View(Horizontal):
+    summary: "Summary"
+
+    @property
+    def listing(self) -> Listing[Any]:
+        """The one that has the cursor."""
+        return self.query_one(".-active", Listing)
+
+    @property
+    def lines_needed(self) -> int | None:
+        """Where it needs few, the texts below it get the rest."""
+        return None
+
+    def load(self, summary: "Summary") -> None:
+        raise NotImplementedError
+
+    def texts(self, limit: int) -> Texts | None:
+        raise NotImplementedError
+
+    def activate(self, listing: Listing[Any]) -> None:
+        for each in self.query(Listing):
+            each.set_class(each is listing, "-active")
+
+    def action_other(self) -> None:
+        other = next(each for each in self.query(Listing) if each is not self.listing)
+        self.activate(other)
+        other.focus()
+
+    def on_descendant_focus(self) -> None:
+        if isinstance(focused := self.screen.focused, Listing) and self in focused.ancestors:
+            self.activate(focused)
+            self.post_message(Listing.Moved(focused))
+            self.refresh_bindings()
+
+
+class ScoresView(View):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("s", "sort", "Sort", tooltip="By F1, by size or by name")]
+    _order = 0
+
+    def compose(self) -> ComposeResult:
+        yield Figures[str]("labels").add_class("-active")
+
+    def load(self, summary: "Summary") -> None:
+        self.summary, scores = summary, summary.scores
+        order, key = list(_ORDERS.items())[self._order]
+        self.listing.retitle(f"Labels, {order}")
+        self.listing.show(
+            sorted(scores.per_label, key=lambda label: key(scores.per_label[label])) if scores else [],
+            lambda width, palette: label_columns(scores, summary.pairs, width, palette) if scores else [],
+            empty=_UNSCORED,
+        )
+
+    @property
+    def lines_needed(self) -> int | None:
+        return self.summary.scores and len(self.summary.scores.per_label) + _FRAME
+
+    def action_sort(self) -> None:
+        self._order = (self._order + 1) % len(_ORDERS)
+        self.load(self.summary)
+
+    def texts(self, limit: int) -> Texts | None:
+        label, scored = self.listing.current, self.summary.scored
+        if label is None:
+            return None
+        return Texts(f"Labelled or answered {label}, mistakes first", scored.of_label(label, limit) if scored else [])
+
+
+class ConfusionView(View):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("m", "matrix", "Matrix", tooltip="Every label against every answer"),
+        Binding("m", "pairs", "Pairs", tooltip="The labels most often taken for each other"),
+    ]
+
+    def compose(self) -> ComposeResult:
+        self._pairs = Figures[Mixup]("pairs", "Worst pairs")
+        self._matrix = MatrixListing("matrix", "Labels down, answers across")
+        yield self._pairs.add_class("-active")
+        yield self._matrix
+
+    def load(self, summary: "Summary") -> None:
+        self.summary = summary
+        self._pairs.show(
+            summary.pairs,
+            lambda width, palette: pair_columns(summary.pairs, width, palette),
+            words=lambda mixup: f"{mixup.truth} {mixup.guess}",
+            empty="No mistakes. m shows the matrix." if summary.scores else _UNSCORED,
+        )
+        if summary.scores:
+            self._matrix.show_scores(summary.scores, summary.matrix_labels)
+            self._follow_pairs()
+        else:
+            self._matrix.show([], lambda width, palette: [], empty=_UNSCORED)
+        self.activate(self._matrix if len(summary.matrix_labels) <= _MOST_LABELS_FOR_MATRIX else self._pairs)
+
+    @property
+    def lines_needed(self) -> int | None:
+        return self.summary.scores and max(len(self.summary.matrix_labels), min(len(self.summary.pairs), 6)) + _FRAME
+
+    action_matrix = action_pairs = View.action_other
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != self.listing.id
+
+    def on_listing_moved(self, event: Listing.Moved) -> None:
+        if event.listing is self._pairs and self.listing is self._pairs:
+            self._follow_pairs()
+
+    def _follow_pairs(self) -> None:
+        if mixup := self._pairs.current:
+            self._matrix.go_to_cell(mixup.truth, mixup.guess)
+
+    def texts(self, limit: int) -> Texts | None:
+        mixup, scores, scored = self._pairs.current, self.summary.scores, self.summary.scored
+        cell = self._matrix.cell if self.listing is self._matrix else mixup and (mixup.truth, mixup.guess)
+        if not (cell and scores):
+            return None
+        truth, guess = cell
+        title = f"{truth}, answered rightly" if truth == guess else f"{truth} taken for {guess}"
+        count = scores.confusion.get(truth, {}).get(guess, 0)
+        return Texts(title, scored.in_cell(truth, guess, limit) if scored else [], counted(count, "text"))
+
+
+class ConfidenceView(View):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("m", "min_familiarity", "Familiarity", tooltip="The threshold on likeness to the training texts"),
+        Binding("m", "min_confidence", "Confidence", tooltip="The threshold on confidence"),
+    ]
+
+    def compose(self) -> ComposeResult:
+        yield Panel(id="reliability")
+        with Vertical(id="cutoffs"):
+            yield Figures[Cutoff]("min_confidence", "Abstain when unsure").add_class("-active")
+            yield Figures[Cutoff]("min_familiarity", "Abstain when unfamiliar")
+
+    def load(self, summary: "Summary") -> None:
+        self.summary = summary
+        missing = _UNSCORED if summary.evidence else WITHOUT_TEXTS
+        self.query_one(Panel).present(
+            lambda width, height, palette: (
+                reliability_plot(summary.bands, width, height, palette)
+                if summary.bands
+                else paragraph(Text(missing, palette.muted), width)
+            ),
+            "How often right, by confidence",
+            f"◆ claimed · off by {percent(summary.scores.calibration_error)}" if summary.scores else "",
+        )
+        for listing in self.query(Listing):
+            cutoffs = [cutoff for cutoff in summary.cutoffs if cutoff.setting == listing.id]
+            own = next((place for place, cutoff in enumerate(cutoffs) if cutoff.current), 0)
+            listing.show(
+                cutoffs,
+                lambda width, palette: cutoff_columns(palette),
+                words=lambda cutoff: f"{cutoff.value:.2f}",
+                empty=missing,
+                cursor=own,
+            )
+
+    action_min_confidence = action_min_familiarity = View.action_other
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != self.listing.id
+
+    def texts(self, limit: int) -> Texts | None:
+        cutoff, tuning = self.listing.current, self.summary.tuning
+        if not (cutoff and tuning):
+            return None
+        which = "out-of-fold" if tuning.scored_by == "out of fold" else "validation"
+        title = f"Turned away: {cutoff.caught + cutoff.lost:,} of {counted(len(tuning.rows), f'{which} text')}"
+        value = f"{cutoff.value:.0f}" if is_off(cutoff) else f"{cutoff.value:.2f}"
+        flag = "this run's threshold" if cutoff.current else f"predict --{cutoff.setting.replace('_', '-')} {value}"
+        return Texts(title, tuning.turned_away(cutoff, limit), flag)

@@ -1,0 +1,67 @@
+"""What all the other labelled texts say of each one.
+
+A model has learnt its training labels, wrong ones included, so it cannot judge them. Kernel ridge regression can:
+with A = (K + λI)⁻¹, the fit that leaves text i out gives it Yᵢ - (AY)ᵢ / Aᵢᵢ, so one inverse serves every text.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from topotext.engine.data.datasets import Report
+from topotext.engine.training.metrics import log_loss
+
+_RIDGE = 3.0
+_BLOCK = 2500
+_CHARACTERS = 300
+
+
+def second_opinion(
+    texts: Sequence[str], vectors: np.ndarray, targets: np.ndarray, multi_label: bool, report: Report | None = None
+) -> np.ndarray:
+    """Probabilities [texts, labels], from targets of zeros and ones. No text's own label has a say in its scores."""
+    scores = np.empty(targets.shape)
+    # An inverse is cubic, so a large set is dealt into blocks, each with its share of every label.
+    blocks, by_label = math.ceil(len(texts) / _BLOCK), np.argsort(targets.argmax(1), kind="stable")
+    for first in range(blocks):
+        if report:
+            report("second opinion", first * len(texts) // blocks, len(texts), "texts")
+        block = by_label[first::blocks]
+        scores[block] = left_out_scores(likeness([texts[at] for at in block], vectors[block]), targets[block])
+    # Ridge shrinks a rare label's scores the most. Without this, its texts would fill the list.
+    usual = (scores * targets).sum(0) / np.maximum(targets.sum(0), 1)
+    scores /= np.sqrt(np.maximum(usual, 0.05))
+    return _each_label(scores, targets) if multi_label else _one_label(scores, targets.argmax(1))
+
+
+def likeness(texts: Sequence[str], vectors: np.ndarray) -> np.ndarray:
+    """The cosine of the model's vectors plus that of TF-IDF over pieces of words, which suits any script."""
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True, dtype=np.float32)
+    pieces = vectorizer.fit_transform(text[:_CHARACTERS] for text in texts)
+    vectors = vectors.astype(np.float32)
+    return vectors @ vectors.T + (pieces @ pieces.T).toarray()
+
+
+def left_out_scores(kernel: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    inverse = np.linalg.inv(kernel + _RIDGE * np.eye(len(kernel), dtype=kernel.dtype))
+    return targets - inverse @ targets / inverse.diagonal()[:, None]
+
+
+def _one_label(scores: np.ndarray, given: np.ndarray) -> np.ndarray:
+    from scipy.optimize import minimize_scalar
+    from scipy.special import softmax
+
+    fit = minimize_scalar(lambda slope: log_loss(softmax(slope * scores, 1), given), bounds=(0, 20), method="bounded")
+    return softmax(fit.x * scores, 1)
+
+
+def _each_label(scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    from sklearn.linear_model import LogisticRegression
+
+    if targets.min() == targets.max():
+        return targets.astype(float)
+    flat = scores.reshape(-1, 1)
+    return LogisticRegression(C=100).fit(flat, targets.ravel()).predict_proba(flat)[:, 1].reshape(scores.shape)

@@ -1,0 +1,66 @@
+"""All that a review shows at once, read from a run in one go."""
+
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from topotext.engine.config import Settings
+from topotext.engine.data.edits import Edit
+from topotext.engine.records.review import Band, Case, Cutoff, Mixup
+from topotext.engine.records.rows import Row
+from topotext.engine.records.runs import Manifest
+from topotext.engine.records.scores import Scores
+from topotext.engine.review.confusion import worst_first, worst_pairs
+from topotext.engine.review.evidence import Evidence, read_evidence, unfinished
+from topotext.engine.review.mistakes import HeldOut
+from topotext.engine.runs.folder import ANSWERS, Run
+
+
+@dataclass
+class Summary:
+    """A run saved without its texts has only its scores, and one with no held-out rows has only its texts."""
+
+    run: Run
+    manifest: Manifest
+    settings: Settings
+    scores: Scores | None
+    pairs: list[Mixup] = field(default_factory=list)
+    matrix_labels: list[str] = field(default_factory=list)
+    evidence: Evidence | None = None
+    scored: HeldOut | None = None
+    """The answers behind `scores`."""
+    tuning: HeldOut | None = None
+    """The answers behind `cutoffs`."""
+    bands: list[Band] = field(default_factory=list)
+    cutoffs: list[Cutoff] = field(default_factory=list)
+    by_text: dict[str, Row] = field(default_factory=dict)
+
+    def edited(self, edits: list[Edit]) -> list[Case]:
+        """The edited rows as the run had them, newest edit first. A row that the run never met has no side."""
+        rows = (replace(self.by_text.get(edit.text) or Row(edit.text), id=edit.id) for edit in reversed(edits))
+        return [Case(row, (), 0.0, {}) for row in rows]
+
+    def unlearnt(self, edits: list[Edit]) -> int:
+        """How many of the edits a retrain would bring in."""
+        return sum(
+            edit.labels != row.labels if (row := self.by_text.get(edit.text)) else edit.time > self.manifest.created
+            for edit in edits
+        )
+
+
+def read_summary(run: Run) -> Summary:
+    manifest, metrics = run.manifest(), run.metrics()
+    if metrics is None:
+        raise unfinished(run)
+    summary = Summary(run, manifest, run.settings(), metrics.test or metrics.validation)
+    if summary.scores:
+        summary.pairs, summary.matrix_labels = worst_pairs(summary.scores), worst_first(summary.scores)
+    if run.has_rows and run.file(ANSWERS).exists():
+        summary.evidence = read_evidence(run)
+        summary.by_text = {row.text: row for row in summary.evidence.split}
+        summary.tuning = HeldOut.for_thresholds(summary.evidence)
+        summary.cutoffs = summary.tuning.cutoffs()
+        if summary.scores:
+            summary.scored = HeldOut(summary.evidence, summary.scores.scored_by)
+            summary.bands = summary.scored.bands()
+    return summary

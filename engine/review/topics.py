@@ -1,0 +1,30 @@
+"""A corpus model's topics, with the texts that they point to."""
+
+from msgspec import Struct
+
+from topotext.engine.records.rows import Row
+from topotext.engine.records.topics import Topic
+from topotext.engine.runs.folder import Run
+
+
+class ReadTopic(Struct, frozen=True):
+    number: int
+    """From 1, in the model's order."""
+    topic: Topic
+    typical: list[Row]
+    """Empty where the run was saved without its texts."""
+
+
+def read_topics(run: Run) -> list[ReadTopic]:
+    topics = run.topics() or []
+    rows = run.rows() if topics else []
+    return [
+        ReadTopic(number, topic, [rows[place] for place in topic.typical if 0 <= place < len(rows)])
+        for number, topic in enumerate(topics, 1)
+    ]
+
+
+def distinct_share(topics: list[ReadTopic]) -> float:
+    """The share of all the topics' words that are different."""
+    words = [word for each in topics for word in each.topic.words]
+    return len(set(words)) / max(len(words), 1)
