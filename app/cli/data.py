@@ -76,7 +76,7 @@ def check(
     if json:
         print_json(_as_json(dataset, summary, findings))
     else:
-        results.print(Group(_facts(dataset, summary), *_balance(summary), "", _findings(findings)))
+        results.print(Group(_facts(dataset, summary), *_balance(summary), Text(), _findings(findings)))
 
 
 def _as_json(dataset: Dataset, summary: Summary, findings: list[Finding]) -> dict[str, Any]:
@@ -111,7 +111,7 @@ def _facts(dataset: Dataset, summary: Summary) -> Table:
     return table
 
 
-def _balance(summary: Summary) -> list[Table | str]:
+def _balance(summary: Summary) -> list[Table | Text]:
     if not summary.labels:
         return []
     table = Table.grid(padding=(0, 2))
@@ -122,13 +122,13 @@ def _balance(summary: Summary) -> list[Table | str]:
         table.add_row(plain(label, width=32), f"{count:,}", Text(bar(count / most, 30), "cyan"))
     if len(summary.labels) > _LABELS_SHOWN:
         table.add_row(Text(f"and {len(summary.labels) - _LABELS_SHOWN:,} more", "dim"))
-    return ["", table]
+    return [Text(), table]
 
 
-def _findings(findings: list[Finding]) -> Table | str:
+def _findings(findings: list[Finding]) -> Table | Text:
     table = Table.grid(padding=(0, 2))
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
     for finding in findings:
         table.add_row(Text(finding.kind.replace("_", " "), "yellow"), plain(finding.message))
-    return table if findings else "The audit found nothing."
+    return table if findings else Text("The audit found nothing.")

@@ -62,7 +62,7 @@ def _duplicates(groups: list[list[Row]]) -> list[Finding]:
         return []
     most = max(groups, key=len)
     message = (
-        f"{counted(len(groups), 'text')} more than once, in {sum(map(len, groups)):,} rows, "
+        f"{counted(len(groups), 'repeated text')} in {sum(map(len, groups)):,} rows, "
         f"such as {quoted(most[0].text)} ({at_rows([row.line for row in most])}). "
         "A drawn split keeps copies on one side."
     )

@@ -53,7 +53,7 @@ def cell_list(cell: Any) -> list[Any] | None:
 
 def label_key(label: str) -> str:
     """What two spellings of one label share."""
-    return plain_form(unicodedata.normalize("NFC", label))
+    return plain_form(unicodedata.normalize("NFKC", label))
 
 
 def guard_formula(text: str) -> str:

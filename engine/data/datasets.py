@@ -12,7 +12,7 @@ from topotext.engine.data.catalogue import Report
 from topotext.engine.data.cells import clean_text
 from topotext.engine.data.columns import find_columns, find_text_columns
 from topotext.engine.data.readers.formats import open_table
-from topotext.engine.data.readers.grids import empty_file
+from topotext.engine.data.readers.grids import empty_file, filled
 from topotext.engine.data.rows import RowReader, row_text
 from topotext.engine.data.tables import Record, Table
 from topotext.engine.errors import InputError
@@ -64,7 +64,7 @@ def locate(data: str, report: Report | None = None) -> Path:
 
 
 def dataset_of(table: Table, path: Path, source: str, options: ReadOptions, report: Report | None = None) -> Dataset:
-    if next(table.scan(), None) is None:
+    if not any(len(cells) > 1 or filled(cells) for _, cells in table.scan()):
         raise empty_file(table.name)
     columns = find_columns(table, options)
     reader = RowReader(table, columns, options)

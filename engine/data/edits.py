@@ -92,7 +92,8 @@ class LabelEdits:
         in_use = {label for labels in {row.labels for row in dataset.rows} for label in labels or ()}
         spelling = {label_key(label): label for label in in_use}
         relabelled: dict[int, tuple[str, ...] | None] = {}
-        applied, outdated = set(), set()
+        applied: set[Edit] = set()
+        outdated: set[Edit] = set()
         for index, row in enumerate(dataset.rows):
             if (place := self._place_of(row)) >= 0:
                 edit = self._history[place]

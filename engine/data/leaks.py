@@ -21,6 +21,7 @@ PRECISION = 0.95
 RECALL = 0.3
 """And at least this share of the label's texts must have the sign."""
 NEARLY_ALL = 0.95
+ALL = 0.995
 KEYWORD_LABELS = 3
 """With a telling word for this many labels, such words are in the nature of the data."""
 SAMPLE_CHARACTERS = 3_000_000
@@ -36,6 +37,7 @@ Sign = tuple[str, str]
 
 class Giveaway(NamedTuple):
     sign: Sign
+    hits: float
     recall: float
     precision: float
 
@@ -55,9 +57,8 @@ def leaks(rows: Sequence[Row]) -> list[Finding]:
     found = _giveaways(sample)
     for label, giveaway in _length_giveaways(sample):
         found[label].append(giveaway)
-    artificial = {label: marks for label, signs in found.items() if (marks := _artificial(signs))}
-    words = {label: signs for label, signs in found.items() if label not in artificial}
-    words = {label: kept for label, signs in words.items() if (kept := [s for s in signs if s.sign[0] == "contains"])}
+    artificial = {label: marks for label, signs in found.items() if (marks := _artificial(label, signs))}
+    words = {label: kept for label in found.keys() - artificial.keys() if (kept := _telling_words(found[label]))}
     keywords = words if len(words) >= KEYWORD_LABELS else {}
     suspect = artificial if keywords else artificial | words
 
@@ -112,7 +113,7 @@ def _giveaways(sample: list[tuple[Row, float]]) -> dict[str, list[Giveaway]]:
     for label, tally in within.items():
         for sign, hits in tally.items():
             if hits >= RECALL * sizes[label] and _tells(hits, everywhere[sign], sizes[label], total):
-                found[label].append(Giveaway(sign, hits / sizes[label], hits / everywhere[sign]))
+                found[label].append(Giveaway(sign, hits, hits / sizes[label], hits / everywhere[sign]))
     return found
 
 
@@ -133,7 +134,8 @@ def _length_giveaways(sample: list[tuple[Row, float]]) -> Iterator[tuple[str, Gi
                     met.add(label)
             for label in met:
                 if hits[label] >= NEARLY_ALL * sizes[label] and _tells(hits[label], passed, sizes[label], total):
-                    cut = Giveaway((rule.format(length), ""), hits[label] / sizes[label], hits[label] / passed)
+                    sign = (rule.format(length), "")
+                    cut = Giveaway(sign, hits[label], hits[label] / sizes[label], hits[label] / passed)
                     best[label] = max(best.get(label, cut), cut, key=lambda each: each.recall * each.precision)
         yield from best.items()
 
@@ -159,17 +161,24 @@ def _tells(hits: float, holders: float, size: float, total: float) -> bool:
     )
 
 
-def _artificial(signs: list[Giveaway]) -> list[Giveaway]:
+def _artificial(label: str, signs: list[Giveaway]) -> list[Giveaway]:
     """The signs that are not the ordinary use of a word."""
     anywhere = {giveaway.sign[1]: giveaway.recall for giveaway in signs if giveaway.sign[0] == "contains"}
 
     def is_artificial(giveaway: Giveaway) -> bool:
         rule, token = giveaway.sign
         if rule == "contains":
-            return not re.sub("['-]", "", token).isalpha() or min(giveaway.recall, giveaway.precision) > 0.995
-        return giveaway.recall >= NEARLY_ALL or (token in anywhere and giveaway.recall > 0.995 * anywhere[token])
+            unexplained = token[:4] not in label.casefold() and (giveaway.hits >= 100 or giveaway.recall >= 0.7)
+            never_fails = giveaway.precision > ALL and (giveaway.recall > ALL or unexplained)
+            return never_fails or not re.sub("['-]", "", token).isalpha()
+        return giveaway.recall >= NEARLY_ALL or (token in anywhere and giveaway.recall > ALL * anywhere[token])
 
     return [giveaway for giveaway in signs if is_artificial(giveaway)]
+
+
+def _telling_words(signs: list[Giveaway]) -> list[Giveaway]:
+    """Any small label has some word that a few of its texts share, so those do not count."""
+    return [each for each in signs if each.sign[0] == "contains" and (each.hits >= 20 or each.recall >= 0.7)]
 
 
 def _leak(label: str, signs: list[Giveaway]) -> Finding:
@@ -181,7 +190,7 @@ def _leak(label: str, signs: list[Giveaway]) -> Finding:
     tokens = dict.fromkeys(quoted(token) for (_, token), *_ in signs if token and token != best.sign[1])
     if tokens:
         message += f" The same goes for {listing(list(tokens), 4)}."
-    if best.sign[1].isalpha():
+    if best.sign[1].isalnum():
         message += " If people really write that, it is a fair clue. If it came with the labelling, remove it."
     else:
         message += " A model will lean on this, and fail on new texts without it."

@@ -184,12 +184,12 @@ class _Draft:
         return sorted(first)
 
     def finish(self) -> list[Row]:
-        # A copy in the pool would let a model train on a text that it is scored on.
-        scored = {self.keys[index] for index in self.on("validation", "test")}
+        # A copy in the pool would put a text on two sides, and let a model train on what it is scored on.
+        labelled = {self.keys[index] for index in self.on("train", "validation", "test")}
         rows = []
         for row, key, labels, side in zip(self.rows, self.keys, self.labels, self.sides, strict=True):
             if side == "unlabelled":
-                if key not in scored:
+                if key not in labelled:
                     rows.append(Row(row.text, None, row.id, row.line, side))
             elif side:
                 rows.append(Row(row.text, labels, row.id, row.line, side, self.folds.get(key)))
