@@ -168,7 +168,8 @@ def _artificial(label: str, signs: list[Giveaway]) -> list[Giveaway]:
     def is_artificial(giveaway: Giveaway) -> bool:
         rule, token = giveaway.sign
         if rule == "contains":
-            unexplained = token[:4] not in label.casefold() and (giveaway.hits >= 100 or giveaway.recall >= 0.7)
+            common = giveaway.hits >= 100 or giveaway.recall >= (0.45 if giveaway.hits >= 50 else 0.7)
+            unexplained = common and token[:4] not in label.casefold()
             never_fails = giveaway.precision > ALL and (giveaway.recall > ALL or unexplained)
             return never_fails or not re.sub("['-]", "", token).isalpha()
         return giveaway.recall >= NEARLY_ALL or (token in anywhere and giveaway.recall > ALL * anywhere[token])

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 Rows = Iterator[tuple[str, ...]]
 
-_EMOTICON = re.compile(r"[:;=][ -]?[()DPp]+|[():]")
+_EMOTICON = re.compile(r"[:;=]-? ?[()DPp]+|[()]+-?[:;=]|[():]")
 
 
 def _lines(content: str) -> list[str]:

@@ -112,5 +112,4 @@ def test_each_dataset_equals_its_flat_file(serve, shared, name):
     serve(shared / "data" / "upstream")
     made, flat = load_dataset(name).rows, load_dataset(str(shared / "data" / f"{name}.csv")).rows
     assert (len(made), len({row.labels for row in made})) == (catalogue.entry(name).rows, catalogue.entry(name).labels)
-    different = sum(ours != theirs for ours, theirs in zip(made, flat, strict=True))
-    assert different <= (2 if name == "twitter_no_emoticons" else 0)
+    assert [(ours, theirs) for ours, theirs in zip(made, flat, strict=True) if ours != theirs] == []
