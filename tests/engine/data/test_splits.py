@@ -29,6 +29,10 @@ def texts(split, side):
     return {row.text for row in split.rows if row.side == side}
 
 
+def has_folds(split):
+    return any(row.fold is not None for row in split.rows)
+
+
 def places(split):
     return {row.text: (row.side, row.fold) for row in split.rows}
 
@@ -37,7 +41,7 @@ def test_tenths_by_label():
     made = split(rows_of(a=900, b=100))
     assert counts(made, "train") == {"a": 720, "b": 80}
     assert counts(made, "validation") == counts(made, "test") == {"a": 90, "b": 10}
-    assert not made.has_folds
+    assert not has_folds(made)
 
 
 def test_many_small_labels_still_give_a_tenth():
@@ -53,7 +57,7 @@ def test_small_data_gets_stratified_folds():
         **{(("b",), fold): 2 for fold in range(4)},
         (None, None): 1,
     }
-    assert not split(rows_of(a=40, b=8), shots=2).has_folds
+    assert not has_folds(split(rows_of(a=40, b=8), shots=2))
 
 
 def test_a_label_with_one_row_is_trained_on_and_named():
@@ -109,7 +113,7 @@ def test_a_given_split_is_honoured():
     made = split(rows)
     assert counts(made, "validation") == {"a": 5, "b": 5}
     assert counts(made, "test") == {"a": 6, "c": 1}
-    assert (made.labels, made.has_folds) == (("a", "b"), False)
+    assert (made.labels, has_folds(made)) == (("a", "b"), False)
     notices = {notice.kind: notice for notice in made.notices}
     assert notices["overlap"].rows == (9,)
     assert "“c”" in notices["unseen_label"].message
