@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 
 from topotext.engine import limits
@@ -92,7 +91,7 @@ def _existing(data: str) -> Path | None:
 
 def _scan(table: Table, report: Report | None) -> Iterator[Record]:
     most = limits.TRAINING_ROWS
-    if table.rows_at_most > most and next(islice(table.scan(), most, None), None):
+    if table.rows_at_most > most and (table.count_rows is None or table.count_rows() > most):
         cause = f"{table.name} has more than the limit of {most:,} rows."
         raise InputError("Too many rows", cause, "Train on a sample of it. `predict --file` takes a file of any size.")
     done = 0

@@ -74,13 +74,15 @@ def text_of(path: Path, encoding: str) -> str:
 
 
 def count_lines(path: Path) -> int:
-    """About how many lines there are, and never too few, without decoding them."""
+    """How many lines there are, without decoding them. In UTF-16 it may be too many."""
     feeds = returns = 0
+    ended = True
     with path.open("rb") as file:
         while block := file.read(BLOCK):
             feeds += block.count(b"\n")
             returns += block.count(b"\r")
-    return max(feeds, returns) + 1
+            ended = block.endswith((b"\n", b"\r"))
+    return max(feeds, returns) + (not ended)
 
 
 def _undecodable(path: Path, encoding: str, error: UnicodeError) -> InputError:

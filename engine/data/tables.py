@@ -22,6 +22,8 @@ class Table(Struct, kw_only=True):
     scan: Callable[[], Iterator[Record]]
     """Go through the rows from the start, holding as few as the format allows."""
     rows_at_most: int
+    count_rows: Callable[[], int] | None = None
+    """A closer count that is much faster than `scan`, where `rows_at_most` only counts line breaks."""
     findings: tuple[Finding, ...] = ()
     from_spreadsheet: bool = False
 

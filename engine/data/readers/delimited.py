@@ -74,7 +74,18 @@ def read_delimited(path: Path, encoding: str, dialect: Dialect, options: ReadOpt
         except csv.Error as error:
             raise _broken_row(path, row + 1, error) from error
 
-    return grid_table(path.name, grid, count_lines(path), options)
+    table = grid_table(path.name, grid, count_lines(path), options)
+    table.count_rows = lambda: _count_rows(path, encoding, dialect)
+    return table
+
+
+def _count_rows(path: Path, encoding: str, dialect: Dialect) -> int:
+    """The rows that are not empty, less the header. A file that cannot be parsed is left for `scan` to explain."""
+    with path.open(encoding=encoding, errors="replace", newline="") as file:
+        try:
+            return sum(map(any, _rows(file, dialect, strict=False))) - 1
+        except csv.Error:
+            return 0
 
 
 def _rows(lines: Iterator[str], dialect: Dialect, strict: bool) -> Iterator[list[str]]:
