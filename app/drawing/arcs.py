@@ -121,10 +121,11 @@ class ArcDiagram:
             canvas.stroke(slot.centre - 1, y + 1, "off", palette.error, word)
             return
         height = "" if attention is None else _HEIGHTS[min(int(8 * attention / self._most_attention), 7)]
-        change = "" if effect is None else _short_points(effect)
-        x = slot.centre - 1 if height else slot.centre - (len(change) - 1) // 2
+        change = "" if effect is None else points(effect, 0)
+        x = max(slot.centre - (1 if height else (len(change) - 1) // 2), 0)
         canvas.stroke(x, y + 1, height, palette.primary, word)
-        canvas.stroke(x + len(height), y + 1, change, effect_colour(effect or 0, palette), word)
+        colour = palette.muted if change == "0" else effect_colour(effect or 0, palette)
+        canvas.stroke(x + len(height) * (1 + (slot.width > 2)), y + 1, change, colour, word)
 
     def _word_style(self, word: Simplex, effect: float | None) -> str:
         palette, struck = self._palette, "strike " if word in self.shape.gone else ""
@@ -155,7 +156,7 @@ class ArcDiagram:
     def _paint_arrow(self, canvas: Canvas, slot: Slot, copies: int, y: int) -> None:
         edge = (slot.word, slot.word + 1)
         pen, style = self._pen(edge, self._palette.primary)
-        arrow = ("═" if copies > 1 and pen.across == "─" else pen.across) + ("╳" if edge in self.shape.gone else "▶")
+        arrow = ("═" if copies > 1 and pen.across == "─" else pen.across) + ("×" if edge in self.shape.gone else "▶")
         canvas.stroke(slot.x + slot.width + 1, y, arrow, f"{style} reverse" if edge == self._selected else style, edge)
 
     def _paint_side(self, canvas: Canvas, side: Side, y: int, upwards: bool) -> None:
@@ -170,7 +171,7 @@ class ArcDiagram:
         for line, edge in sorted(lines, key=lambda drawn: (self._pen(drawn[1], colour)[0].rank, drawn[0].level)):
             self._paint_line(canvas, line, edge, y, step, colour)
         for stub in side.stubs.values():
-            self._paint_far_words(canvas, stub, y + step * stub.level, colour)
+            self._paint_far_words(canvas, stub, y + step * stub.level)
 
     def _paint_line(self, canvas: Canvas, line: Arc | Stub, edge: Simplex, y: int, step: int, colour: str) -> None:
         (pen, style), row = self._pen(edge, colour), y + step * line.level
@@ -192,10 +193,10 @@ class ArcDiagram:
                 canvas.stroke(x, passed, glyph, style, edge)
             goes_on = canvas.glyph(x, row) in "│┆"
             canvas.stroke(x, row, pen.joins[corner == right] if goes_on else corner, style, edge)
-        point = "╳" if edge in self.shape.gone else "▼" if step < 0 else "▲"
+        point = "×" if edge in self.shape.gone else "▼" if step < 0 else "▲"
         canvas.stroke(head, y, point, f"{style} reverse" if edge == self._selected else style, edge)
 
-    def _paint_far_words(self, canvas: Canvas, stub: Stub, y: int, colour: str) -> None:
+    def _paint_far_words(self, canvas: Canvas, stub: Stub, y: int) -> None:
         """As many as fit, and a count of the rest. The selected edge is never among the rest."""
         edges = list(stub.far_words)
         shown = self._fitting(stub, edges)
@@ -205,7 +206,7 @@ class ArcDiagram:
         words = [shown_word(stub.far_words[edge], stub.room - len(rest)) for edge in shown]
         x = stub.column + 3 if stub.rightwards else stub.column - 2 - cell_len(", ".join(words) + rest)
         for edge, word in zip(shown, words, strict=True):
-            style = self._pen(edge, colour)[1] if self._selected else self._palette.muted
+            style = self._palette.accent if edge in self._lit else self._palette.muted
             style += " strike" * (edge in self.shape.gone) + " bold reverse" * (edge == self._selected)
             canvas.write(x, y, word, f"italic {style}", edge)
             canvas.write(x + cell_len(word), y, rest if edge == shown[-1] else ", ", self._palette.muted)
@@ -236,7 +237,7 @@ class ArcDiagram:
         shade = "┄" if gone else "▒" if triangle == self._selected else "░"
         canvas.stroke(left, y, shade * (right - left + 1), colour, triangle)
         for x in corners:
-            canvas.stroke(x, y, "╳" if gone else "█", colour, triangle)
+            canvas.stroke(x, y, "×" if gone else "◆", colour, triangle)
         return left, right
 
     def _paint_triangle(self, canvas: Canvas, band: Band, triangle: Simplex, y: int) -> None:
@@ -257,15 +258,8 @@ class ArcDiagram:
             slot = band.slots[triangle[-1]]
             x = max(free, slot.centre)
             if x < slot.x + slot.width + 2:
-                mark = "╳" if triangle in self.shape.gone else "◭" if triangle in self._lit else "△"
+                mark = "×" if triangle in self.shape.gone else "◆" if triangle in self._lit else "△"
                 canvas.stroke(x, y, mark, self._triangle_colour(triangle), triangle)
                 free = x + 1
         if self._selected and self._selected in band.triangles:
             self._shade(canvas, band, self._selected, y)
-
-
-def _short_points(effect: float) -> str:
-    """Three cells at most."""
-    if abs(effect) < 0.0095:
-        return points(effect).replace("0.", ".")
-    return points(max(-0.99, min(effect, 0.99)), 0)

@@ -33,7 +33,7 @@ def describe_complex(shape: Dissection, palette: Palette) -> Text:
     if shape.formed:
         return Text("Without what is off, the words on either side meet and form new edges.", palette.muted)
     if shape.triangles:
-        return Text("Edges point to later words; three words all linked make a triangle.", palette.muted)
+        return Text("Edges follow the order of the text; three words all linked make a triangle.", palette.muted)
     if shape.rule.max_dim < 2 or (shape.rule.window == 2 and not shape.rule.merge_repeats):
         return Text("This run's settings make no triangles.", palette.muted)
     if path := shape.closed_by_typing():
@@ -85,7 +85,7 @@ def _edge(shape: Dissection, edge: Simplex) -> tuple[str, str, str]:
     if is_self_edge(edge):
         return "Self edge of", "", "Every word has one, through which it hears itself."
     copies = shape.edges[edge]
-    nature = ", to a new word" if copies[0].kind == "forward" else ", back to a word already used"
+    nature = ", to a new word" if copies[0].kind == "forward" else ", to a word already used"
     if len(copies) > 1:
         nature += f", {_times(len(copies))} in all"
     company = ""

@@ -51,7 +51,7 @@ def draw_effects(
 ) -> Sheet:
     numbers = (_NUMBER + 1) * len(columns) + 5 * bool(attention)
     longest = max((cell_len(name(shape, simplex)) for simplex in pieces[:200]), default=0)
-    name_width = max(min(max(longest, 16), (width - numbers) * 3 // 5), min(12, width - numbers), 1)
+    name_width = max(min(max(longest, 12), (width - numbers) * 3 // 5), min(12, width - numbers), 1)
     spare = max(width - name_width - numbers, 0) // (2 * len(columns) + bool(attention))
     share = min(spare, 12)
     most_attention = max(attention.values(), default=0) or 1
@@ -76,10 +76,11 @@ def draw_effects(
 
     head = Text(" " * name_width, palette.muted)
     if attention:
-        head.append(f" {'attention' if share > 4 else 'att.':<{4 + share}}")
+        head.append(f" {'attention' if share > 5 else 'att.':<{4 + share}}")
     for column in columns:
         heading = plain(column.heading, width=_NUMBER + 2 * share)
-        head += cut(Text(" " * max(_NUMBER - heading.cell_len, 0)) + heading, _NUMBER + 1 + 2 * share, pad=True)
+        indent = " " * max(_NUMBER - heading.cell_len, share < 2 or heading.cell_len > _NUMBER)
+        head += cut(Text(indent) + heading, _NUMBER + 1 + 2 * share, pad=True)
     return Sheet([cut(head, width)], pieces, row)
 
 

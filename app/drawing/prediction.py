@@ -6,10 +6,9 @@ from typing import NamedTuple
 from rich.cells import cell_len
 from rich.text import Text
 
-from topotext.app.drawing.bars import bar
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.pieces import shown_word
+from topotext.app.drawing.pieces import shown_word, thin_bar
 from topotext.app.drawing.sheet import Sheet, cut, paragraph
 from topotext.app.drawing.text import plain
 from topotext.engine.records.complexes import Complex
@@ -61,7 +60,7 @@ def draw_prediction(verdicts: Sequence[Verdict], explanation: Explanation, width
     ticks = any(answer.labels is not None for answer in answers)
     numbers = [6 + 2 * ticks + 4 * bool(verdict.before) for verdict in verdicts]
     longest = max(map(cell_len, labels), default=0)
-    name_width = max(min(longest, 30, width - 2 - sum(numbers) - 4 * len(verdicts)), min(longest, 8))
+    name_width = max(min(longest, 30, width - 2 - sum(numbers) - 7 * len(verdicts)), min(longest, 8))
     bar_width = min(max((width - 2 - name_width - sum(numbers)) // len(verdicts) - 1, 0), 40)
 
     def row(number: int) -> Text:
@@ -93,11 +92,12 @@ def _cell(label: str, verdict: Verdict, bar_width: int, number_width: int, colou
     if now is None or label not in now.probabilities:
         return Text(("–" if now else "…").rjust(bar_width + bool(bar_width) + number_width), palette.muted)
     is_chosen = label in chosen(now)
-    filled = bar(now.probabilities[label], bar_width)
+    filled = thin_bar(now.probabilities[label], bar_width)
     cell = Text.assemble((f" {filled}" if bar_width else "", colour if is_chosen else palette.muted))
     number = Text()
     if before and before.reason != "blank" and label in before.probabilities:
-        number.append(f"{100 * before.probabilities[label]:.0f}→", palette.muted)
+        was = round(100 * before.probabilities[label])
+        number.append(f"{was}→" * (was != round(100 * now.probabilities[label])), palette.muted)
     number.append(percent(now.probabilities[label], 0), f"bold {palette.text}" if is_chosen else palette.text)
     if now.labels is not None:
         number.append(" ✓" if is_chosen else "  ", colour)

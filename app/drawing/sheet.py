@@ -11,7 +11,7 @@ from rich.text import Text
 _MEASURER = Console(file=StringIO())
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Sheet:
     """Its rows are drawn when they are asked for, so a page of text costs only what is in view."""
 

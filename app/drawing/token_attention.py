@@ -10,6 +10,8 @@ from topotext.app.drawing.pieces import shown_word, thin_bar, wash, weight
 from topotext.engine.records.explanations import TokenAttention
 
 _SHADES = ((0.02, " ·"), (0.06, "░░"), (0.15, "▒▒"), (0.35, "▓▓"), (2.0, "██"))
+_FULL = 0.6
+"""The weight that gets the full colour. Few go past it, and the rest need the range."""
 _NAME = 11
 _LETTERS = 3
 
@@ -74,7 +76,7 @@ def _window(count: int, room: int, cursor: int) -> range:
 
 def _heat(canvas: Canvas, x: int, y: int, value: float, owner: Gaze, marked: bool, palette: Palette) -> None:
     shade = next((shade for limit, shade in _SHADES if value < limit), "  ")
-    tint = wash(palette.primary, min(value, 1) ** 0.6, palette) if value >= 0.02 else ""
+    tint = wash(palette.primary, min(value / _FULL, 1) ** 0.7, palette)
     if marked:
         canvas.stroke(x, y, "◀▶", f"bold reverse {palette.accent}", owner)
     elif tint:

@@ -44,12 +44,11 @@ class InspectScreen(ExplorerScreen):
         Binding("l,ctrl+l", "pick_label", "Label", tooltip="Choose the label that the effects explain"),
         Binding("t,ctrl+t", "next_view", "View", tooltip="The complex, the corpus graph or the transformer"),
         Binding("b,ctrl+o", "beside", "Beside", tooltip="Let a second run answer too, or send it away"),
-        Binding("ctrl+n", "example", "Example", tooltip="A text that the run did not train on"),
         Binding("x,ctrl+s", "export", "Export", tooltip="Save this view as SVG or JSON"),
         Binding("z", "zoom", "Zoom", tooltip="Give this pane the whole screen, or go back"),
         Binding("s", "sort", "Sort", show=False, tooltip="List the pieces by effect, attention or position"),
         Binding("h,ctrl+r", "history", "Earlier texts", show=False, tooltip="Find a text that you tried before"),
-        Binding("n", "example", show=False),
+        Binding("n,ctrl+n", "example", show=False),
         Binding("r", "pick_current_run", show=False),
         Binding("tab", "next_pane(1)", "Next pane", show=False),
         Binding("shift+tab", "next_pane(-1)", show=False),
@@ -61,6 +60,7 @@ class InspectScreen(ExplorerScreen):
         self.board = Board(self.inquiry)
         self._run: Run | None = None
         self._export_name = "inspect.svg"
+        self._offered: list[bool] = []
 
     @property
     def sentence(self) -> Sentence:
@@ -99,6 +99,10 @@ class InspectScreen(ExplorerScreen):
         self.board.redraw()
         said = notices(inquiry.shape.shape, inquiry.explanation)
         self.query_one("#notices", Line).show(plain(" ".join(f"! {each}" for each in said), palette.warning))
+        offered = [self.check_action(action, ()) for action in ("switch", "restore", "beside")]
+        if offered != self._offered:  # The footer is rebuilt, which is too slow for every key.
+            self._offered = offered
+            self.refresh_bindings()
 
     def _follow_runs(self) -> None:
         """A worker costs seconds to start, so none starts for a screen that is not in view."""
@@ -134,7 +138,6 @@ class InspectScreen(ExplorerScreen):
             inquiry.label = None
         inquiry.reshape()
         self.ask()
-        self.refresh_bindings()
 
     async def _listen(self, respondent: Respondent) -> None:
         while not respondent.run.has_weights:
@@ -170,6 +173,7 @@ class InspectScreen(ExplorerScreen):
 
     def _read_sentence(self) -> None:
         self.inquiry.text, self.inquiry.selected = self.sentence.text, None
+        self.inquiry.token_attention = self.board.view is self.board.transformer
         self.inquiry.reshape()
         self.ask()
 
@@ -196,7 +200,6 @@ class InspectScreen(ExplorerScreen):
         self.board.effects.follow()
         if self.inquiry.selected:
             self.board.complex.follow(self.inquiry.selected)
-        self.refresh_bindings()
 
     def on_explain(self, message: Explain) -> None:
         self.inquiry.label = message.label

@@ -33,7 +33,9 @@ class PredictionPane(ListPane):
         return sheet
 
     def choose(self, row: int) -> None:
-        self.post_message(Explain(self.sheet.keys[row]))
+        """Choosing the likeliest label goes back to following whichever that is."""
+        label, prediction = self.sheet.keys[row], self.inquiry.explanation and self.inquiry.explanation.prediction
+        self.post_message(Explain(None if prediction and label == prediction.label else label))
 
 
 class EffectsPane(ListPane):
@@ -73,11 +75,9 @@ class NearestPane(ListPane):
         self.entitle("Nearest labelled texts")
         if explanation is None or not explanation.nearest:
             return self.say("This run was saved without its texts." if first and not first.run.has_rows else "", width)
-        self.cursor = min(self.cursor or 0, len(explanation.nearest) - 1) if self.has_focus else None
-        return draw_nearest(explanation, width, self.app.palette)
-
-    def choose(self, row: int) -> None:
-        self.refresh()
+        sheet = draw_nearest(explanation, width, self.app.palette, 2 if self.size.height > 4 else 1)
+        self.cursor = min(self.cursor or 0, len(sheet.keys) - 1) if self.has_focus else None
+        return sheet
 
     def clicked(self, x: int, row: int, twice: bool) -> None:
         super().clicked(x, row, twice)

@@ -2,13 +2,16 @@
 
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Horizontal, Vertical
+from textual.containers import Grid, Vertical
 
 from topotext.app.tui.widgets.inspect.answer_panes import EffectsPane, NearestPane, PredictionPane
 from topotext.app.tui.widgets.inspect.complex_pane import ComplexPane
 from topotext.app.tui.widgets.inspect.inquiry import Inquiry
 from topotext.app.tui.widgets.inspect.model_panes import CorpusPane, TransformerPane
 from topotext.app.tui.widgets.inspect.pane import Pane
+
+_ROWS_FOR_ALL = 10
+"""With fewer left under the top pane, the nearest texts take turns with the prediction and its reasons."""
 
 
 class Board(Vertical):
@@ -33,8 +36,7 @@ class Board(Vertical):
 
     def compose(self) -> ComposeResult:
         yield from (self.complex, self.corpus, self.transformer)
-        yield Horizontal(self.prediction, self.effects, id="answers")
-        yield self.nearest
+        yield Grid(self.prediction, self.effects, self.nearest, id="answers")
 
     @property
     def panes(self) -> list[Pane]:
@@ -53,7 +55,7 @@ class Board(Vertical):
 
     def turn_to(self, view: Pane) -> None:
         self.view = self.front = view
-        self.inquiry.token_attention = view is self.transformer
+        self.inquiry.token_attention |= view is self.transformer
 
     def redraw(self) -> None:
         explanation = self.inquiry.explanation
@@ -63,19 +65,33 @@ class Board(Vertical):
                 self.turn_to(self.corpus if self.has_corpus else self.complex)
         if self.view is self.corpus and not (self.has_corpus and self.inquiry.first):
             self.turn_to(self.complex)
+        self.complex.redraw()  # First, since its height decides what else fits.
         panes = self.panes
         if self.front not in panes:
             self.front = self.view
         if self.zoomed or self.screen.has_class("-short") or self.screen.has_class("-narrow", "-medium"):
             panes = [self.front]
+        elif self.nearest in panes and self._rows_for_answers(panes) < _ROWS_FOR_ALL:
+            lower = [self.nearest] if self.front is self.nearest else [self.prediction, self.effects]
+            panes = [*panes[:-3], *lower]
+        self.set_class(self.nearest not in panes, "-no-nearest")
+        self.set_class(self.prediction not in panes, "-no-prediction")
         self.set_class(len(panes) == 1, "-alone")
         self.set_class(self.inquiry.first is None, "-no-run")
-        self.set_class(self.inquiry.second is not None, "-two-runs")
         self.set_class(self.corpus in panes and self.complex in panes, "-with-corpus")
-        self.query_one("#answers").display = self.prediction in panes or self.effects in panes
+        self.query_one("#answers").display = not {self.prediction, self.effects, self.nearest}.isdisjoint(panes)
         for pane in self.query(Pane):
-            pane.display = pane in panes
-            pane.redraw()
+            appearing, pane.display = not pane.display, pane in panes
+            if appearing or pane is not self.complex:
+                pane.redraw()
+
+    def _rows_for_answers(self, panes: list[Pane]) -> int:
+        diagram = self.complex.diagram
+        wanted = self.size.height if self.corpus in panes else (diagram.height if diagram else 0) + 4
+        return self.size.height - min(wanted, int(self.size.height * 0.6))
+
+    def on_resize(self) -> None:
+        self.redraw()
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         if isinstance(event.widget, Pane):

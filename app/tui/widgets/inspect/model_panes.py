@@ -39,10 +39,10 @@ class TransformerPane(Pane):
         self._canvas = draw_token_attention(attention, gaze, width, height, self.app.palette)
         return Sheet((), range(height), self._canvas.line, [cut(Text(describe_gaze(attention, gaze)), width)])
 
-    def action_shift(self, *steps: int) -> None:
+    def action_shift(self, layers: int, heads: int, sources: int, targets: int) -> None:
         if attention := self.inquiry.explanation and self.inquiry.explanation.token_attention:
-            moved = (place + step for place, step in zip(self.gaze.within(attention), steps, strict=True))
-            self.gaze = Gaze(*moved).within(attention)
+            layer, head, source, target = self.gaze.within(attention)
+            self.gaze = Gaze(layer + layers, head + heads, source + sources, target + targets).within(attention)
             self.redraw()
 
     def clicked(self, x: int, row: int, twice: bool) -> None:

@@ -1,13 +1,16 @@
 """A bordered pane that shows a sheet: its head and foot stay put while its rows scroll."""
 
+from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING, ClassVar
 
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
 from textual.content import Content
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -35,17 +38,23 @@ class Pane(ScrollView, can_focus=True):
         self._titles: tuple[str, Text | str] = "", ""
         self.cursor: int | None = None
         """The row that is marked."""
+        self._lines: list[tuple[Text, bool]] = []
+        self._lines_of: object = None
+        self._plain_style = Style()
 
     def draw(self, width: int) -> Sheet:
         raise NotImplementedError
 
     def redraw(self) -> None:
-        width = self.size.width - 1  # The scrollbar's column.
+        width = self.size.width - 1  # The last column is the scrollbar's, or else the margin.
         if width < 1 or not self.display:
             return
-        self.sheet = self.draw(width)
+        before, self.sheet = self._lines, self.draw(width)
         self.virtual_size = Size(width, len(self.sheet.head) + len(self.sheet.keys) + len(self.sheet.foot))
-        self.refresh()
+        # Painting is most of a keystroke's cost, and most lines stay as they were.
+        for y, (old, new) in enumerate(zip_longest(before, self._in_view())):
+            if old != new or (old and new and old[0].style != new[0].style):
+                self.refresh(Region(0, y, width + 1, 1))
 
     def say(self, words: str, width: int) -> Sheet:
         self.cursor = None
@@ -66,18 +75,27 @@ class Pane(ScrollView, can_focus=True):
         self.scroll_to(y=top, animate=False, force=True)
 
     def render_line(self, y: int) -> Strip:
-        (head, foot), row = self._fixed(), self._row_at(y)
-        if row is not None:
-            line = self.sheet.row(row)
-        elif y < len(head):
-            line = head[y]
-        else:
-            line = foot[y - self.size.height] if 0 < self.size.height - y <= len(foot) else Text()
-        marked = row is not None and row == self.cursor
-        style = self.get_component_rich_style("pane--cursor") if marked else self.rich_style
-        segments = self.app.console.render(line, self.app.console_options.update(width=4096, no_wrap=True))
-        strip = Strip(segment for segment in segments if segment.text != "\n")
-        return strip.adjust_cell_length(self.size.width - self.show_vertical_scrollbar).apply_style(style)
+        lines = self._in_view()
+        line, marked = lines[y] if y < len(lines) else (Text(), False)
+        strip = Strip(Text.assemble(line).render(self.app.console))
+        strip = strip.adjust_cell_length(self.scrollable_content_region.width)
+        return strip.apply_style(self.get_component_rich_style("pane--cursor") if marked else self._plain_style)
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._plain_style = self.rich_style  # Slow to work out, and the same for every line.
+        return super().render_lines(crop)
+
+    def _in_view(self) -> list[tuple[Text, bool]]:
+        """Each line, and whether the cursor is on it."""
+        height, sheet = self.size.height, self.sheet
+        if self._lines_of != (state := (sheet, self.cursor, round(self.scroll_y), height)):
+            head, foot = self._fixed()
+            rows = range(len(sheet.keys))[round(self.scroll_y) :][: height - len(head) - len(foot)]
+            marked = object() if self.cursor is None else sheet.keys[self.cursor]
+            lines = [*((line, False) for line in head), *((sheet.row(row), sheet.keys[row] is marked) for row in rows)]
+            lines += [(line, False) for line in (*[Text()] * (height - len(lines) - len(foot)), *foot)]
+            self._lines, self._lines_of = lines, state
+        return self._lines
 
     def on_resize(self) -> None:
         self.redraw()
@@ -115,18 +133,24 @@ class ListPane(Pane):
     ]
 
     def choose(self, row: int) -> None:
-        raise NotImplementedError
+        """The cursor has come to this row."""
 
     def action_move(self, step: int) -> None:
-        if self.sheet.keys:
-            row = 0 if self.cursor is None else max(0, min(self.cursor + step, len(self.sheet.keys) - 1))
-            self.cursor = row
-            self.reveal(range(row, row + 1))
-            self.choose(row)
+        """A key may have several rows, which move as one."""
+        keys = self.sheet.keys
+        starts = [row for row, key in enumerate(keys) if not row or key is not keys[row - 1]]
+        if starts:
+            place = 0 if self.cursor is None else bisect_right(starts, self.cursor) - 1 + step
+            place = max(0, min(place, len(starts) - 1))
+            self.cursor = starts[place]
+            self.reveal(range(self.cursor, [*starts, len(keys)][place + 1]))
+            self.refresh()
+            self.choose(self.cursor)
 
     def action_page(self, step: int) -> None:
         self.action_move(step * max(self.size.height - 2, 1))
 
     def clicked(self, x: int, row: int, twice: bool) -> None:
         self.cursor = row
+        self.refresh()
         self.choose(row)

@@ -19,6 +19,7 @@ class Sentence(Input):
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "screen.walk", "Walk", tooltip="Step into the complex, over its words, edges and triangles"),
+        Binding("ctrl+n", "screen.example", "Example", tooltip="A text that the run did not train on"),
         Binding("up", "recall(-1)", "Earlier text", show=False, tooltip="Recall the text before this one"),
         Binding("down", "recall(1)", "Later text", show=False, tooltip="After the last, step into the complex"),
     ]
@@ -53,6 +54,12 @@ class Sentence(Input):
     def action_delete_left_all(self) -> None:
         self.remember()
         super().action_delete_left_all()
+
+    def on_key(self, event: events.Key) -> None:
+        # A binding runs only after its key has bubbled up, by when a fast typist's next letter is already in.
+        if event.key == "backspace":
+            event.stop()
+            self.action_delete_left()
 
     def _on_paste(self, event: events.Paste) -> None:
         event.prevent_default().stop()  # An Input keeps only the first line.

@@ -1,0 +1,64 @@
+import json
+from xml.etree import ElementTree
+
+import pytest
+
+THRILLER = "a thriller without a lot of thrills ."
+TEXT = "my parcel is late and my courier is not"
+
+
+def test_the_complex_needs_no_run(topotext):
+    code, out, _ = topotext("inspect", THRILLER, "--json")
+    record = json.loads(out)
+    assert code == 0
+    assert [word["text"] for word in record["words"]] == ["a", "thriller", "without", "lot", "of", "thrills", "."]
+    assert sorted(edge["kind"] for edge in record["edges"]) == ["backward"] + ["forward"] * 6 + ["self"] * 7
+    assert [(triangle["words"], triangle["types"]) for triangle in record["triangles"]] == [([0, 1, 2], [4, 4, 4])]
+    assert "a ─▶ thriller ─▶ without" in topotext("inspect", THRILLER).out
+    assert json.loads(topotext("inspect", THRILLER, "--off", "without a", "--json").out)["triangles"] == []
+
+
+@pytest.mark.parametrize("text", ["", "[/b] \x1b[2J <b>&amp; שלום 荷物 \udcff", "line one\nline two " * 300])
+def test_odd_text_is_drawn_and_saved_as_text(topotext, tmp_path, text):
+    code, out, _ = topotext("inspect", text, "--svg", tmp_path / "a.svg")
+    assert code == 0
+    assert "\x1b" not in out
+    assert "Complex" in "".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
+    assert topotext("inspect", text, "--json").code == 0
+
+
+def test_a_run_adds_attention_effects_and_the_prediction(topotext, trained):
+    trained()
+
+    def ask(*options):
+        return json.loads(topotext("inspect", TEXT, "--run", "tickets", "--label", "login", "--json", *options).out)
+
+    whole, without = ask(), ask("--off", "parcel")
+    assert sum(word["attention"] for word in whole["words"]) == pytest.approx(1, abs=1e-4)
+    assert sum(edge["attention"] for edge in whole["edges"]) == pytest.approx(1, abs=1e-4)
+    change = whole["prediction"]["probabilities"]["login"] - without["prediction"]["probabilities"]["login"]
+    assert whole["words"][1]["effect"] == pytest.approx(change, abs=1e-5)
+
+    out = topotext("inspect", TEXT, "--run", "latest", "--layer", 2, "--head", 1).out
+    for title in ("Complex", "layer 2 of 2 · head 1 of 2", "Prediction", "Why", "Nearest labelled texts"):
+        assert title in out
+    assert "2 layers of 2 heads" in topotext("inspect", TEXT, "--run", "latest", "--layer", 3).err
+    assert "Choose from billing" in topotext("inspect", TEXT, "--run", "latest", "--label", "lost").err
+
+
+@pytest.mark.parametrize(
+    ("options", "title"),
+    [
+        (["--run", "nothing"], "Run not found"),
+        (["--label", "x"], "No run given"),
+        (["--off", "comedy"], "No such piece"),
+        (["--off", "thriller a"], "No such piece"),
+        (["--off", "a a"], "No such piece"),
+        (["--off", ""], "No such piece"),
+        (["--svg", "no/such/folder/a.svg"], "Cannot save there"),
+    ],
+)
+def test_wrong_input_gets_one_message(topotext, options, title):
+    code, out, err = topotext("inspect", THRILLER, *options)
+    assert (code, out) == (2, "")
+    assert err.startswith(title)

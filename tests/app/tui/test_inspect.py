@@ -1,0 +1,283 @@
+import json
+import random
+import re
+from contextlib import asynccontextmanager
+from xml.etree import ElementTree
+
+import pytest
+from textual import events
+
+from tests.app.tui.conftest import SIZES, errors, shown, until
+from tests.app.word_model import LABELS, WordInspector
+from topotext.app.tui.app import TopotextApp
+from topotext.app.tui.messages import InspectText
+from topotext.engine.presets import resolve
+from topotext.engine.records.events import Ended
+from topotext.engine.records.rows import Row, Split
+from topotext.engine.runs import store
+from topotext.engine.runs.folder import WEIGHTS
+
+PARCEL = "I paid for the order but the parcel never came"
+LONG = "I paid for two lamps on Monday but the parcel never came and the courier will not answer my calls"
+
+
+class InspectApp(TopotextApp):
+    DEFAULT_MODE = "inspect"
+
+
+@pytest.fixture
+def staged(monkeypatch):
+    """`staged(name, **settings)` lists a run that the word model answers for."""
+    monkeypatch.setattr("topotext.app.tui.widgets.inspect.respondent.Inspector", WordInspector)
+
+    def staged(name="tickets", **values):
+        rows = [Row("my password", ("login",), side="train"), Row("refund me", ("billing",), side="test")]
+        split = Split(name="tickets", rows=rows, labels=LABELS, multi_label=False, fingerprint="staged")
+        run = store.create_run(split, resolve(values), name)
+        run.file(WEIGHTS).touch()
+        run.events.append(Ended(status="finished"))
+        return run
+
+    return staged
+
+
+async def paste(pilot, text):
+    pilot.app.post_message(events.Paste(text))
+    await pilot.pause()
+    await settled(pilot)
+
+
+async def settled(pilot):
+    inquiry = pilot.app.get_screen_stack("inspect")[0].inquiry
+    await until(pilot, lambda: not inquiry.text.strip() or all(each.measured for each in inquiry.respondents))
+
+
+@asynccontextmanager
+async def inspecting(text=PARCEL, size=(100, 36)):
+    async with InspectApp().run_test(size=size) as pilot:
+        await paste(pilot, text)
+        yield pilot
+
+
+async def press(pilot, *keys):
+    """Returns the screen's words, with the bars and the spaces between them left out."""
+    await pilot.press(*keys)
+    await settled(pilot)
+    return re.sub("[ ━╸╺]+", " ", shown(pilot.app))
+
+
+async def click_on(pilot, words, times=1):
+    y, line = next((y, line) for y, line in enumerate(shown(pilot.app).split("\n")) if words in line)
+    await pilot.click(offset=(line.index(words) + 1, y), times=times)
+    return await press(pilot)
+
+
+async def test_the_complex_follows_each_key_with_no_model():
+    async with inspecting("") as pilot:
+        assert "F3 opens Train" in shown(pilot.app)
+        assert "Typing a next would close one" in await press(pilot, *"a b c")
+        assert "3 edges · 1 triangle" in await press(pilot, *" a")
+        assert "2 edges · 0 triangles" in await press(pilot, "backspace")
+        assert "Linked to 1 word" in await press(pilot, "enter")
+
+
+async def test_the_walk_goes_over_words_edges_and_triangles_and_back_to_the_text(staged):
+    staged()
+    async with inspecting() as pilot:
+        assert "Word the, used twice" in await press(pilot, "enter", "right", "right", "right")
+        assert "Forward edge the→order" in await press(pilot, "down")
+        assert "Triangle the·order·but, a cycle" in await press(pilot, "down")
+        assert "Word came" in await press(pilot, "up", "up", "end")
+        assert f"{PARCEL}!" in await press(pilot, "up", "!")
+
+
+async def test_switching_a_piece_off_moves_the_prediction_by_its_effect(staged):
+    staged()
+    async with inspecting() as pilot:
+        assert "delivery falls from 80 % to 47 %" in await click_on(pilot, " parcel ─▶")
+        off = await press(pilot, "space")
+        assert "delivery 80→47 %" in off
+        assert "┄× never" in off
+        assert "parcel switched off" in off
+        assert "2 off" in await click_on(pilot, " came            .", times=2)
+        assert "1 off" in await press(pilot, "space")
+        assert "delivery 80 %" in await press(pilot, "u")
+
+
+async def test_a_piece_stays_off_through_an_edit_until_the_text_loses_it(staged):
+    staged()
+    async with inspecting("refund parcel") as pilot:
+        await press(pilot, "enter", "right", "space", "escape", "home", *"my ")
+        await until(pilot, lambda: "69→86 %" in shown(pilot.app))
+        assert "off" not in await press(pilot, "end", "backspace")
+
+
+async def test_a_pinned_text_shows_before_and_after(staged):
+    staged()
+    async with inspecting("the parcel") as pilot:
+        after = await press(pilot, "ctrl+g", "ctrl+w", *"refund")
+        assert "pinned delivery 69 % the −parcel +refund" in after
+        assert "billing 15→86 %" in after
+        assert "pinned" not in await press(pilot, "ctrl+g")
+
+
+async def test_any_label_can_be_explained(staged):
+    staged()
+    async with inspecting() as pilot:
+        why = await press(pilot, "ctrl+l", *"bill", "enter")
+        assert "Why billing" in why
+        assert "paid .26 +8.7" in why
+        assert "Why login" in await press(pilot, "tab", "tab", "down")
+        await press(pilot, "home", "escape", "ctrl+u")
+        await paste(pilot, "password")
+        assert "Why login" in shown(pilot.app), "the top row follows the likeliest label"
+
+
+async def test_a_second_run_answers_beside_the_first_and_leaves_when_deleted(staged):
+    second = staged("words", model="tfidf")
+    staged()
+    async with inspecting(size=(140, 40)) as pilot:
+        await press(pilot, "ctrl+o", "enter")
+        await until(pilot, lambda: pilot.app.screen.inquiry.second)
+        both = await press(pilot)
+        assert "delivery 80 % 59 %" in both
+        assert "parcel .36 +32.8 │ +18.5" in both
+        store.delete_run(second)
+        await until(pilot, lambda: "59 %" not in shown(pilot.app))
+        assert not errors(pilot.app)
+
+
+async def test_the_transformers_attention_by_layer_and_head(staged):
+    staged()
+    async with inspecting("not good") as pilot:
+        assert "layer 1 of 3 · mean of 4 heads" in await press(pilot, "ctrl+t")
+        seen = await press(pilot, "enter", "]", ".", ".", "right")
+        assert "layer 2 of 3 · head 2 of 4" in seen
+        assert "“not” gives .62 of its attention to “good”" in seen
+        assert "layer 3 of 3" in await click_on(pilot, "L3")
+        assert "Word not" in await press(pilot, "t")
+
+
+async def test_a_baseline_says_that_it_has_no_attention(staged):
+    staged(model="tfidf")
+    async with inspecting() as pilot:
+        assert "attention" not in shown(pilot.app)
+        assert "no transformer attention" in await press(pilot, "ctrl+t")
+
+
+async def test_texts_come_from_history_neighbours_examples_and_other_screens(staged):
+    staged()
+    async with inspecting("first") as pilot:
+        sentence = pilot.app.screen.sentence
+        await press(pilot, "shift+tab", "enter")
+        assert sentence.text == "The parcel never turned up"
+        await press(pilot, "ctrl+n")
+        await until(pilot, lambda: sentence.text == "refund me")
+        await press(pilot, "up", "up")
+        assert sentence.text == "first"
+        await press(pilot, "ctrl+r", *"tur", "enter")
+        assert sentence.text == "The parcel never turned up"
+        await press(pilot, "f4")
+        pilot.app.post_message(InspectText("from\nafar"))
+        await until(pilot, lambda: "from ─▶ afar" in shown(pilot.app))
+
+
+async def test_export(staged, tmp_path, monkeypatch):
+    staged()
+    monkeypatch.chdir(tmp_path)
+
+    async def export(name, *answer):
+        await pilot.press("ctrl+s")
+        await until(pilot, lambda: "End the name" in shown(pilot.app))
+        await press(pilot, "end", "ctrl+u", *name, "enter", *answer)
+
+    async with inspecting() as pilot:
+        await export("a.svg")
+        assert "Prediction" in "".join(ElementTree.parse("a.svg").getroot().itertext())
+        (tmp_path / "a.json").write_text("mine")
+        await export("a.json", "n")
+        assert (tmp_path / "a.json").read_text() == "mine"
+        await export("a.json", "y")
+        record = json.loads((tmp_path / "a.json").read_text())
+        assert record["words"][6]["effect"] == pytest.approx(0.328, abs=1e-3)
+        await export("a.png")
+        assert errors(pilot.app) == ["Unknown format"]
+
+
+async def test_odd_text_shows_as_text_and_reaches_the_model_as_it_was(staged):
+    staged()
+    odd = "[/b] [CLS] \x1b[31m 👨‍👩‍👧 荷物 שלום\u202e\nsecond line"
+    async with inspecting(odd) as pilot:
+        assert "[/b] [CLS] ␛[31m" in shown(pilot.app)
+        assert pilot.app.screen.inquiry.explanation.text == odd
+        assert "Type a text above" in await press(pilot, "ctrl+u", "space")
+        await paste(pilot, "\n".join(f"line {number} of a page" for number in range(500)))
+        assert "holds only the start" in shown(pilot.app)
+        await paste(pilot, "x" * 1_000_001)
+        assert errors(pilot.app) == ["Text too long"]
+
+
+async def test_a_small_terminal_shows_one_pane_at_a_time(staged):
+    staged()
+    async with inspecting(size=(80, 24)) as pilot:
+        await pilot.resize_terminal(40, 10)
+        await until(pilot, lambda: "Prediction" not in shown(pilot.app))
+        for title in ("Complex", "Prediction", "Why delivery", "Nearest"):
+            assert title in await press(pilot, "tab")
+        await pilot.resize_terminal(80, 24)
+        assert "Prediction" not in await press(pilot, "z")
+        assert "Prediction" in await press(pilot, "z")
+
+
+async def test_random_keys_raise_nothing(staged):
+    staged("graph", model="gowtopgcn")
+    staged(window=3)
+    keys = ["left", "right", "up", "down", "down", "tab", "tab", "enter", "space", "end", "backspace", *"uptzsbe"]
+    generator = random.Random(0)
+    async with inspecting(size=(80, 24)) as pilot:
+        await pilot.press(*generator.choices(keys, k=60))
+        assert not errors(pilot.app)
+
+
+async def test_a_real_worker_answers_is_replaced_when_killed_and_leaves_with_its_run(trained):
+    run = trained()
+    async with inspecting("my parcel is late") as pilot:
+        first = pilot.app.screen.inquiry.first
+        whole, effect = first.explanation.prediction.probabilities["delivery"], first.explanation.words[1].effect
+        assert "Why delivery" in shown(pilot.app)
+        first._inspector.process.kill()
+        await until(pilot, lambda: errors(pilot.app) == ["The model stopped"])
+        assert "1 off" in await press(pilot, "enter", "right", "space")
+        assert whole - first.explanation.prediction.probabilities["delivery"] == pytest.approx(effect, abs=1e-5)
+
+        worker = first._inspector.process
+        store.delete_run(run)
+        await until(pilot, lambda: "No run yet" in shown(pilot.app) and worker.returncode is not None)
+        assert "late" in shown(pilot.app)
+
+
+VIEWS = {
+    "no_run": (None, "where is my box", []),
+    "walk": ({}, PARCEL, ["enter", "end", "down", "right"]),
+    "off": ({}, PARCEL, ["enter", "end", "left", "left", "space"]),
+    "compare": ({}, "the parcel never came", ["ctrl+o", "enter", "ctrl+g", "home", *"paid "]),
+    "window": ({"window": 3}, LONG, ["enter", "down", "down", "right"]),
+    "transformer": ({}, PARCEL, ["ctrl+t", "enter", "]", ".", ".", "right"]),
+    "corpus": ({"model": "gowtopgcn"}, LONG, []),
+}
+
+
+@pytest.mark.parametrize("size", SIZES, ids=lambda size: f"{size[0]}x{size[1]}")
+@pytest.mark.parametrize("view", VIEWS)
+def test_snapshot(snap_compare, staged, view, size):
+    values, text, keys = VIEWS[view]
+    if values is not None:
+        staged("words", model="tfidf")
+        staged(**values)
+
+    async def arrange(pilot):
+        pilot.app.theme = "topotext-light" if view in ("off", "corpus") else "topotext-dark"
+        await paste(pilot, text)
+        await press(pilot, *keys)
+
+    assert snap_compare(InspectApp(), terminal_size=size, run_before=arrange)
