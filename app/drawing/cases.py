@@ -73,6 +73,11 @@ def case_columns(kind: Kind, entries: Sequence[Entry], width: int, palette: Pale
             "guess", room, lambda entry, width: (label if entry.edit else guess)(entry, width)
         )
         return [mark, Column("text", 0, text), either, figure]
+    if any(len(entry.case.row.labels or ()) != 1 or len(entry.case.guess) != 1 for entry in entries):
+        # Two lists of labels would not fit, and what differs between them is the point.
+        title = "proposed change" if kind == "suspects" else "the answer adds, drops"
+        change: Column[Entry] = Column(title, width * 3 // 10, lambda entry, room: _change(entry, room, palette))
+        return [mark, Column("text", 0, text), change, figure]
     proposed = Column(_GUESS_TITLES[kind], room, guess, needs=50)
     return [mark, Column("text", 0, text), Column("label", room, label), proposed, figure]
 
@@ -126,7 +131,7 @@ def first_cases(entries: Sequence[Entry], width: int, height: int, palette: Pale
     """Labels that every line would repeat are left to the title."""
     alike = len({(entry.labels, entry.case.guess) for entry in entries}) == 1 < len(entries)
     columns = case_columns("answers", entries[:height], width, palette)
-    kept = [column for column in columns if not (alike and column.title in ("label", "answer"))]
+    kept = [*columns[:2], columns[-1]] if alike else columns
     return list(map(Columns(kept, width).line, entries[:height]))
 
 
@@ -151,6 +156,17 @@ def case_table(kind: Kind, entries: Sequence[Entry]) -> Table:
 
 def _figure(entry: Entry) -> str:
     return percent(entry.case.doubt if isinstance(entry.case, Suspect) else entry.case.confidence, 0)
+
+
+def _change(entry: Entry, width: int, palette: Palette) -> Text:
+    """What the opinion, or else the edit, adds to the row's labels and drops from them."""
+    own, other = set(entry.case.row.labels or ()), entry.labels if entry.edit else entry.case.guess
+    steps = [
+        *(f"+{label}" for label in other or () if label not in own),
+        *(f"−{label}" for label in sorted(own.difference(other or ()))),
+    ]
+    style = f"bold {palette.success}" if entry.edit else palette.accent if steps else palette.muted
+    return plain(" ".join(steps) if steps and other is not None else named(other), style, width)
 
 
 def _mark(entry: Entry, kind: Kind, palette: Palette) -> Text:

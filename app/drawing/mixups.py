@@ -73,12 +73,13 @@ class Matrix:
         cells = [(truth == guess, n) for truth, row in self.scores.confusion.items() for guess, n in row.items()]
         self._worst = max((count for right, count in cells if not right), default=1)
         largest = max((count for _, count in cells), default=0)
-        tightest = max(len(str(largest)), len(str(len(self.labels)))) + 2
+        tightest = max(len(str(largest)), len(str(len(self.labels))), 3) + 1
         roomiest = min((self.width - names - 1) // max(len(self.labels), 1), names + 2, _WIDEST_CELL)
         self._digits = 0 if roomiest >= max(tightest, 7) else len(str(len(self.labels)))
         self.margin = names + 1 + (self._digits and self._digits + 1)
         self.cell = max(tightest, min(roomiest, (self.width - self.margin) // max(len(self.labels), 1)))
-        self.across = max((self.width - self.margin) // self.cell, 1)
+        fits = self.margin + self.cell * len(self.labels) <= self.width
+        self.across = len(self.labels) if fits else max((self.width - self.margin - 1) // self.cell, 1)
 
     def heading(self, first: int, chosen: int) -> Text:
         line = Text(" " * (self.margin - 1) + ("◂" if first else " "), self.palette.muted)
@@ -86,7 +87,7 @@ class Matrix:
             name = Text(str(place + 1)) if self._digits else plain(label, "", self.cell - 1)
             name.style = f"bold {self.palette.primary}" if place == chosen else self.palette.muted
             line.append_text(self._centred(name))
-        return line
+        return line.append("▸" if first + self.across < len(self.labels) else "")
 
     def line(self, truth: str, first: int, chosen: int | None) -> Text:
         """`chosen` is the column under the cursor, on the cursor's row."""

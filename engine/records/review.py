@@ -20,7 +20,7 @@ class Case(Struct, frozen=True):
 
 class Suspect(Case, frozen=True):
     doubt: float
-    """One minus the probability that the second opinion gives to the row's own labels."""
+    """The second opinion's probability that the row's label is wrong; with several, that of the worst."""
 
 
 class Suspects(Struct, frozen=True):

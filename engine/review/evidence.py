@@ -20,6 +20,8 @@ class Evidence:
     task: Task
     policy: Policy
     out_of_fold: bool
+    learnt: tuple[Side, ...]
+    """The sides whose labels the saved model trained on."""
     split: list[Row]
     rows: list[Row]
     """The rows of the split that have an answer, in the order of `answers`."""
@@ -51,7 +53,8 @@ def read_evidence(run: Run) -> Evidence:
         raise run.damaged("The answers", "they are of other rows")
     rows = [split[position] for position in answers.rows.tolist()]
     task = Task(manifest.labels, manifest.multi_label)
-    return Evidence(task, read_policy(run), manifest.out_of_fold, split, rows, answers)
+    learnt: tuple[Side, ...] = ("train", "validation") if run.settings().refit else ("train",)
+    return Evidence(task, read_policy(run), manifest.out_of_fold, learnt, split, rows, answers)
 
 
 def unfinished(run: Run) -> InputError:

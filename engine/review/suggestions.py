@@ -16,6 +16,8 @@ from topotext.engine.review.evidence import Evidence, opinion
 
 _MOST_CANDIDATES = 4096
 _OWN_WORTH = 0.1
+_OWN_DOUBT = 0.25
+"""The power of a text's own weight in its gain. A label that the model already gives teaches it little."""
 _LEAST_WEIGHT = 0.01
 """Even a text that the model is sure of counts for something, so that the order stays varied to its end."""
 
@@ -23,7 +25,7 @@ _LEAST_WEIGHT = 0.01
 def suggest_texts(evidence: Evidence, edits: LabelEdits | None, limit: int) -> Suggestions:
     """A text that has been labelled since the run counts as labelled, so the order moves on without a retrain."""
     rows, answers = evidence.rows, evidence.answers
-    labelled, candidates, edited = evidence.on("train").tolist(), {}, 0
+    labelled, candidates, edited = evidence.on(*evidence.learnt).tolist(), {}, 0
     for place in evidence.on("unlabelled").tolist():
         edit = edits.edit_of(rows[place]) if edits else None
         if edit is None:
@@ -58,7 +60,7 @@ def representatives(
     """Pick, one by one, the text that most raises Σ weightⱼ · coveredⱼ, and count the texts that it raises."""
 
     def gain(candidate: int) -> float:
-        return float(np.maximum(likeness[candidate] - covered, 0) @ weights)
+        return float(np.maximum(likeness[candidate] - covered, 0) @ weights * weights[candidate] ** _OWN_DOUBT)
 
     # A gain can only shrink, so a stale one is an upper bound and few need working out again.
     waiting = [(-gain(candidate), candidate) for candidate in range(len(weights))]

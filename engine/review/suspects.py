@@ -14,7 +14,6 @@ from topotext.engine.review.second_opinion import second_opinion
 from topotext.engine.training.metrics import targets_of
 from topotext.engine.training.policy import Policy
 
-_CLEARLY = 2
 _FEWEST_TEXTS = 3
 """A label with fewer has too few others to speak for it, and all its texts would look wrong."""
 
@@ -46,12 +45,9 @@ def find_suspects(
     probabilities = second_opinion(texts, vectors, targets, multi_label, report)
     if evidence.out_of_fold and names == evidence.task.labels:
         probabilities = (probabilities + evidence.answers.probabilities[places]) / 2
-    rare = targets.sum(0) < _FEWEST_TEXTS
-    if multi_label:
-        probabilities[:, rare] = targets[:, rare]
-    doubt, disputed = _doubts(probabilities, targets, multi_label)
-    if not multi_label:
-        disputed &= ~targets[:, rare].any(1)
+    judge = _judge_several if multi_label else _judge_one
+    doubt, proposed = judge(probabilities, targets > 0, rare=targets.sum(0) < _FEWEST_TEXTS)
+    disputed = (proposed != (targets > 0)).any(1)
     policy = Policy(multi_label=multi_label)
 
     cases: list[Suspect] = []
@@ -59,17 +55,23 @@ def find_suspects(
     for at in sorted(np.flatnonzero(disputed), key=lambda at: -doubt[at]):
         for row in _one_for_each_edit([evidence.rows[place] for place in groups[at]]):
             if len(cases) < limit and not (edits and edits.edit_of(row)):
-                cases.append(Suspect(doubt=float(doubt[at]), **opinion(row, probabilities[at], names, policy)))
+                guess = tuple(names[number] for number in np.flatnonzero(proposed[at]))
+                said = opinion(row, probabilities[at], names, policy) | {"guess": guess}
+                cases.append(Suspect(doubt=float(doubt[at]), **said))
     return Suspects(cases, len(answered), open_to_check)
 
 
-def _doubts(probabilities: np.ndarray, targets: np.ndarray, multi_label: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The chance that each row's labels are wrong, and whether some other answer is clearly likelier."""
-    if multi_label:
-        given = np.where(targets > 0, probabilities, 1 - probabilities)
-        return 1 - given.prod(1), (1 - given > _CLEARLY * given).any(1)
-    given = (probabilities * targets).sum(1)
-    return 1 - given, probabilities.max(1) > _CLEARLY * given
+def _judge_one(probabilities: np.ndarray, given: np.ndarray, rare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's doubt, and its proposed labels: its own, unless another is at least twice as likely."""
+    own, best = (probabilities * given).sum(1), probabilities.max(1)
+    disputed = (best > 2 * own) & ~given[:, rare].any(1)
+    return 1 - own, np.where(disputed[:, None], Policy().chosen(probabilities), given)
+
+
+def _judge_several(probabilities: np.ndarray, given: np.ndarray, rare: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A row is as doubtful as its worst label, given or missing. With so many chances to object, the bar is high."""
+    doubts = np.where(given, 1 - probabilities, probabilities) * ~rare
+    return doubts.max(1), given ^ (doubts > 0.9)
 
 
 def _one_for_each_edit(copies: list[Row]) -> list[Row]:

@@ -141,15 +141,22 @@ class ReviewScreen(RunReader["Summary"]):
 
     def _open(self, view: str) -> None:
         self._switcher.current = view
-        shown = self._switcher.visible_content
-        lines = shown.lines_needed if isinstance(shown, View) else None
-        self._switcher.styles.height = lines
-        self.set_class(lines is not None, "-fitted")
+        self._share_height()
         if isinstance(self._listing, Queue):
             self._listing.fill()
         self.set_focus(self._listing)
         self._say(_VIEWS[view][1] if view in _VIEWS else "Esc goes back.", "muted")
         self._show_detail()
+
+    def _share_height(self) -> None:
+        shown = self._switcher.visible_content
+        lines = shown.lines_needed if self.read and isinstance(shown, View) else None
+        few = lines is not None and lines <= self.size.height // 2 and not self.has_class("-short")
+        self._switcher.styles.height = lines if few else None
+        self.query_one("#detail").set_class(few, "-roomy")
+
+    def on_resize(self) -> None:
+        self._share_height()
 
     def action_view(self, step: int) -> None:
         views = list(_VIEWS)

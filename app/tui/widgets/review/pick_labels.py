@@ -1,11 +1,10 @@
 """The label, or the labels, of one text."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.widgets import Button, Input, OptionList, Static
 
 from topotext.app.drawing.bars import padded
@@ -52,7 +51,6 @@ class PickLabel(Choose[tuple[str, ...]]):
 class PickLabels(PickLabel):
     """Several, starting from the text's own or, where it has none, from the guess."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "tick", show=False, priority=True)]
     hint = "space tick · enter save · esc cancel"
     marks = ("■ ", "□ ")
 
@@ -67,12 +65,11 @@ class PickLabels(PickLabel):
         save.can_focus = False
         yield save
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """In the middle of a name, a space is a space."""
-        return action != "tick" or not self.query_one(Input).value
-
-    def action_tick(self) -> None:
-        self.query_one(OptionList).action_select()
+    def on_input_changed(self, event: Input.Changed) -> None:
+        """The field takes the space key, and no name starts with one."""
+        if event.value == " ":
+            event.prevent_default()
+            self.query_one(OptionList).action_select()
 
     def accept(self, value: tuple[str, ...]) -> None:
         self.ticked ^= set(value)

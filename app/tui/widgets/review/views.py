@@ -163,6 +163,8 @@ class ConfusionView(View):
             return None
         truth, guess = cell
         title = f"{truth}, answered rightly" if truth == guess else f"{truth} taken for {guess}"
+        if truth not in scores.per_label or guess not in scores.per_label:  # With several labels, one side is empty.
+            title = f"{truth} missed" if truth in scores.per_label else f"{guess} given wrongly"
         count = scores.confusion.get(truth, {}).get(guess, 0)
         return Texts(title, scored.in_cell(truth, guess, limit) if scored else [], counted(count, "text"))
 

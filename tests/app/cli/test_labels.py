@@ -1,0 +1,110 @@
+import csv
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.engine.review.staged import WRONG, several_labels, staged_run, tickets
+from topotext.engine.runs import folder
+
+REFUND, COURIER = WRONG
+
+
+@pytest.fixture
+def labels(topotext):
+    def labels(*arguments):
+        outcome = topotext("labels", *arguments, "--json")
+        assert outcome.code == 0, outcome.err
+        return json.loads(outcome.out)
+
+    return labels
+
+
+def test_from_a_suspect_to_an_export(labels, tmp_path):
+    data = Path(staged_run().settings().data)
+    original = data.read_bytes()
+    for suspect in labels("suspects")["suspects"]:
+        assert suspect["label"] == WRONG[suspect["text"]]
+        edit = labels("set", data, suspect["guess"].upper(), "--row", suspect["row"])
+        assert (edit["text"], edit["labels"], edit["new_labels"]) == (suspect["text"], [suspect["guess"]], [])
+    assert labels("suspects", "tickets")["suspects"] == []
+    assert labels("export", data, "--out", tmp_path / "out.csv")["edits"] == 2
+    with (tmp_path / "out.csv").open(newline="") as file:
+        exported = {row["text"]: row["label"] for row in csv.DictReader(file)}
+    assert exported == {each["text"]: each["label"] or "" for each in tickets()} | {
+        REFUND: "billing",
+        COURIER: "delivery",
+    }
+    assert data.read_bytes() == original
+
+
+def test_a_suggestion_is_labelled_listed_and_undone(labels):
+    data = staged_run().settings().data
+    first = labels("suggest", "-n", 3)["suggestions"][0]
+    assert labels("set", data, "praise", "--text", first["text"].upper())["new_labels"] == ["praise"]
+    assert labels("list", data)["edits"] == [{"text": first["text"], "id": None, "labels": ["praise"]}]
+    assert labels("suggest")["unlabelled"] == 29
+    assert labels("undo", data)["undone"]["labels"] == ["praise"]
+    assert labels("undo", data)["undone"] is None
+    assert labels("suggest", "-n", 3)["suggestions"][0] == first
+
+
+def test_several_labels_none_and_no_label(labels):
+    data = staged_run(several_labels()).settings().data
+    assert labels("suspects")["suspects"][0]["guess"] == ["billing", "delivery"]
+    assert labels("set", data, "login", "billing", "--row", 1)["labels"] == ["billing", "login"]
+    assert labels("set", data, "--none", "--row", 1)["labels"] == []
+    assert labels("set", data, "--remove", "--row", 1)["labels"] is None
+
+
+def test_the_printed_command_reaches_a_text_in_a_file_of_unlabelled_ones(topotext, labels, tmp_path):
+    (tmp_path / "more.txt").write_text("[/b] my [CLS] card \x1b[31m\n")
+    run = staged_run(tickets()[:150], unlabelled=str(tmp_path / "more.txt"))
+    outcome = topotext("labels", "suggest")
+    assert "[/b] my [CLS] card ␛[31m" in outcome.out
+    filled = {"LABEL": "billing", "TEXT": "[/b] my [CLS] card \x1b[31m"}
+    assert topotext(*(filled.get(word, word) for word in shlex.split(outcome.err.split("topotext ")[-1]))).code == 0
+    assert labels("suggest")["suggestions"] == []
+    assert labels("export", run.settings().data, tmp_path / "out.jsonl")["unmatched"] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "title"),
+    [
+        (["set", "DATA", "billing"], "Which row?"),
+        (["set", "DATA", "--row", "1"], "Which label?"),
+        (["set", "DATA", "billing", "--row", "999"], "No such row"),
+        (["set", "DATA", "billing", "--id", "7"], "No such row"),
+        (["set", "DATA", "billing", "login", "--row", "1"], "One label needed"),
+        (["set", "DATA", "--none", "--row", "1"], "One label needed"),
+        (["set", "DATA", " ", "--row", "1"], "Blank label"),
+        (["export", "DATA"], "Which file?"),
+        (["export", "DATA", "DATA"], "Cannot write over the input"),
+        (["list", "no-such-file.csv"], "No such data"),
+        (["suspects", "no-such-run"], "Run not found"),
+    ],
+)
+def test_bad_input_is_named_and_changes_nothing(topotext, labels, arguments, title):
+    data = staged_run().settings().data
+    outcome = topotext("labels", *(data if argument == "DATA" else argument for argument in arguments))
+    assert (outcome.code, outcome.out) == (2, "")
+    assert outcome.err.startswith(title)
+    assert labels("list", data)["edits"] == []
+
+
+@pytest.mark.parametrize(("part", "title"), [(folder.ANSWERS, "Nothing to review"), (folder.ROWS, "No texts")])
+def test_a_run_that_lacks_a_part_says_so(topotext, part, title):
+    staged_run().file(part).unlink()
+    outcome = topotext("labels", "suggest")
+    assert (outcome.code, outcome.err[: len(title)]) == (2, title)
+
+
+def test_the_queues_load_no_model():
+    staged_run()
+    script = "from topotext.app.cli.main import cli; import sys\n"
+    script += "for queue in 'suspects', 'suggest': cli(['labels', queue], standalone_mode=False)\n"
+    script += "assert 'torch' not in sys.modules"
+    assert REFUND in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout

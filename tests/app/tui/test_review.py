@@ -1,0 +1,243 @@
+import asyncio
+import json
+import signal
+import subprocess
+import sys
+from contextlib import asynccontextmanager
+
+import pytest
+from msgspec.structs import replace
+
+from tests.app.tui.conftest import SIZES, errors, shown, until
+from tests.engine.review.staged import WRONG, many_labels, several_labels, staged_run, tickets
+from topotext.app.tui.app import TopotextApp
+from topotext.engine.data.edits import LabelEdits
+from topotext.engine.records.rows import Row
+from topotext.engine.runs import folder, store
+
+SUSPECTS, TO_LABEL, EDITS = ["tab"] * 3, ["shift+tab"] * 2, ["shift+tab"]
+
+
+async def open_review(pilot, waiting_for="Scores"):
+    await pilot.press("f6")
+    await until(pilot, lambda: waiting_for in shown(pilot.app))
+    await until(pilot, lambda: not [worker for worker in pilot.app.workers if worker.node.parent])
+
+
+@asynccontextmanager
+async def reviewing(size=(80, 24), waiting_for="Scores", **options):
+    app = TopotextApp()
+    async with app.run_test(size=size, **options) as pilot:
+        await open_review(pilot, waiting_for)
+        yield pilot
+    assert app.fault is None
+
+
+def saved(run):
+    return {edit.text: edit.labels for edit in LabelEdits(run.settings().data).current()}
+
+
+def text_under_cursor(pilot):
+    return pilot.app.focused.current.case.row.text
+
+
+async def test_from_a_cell_to_its_texts_to_inspect(monkeypatch):
+    monkeypatch.setattr(TopotextApp, "on_inspect_text", lambda app, message: asked.append(message))
+    run, asked = staged_run(), []
+    async with reviewing() as pilot:
+        await pilot.press("tab")
+        truth, guess = pilot.app.focused.cell
+        await pilot.press("enter")
+        assert f"{truth} taken for {guess}" in shown(pilot.app)
+        listed = pilot.app.focused.items
+        assert len(listed) == run.metrics().test.confusion[truth][guess]
+        await pilot.press("escape")
+        assert pilot.app.focused.cell == (truth, guess)
+        await pilot.press("enter", "enter")
+        await until(pilot, lambda: asked)
+        assert asked[0].text == listed[0].case.row.text
+
+
+async def test_accept_keep_take_away_and_undo():
+    run = staged_run()
+    async with reviewing() as pilot:
+        await pilot.press(*SUSPECTS)
+        first, second = (entry.case for entry in pilot.app.focused.items)
+        await pilot.press("a", "k")
+        assert saved(run) == {first.row.text: first.guess, second.row.text: (WRONG[second.row.text],)}
+        assert "1 new edit" in shown(pilot.app)
+        await pilot.press("x")
+        assert saved(run)[second.row.text] is None
+        await pilot.press("u", "u", "u")
+        assert saved(run) == {}
+        assert text_under_cursor(pilot) == first.row.text
+
+
+async def test_a_label_is_chosen_by_typing_and_a_new_one_is_offered_again():
+    run = staged_run()
+    async with reviewing() as pilot:
+        await pilot.press(*TO_LABEL)
+        texts = [entry.case.row.text for entry in pilot.app.focused.items[:3]]
+        await pilot.press("l", *"LOG", "enter")
+        await pilot.press("l", *"[/b] x", "enter")
+        await pilot.press("l", *"[/", "enter")
+        await pilot.press("l", "escape", "tab")
+        assert saved(run) == dict(zip(texts, [("login",), ("[/b] x",), ("[/b] x",)], strict=True))
+        assert shown(pilot.app).count("[/b] x") >= 2
+
+
+async def test_several_labels_are_ticked():
+    run = staged_run(several_labels())
+    async with reviewing() as pilot:
+        await pilot.press(*SUSPECTS)
+        text = text_under_cursor(pilot)
+        await pilot.press("l", "down", "space", *"a b", "enter", "enter")
+        assert saved(run) == {text: ("a b", "billing", "delivery")}
+
+
+async def test_150_labels_open_on_the_worst_pairs_and_can_be_filtered():
+    confusion = staged_run(many_labels()).metrics().test.confusion
+    async with reviewing() as pilot:
+        await pilot.press("tab")
+        worst = pilot.app.focused.current
+        assert worst.count == max(n for truth, row in confusion.items() for guess, n in row.items() if guess != truth)
+        await pilot.press("slash", *"_149", "enter")
+        pairs = pilot.app.focused.items
+        assert pairs
+        assert all("intent_149" in (mixup.truth, mixup.guess) for mixup in pairs)
+        await pilot.press("m")
+        assert pilot.app.focused.cell == (pairs[0].truth, pairs[0].guess)
+        await pilot.press("m", "escape")
+        assert pilot.app.focused.current == pairs[0]
+        assert len(pilot.app.focused.items) > len(pairs)
+
+
+async def test_the_mouse_picks_a_view_and_opens_a_cell():
+    staged_run()
+    async with reviewing() as pilot:
+        await pilot.click("Tab#confusion")
+        await pilot.pause()
+        await pilot.double_click("#matrix", offset=(14, 4))
+        matrix = pilot.app.screen.query_one("#matrix")
+        assert matrix.cell == (matrix.items[2], matrix.items[0])
+        await until(pilot, lambda: pilot.app.focused.id == "texts")
+
+
+async def test_a_retrain_learns_the_edits_and_shows_before_and_after():
+    run = staged_run()
+    async with reviewing() as pilot:
+        await pilot.press(*SUSPECTS, "a", "a", "r")
+        await pilot.press("tab")
+        assert "Retraining" in shown(pilot.app)
+        assert pilot.app.focused.id == "suggestions"
+        await until(pilot, lambda: "Before" in shown(pilot.app), seconds=180)
+        after = pilot.app.current_run
+        assert {row.text: row.labels for row in after.rows() if row.text in WRONG} == saved(run)
+        before, now = (f"{100 * each.metrics().test.accuracy:.1f} %" for each in (run, after))
+        assert f"Before {before}, after {now}" in shown(pilot.app)
+        assert "new edit" not in shown(pilot.app)
+
+
+async def test_export_asks_before_replacing_and_never_writes_the_data(tmp_path, monkeypatch):
+    run = staged_run()
+    monkeypatch.chdir(tmp_path)
+    out = tmp_path / "out.jsonl"
+    out.write_text("mine")
+    async with reviewing() as pilot:
+        await pilot.press(*SUSPECTS, "a", "e", *"out.jsonl", "enter", "n")
+        assert out.read_text() == "mine"
+        await pilot.press("e", *"out.jsonl", "enter", "y")
+        await until(pilot, lambda: out.read_text() != "mine")
+        [(text, labels)] = saved(run).items()
+        assert {"text": text, "label": labels[0], "split": "train"} in map(json.loads, out.read_text().splitlines())
+        await pilot.press("e", *"tickets.jsonl", "enter", "y")
+        assert await until(pilot, lambda: errors(pilot.app)) == ["Cannot write over the input"]
+
+
+def test_killing_the_app_loses_no_edit_that_it_showed():
+    run = staged_run()
+    script = """
+import os, signal
+from tests.app.tui.test_review import *
+
+async def label_and_die():
+    async with reviewing() as pilot:
+        await pilot.press(*TO_LABEL, "a", "a", "a")
+        assert "3 new edits" in shown(pilot.app)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+asyncio.run(label_and_die())
+"""
+    root = __file__.removesuffix("tests/app/tui/test_review.py")
+    assert subprocess.run([sys.executable, "-c", script], cwd=root, check=False).returncode == -signal.SIGKILL
+    assert len(saved(run)) == 3
+
+
+async def test_it_follows_what_another_shell_does():
+    async with reviewing(waiting_for="Press 2 to train") as pilot:
+        run = await asyncio.to_thread(staged_run)
+        await until(pilot, lambda: "Suspects 2" in shown(pilot.app))
+        LabelEdits(run.settings().data).set(Row(next(iter(WRONG))), ("billing",))
+        await until(pilot, lambda: "Suspects 1" in shown(pilot.app))
+        await pilot.press(*SUSPECTS, "l")
+        store.delete_run(run)
+        await pilot.press("enter")
+        await until(pilot, lambda: "Press 2 to train" in shown(pilot.app))
+        await pilot.press(*"alure", "tab", "enter", "slash")
+
+
+@pytest.mark.parametrize(
+    ("parts", "words"),
+    [
+        ((folder.ANSWERS, folder.METRICS), "has not scored its texts"),
+        ((folder.ANSWERS, folder.ROWS), "saved without its texts"),
+    ],
+)
+async def test_a_run_that_lacks_a_part_says_so(parts, words):
+    run = staged_run()
+    for part in parts:
+        run.file(part).unlink()
+    async with reviewing(waiting_for=words) as pilot:
+        await pilot.press(*["enter", "a", "tab"] * 6)
+        assert errors(pilot.app) == []
+
+
+async def test_a_run_from_python_can_be_read_but_not_edited():
+    run = staged_run()
+    run.write_settings(replace(run.settings(), data=""))
+    async with reviewing() as pilot:
+        await pilot.press(*SUSPECTS, "a", "l", "r")
+        assert errors(pilot.app) == ["Run has no data file"] * 3
+
+
+async def test_awkward_texts_and_labels_stay_text_down_to_a_tiny_screen():
+    awkward = "[/b][CLS] \x1b[2J 字幕 👩‍👩‍👧 שלום\n"
+    staged_run(
+        [
+            {**each, "text": awkward + each["text"] * 40, "label": each["label"] and f"[/{each['label']}]"}
+            for each in tickets()
+        ]
+    )
+    async with reviewing() as pilot:
+        assert "[/billing]" in shown(pilot.app)
+        assert "[/b][CLS] ␛[2J 字幕" in shown(pilot.app)
+        await pilot.resize_terminal(40, 10)
+        await pilot.press("enter", "l", "enter", "tab", "m", "tab", "m", "tab", "end", "tab", "a", "tab")
+        assert "[/b][CLS]" in shown(pilot.app)
+        assert errors(pilot.app) == []
+
+
+@pytest.mark.parametrize("size", SIZES, ids=lambda size: "{}x{}".format(*size))
+@pytest.mark.parametrize(
+    "keys",
+    [[], ["tab"], ["tab", "tab"], [*SUSPECTS, "a"], [*TO_LABEL, "a", "l"]],
+    ids=["scores", "confusion", "confidence", "suspects", "labelling"],
+)
+def test_snapshot(snap_compare, keys, size):
+    staged_run(noise=2.5)
+
+    async def arrange(pilot):
+        await open_review(pilot)
+        await pilot.press(*keys)
+
+    assert snap_compare(TopotextApp(), terminal_size=size, run_before=arrange)

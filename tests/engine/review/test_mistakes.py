@@ -1,0 +1,66 @@
+import pytest
+from scipy.stats import binomtest
+
+from tests.engine.review.staged import many_labels, several_labels, staged_run, tickets
+from topotext.engine.review.mistakes import compare
+from topotext.engine.review.summary import read_summary
+
+
+@pytest.mark.parametrize("records", [tickets, several_labels])
+def test_every_cell_lists_as_many_texts_as_it_counts(records):
+    summary = read_summary(staged_run(records()))
+    assert summary.pairs
+    for truth, guesses in summary.scores.confusion.items():
+        for guess, count in guesses.items():
+            cases = summary.scored.in_cell(truth, guess, 1000)
+            assert len(cases) == count
+            assert all(case.row.side == "test" for case in cases)
+            assert all(truth in (*case.row.labels, "(none)") and guess in (*case.guess, "(none)") for case in cases)
+
+
+def test_the_surest_mistakes_come_first():
+    cases = read_summary(staged_run(noise=3)).scored.of_label("billing", 1000)
+    wrong = [case.confidence for case in cases if case.guess != case.row.labels]
+    assert len(wrong) > 2
+    assert [case.confidence for case in cases[: len(wrong)]] == sorted(wrong, reverse=True)
+
+
+def test_the_worst_pair_leads_the_matrix():
+    summary = read_summary(staged_run(many_labels()))
+    confusion, (first, second, *_) = summary.scores.confusion, summary.matrix_labels
+    both_ways = [mixup.count + confusion[mixup.guess].get(mixup.truth, 0) for mixup in summary.pairs]
+    assert confusion[first].get(second, 0) + confusion[second].get(first, 0) == max(both_ways) > 1
+    assert sorted(summary.matrix_labels) == list(summary.manifest.labels)
+
+
+def test_thresholds_are_counted_on_validation_rows():
+    summary = read_summary(staged_run(noise=3))
+    evidence = summary.evidence
+    answers = [
+        (evidence.task.labels[said.argmax()] == row.labels[0], {"min_confidence": said.max(), "min_familiarity": like})
+        for row, said, like in zip(evidence.rows, evidence.answers.probabilities, evidence.answers.familiarity)  # noqa: B905
+        if row.side == "validation"
+    ]
+    assert [cutoff.value for cutoff in summary.cutoffs if cutoff.current] == [0.55, 0.32]
+    for cutoff in summary.cutoffs:
+        away = [right for right, has in answers if float(has[cutoff.setting]) < cutoff.value]
+        assert (cutoff.caught, cutoff.lost) == (away.count(False), away.count(True))
+        assert cutoff.coverage == pytest.approx(1 - len(away) / len(answers))
+        assert len(summary.tuning.turned_away(cutoff, 1000)) == len(away)
+
+
+def test_mending_labels_does_not_pass_for_a_better_model():
+    records = tickets()
+    spoilt = [{**each, "label": "login"} if each["split"] == "test" else each for each in records]
+    before, after = read_summary(staged_run(spoilt, "before")), read_summary(staged_run(records, "after"))
+    change = compare(before.scored, after.scored)
+    assert before.scores.accuracy < 0.5 < after.scores.accuracy == change.before == change.after
+    assert (change.mended, change.broken, change.within_noise) == (0, 0, True)
+
+
+def test_a_real_gain_is_told_from_noise():
+    before, after = read_summary(staged_run(name="before", noise=8)), read_summary(staged_run(name="after", noise=0))
+    change = compare(before.scored, after.scored)
+    assert (change.before, change.after, change.broken) == (before.scores.accuracy, 1, 0)
+    assert binomtest(0, change.mended).pvalue < 0.05
+    assert not change.within_noise

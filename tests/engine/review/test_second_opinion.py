@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+from sklearn.kernel_ridge import KernelRidge
+
+from tests.conftest import THEMES, themed_rows
+from topotext.engine.review import second_opinion as module
+from topotext.engine.review.second_opinion import left_out_scores, second_opinion
+
+
+def test_one_inverse_equals_refitting_without_each_text():
+    generator = np.random.default_rng(0)
+    points, targets = generator.normal(size=(12, 4)), np.eye(3)[generator.integers(3, size=12)]
+    refitted = [
+        KernelRidge(alpha=module._RIDGE).fit(np.delete(points, at, 0), np.delete(targets, at, 0)).predict(points[[at]])
+        for at in range(12)
+    ]
+    assert left_out_scores(points @ points.T, targets) == pytest.approx(np.concatenate(refitted))
+
+
+def test_a_large_set_is_judged_in_blocks_and_by_its_words_alone(monkeypatch):
+    monkeypatch.setattr(module, "_BLOCK", 50)
+    texts, labels = zip(*themed_rows(40), strict=True)
+    numbers, reports = [list(THEMES).index(label) for label in labels], []
+    said = second_opinion(texts, np.zeros((120, 2)), np.eye(3)[numbers], False, lambda *report: reports.append(report))
+    assert (said.argmax(1) == numbers).mean() > 0.95
+    assert [done for _, done, _, _ in reports] == [0, 40, 80]
+
+
+def test_texts_of_one_character_or_none_that_shows_get_an_opinion():
+    said = second_opinion(["a", "?", "字", "\u200b"], np.zeros((4, 2)), np.eye(2)[[0, 1, 0, 1]], False)
+    assert said.sum(1) == pytest.approx(1)

@@ -1,0 +1,53 @@
+from tests.engine.review.staged import WRONG, several_labels, staged_run, tickets
+from topotext.engine.data.edits import LabelEdits
+from topotext.engine.review.evidence import read_evidence
+from topotext.engine.review.suspects import find_suspects
+
+REFUND, COURIER = WRONG
+
+
+def suspects(run, **options):
+    return find_suspects(read_evidence(run), LabelEdits(run.settings().data), 50, **options).cases
+
+
+def test_the_wrong_labels_are_found_with_the_right_ones_proposed():
+    found = suspects(staged_run())
+    assert {case.row.text: case.guess for case in found} == {REFUND: ("billing",), COURIER: ("delivery",)}
+    assert found[0].doubt >= found[1].doubt > 0.8
+
+
+def test_test_rows_are_checked_only_when_asked():
+    run = staged_run([*tickets(), {"text": "password reset code locked", "label": "billing", "split": "test"}])
+    assert "test" not in {case.row.side for case in suspects(run)}
+    assert [case.guess for case in suspects(run, with_test=True) if case.row.side == "test"] == [("login",)]
+
+
+def test_a_label_that_was_kept_or_mended_is_settled():
+    run = staged_run()
+    first, second = suspects(run)
+    LabelEdits(run.settings().data).set(first.row, first.row.labels)
+    assert [case.row for case in suspects(run)] == [second.row]
+    LabelEdits(run.settings().data).set(second.row, ("a new label",))
+    assert suspects(run) == []
+
+
+def test_copies_do_not_vouch_for_each_other_and_are_listed_once():
+    run = staged_run([*tickets(), *[{"text": REFUND.upper(), "label": "login", "split": "train"}] * 30])
+    assert sorted(case.row.text for case in suspects(run)) == sorted(WRONG)
+
+
+def test_a_label_with_a_single_text_is_not_held_against_it():
+    run = staged_run([*tickets(), {"text": "invoice tax receipt for the board", "label": "legal", "split": "train"}])
+    assert {case.row.text for case in suspects(run)} == set(WRONG)
+
+
+def test_a_missing_label_is_found_among_several():
+    first = suspects(staged_run(several_labels()))[0]
+    assert (first.row.labels, first.guess) == (("billing",), ("billing", "delivery"))
+
+
+def test_an_out_of_fold_run_has_all_its_labels_checked():
+    run = staged_run([{"text": record["text"], "label": record["label"]} for record in tickets()])
+    found = find_suspects(read_evidence(run), None, 2)
+    assert run.manifest().out_of_fold
+    assert ({case.row.text for case in found.cases}, found.checked) == (set(WRONG), 152)
