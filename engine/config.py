@@ -1,9 +1,11 @@
 """The frozen, validated settings that every model shares. Each model adds its own in a subclass."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Self
 
 from msgspec import Meta, Struct
 
+from topotext.engine.errors import InputError
 from topotext.engine.records.complexes import ComplexRule
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
@@ -56,6 +58,12 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
     min_familiarity: (
         Annotated[float, Meta(ge=-1, le=1, description="Abstain below this likeness to the training texts.")] | None
     ) = None
+
+    def located(self) -> Self:
+        """With the paths that only a worker opens made absolute, and refused now if they lead nowhere."""
+        if self.uses_encoder and self.encoder.startswith((".", "/", "~")) and not Path(self.encoder).is_dir():
+            raise InputError("Encoder not found", f"There is no such folder as {self.encoder}.", "Check --encoder.")
+        return self
 
     def read_options(self) -> ReadOptions:
         return ReadOptions(**{name: getattr(self, name) for name in ReadOptions.__struct_fields__})

@@ -1,5 +1,6 @@
 """`topotext`: the commands, and the one place where an error is shown."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -38,6 +39,9 @@ def topotext(
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Users' text is in any script, whatever the locale.
+            stream.reconfigure(encoding="utf-8", errors="replace")
     arguments = sys.argv[1:]
     options = arguments[: arguments.index("--")] if "--" in arguments else arguments
     debug = "--debug" in options

@@ -64,7 +64,7 @@ def show(run: options.RunName, json: options.Json = False) -> None:
     if json:
         print_json(msgspec.structs.asdict(summary) | {"settings": settings, "notices": notices})
         return
-    results.print(run_summary(summary), fact_table([("note", notice) for notice in notices]))
+    results.print(run_summary(summary), fact_table([("folder", summary.run), *(("note", each) for each in notices)]))
     results.print(fact_table([(key, msgspec.json.encode(value).decode()) for key, value in settings.items()]))
 
 

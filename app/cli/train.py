@@ -9,6 +9,7 @@ from topotext.app.cli import options
 from topotext.app.cli.output import print_json, results, say
 from topotext.app.cli.progress import reporting, watch
 from topotext.app.drawing.scores import run_summary
+from topotext.app.drawing.text import plain
 from topotext.engine import presets
 from topotext.engine.errors import InputError
 from topotext.engine.runs.folder import Run
@@ -90,5 +91,6 @@ def attend(run: Run, detach: bool, json: bool) -> None:
         print_json(summary)
     else:
         results.print(run_summary(summary))
+        results.print(plain(f"It is in {summary.run}"), soft_wrap=True)
     if interrupted:
         raise typer.Exit(INTERRUPTED)

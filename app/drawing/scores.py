@@ -38,7 +38,6 @@ def run_summary(summary: RunSummary) -> Group:
         facts.append(("model", ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in summary.details.items())))
     if summary.peak_memory:
         facts.append(("took", f"{duration(summary.seconds)}, {size(summary.peak_memory)}"))
-    facts.append(("folder", summary.run))
     about = f" · {summary.status} · {summary.model} {summary.preset} on {summary.data}, seed {summary.seed}"
     return Group(Text.assemble(plain(summary.name, "bold"), plain(about)), fact_table(facts))
 

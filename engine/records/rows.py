@@ -54,7 +54,3 @@ class Split(Struct, frozen=True, kw_only=True):
     fingerprint: str
     """Equal for two splits only when they put the same labelled texts on the same sides."""
     notices: tuple[Finding, ...] = ()
-
-    @property
-    def has_folds(self) -> bool:
-        return any(row.fold is not None for row in self.rows)

@@ -106,10 +106,14 @@ class Trainer:
         stage.module.eval()
         stage.optimizer.zero_grad()
         self.best_epochs[stage.name] = standing.best_epoch
+        self._seed(number, 0)
+
+    def _seed(self, stage: int, epoch: int) -> None:
+        """Randomness follows from the place in the training alone, so a resumed run needs no generator state."""
+        torch.manual_seed(int(np.random.SeedSequence([self.seed, stage, epoch]).generate_state(1)[0]))
 
     def _train_epoch(self, stage: Stage, number: int, epoch: int, rates: list[float]) -> dict[str, float]:
-        # An epoch's randomness follows from its place alone, so a resumed run needs no generator state.
-        torch.manual_seed(int(np.random.SeedSequence([self.seed, number, epoch]).generate_state(1)[0]))
+        self._seed(number, epoch + 1)
         batches = np.array_split(torch.randperm(stage.size).numpy(), math.ceil(stage.size / stage.batch_size))
         totals: dict[str, float] = defaultdict(float)
         began = time.perf_counter()

@@ -45,7 +45,7 @@ def curve_accuracy(probabilities: np.ndarray, targets: np.ndarray) -> float:
 def wilson_interval(right: int, rows: int, z: float = 1.959964) -> tuple[float, float]:
     middle = (right + z * z / 2) / (rows + z * z)
     reach = z * math.sqrt(right * (rows - right) / rows + z * z / 4) / (rows + z * z)
-    return max(0.0, middle - reach), min(1.0, middle + reach)
+    return middle - reach if right else 0.0, middle + reach if right < rows else 1.0
 
 
 def reliability(confidence: np.ndarray, right: np.ndarray) -> list[tuple[float, float, int]]:

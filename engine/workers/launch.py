@@ -28,6 +28,7 @@ def start_training(
     from topotext.engine.presets import as_values, resolve
 
     store.check_destination(name, out)
+    settings = settings.located()
     dataset, split = prepare_split(settings, report)
     # The run remembers its files and columns in a form that holds from any folder.
     found = {"data": dataset.source, "text_column": dataset.text_column, "label_column": dataset.label_column}

@@ -22,7 +22,7 @@ def work(run: Run) -> None:
     with run.held():
         run.events.cut_back(run.events.size())  # A killed worker may have left half a line.
         run.events.append(Queued(os.getpid()))
-        print(flush=True)  # Tells the launcher that the run is held.
+        os.write(sys.stdout.fileno(), b"\n")  # Tells the launcher that the run is held.
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         try:
             with _turn(run) as granted:

@@ -23,6 +23,7 @@ ETA_GRID = (0.0, 0.25, 0.5, 0.75, 1.0)
 # A large ε turns Adam towards plain descent, in which a word met once moves less than one met often.
 _EVIDENCE_EPSILON = 0.03
 _FEWEST_EPOCHS = 3
+_TRUSTED_SHARE = 0.8
 
 
 @dataclass
@@ -67,21 +68,14 @@ class Fitting:
         self.trainer.run(replace(stage, epochs=epochs, patience=0, validate=None, answers=False))
 
     def _self_train(self, inputs: Inputs, targets: np.ndarray, pool: Inputs, eta: float) -> None:
-        """Go on with the surest of the pool under the model's own labels, each label in its training share."""
-        x = self.settings.x
+        """Go on with the pool under the model's own labels: for each label, the texts that it is surest of."""
         probabilities = self.network.answer(pool).probabilities
-        guesses, sureness = probabilities.argmax(1), probabilities.max(1)
-        chosen = []
-        for label in np.unique(guesses):
-            given = np.flatnonzero(guesses == label)
-            chosen += given[np.argsort(-sureness[given], kind="stable")][
-                : math.ceil(x.get("share", 0.6) * len(given))
-            ].tolist()
-        taken = np.array(chosen)
-        stage = self._label_stage(
-            "self-train", inputs + pool.take(taken), np.concatenate([targets, guesses[taken]]), eta
-        )
-        self.trainer.run(replace(stage, epochs=int(x.get("se", 4))))
+        guesses, by_sureness = probabilities.argmax(1), np.argsort(-probabilities.max(1), kind="stable")
+        given = (by_sureness[guesses[by_sureness] == label] for label in np.unique(guesses))
+        taken = np.concatenate([places[: math.ceil(_TRUSTED_SHARE * len(places))] for places in given])
+        everything = np.concatenate([targets, guesses[taken]])
+        stage = self._label_stage("self-train", inputs + pool.take(taken), everything, eta)
+        self.trainer.run(replace(stage, epochs=min(stage.epochs, _FEWEST_EPOCHS)))
 
     def _label_stage(self, name: str, inputs: Inputs, targets: np.ndarray, eta: float) -> Stage:
         network = self.network

@@ -1,11 +1,13 @@
 """The settings of SCN and C-SCN. The defaults are the paper's; assets/presets holds the departures from them."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from msgspec import Meta
+from msgspec.structs import replace
 
 from topotext.engine.config import Settings
+from topotext.engine.errors import InputError
 from topotext.engine.records.complexes import ComplexRule
 
 WORD_VECTOR_SOURCES = ("auto", "encoder", "scratch", "contextual")
@@ -43,11 +45,16 @@ class ScnSettings(Settings, frozen=True, kw_only=True):
         int, Meta(ge=0, description="Unlabelled texts to label and then learn from, where they outnumber the labelled.")
     ] = 0
     balance: Annotated[bool, Meta(description="Weigh a rare label's texts more.")] = False
-    x: dict[str, float] = {}
 
     def __post_init__(self) -> None:
         if self.word_vectors not in WORD_VECTOR_SOURCES and not self.word_vectors.endswith((".txt", ".vec")):
             raise ValueError(f"word_vectors must be {', '.join(WORD_VECTOR_SOURCES)}, or a .txt or .vec file.")
+
+    def located(self) -> Self:
+        located, file = super().located(), self.word_vector_file
+        if file and not file.is_file():
+            raise InputError("Word vectors not found", f"There is no file {file}.", "Check word_vectors.")
+        return replace(located, word_vectors=str(file.resolve())) if file else located
 
     @property
     def word_vector_file(self) -> Path | None:

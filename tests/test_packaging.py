@@ -1,0 +1,46 @@
+"""The import rules, and the wheel against the tree."""
+
+import re
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+PACKAGES = ("app", "engine", "assets")
+
+
+def test_the_engine_imports_nothing_of_the_interface_and_never_prints():
+    forbidden = re.compile(r"^\s*(from|import) (topotext\.app|textual|typer|plotext|rich)\b|\bprint\(", re.MULTILINE)
+    assert [path for path in (ROOT / "engine").rglob("*.py") if forbidden.search(path.read_text("utf-8"))] == []
+
+
+def test_the_interface_reads_splits_and_draws_without_the_heavy_libraries():
+    script = """if True:
+        import importlib, pkgutil, sys
+        import topotext.app
+        for module in pkgutil.walk_packages(topotext.app.__path__, "topotext.app."):
+            importlib.import_module(module.name)
+        from topotext.engine.models import registry
+        from topotext.engine.presets import resolve
+        for model in registry.entries():
+            resolve({"model": model})
+        from topotext.app.cli.main import cli
+        for arguments in (["inspect", "a b c a"], ["runs", "list"], ["data", "check", "sample"]):
+            cli(arguments, standalone_mode=False)
+        print(sorted({"torch", "torch_geometric", "transformers"} & sys.modules.keys()))
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout.splitlines()[-1:] == ["[]"], done.stderr
+
+
+def test_the_wheel_holds_the_whole_tree_under_one_name(tmp_path):
+    for name in PACKAGES:
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+    expected = {f"topotext/{path.relative_to(tmp_path).as_posix()}" for path in tmp_path.rglob("*") if path.is_file()}
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, tmp_path)
+    subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=tmp_path, check=True)
+    with zipfile.ZipFile(next((tmp_path / "dist").glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
