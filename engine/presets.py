@@ -49,6 +49,11 @@ def resolve(values: Mapping[str, Any]) -> Settings:
     return settings
 
 
+def stored(values: Mapping[str, Any]) -> Settings:
+    """A saved run's settings. Its preset is not consulted: that may have changed, and the run has not."""
+    return msgspec.convert(values, registry.entry(str(values.get("model"))).settings_class())
+
+
 def as_values(settings: Settings) -> dict[str, Any]:
     """The values from which `resolve` makes these settings again."""
     return {key: value for key, value in msgspec.structs.asdict(settings).items() if value is not None}

@@ -7,12 +7,12 @@ from typing import Annotated
 
 import typer
 
-from topotext.app.cli import data, evaluate, inspect, labels, predict, runs, topics, train, tui
+from topotext.app.cli import bench, data, evaluate, inspect, labels, predict, runs, topics, train, tui
 from topotext.app.cli.output import print_error
 from topotext.engine.errors import as_topotext_error
 
 cli = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (tui.tui, train.train, predict.predict, evaluate.evaluate, inspect.inspect, topics.topics):
+for command in (tui.tui, train.train, predict.predict, evaluate.evaluate, inspect.inspect, topics.topics, bench.bench):
     cli.command()(command)
 cli.add_typer(data.commands, name="data")
 cli.add_typer(runs.commands, name="runs")

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+from msgspec.structs import asdict
 from typer import Argument, Option
 
 from topotext.engine import presets
@@ -67,7 +68,9 @@ def read_options(
     )
 
 
-def setting_values(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+def setting_values(
+    config: Path | None, assignments: list[str] | None, reading: ReadOptions, **flags: Any
+) -> dict[str, Any]:
     """The values for `presets.resolve`: the file's, then the flags that were given, then each --set."""
-    given = {key: value for key, value in flags.items() if value is not None}
+    given = {key: value for key, value in (asdict(reading) | flags).items() if value not in (None, ())}
     return (presets.read_config(config) if config else {}) | given | presets.parse_assignments(assignments or ())

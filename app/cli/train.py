@@ -50,6 +50,7 @@ def train(
     values = options.setting_values(
         config,
         assignments,
+        options.read_options(text_column, label_column, label_separator, id_column, encoding),
         data=data,
         model=model,
         preset=preset,
@@ -60,11 +61,6 @@ def train(
         seed=seed,
         test=False if no_test else None,
         edits=False if no_edits else None,
-        text_column=text_column or None,
-        label_column=label_column,
-        label_separator=label_separator,
-        id_column=id_column,
-        encoding=encoding,
         device=device,
     )
     settings = presets.resolve(values)

@@ -86,7 +86,10 @@ class Run:
         return self._read(MANIFEST, Manifest)
 
     def settings(self) -> Settings:
-        return presets.resolve(presets.read_config(self.file(SETTINGS)))
+        try:
+            return presets.stored(presets.read_config(self.file(SETTINGS)))
+        except msgspec.ValidationError as error:
+            raise self.damaged(SETTINGS, error) from None
 
     def rows(self) -> list[Row]:
         """The split, or nothing where the run was exported without its texts."""

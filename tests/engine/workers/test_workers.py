@@ -31,7 +31,8 @@ def test_a_run_waits_its_turn_without_torch_and_survives_being_killed(tickets):
     with FileLock(data_home() / "queue.lock"):
         killed, stopped = start_training(settings), start_training(settings)
         assert [killed.status(), stopped.status()] == ["queued", "queued"]
-        assert isinstance(queued := killed.events.last(), Queued)
+        queued = killed.events.last()
+        assert isinstance(queued, Queued)
         worker = psutil.Process(queued.pid)
         if hasattr(worker, "memory_maps"):
             assert not any("libtorch" in each.path for each in worker.memory_maps())

@@ -1,0 +1,88 @@
+"""`topotext bench`."""
+
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from topotext.app.cli import options
+from topotext.app.cli.output import print_json, results, say
+from topotext.app.cli.progress import watch
+from topotext.app.drawing.text import plain
+from topotext.engine.runs.folder import Run
+
+
+def bench(
+    data: Annotated[list[str], typer.Argument(metavar="DATA...", help=options.DATA_HELP)],
+    models: Annotated[str | None, typer.Option("--models", "--model", metavar="A,B", help="Models to compare.")] = None,
+    variant: Annotated[
+        list[Path] | None, typer.Option(metavar="CONFIG_FILE", help="Settings to compare, in TOML. Repeatable.")
+    ] = None,
+    sweep: Annotated[str | None, typer.Option(metavar="KEY=A,B,C", help="A setting to vary.")] = None,
+    seeds: Annotated[str, typer.Option("--seeds", "--seed", help="As in 0-9 or 0,3,7.")] = "0-2",
+    preset: options.Preset = None,
+    encoder: options.Encoder = None,
+    shots: options.Shots = None,
+    hide_labels: options.HideLabels = None,
+    unlabelled: options.Unlabelled = None,
+    config: options.Config = None,
+    assignments: options.Set = None,
+    no_edits: options.NoEdits = False,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    id_column: options.IdColumn = None,
+    encoding: options.Encoding = None,
+    device: options.Device = None,
+    name: Annotated[str | None, typer.Option(help="The benchmark's name. A new name measures afresh.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where each result is saved as it comes.")] = None,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Compare models over several seeds, on shared splits. The same command again resumes it.
+
+    With no models, variants or sweep, it finds what edges, triangles, contrast and the corpus graph add on your data.
+    """
+    from topotext.app.drawing import benchmark as drawing
+    from topotext.engine.bench.findings import findings_of
+    from topotext.engine.bench.plan import make_plan
+    from topotext.engine.bench.trials import results_folder, run_plan
+
+    values = options.setting_values(
+        config,
+        assignments,
+        options.read_options(text_column, label_column, label_separator, id_column, encoding),
+        preset=preset,
+        encoder=encoder,
+        shots=shots,
+        hide_labels=hide_labels,
+        unlabelled=unlabelled,
+        edits=False if no_edits else None,
+        device=device,
+    )
+    listed = [model.strip() for model in models.split(",")] if models else []
+    plan = make_plan(data, values, seeds, listed, variant or (), sweep)
+    name = name or plan.default_name
+    findings = findings_of(plan, run_plan(plan, name, out or results_folder(name), _attend))
+    if json:
+        print_json(findings)
+    elif markdown:
+        print(drawing.markdown(findings), end="")
+    else:
+        results.print(*drawing.tables(findings))
+        for dataset, own in groupby(findings.results if plan.swept else (), key=lambda result: result.data):
+            results.print(plain(f"Accuracy on {dataset}", "bold"))
+            results.print(drawing.spread_plot(list(own), results.width))
+        for sentence in findings.verdicts.values():
+            results.print(plain(sentence))
+
+
+def _attend(run: Run, title: str) -> None:
+    say(title)
+    try:
+        watch(run, quiet=True)
+    except KeyboardInterrupt:
+        run.request_stop()
+        say("Stopped. The same command carries on from here.")
+        raise

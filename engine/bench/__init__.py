@@ -1,0 +1,1 @@
+"""Several models over several seeds, on shared splits, and what their differences amount to."""

@@ -1,0 +1,104 @@
+"""What a benchmark trains: each variant on each dataset with each seed."""
+
+import re
+import tomllib
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import xxhash
+from msgspec import Struct
+
+from topotext.engine import presets
+from topotext.engine.config import Settings
+from topotext.engine.errors import InputError
+from topotext.engine.files import ASSETS
+from topotext.engine.models import registry
+
+_MOST_SEEDS = 1000
+
+
+class Variant(Struct, frozen=True):
+    name: str
+    values: dict[str, Any]
+
+    def settings(self, data: str, seed: int) -> Settings:
+        return presets.resolve(self.values | {"data": data, "seed": seed})
+
+
+class Plan(Struct, frozen=True):
+    data: tuple[str, ...]
+    variants: tuple[Variant, ...]
+    seeds: tuple[int, ...]
+    questions: dict[str, tuple[str, str]]
+    """For each thing to judge, the variant with it and the variant without."""
+    swept: str | None = None
+
+    @property
+    def default_name(self) -> str:
+        """The same for the same command, so that running it again resumes it, with more seeds if need be."""
+        return f"bench-{xxhash.xxh32_hexdigest(msgspec.json.encode([self.data, self.variants], order='sorted'))}"
+
+
+def make_plan(
+    data: Sequence[str],
+    values: Mapping[str, Any],
+    seeds: str = "0-2",
+    models: Sequence[str] = (),
+    variant_files: Sequence[Path] = (),
+    sweep: str | None = None,
+) -> Plan:
+    """`values` holds for every variant that has the setting. With nothing to compare, the plan is the verdict's."""
+    chosen: list[tuple[str, dict[str, Any]]] = [(model, {"model": model}) for model in models]
+    chosen += [(path.stem, presets.read_config(path)) for path in variant_files]
+    questions: dict[str, tuple[str, str]] = {}
+    if not chosen and (sweep or "model" in values):
+        chosen = [(values.get("model", Settings().model), {})]
+    if not chosen:
+        verdict = tomllib.loads((ASSETS / "verdict.toml").read_text(encoding="utf-8"))
+        chosen = list(verdict["variants"].items())
+        questions = {subject: (pair[0], pair[1]) for subject, pair in verdict["questions"].items()}
+
+    swept = None
+    if sweep:
+        [(swept, listed)] = presets.parse_assignments([sweep]).items()
+        points = [point.strip() for point in listed.split(",")]
+        chosen = [
+            (f"{name} {swept}={point}", own | {swept: point}) if point is not None else (name, own)
+            for name, own in chosen
+            for point in (points if swept in _settings_of(values, own) else [None])
+        ]
+    used = {key for _, own in chosen for key in _settings_of(values, own)}
+    for key in {*values, *([swept] if swept else [])} - used:
+        raise InputError("Unknown setting", f"None of these models has a setting {key!r}.", "Check its spelling.")
+
+    variants, seen = [], Counter[str]()
+    for name, own in chosen:
+        seen[name] += 1
+        shared = {key: value for key, value in values.items() if key in _settings_of(values, own)}
+        variants.append(Variant(name if seen[name] == 1 else f"{name} #{seen[name]}", shared | own))
+        presets.resolve(variants[-1].values).located()  # Refused now, and not an hour in.
+    questions = questions or {
+        f"{each.name} over {variants[0].name}": (each.name, variants[0].name) for each in variants[1:]
+    }
+    sources = tuple(str(Path(each).resolve()) if Path(each).exists() else each for each in data)
+    return Plan(sources, tuple(variants), parse_seeds(seeds), questions, swept)
+
+
+def parse_seeds(text: str) -> tuple[int, ...]:
+    """As in "0-9" or "0,3,100-102"."""
+    seeds: list[int] = []
+    for part in text.split(","):
+        span = re.fullmatch(r"\s*(\d{1,9})(?:-(\d{1,9}))?\s*", part)
+        if not span or not 0 <= int(span[2] or span[1]) - int(span[1]) < _MOST_SEEDS:
+            advice = f"Give numbers or ranges of up to {_MOST_SEEDS:,}, as in 0-9 or 0,3,7."
+            raise InputError("Invalid seeds", f"{part!r} is not a seed or a range of them.", advice)
+        seeds += range(int(span[1]), int(span[2] or span[1]) + 1)
+    return tuple(dict.fromkeys(seeds))
+
+
+def _settings_of(values: Mapping[str, Any], own: Mapping[str, Any]) -> tuple[str, ...]:
+    model = own.get("model") or values.get("model") or Settings().model
+    return registry.entry(str(model).lower()).settings_class().__struct_fields__

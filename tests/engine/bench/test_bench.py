@@ -1,0 +1,95 @@
+import json
+import random
+
+import msgspec
+import pytest
+from scipy import stats
+
+from tests.conftest import themed_rows
+from topotext.engine.bench import trials
+from topotext.engine.bench.findings import compare
+from topotext.engine.bench.plan import make_plan, parse_seeds
+from topotext.engine.data.splits import prepare_split
+from topotext.engine.errors import InputError
+from topotext.engine.runs import store
+from topotext.engine.training.job import train_run
+
+
+@pytest.fixture
+def started(monkeypatch):
+    """The names of the runs that were started. They train in this process, which saves a worker's start for each."""
+    names = []
+
+    def start_here(settings, name, benchmark):
+        names.append(name)
+        train_run(run := store.create_run(prepare_split(settings)[1], settings, name, benchmark=benchmark))
+        return run
+
+    monkeypatch.setattr(trials, "start_training", start_here)
+    return names
+
+
+def test_plans():
+    assert parse_seeds("0-2, 7,1") == (0, 1, 2, 7)
+    plan = make_plan(["sample"], {"shots": 5, "width": 8}, models=["tfidf", "cscn"], sweep="eta=0,0.5")
+    assert [each.name for each in plan.variants] == ["tfidf", "cscn eta=0", "cscn eta=0.5"]
+    assert plan.variants[2].settings("sample", 1).eta == 0.5
+    verdict = make_plan(["sample"], {})
+    assert {name for pair in verdict.questions.values() for name in pair} == {each.name for each in verdict.variants}
+    for wrong in ({"seeds": "3-1"}, {"sweep": "nothing=1,2"}, {"sweep": "max_dim=2,3"}, {"models": ["svm"]}):
+        with pytest.raises(InputError):
+            make_plan(["sample"], {}, **wrong)
+
+
+def test_the_paired_interval_is_scipys_and_needs_the_same_rows():
+    def made(accuracies, rows="same"):
+        rest = dict.fromkeys(trials.Trial.__struct_fields__, 0)
+        return [
+            trials.Trial(**rest | {"seed": n, "accuracy": a, "scored_rows": rows}) for n, a in enumerate(accuracies)
+        ]
+
+    first, second = [0.81, 0.86, 0.79, 0.9], [0.78, 0.84, 0.77, 0.86]
+    found = compare("it", made(first), made(second))
+    assert found.interval == pytest.approx(tuple(stats.ttest_rel(first, second).confidence_interval()))
+    assert (found.verdict, compare("it", made(second), made(first)).verdict) == ("better", "worse")
+    assert compare("it", made(first), made(second[::-1])).verdict == "no difference"
+    assert compare("it", made(first[:1]), made(second)).verdict == "too few seeds"
+    assert compare("it", made(first), made(second, "other")).verdict == "not paired"
+
+
+def test_a_benchmark_cut_short_resumes_without_repeating_or_losing_a_result(started, tickets, tmp_path):
+    plan = make_plan([str(tickets)], {"shots": 3}, "0-3", ["tfidf"])
+
+    def cut_short(*_):
+        if len(started) == 3:
+            raise KeyboardInterrupt
+
+    before = []
+    with pytest.raises(KeyboardInterrupt):
+        before.extend(trials.run_plan(plan, "cut", tmp_path / "results", cut_short))
+    after = list(trials.run_plan(plan, "cut", tmp_path / "results", lambda *_: None))
+    assert (len(before), [each.seed for each in after], len(started)) == (2, [0, 1, 2, 3], 4)
+    assert msgspec.to_builtins(after[:2]) == msgspec.to_builtins(before)
+    with pytest.raises(InputError):
+        store.find_run("latest")
+
+
+def test_identical_models_do_not_differ_and_shuffled_labels_score_at_chance(started, topotext, tmp_path):
+    texts, labels = map(list, zip(*themed_rows(200), strict=True))
+    random.Random(0).shuffle(labels)
+    (tmp_path / "noise.csv").write_text("text,label\n" + "\n".join(map(",".join, zip(texts, labels, strict=True))))
+    command = ("bench", tmp_path / "noise.csv", "--models", "scn,scn", "--shots", 10, "--seeds", "0-1")
+    command += ("--set", "word_vectors=scratch", "--set", "epochs=3")
+    report = json.loads(topotext(*command, "--json").out)
+    assert report["results"][0].keys() >= {"data", "model", "preset", "settings", "seeds", "macro_f1", "seconds"}
+    assert report["results"][0]["accuracy"] == pytest.approx([1 / 3] * 2, abs=0.06)
+    assert [(each["difference"], each["verdict"]) for each in report["comparisons"]] == [(0, "no difference")]
+    assert "| noise | scn #2 | 2 |" in topotext(*command, "--markdown").out
+    assert len(started) == 4
+
+
+def test_a_sweep_is_plotted(started, topotext, tickets):
+    shown = topotext("bench", tickets, "--models", "tfidf", "--sweep", "shots=1,8", "--seeds", 0).out
+    few, many = (line for line in shown.splitlines() if "●" in line)
+    assert few.startswith("tfidf shots=1")
+    assert few.index("●") < many.index("●")
