@@ -10,10 +10,11 @@ from topotext.engine.config import Settings
 from topotext.engine.training.metrics import log_loss
 from topotext.engine.training.policy import UNKNOWN, Policy
 
-# The shares of held-out texts that the two default thresholds turn away.
-_UNFAMILIAR_SHARE = 0.03
-_UNCERTAIN_SHARE = 0.03
+# The shares of held-out texts that the two default thresholds turn away: together, under a tenth.
+_UNFAMILIAR_SHARE = 0.05
+_UNCERTAIN_SHARE = 0.04
 _HIGHEST_MIN_CONFIDENCE = 0.6
+_GROWTH_EXPONENT = 0.2
 _MOST_CELLS = 500_000
 
 
@@ -32,6 +33,14 @@ def fit_policy(probabilities: np.ndarray, targets: np.ndarray, familiarity: np.n
         # The Weibull position is the one that a new text falls below with the stated chance, however few the rows.
         policy = replace(policy, min_familiarity=float(np.quantile(known, _UNFAMILIAR_SHARE, method="weibull")))
     return with_thresholds(policy, settings.min_confidence, settings.min_familiarity)
+
+
+def after_refit(policy: Policy, growth: float) -> Policy:
+    """For a model trained on `growth` times the rows of the one that was calibrated.
+
+    It grows surer faster than it grows right: by about 15 % of temperature for twice the rows, on development seeds.
+    """
+    return policy if policy.multi_label else replace(policy, temperature=policy.temperature * growth**_GROWTH_EXPONENT)
 
 
 def with_thresholds(policy: Policy, min_confidence: float | None, min_familiarity: float | None) -> Policy:

@@ -16,7 +16,7 @@ from topotext.engine.runs import folder, weights
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import Answers
 from topotext.engine.training import metrics
-from topotext.engine.training.calibration import fit_policy
+from topotext.engine.training.calibration import after_refit, fit_policy
 from topotext.engine.training.checkpoints import Checkpoints
 from topotext.engine.training.devices import choose_device, peak_memory
 from topotext.engine.training.loop import Trainer
@@ -73,11 +73,11 @@ class _Job:
             with self.reporter.uninterrupted():
                 memory, held = self.validate_and_save(model, train, validation)
         if self.manifest.out_of_fold or (self.settings.refit and validation):
-            train = train + validation
+            before, train = len(train), train + validation
             model, _ = self.fit(train, [], "final fit", planned=epochs)
             with self.reporter.uninterrupted():
                 memory = self.rows.remember(model, train)
-                self.save(model, train, memory, held)
+                self.save(model, train, memory, held, growth=len(train) / before)
         if self.manifest.out_of_fold:
             self.validation, self.test = None, self.score(held, "out of fold")
         for kind, message in data_notices(model, self.settings, self.rows.texts(memory.rows.tolist())):
@@ -123,15 +123,16 @@ class _Job:
         self.save(model, train, memory, held)
         return memory, held
 
-    def save(self, model: Model, train: list[int], memory: Memory, held: Held) -> None:
+    def save(self, model: Model, train: list[int], memory: Memory, held: Held, growth: float = 1) -> None:
         """Calibrate on the held-out answers, and put the model in the run folder."""
         targets = self.rows.examples(held.places.tolist()).targets
         self.policy = fit_policy(held.probabilities, targets, held.familiarity, self.settings)
+        self.details, self.validation = model.details(), self.score(held, "validation split")
+        self.policy = after_refit(self.policy, growth)
         if isinstance(model, HasTopics):
             topics = [replace(each, typical=tuple(train[at] for at in each.typical)) for each in model.topics()]
             self.run.write(folder.TOPICS, topics)
         weights.write_model(self.run, model.state(), self.policy, memory)
-        self.details, self.validation = model.details(), self.score(held, "validation split")
         self.reporter.emit(Saved())
 
     def answer(self, model: Model, memory: Memory, train: list[int], held: Held) -> None:
