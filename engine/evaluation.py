@@ -37,7 +37,8 @@ class Evaluator:
     def on_own_split(self) -> Scores:
         """From the answers stored in training where there are some, which needs no model."""
         rows, answers = self.run.rows(), weights.read_answers(self.run)
-        side, scored_by = ("train", "out of fold") if self.manifest.out_of_fold else ("test", "test split")
+        side = "train" if self.manifest.out_of_fold else "test"
+        scored_by: ScoredBy = "out of fold" if self.manifest.out_of_fold else "test split"
         if answers:
             answers = answers.where(answers.held_out & np.array([rows[at].side == side for at in answers.rows]))
         if answers and len(answers.rows):

@@ -8,7 +8,7 @@ from typing import Annotated
 import msgspec
 import typer
 from rich import box
-from rich.table import Table
+from rich.table import Column, Table
 
 from topotext.app.cli import options
 from topotext.app.cli.output import print_json, results, say, warn
@@ -79,7 +79,7 @@ def compare(
     if json:
         print_json({"runs": summaries, "differences": differing, "same_split": same_split})
         return
-    table = Table("", *(plain(each.name) for each in summaries), box=box.SIMPLE_HEAD)
+    table = Table("", *(Column(plain(each.name)) for each in summaries), box=box.SIMPLE_HEAD)
     table.add_row("accuracy", *(percent(each.test.accuracy if each.test else None) for each in summaries))
     table.add_row("macro-F1", *(percent(each.test.macro_f1 if each.test else None) for each in summaries))
     table.add_row("took", *(duration(each.seconds) for each in summaries), end_section=True)

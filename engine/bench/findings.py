@@ -96,9 +96,10 @@ def compare(subject: str, trials: list[Trial], baseline: list[Trial]) -> Compari
 
 def _result(trials: list[Trial]) -> Result:
     first = trials[0]
+    by_seed: dict[str, Any] = {name: [getattr(each, name) for each in trials] for name in _BY_SEED}
     return Result(
         **{name: getattr(first, name) for name in ("data", "variant", "model", "preset", "settings", "parameters")},
-        **{name: [getattr(each, name) for each in trials] for name in _BY_SEED},
+        **by_seed,
         seeds=[each.seed for each in trials],
         branches={name: [each.branches[name] for each in trials] for name in first.branches},
     )

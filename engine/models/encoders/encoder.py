@@ -25,7 +25,7 @@ _CHARACTERS_A_TOKEN = 40  # Far above any real mean, so that a huge text is cut 
 _TEXTS_A_CHUNK = 2048
 _ATTENTION_TOKENS = 48
 _SAMPLED_WORDS = 100
-_MOST_STRANGE_WORDS = 0.3
+_MOST_STRANGE_WORDS = 0.22  # English, even medical, stays near 0.1.
 
 
 class Encoder:
@@ -152,7 +152,7 @@ class Encoder:
         """False where many words fall apart, as those of a language that it was not made for do."""
         words = [word for text in texts for word in words_of(text, _SAMPLED_WORDS) if word[0].isalpha()]
         strange = sum(not self.knows(word, characters_a_piece=3.5) for word in words)
-        return len(words) < 4 or strange / len(words) < _MOST_STRANGE_WORDS
+        return not words or strange / len(words) < _MOST_STRANGE_WORDS + len(words) ** -0.5  # Few words prove less.
 
     def tunable(self, layers: int) -> list[torch.nn.Parameter]:
         """Unfreeze the top layers, or with -1 everything. `encode` and its cache are then no longer to be used."""

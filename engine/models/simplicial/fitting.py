@@ -113,7 +113,8 @@ class Fitting:
         )
 
     def _parameter_groups(self) -> list[dict[str, Any]]:
-        network, settings, groups = self.network, self.settings, []
+        network, settings = self.network, self.settings
+        groups: list[dict[str, Any]] = []
         if network.complex and network.complex.evidence is not None:
             votes = [network.complex.evidence]
             groups.append({"params": votes, "lr": settings.evidence_learning_rate, "eps": _EVIDENCE_EPSILON})
