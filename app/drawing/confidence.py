@@ -28,8 +28,7 @@ def reliability_plot(bands: Sequence[Band], width: int, height: int, palette: Pa
         )
         for tenth in tenths:
             band = by_tenth.get(tenth)
-            line.append_text(_slice(band, level, rows, step - 1, palette) if band else Text(" " * (step - 1)))
-            line.append(" ")
+            line.append_text(_slice(band, level, rows, step - 1, palette) if band else Text(" " * step))
         lines.append(line)
     lines.append(Text("     ╰" + ("┬" + "─" * (step - 1)) * len(tenths), palette.faint))
     starts = "".join(f"{10 * tenth:<{step}}" if step > 2 or tenth % 2 == 0 else "  " for tenth in tenths)
@@ -67,10 +66,5 @@ def is_off(cutoff: Cutoff) -> bool:
 def _slice(band: Band, level: int, rows: int, width: int, palette: Palette) -> Text:
     eighths = min(max(round((band.accuracy * rows - level) * 8), 0), 8)
     colour = palette.primary if band.rows >= _FEW_TEXTS else palette.faint
-    if level != min(int(band.confidence * rows), rows - 1):
-        return Text(_RISING[eighths] * width, colour)
-    left, side = (width - 1) // 2, _RISING[eighths]
-    mark = f"{palette.background if colour == palette.primary else palette.accent} on {colour}"
-    return Text.assemble(
-        (side * left, colour), ("◆", mark if eighths > 4 else palette.accent), (side * (width - 1 - left), colour)
-    )
+    claimed = level == min(int(band.confidence * rows), rows - 1)
+    return Text.assemble((_RISING[eighths] * width, colour), ("◂" if claimed else " ", f"bold {palette.accent}"))

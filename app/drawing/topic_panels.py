@@ -57,10 +57,16 @@ def label_mix(labels: dict[str, float], width: int, height: int, palette: Palett
     mix = sorted(labels.items(), key=lambda item: -item[1])
     if len(mix) > height > 1:
         mix[height - 1 :] = [(f"{len(mix) - height + 1} others", sum(share for _, share in mix[height - 1 :]))]
+    largest = max(share for _, share in mix) or 1
     room = widest((label for label, _ in mix), 4, max(width - 14, width * 3 // 5))
     columns: list[Column[Weighted]] = [
         Column("", room, lambda item, width: plain(item[0], "" if item[0] in labels else palette.muted, width)),
-        Column("", 0, lambda item, width: rule(item[1], width, palette.accent), needs=room + 12),
+        Column(
+            "",
+            0,
+            lambda item, width: rule(item[1] / largest, width, palette.accent if item[0] in labels else palette.faint),
+            needs=room + 12,
+        ),
         Column("", 5, lambda item, _: Text(percent(item[1], 0), palette.muted), right=True),
     ]
     return list(map(Columns(columns, width).line, mix))

@@ -25,7 +25,8 @@ _LEAST_WEIGHT = 0.01
 def suggest_texts(evidence: Evidence, edits: LabelEdits | None, limit: int) -> Suggestions:
     """A text that has been labelled since the run counts as labelled, so the order moves on without a retrain."""
     rows, answers = evidence.rows, evidence.answers
-    labelled, candidates, edited = evidence.on(*evidence.learnt).tolist(), {}, 0
+    labelled, edited = evidence.on(*evidence.learnt).tolist(), 0
+    candidates: dict[int, int] = {}
     for place in evidence.on("unlabelled").tolist():
         edit = edits.edit_of(rows[place]) if edits else None
         if edit is None:

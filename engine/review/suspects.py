@@ -56,8 +56,8 @@ def find_suspects(
         for row in _one_for_each_edit([evidence.rows[place] for place in groups[at]]):
             if len(cases) < limit and not (edits and edits.edit_of(row)):
                 guess = tuple(names[number] for number in np.flatnonzero(proposed[at]))
-                said = opinion(row, probabilities[at], names, policy) | {"guess": guess}
-                cases.append(Suspect(doubt=float(doubt[at]), **said))
+                suspect = Suspect(doubt=float(doubt[at]), **opinion(row, probabilities[at], names, policy))
+                cases.append(replace(suspect, guess=guess))
     return Suspects(cases, len(answered), open_to_check)
 
 

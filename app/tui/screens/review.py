@@ -1,6 +1,9 @@
 """From a mistake to a better model: scores, the texts behind them, two queues, edits and a retrain."""
 
+import asyncio
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -31,6 +34,7 @@ from topotext.engine.data.edits import Edit, LabelEdits
 from topotext.engine.data.wording import quoted
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.records.review import Change
+from topotext.engine.records.rows import Row
 from topotext.engine.review.labelling import edits_for, export_edited, known_labels, no_dataset, spell_labels
 from topotext.engine.runs.folder import METRICS, Run
 
@@ -55,8 +59,9 @@ class ReviewScreen(RunReader["Summary"]):
     help_page = "review"
     follows = METRICS
     without_run = ("Nothing to review yet", "Press 2 to train a model. Its mistakes will show here.")
+    way_out = "F8 chooses another run."
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab,right_square_bracket", "view(1)", "Next view", tooltip="Scores, confusion, the queues, the edits"),
+        Binding("tab,right_square_bracket", "view(1)", "View", tooltip="The next of the six views"),
         Binding("shift+tab,left_square_bracket", "view(-1)", "Previous view", show=False),
         Binding("u", "undo", "Undo", tooltip="Take back the newest label edit"),
         Binding("r", "retrain", "Retrain", tooltip="Train again with the edits, and compare before and after"),
@@ -110,7 +115,7 @@ class ReviewScreen(RunReader["Summary"]):
                 queue.fill()
         change, line = self._changes.get(read.run), self.query_one("#change", Sketch)
         line.display = change is not None
-        line.show(change and (lambda width, height, palette: change_line(change, width, palette)))
+        line.show((lambda width, height, palette: change_line(change, width, palette)) if change else None)
         self._show_edits()
         self._open(self._tabs.active)
 
@@ -191,7 +196,7 @@ class ReviewScreen(RunReader["Summary"]):
         if isinstance(shown, CaseList) and shown.current:
             detail.present(partial(case_in_full, shown.current), "Text", facts_of(shown.current))
         elif isinstance(shown, View) and (texts := shown.texts(_PREVIEWED)):
-            entries = [Entry(case, self._edits and self._edits.edit_of(case.row)) for case in texts.cases]
+            entries = [Entry(case, self._edits.edit_of(case.row) if self._edits else None) for case in texts.cases]
             draw = partial(first_cases, entries) if entries else partial(_remark, self._no_texts(shown), "muted")
             detail.present(draw, texts.title, texts.remark)
 
@@ -211,32 +216,35 @@ class ReviewScreen(RunReader["Summary"]):
         return self.read, self._edits
 
     def on_case_list_ask_label(self, event: CaseList.AskLabel) -> None:
+        # The run may change while the dialog is open, so the answer goes to the edits that it was asked for.
         def chosen(typed: tuple[str, ...] | None) -> None:
             if typed is not None:
-                labels = spell_labels(typed, known, summary.manifest.multi_label)
-                self.post_message(CaseList.Relabel(event.listing, event.entry, labels))
                 event.listing.move_on()
+                with self._showing_errors():
+                    self._save(edits, event.entry.case.row, spell_labels(typed, known, multi_label))
 
-        try:
+        with self._showing_errors():
             summary, edits = self._editable()
-            known = known_labels(summary.manifest.labels, edits)
-        except TopotextError as error:
-            self.post_message(ShowError(error))
-        else:
-            self.app.push_screen(
-                (PickLabels if summary.manifest.multi_label else PickLabel)(event.entry, known), chosen
-            )
+            known, multi_label = known_labels(summary.manifest.labels, edits), summary.manifest.multi_label
+            self.app.push_screen((PickLabels if multi_label else PickLabel)(event.entry, known), chosen)
 
     def on_case_list_relabel(self, event: CaseList.Relabel) -> None:
-        row = event.entry.case.row
-        try:
-            self._editable()[1].set(row, event.labels)
-        except (TopotextError, OSError) as error:
-            event.listing.go_to_text(row.text)
-            self.post_message(ShowError(error))
-        else:
+        with self._showing_errors():
+            self._save(self._editable()[1], event.entry.case.row, event.labels)
+
+    def _save(self, edits: LabelEdits, row: Row, labels: tuple[str, ...] | None) -> None:
+        edits.set(row, labels)
+        if self.read:
             self._show_edits()
-            self._say(f"Saved {named(event.labels)} for {quoted(row.text)}")
+            self._say(f"Saved {named(labels)} for {quoted(row.text)}")
+
+    @contextmanager
+    def _showing_errors(self) -> Iterator[None]:
+        """The app catches what an action raises, but not what a message's handler does."""
+        try:
+            yield
+        except (TopotextError, OSError) as error:
+            self.post_message(ShowError(error))
 
     def action_undo(self) -> None:
         if undone := self._editable()[1].undo():
@@ -247,7 +255,8 @@ class ReviewScreen(RunReader["Summary"]):
 
     def on_queue_filled(self) -> None:
         if self.read:
-            self._show_edits()
+            with self._showing_errors():
+                self._show_edits()
 
     def _show_edits(self) -> None:
         summary, edits = self.read, self._edits
@@ -293,27 +302,26 @@ class ReviewScreen(RunReader["Summary"]):
         self.post_message(ChooseRun(event.run))
 
     def action_export(self) -> None:
-        summary = self._editable()[0]
+        self.run_worker(self._export(self._editable()[0]))
 
-        def write(path: Path) -> None:
-            done = export_edited(summary.settings.data, summary.settings.read_options(), path)
-            words = f"{counted(done.rows, 'row')}, with {counted(done.applied, 'edit')}, are in {path.absolute()}."
-            if done.unmatched:
-                words += f" Left out {counted(done.unmatched, 'edit')} that matched no row."
-            self.notify(visible(words), title="Exported", markup=False, timeout=10)
-
-        def named_file(typed: str | None) -> None:
-            if typed and typed.strip():
-                path = Path(os.path.expanduser(typed.strip()))  # noqa: PTH111 (pathlib raises on an unknown ~user)
-                start = partial(self.run_worker, partial(write, path), thread=True)
-                if os.path.isfile(path):  # noqa: PTH113 (likewise, on a name that is too long)
-                    replace = Confirm("Replace the file?", f"{path} exists already.", "Replace")
-                    self.app.push_screen(replace, lambda yes: yes and start())
-                else:
-                    start()
-
+    async def _export(self, summary: "Summary") -> None:
         question, name = "To a .csv, .tsv, .xlsx or .jsonl file.", f"{summary.manifest.data}-edited.csv"
-        self.app.push_screen(Prompt("Export the data with its edits", question, name), named_file)
+        typed = await self.app.push_screen_wait(Prompt("Export the data with its edits", question, name))
+        if not (typed and typed.strip()):
+            return
+        path = Path(os.path.expanduser(typed.strip()))  # noqa: PTH111 (pathlib raises on an unknown ~user)
+        replace = Confirm("Replace the file?", f"{path} exists already.", "Replace")
+        if path.is_file() and not await self.app.push_screen_wait(replace):
+            return
+        self._say("Exporting…")
+        try:
+            done = await asyncio.to_thread(export_edited, summary.settings.data, summary.settings.read_options(), path)
+        finally:
+            self._say("")
+        words = f"{counted(done.rows, 'row')}, with {counted(done.applied, 'edit')}, are in {path.absolute()}."
+        if done.unmatched:
+            words += f" Left out {counted(done.unmatched, 'edit')} that matched no row."
+        self.notify(visible(words), title="Exported", markup=False, timeout=10)
 
 
 def _remark(words: str, role: str, width: int, height: int, palette: Palette) -> Text:

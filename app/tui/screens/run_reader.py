@@ -48,6 +48,8 @@ class RunReader(ExplorerScreen, Generic[Read]):
     follows: ClassVar[str]
     """The run's file whose arrival or change means that it must be read again."""
     without_run: ClassVar[tuple[str, str]]
+    way_out: ClassVar[str] = ""
+    """The key to press when the run cannot be shown."""
 
     read: Read | None = None
     _seen: tuple[Run | None, int | None] | None = None
@@ -79,7 +81,7 @@ class RunReader(ExplorerScreen, Generic[Read]):
         """Another process may finish, resume or delete the run at any time."""
         run, changed = self.app.current_run, None
         with suppress(OSError):
-            changed = run and (run.path / self.follows).stat().st_mtime_ns
+            changed = (run.path / self.follows).stat().st_mtime_ns if run else None
         if self.is_active and (run, changed) != self._seen:
             self._seen = run, changed
             self.workers.cancel_group(self, "read")
@@ -100,7 +102,7 @@ class RunReader(ExplorerScreen, Generic[Read]):
             self.refresh_bindings()
         elif worker.error:
             error = as_topotext_error(worker.error)
-            self.show_nothing(error.title, error.cause, error.advice, "F8 chooses another run.")
+            self.show_nothing(error.title, error.cause, error.advice, self.way_out)
 
     def show_nothing(self, title: str, *sentences: str) -> None:
         self.read = None

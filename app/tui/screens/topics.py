@@ -38,7 +38,6 @@ _ORDERS: dict[str, Callable[[ReadTopic], float]] = {
     "most coherent first": lambda each: -each.topic.coherence,
     "by number": lambda each: each.number,
 }
-_HOW = "Press 2 to train a corpus model (gowtopgcn), or o to open a run that has topics."
 
 
 class TopicList(Listing[ReadTopic]):
@@ -66,8 +65,8 @@ class TopicsScreen(RunReader[list[ReadTopic]]):
     follows = TOPICS
     without_run = ("No topics yet", "Press 2 to train a corpus model (gowtopgcn). Its topics will show here.")
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("tab,right", "app.focus_next", "Next panel", tooltip="Topics, words, neighbours, typical texts"),
-        Binding("left", "app.focus_previous", show=False),
+        Binding("tab,right", "panel(1)", "Next panel", tooltip="Topics, words, neighbours, typical texts"),
+        Binding("left", "panel(-1)", show=False),
         Binding("s", "sort", "Sort", tooltip="By share, by coherence or by number"),
         Binding("o", "other_run", "Open a run", tooltip="Choose among the runs that have topics"),
     ]
@@ -95,7 +94,8 @@ class TopicsScreen(RunReader[list[ReadTopic]]):
         manifest = run.manifest()
         if topics := read_topics(run):
             return topics
-        raise InputError("This run has no topics", f"{manifest.name} is a {manifest.model} run.", _HOW)
+        cause = f"{manifest.name} is a {manifest.model} run, and only a corpus model has them."
+        raise InputError("No topics", cause, "Press 2 to train one (gowtopgcn), or o to open a run with topics.")
 
     def show(self, read: list[ReadTopic]) -> None:
         self._shown = None
@@ -119,7 +119,7 @@ class TopicsScreen(RunReader[list[ReadTopic]]):
             self._show_neighbours()
         elif event.listing is self._typical:
             row, words = self._typical.current, self._shown.topic.words if self._shown else ()
-            self.query_one("#text", Panel).present(row and partial(with_words_lit, row.text, words), "Text")
+            self.query_one("#text", Panel).present(partial(with_words_lit, row.text, words) if row else None, "Text")
 
     def _show_topic(self) -> None:
         each = self._topics.current
@@ -139,7 +139,7 @@ class TopicsScreen(RunReader[list[ReadTopic]]):
             "This run was saved without its texts." if each and each.topic.typical else "No text is typical of it.",
         )
         for mix in self.query("#mix, #wide-mix").results(Panel):
-            mix.present(each and partial(label_mix, each.topic.labels), "Label mix")
+            mix.present(partial(label_mix, each.topic.labels) if each else None, "Label mix")
 
     def _show_neighbours(self) -> None:
         word = self._words.current
@@ -165,15 +165,21 @@ class TopicsScreen(RunReader[list[ReadTopic]]):
         self._words.filter("", home.topic.words.index(word))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
-        return bool(self.read) if action == "sort" else super().check_action(action, parameters)
+        return bool(self.read) if action in ("sort", "panel") else super().check_action(action, parameters)
+
+    def action_panel(self, step: int) -> None:
+        (self.focus_next if step > 0 else self.focus_previous)()
 
     def action_sort(self) -> None:
         self._order = (self._order + 1) % len(_ORDERS)
         self._list_topics()
 
     def action_other_run(self) -> None:
-        pick = PickRun("Choose a run with topics", lambda run: (run.path / TOPICS).is_file())
-        self.app.push_screen(pick, lambda run: run and self.post_message(ChooseRun(run)))
+        def chosen(run: Run | None) -> None:
+            if run:
+                self.post_message(ChooseRun(run))
+
+        self.app.push_screen(PickRun("Choose a run with topics", lambda run: (run.path / TOPICS).is_file()), chosen)
 
 
 def _standing(topics: list[ReadTopic], width: int, height: int, palette: Palette) -> Text:

@@ -18,8 +18,12 @@ from topotext.engine.runs import folder, store
 SUSPECTS, TO_LABEL, EDITS = ["tab"] * 3, ["shift+tab"] * 2, ["shift+tab"]
 
 
-async def open_review(pilot, waiting_for="Scores"):
-    await pilot.press("f6")
+@pytest.fixture(autouse=True)
+def start_here(monkeypatch):
+    monkeypatch.setattr(TopotextApp, "DEFAULT_MODE", "review")
+
+
+async def settled(pilot, waiting_for="Scores"):
     await until(pilot, lambda: waiting_for in shown(pilot.app))
     await until(pilot, lambda: not [worker for worker in pilot.app.workers if worker.node.parent])
 
@@ -28,7 +32,7 @@ async def open_review(pilot, waiting_for="Scores"):
 async def reviewing(size=(80, 24), waiting_for="Scores", **options):
     app = TopotextApp()
     async with app.run_test(size=size, **options) as pilot:
-        await open_review(pilot, waiting_for)
+        await settled(pilot, waiting_for)
         yield pilot
     assert app.fault is None
 
@@ -79,11 +83,11 @@ async def test_a_label_is_chosen_by_typing_and_a_new_one_is_offered_again():
         await pilot.press(*TO_LABEL)
         texts = [entry.case.row.text for entry in pilot.app.focused.items[:3]]
         await pilot.press("l", *"LOG", "enter")
-        await pilot.press("l", *"[/b] x", "enter")
+        await pilot.press("l", *"[/b]", "enter")
         await pilot.press("l", *"[/", "enter")
         await pilot.press("l", "escape", "tab")
-        assert saved(run) == dict(zip(texts, [("login",), ("[/b] x",), ("[/b] x",)], strict=True))
-        assert shown(pilot.app).count("[/b] x") >= 2
+        assert saved(run) == dict(zip(texts, [("login",), ("[/b]",), ("[/b]",)], strict=True))
+        assert shown(pilot.app).count("[/b]") >= 2
 
 
 async def test_several_labels_are_ticked():
@@ -139,18 +143,18 @@ async def test_a_retrain_learns_the_edits_and_shows_before_and_after():
 
 
 async def test_export_asks_before_replacing_and_never_writes_the_data(tmp_path, monkeypatch):
-    run = staged_run()
+    run = staged_run(name="t")
     monkeypatch.chdir(tmp_path)
-    out = tmp_path / "out.jsonl"
+    out = tmp_path / "o.jsonl"
     out.write_text("mine")
     async with reviewing() as pilot:
-        await pilot.press(*SUSPECTS, "a", "e", *"out.jsonl", "enter", "n")
+        await pilot.press(*SUSPECTS, "a", "e", *"o.jsonl", "enter", "n")
         assert out.read_text() == "mine"
-        await pilot.press("e", *"out.jsonl", "enter", "y")
+        await pilot.press("e", *"o.jsonl", "enter", "y")
         await until(pilot, lambda: out.read_text() != "mine")
         [(text, labels)] = saved(run).items()
         assert {"text": text, "label": labels[0], "split": "train"} in map(json.loads, out.read_text().splitlines())
-        await pilot.press("e", *"tickets.jsonl", "enter", "y")
+        await pilot.press("e", *"t.jsonl", "enter", "y")
         assert await until(pilot, lambda: errors(pilot.app)) == ["Cannot write over the input"]
 
 
@@ -166,6 +170,7 @@ async def label_and_die():
         assert "3 new edits" in shown(pilot.app)
         os.kill(os.getpid(), signal.SIGKILL)
 
+TopotextApp.DEFAULT_MODE = "review"
 asyncio.run(label_and_die())
 """
     root = __file__.removesuffix("tests/app/tui/test_review.py")
@@ -177,12 +182,17 @@ async def test_it_follows_what_another_shell_does():
     async with reviewing(waiting_for="Press 2 to train") as pilot:
         run = await asyncio.to_thread(staged_run)
         await until(pilot, lambda: "Suspects 2" in shown(pilot.app))
-        LabelEdits(run.settings().data).set(Row(next(iter(WRONG))), ("billing",))
+        edits = LabelEdits(run.settings().data)
+        edits.set(Row(next(iter(WRONG))), ("billing",))
         await until(pilot, lambda: "Suspects 1" in shown(pilot.app))
-        await pilot.press(*SUSPECTS, "l")
+        await pilot.press(*SUSPECTS)
+        pilot.app.focused.go_to_text(list(WRONG)[1])
+        await pilot.press("l")
         store.delete_run(run)
+        await until(pilot, lambda: pilot.app.current_run is None)
         await pilot.press("enter")
         await until(pilot, lambda: "Press 2 to train" in shown(pilot.app))
+        assert len(edits.current()) == 2  # The answer that was being given is kept.
         await pilot.press(*"alure", "tab", "enter", "slash")
 
 
@@ -198,7 +208,7 @@ async def test_a_run_that_lacks_a_part_says_so(parts, words):
     for part in parts:
         run.file(part).unlink()
     async with reviewing(waiting_for=words) as pilot:
-        await pilot.press(*["enter", "a", "tab"] * 6)
+        await pilot.press(*["enter", "tab"] * 4, "a")
         assert errors(pilot.app) == []
 
 
@@ -237,7 +247,7 @@ def test_snapshot(snap_compare, keys, size):
     staged_run(noise=2.5)
 
     async def arrange(pilot):
-        await open_review(pilot)
+        await settled(pilot)
         await pilot.press(*keys)
 
     assert snap_compare(TopotextApp(), terminal_size=size, run_before=arrange)

@@ -25,7 +25,6 @@ class CaseList(Listing[Entry]):
 
     @dataclass
     class Relabel(Message):
-        listing: "CaseList"
         entry: Entry
         labels: tuple[str, ...] | None
 
@@ -42,7 +41,7 @@ class CaseList(Listing[Entry]):
 
     def show_cases(self, cases: Sequence[Case], edits: LabelEdits | None, empty: str, cursor: int = 0) -> None:
         self._cases = cases
-        self.entries = entries = [Entry(case, edits and edits.edit_of(case.row)) for case in cases]
+        self.entries = entries = [Entry(case, edits.edit_of(case.row) if edits else None) for case in cases]
         self.show(
             entries,
             lambda width, palette: case_columns(self.kind, entries, width, palette),
@@ -85,7 +84,7 @@ class CaseList(Listing[Entry]):
 
     def _relabel(self, labels: tuple[str, ...] | None) -> None:
         # The cursor moves on here, not when the edit is saved, so that keys pressed in a burst each get their own text.
-        self.post_message(self.Relabel(self, self.items[self.cursor], labels))
+        self.post_message(self.Relabel(self.items[self.cursor], labels))
         self.move_on()
 
     def move_on(self) -> None:

@@ -1,6 +1,6 @@
 """The two queues, which are worked out off the interface's thread."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,6 +11,7 @@ from topotext.app.drawing.cases import Kind
 from topotext.app.drawing.figures import counted
 from topotext.app.tui.widgets.review.case_list import CaseList
 from topotext.app.tui.widgets.review.views import WITHOUT_TEXTS
+from topotext.engine.data.datasets import Report
 from topotext.engine.errors import as_topotext_error
 from topotext.engine.records.review import Case
 from topotext.engine.review.labelling import edits_for
@@ -19,14 +20,14 @@ if TYPE_CHECKING:
     from topotext.engine.review.summary import Summary
 
 _LONGEST = 500
+_TITLES = {"suspects": "Labels that look wrong", "suggestions": "Most worth labelling"}
 _NO_SUSPECTS = "No label looks wrong. Tab goes on to the texts to label."
 _NO_POOL = "This run has no unlabelled texts left. Press 2 to train on a file with blank labels, or with more texts."
 
 
 class Queue(CaseList):
-    @dataclass
     class Filled(Message):
-        queue: "Queue"
+        pass
 
     _waiting: "Summary | None" = None
 
@@ -36,7 +37,7 @@ class Queue(CaseList):
     def load(self, summary: "Summary") -> None:
         self.workers.cancel_node(self)
         self._waiting = summary if summary.evidence else None
-        self.retitle("Labels that look wrong" if self.kind == "suspects" else "Most worth labelling")
+        self.retitle(_TITLES[self.kind])
         self.show_cases([], None, "Looking…" if summary.evidence else WITHOUT_TEXTS)
 
     def fill(self) -> None:
@@ -46,17 +47,13 @@ class Queue(CaseList):
             self._waiting = None
 
     def _find(self, summary: "Summary") -> None:
-        from topotext.engine.review.suggestions import suggest_texts
-        from topotext.engine.review.suspects import find_suspects
+        worker = get_current_worker()
 
-        assert summary.evidence
-        worker, edits = get_current_worker(), edits_for(summary.settings)
-
-        def show(cases: list[Case], empty: str, title: str = "") -> None:
+        def show(cases: Sequence[Case], empty: str, among: str = "") -> None:
             if not worker.is_cancelled:
                 self.show_cases(cases, None, empty)
-                self.retitle(title or self.border_title or "")
-                self.post_message(self.Filled(self))
+                self.retitle(_TITLES[self.kind] + among)
+                self.post_message(self.Filled())
 
         def report(task: str, done: int, total: int, unit: str) -> None:
             if worker.is_cancelled:
@@ -64,13 +61,21 @@ class Queue(CaseList):
             self.app.call_from_thread(show, [], f"Getting a {task}: {done:,} of {total:,} {unit}…")
 
         try:
-            if self.kind == "suspects":
-                suspects = find_suspects(summary.evidence, edits, _LONGEST, report=report)
-                found = suspects.cases, _NO_SUSPECTS, f"Labels that look wrong, of {suspects.checked:,} checked"
-            else:
-                pool = suggest_texts(summary.evidence, edits, _LONGEST)
-                found = pool.cases, _NO_POOL, f"Most worth labelling, of {counted(pool.unlabelled, 'text')}"  # type: ignore[assignment]
+            found = self._work_out(summary, report)
         except Exception as error:
             found = [], str(as_topotext_error(error)), ""
         if not worker.is_cancelled:
             self.app.call_from_thread(show, *found)
+
+    def _work_out(self, summary: "Summary", report: Report) -> tuple[Sequence[Case], str, str]:
+        """The cases, what to say where there are none, and what they were chosen among."""
+        from topotext.engine.review.suggestions import suggest_texts
+        from topotext.engine.review.suspects import find_suspects
+
+        assert summary.evidence
+        edits = edits_for(summary.settings)
+        if self.kind == "suspects":
+            suspects = find_suspects(summary.evidence, edits, _LONGEST, report=report)
+            return suspects.cases, _NO_SUSPECTS, f", of {suspects.checked:,} checked"
+        pool = suggest_texts(summary.evidence, edits, _LONGEST)
+        return pool.cases, _NO_POOL, f", of {counted(pool.unlabelled, 'text')}" if pool.cases else ""

@@ -68,7 +68,7 @@ class Retraining(Sketch):
                     self.app.call_from_thread(self.show, partial(_progress, glance_at(run), history))
             if run.status() == "finished":
                 finished, after = run, read_summary(run)
-                change = before.scored and after.scored and compare(before.scored, after.scored)
+                change = compare(before.scored, after.scored) if before.scored and after.scored else None
         finally:
             self.post_message(self.Ended(finished, change))
 

@@ -99,7 +99,7 @@ class ScoresView(View):
 
     @property
     def lines_needed(self) -> int | None:
-        return self.summary.scores and len(self.summary.scores.per_label) + _FRAME
+        return len(self.summary.scores.per_label) + _FRAME if self.summary.scores else None
 
     def action_sort(self) -> None:
         self._order = (self._order + 1) % len(_ORDERS)
@@ -141,7 +141,8 @@ class ConfusionView(View):
 
     @property
     def lines_needed(self) -> int | None:
-        return self.summary.scores and max(len(self.summary.matrix_labels), min(len(self.summary.pairs), 6)) + _FRAME
+        pairs = min(len(self.summary.pairs), self.screen.size.height // 3 - 2)
+        return max(len(self.summary.matrix_labels), pairs) + _FRAME if self.summary.scores else None
 
     action_matrix = action_pairs = View.action_other
 
@@ -191,7 +192,7 @@ class ConfidenceView(View):
                 else paragraph(Text(missing, palette.muted), width)
             ),
             "How often right, by confidence",
-            f"◆ claimed · off by {percent(summary.scores.calibration_error)}" if summary.scores else "",
+            f"◂ claimed · off by {percent(summary.scores.calibration_error)}" if summary.scores else "",
         )
         for listing in self.query(Listing):
             cutoffs = [cutoff for cutoff in summary.cutoffs if cutoff.setting == listing.id]
