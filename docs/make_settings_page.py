@@ -1,0 +1,51 @@
+"""Writes docs/settings.md from the settings classes and presets: python docs/make_settings_page.py"""
+
+from pathlib import Path
+from typing import Any
+
+from topotext.engine import presets
+from topotext.engine.config import Settings
+from topotext.engine.models import registry
+
+PAGE = Path(__file__).with_name("settings.md")
+_INTRO = """# Settings
+
+Give any of these as `--set KEY=VALUE`, in a TOML file with `--config`, or as `Classifier(settings=...)`. A flag wins
+over the file, `--set` over a flag, and all of them over the preset. `docs/make_settings_page.py` writes this page.
+"""
+
+
+def page() -> str:
+    shared = presets.describe(Settings)
+    rows = [[f"`{each.name}`", _shown(getattr(Settings(), each.name)), _meaning(each)] for each in shared]
+    sections = [_INTRO, _table("Every model", ["setting", "default", "meaning"], rows)]
+    for model, entry in registry.entries().items():
+        resolved = {preset: presets.resolve({"model": model, "preset": preset}) for preset in entry.presets()}
+        rows = []
+        for each in presets.describe(entry.settings_class()):
+            values = [getattr(settings, each.name) for settings in resolved.values()]
+            if each not in shared:
+                rows.append([f"`{each.name}`", *map(_shown, values), _meaning(each)])
+            elif each.name not in ("model", "preset") and set(values) != {getattr(Settings(), each.name)}:
+                rows.append([f"`{each.name}`", *map(_shown, values), "As above."])
+        sections.append(_table(model, ["setting", *resolved, "meaning"], rows))
+    return "\n".join(sections)
+
+
+def _shown(value: Any) -> str:
+    if value in (None, (), ""):
+        return "–"
+    return str(value).lower() if isinstance(value, bool) else str(value).rpartition("/")[2]
+
+
+def _meaning(setting: presets.SettingHelp) -> str:
+    listed = setting.choices and setting.choices != ("true", "false")
+    return setting.description + (f" One of {', '.join(setting.choices)}." if listed else "")
+
+
+def _table(title: str, headings: list[str], rows: list[list[str]]) -> str:
+    return f"## {title}\n\n" + "".join(f"| {' | '.join(row)} |\n" for row in [headings, ["---"] * len(headings), *rows])
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), encoding="utf-8")
