@@ -1,5 +1,6 @@
 """What the explorer remembers between launches: the user's files, how to read each, and the theme."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -11,8 +12,11 @@ from topotext.engine.files import data_home, write_atomically
 FORMAT = 1
 
 
-class Preferences(msgspec.Struct, frozen=True, kw_only=True):
+class _Versioned(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
+
+
+class Preferences(_Versioned, frozen=True, kw_only=True):
     theme: str | None = None
     files: dict[str, ReadOptions] = {}
     """By absolute path, the latest first."""
@@ -42,9 +46,10 @@ def forget_file(path: str) -> None:
 
 
 def _save(**changes: object) -> None:
+    with suppress(OSError, msgspec.DecodeError):
+        if msgspec.json.decode(_path().read_bytes(), type=_Versioned).format > FORMAT:
+            raise InputError("Preferences not saved", f"{_path()} is from a newer topotext.", "Upgrade topotext.")
     preferences = load_preferences()
-    if preferences.format > FORMAT:
-        raise InputError("Preferences not saved", f"{_path()} is from a newer topotext.", "Upgrade topotext.")
     data_home().mkdir(parents=True, exist_ok=True)
     write_atomically(_path(), msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(preferences, **changes))))
 

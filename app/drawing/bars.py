@@ -20,6 +20,11 @@ def bar(fraction: float, width: int) -> str:
     return ("█" * whole + _EIGHTHS[part].strip()).ljust(width)
 
 
+def slab(fraction: float, width: int) -> str:
+    """A bar for a stack of them, low enough to leave a gap between neighbours. Any share above zero shows."""
+    return ("▆" * math.ceil(fraction * width)).ljust(width)
+
+
 def track(fraction: float, width: int, palette: Palette) -> Text:
     """A thin progress bar on its track."""
     done = len(bar(fraction, width).rstrip())

@@ -211,7 +211,7 @@ def _short(value: float, digits: int) -> str:
 def _epoch_ticks(last: int, columns: int) -> list[int]:
     room = len(str(last)) + 4
     step = round(next(_round_steps(max(1, (last - 1) * room / columns))))
-    return [1, *(epoch for epoch in range(step, last + 1, step) if epoch > 1)]
+    return [1] * (step > 2) + list(range(step, last + 1, step))
 
 
 def _epoch_axis(ticks: dict[int, int], columns: int, palette: Palette) -> Text:

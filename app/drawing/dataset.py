@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from topotext.app.drawing.bars import bar, columns, padded
+from topotext.app.drawing.bars import columns, padded, slab
 from topotext.app.drawing.figures import counted, percent, size
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
@@ -39,7 +39,7 @@ def label_balance(summary: Summary, width: int, height: int, palette: Palette) -
         Text.assemble(
             padded(label, max(1, names)),
             " ",
-            (bar(count / most, width - names - digits - 2), palette.primary),
+            (slab(count / most, width - names - digits - 2), palette.primary),
             (f" {count:>{digits},}", palette.muted),
         )
         for label, count in shown
@@ -55,13 +55,16 @@ def length_histogram(summary: Summary, width: int, height: int, palette: Palette
         return [plain("Every text is blank.", palette.muted)]
     merged = -(-len(summary.lengths) // max(width, 1))
     counts = [sum(summary.lengths[start : start + merged]) for start in range(0, len(summary.lengths), merged)]
-    each = max(1, width // len(counts))
-    gap = " " if each > 2 else ""
-    rows = ["".join(cell * (each - len(gap)) + gap for cell in row) for row in columns(counts, max(1, height - 2))]
+    each = width // len(counts)
+    if each > 2:  # There is room for a gap between the columns.
+        stretched = [count * bool(cell < each - 1) for count in counts for cell in range(each)][:-1]
+    else:
+        stretched = [counts[cell * len(counts) // width] for cell in range(width)]
+    rows = columns(stretched, max(1, height - 2))
     longest = f"{len(summary.lengths) * summary.bin_words}+ words"
     return [
         *(Text.assemble((row, palette.secondary)) for row in rows),
-        plain("1" + longest.rjust(len(rows[0]) - len(gap) - 1), palette.muted, width),
+        plain("1" + longest.rjust(len(stretched) - 1), palette.muted, width),
         Text.assemble(percent(summary.triangle_share, 0), (" have a triangle", palette.muted)),
     ]
 

@@ -25,12 +25,13 @@ def has_accuracy(curve: Curve) -> bool:
 
 
 def main_curve(curves: Sequence[Curve], like: Curve | None = None) -> Curve | None:
-    """The curve that stands for a run: the counterpart of `like`, or else the last one that was validated."""
+    """The curve that stands for a run: the counterpart of `like`, or else its last that is validated and not brief."""
+    longest = max((len(curve.epochs) for curve in curves if has_accuracy(curve)), default=1)
 
     def merit(curve: Curve) -> tuple[bool, ...]:
         same_stage = like is not None and curve.stage.name == like.stage.name
         same_fit = like is not None and curve.stage.fit == like.stage.fit
-        return same_stage, same_stage and same_fit, has_accuracy(curve), bool(curve.epochs)
+        return same_stage, same_stage and same_fit, has_accuracy(curve), 2 * len(curve.epochs) >= longest
 
     return max(reversed(curves), key=merit, default=None)
 
@@ -57,7 +58,7 @@ def accuracy_chart(curve: Curve, among: Sequence[Curve], palette: Palette, overl
         series += [(name, [epoch.branches.get(name) for epoch in curve.epochs]) for name in branches if branches[1:]]
     else:
         folds = [other for other in among if other.stage.name == curve.stage.name and has_accuracy(other)]
-        series = [(fold.stage.fit.partition(" of ")[0], _accuracies(fold)) for fold in folds]
+        series = [(fold.stage.fit.partition(" of ")[0] or "validation", _accuracies(fold)) for fold in folds]
     overlaid = overlay is not None and has_accuracy(overlay.curve)
     if overlay and overlaid:
         series.append((overlay.name, _accuracies(overlay.curve)))

@@ -11,6 +11,7 @@ from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.run_status import score_lines, setting_text
 from topotext.app.drawing.text import plain
+from topotext.engine.config import Settings
 from topotext.engine.runs.overview import Glance, differing_values
 
 _FIRST = ("data", "model", "preset", "shots", "seed", "encoder")
@@ -22,13 +23,19 @@ def describe_runs(glances: Sequence[Glance], width: int, palette: Palette) -> li
     return _one_run(glances[0], width, palette) if glances else []
 
 
+def setting_lines(glance: Glance, width: int, palette: Palette) -> list[Text]:
+    """What was trained on what, then the model's own settings, then those that every model has."""
+    values = glance.values
+    keys = sorted(
+        values, key=lambda key: _FIRST.index(key) if key in _FIRST else 9 + (key in Settings.__struct_fields__)
+    )
+    names = min(width * 3 // 5, max(map(len, values), default=0) + 2)
+    return [padded(key, names, palette.muted) + _value(values[key], width - names) for key in keys if values[key] != []]
+
+
 def _one_run(glance: Glance, width: int, palette: Palette) -> list[Text]:
     scored = [*score_lines(glance.scores, glance.manifest.multi_label, palette), Text()] if glance.scores else []
-    values = {key: glance.values[key] for key in _FIRST if key in glance.values} | glance.values
-    names = min(width // 2, max(map(len, values), default=0) + 2)
-    return scored + [
-        padded(key, names, palette.muted) + _value(value, width - names) for key, value in values.items() if value != []
-    ]
+    return scored + setting_lines(glance, width, palette)
 
 
 def _differences(glances: Sequence[Glance], width: int, palette: Palette) -> list[Text]:
@@ -40,7 +47,7 @@ def _differences(glances: Sequence[Glance], width: int, palette: Palette) -> lis
         "accuracy": [each and percent(each.accuracy) for each in scores],
         "interval": [each and "{:.0f}–{:.0f}".format(*(100 * end for end in each.interval)) for each in scores],
     }
-    names = min(width // 3, max(map(len, outcomes | rows)) + 1)
+    names = min(width * 2 // 5, max(map(len, outcomes | rows)) + 1)
     each = min(26, max(3, (width - names) // len(glances)))
     heads = [
         padded(f"{MARKS[place % len(MARKS)]} {glance.manifest.name}", each - 1, f"bold {palette.series(place)}")

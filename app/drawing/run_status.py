@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
-from topotext.app.drawing.bars import bar, padded, track
+from topotext.app.drawing.bars import padded, track
 from topotext.app.drawing.figures import duration, percent, size
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
@@ -14,6 +14,8 @@ from topotext.engine.records.runs import Manifest, Status
 from topotext.engine.records.scores import Scores
 from topotext.engine.runs.history import History
 from topotext.engine.runs.overview import Glance
+
+SAMPLE_ORIGIN = "The sample is model-written and model-labelled, so its scores prove nothing."
 
 _BADGES = {
     "queued": ("◌", "muted"),
@@ -51,6 +53,17 @@ def headline(glance: Glance, device: str | None, width: int, palette: Palette) -
     return spread(named, status_badge(glance.status, palette), width)
 
 
+def latest_runs(glances: Sequence[Glance], width: int, palette: Palette) -> list[Text]:
+    lines = []
+    for glance in glances:
+        its, scores = glance.manifest, glance.scores
+        named = Text.assemble(plain(its.name), plain(f"  {its.model} {its.preset}", palette.muted))
+        lines.append(
+            spread(named, Text(percent(scores.accuracy)) if scores else status_badge(glance.status, palette), width)
+        )
+    return lines or [plain("None yet. Enter starts the first.", palette.muted)]
+
+
 def amount(progress: Progress) -> str:
     if progress.unit == "bytes":
         return f"{size(progress.done)} of {size(progress.total)}"
@@ -76,7 +89,7 @@ def pace_line(glance: Glance, history: History, width: int, palette: Palette) ->
     if now := history.progress:
         return progress_line(now.task, now.done / (now.total or 1), [left, amount(now)], width, palette)
     if glance.status == "queued" or not history.curves:
-        waiting = "Waiting for its turn." if glance.status == "queued" else "Loading the model…"
+        waiting = "Waiting for its turn…" if glance.status == "queued" else "Loading the model…"
         return plain(waiting, palette.muted, width)
     stage, epochs = history.curves[-1].stage, history.curves[-1].epochs
     title = f"{stage.fit or stage.name} · epoch {len(epochs):>{len(str(stage.epochs))}}/{stage.epochs}"
@@ -107,18 +120,20 @@ def score_lines(scores: Scores, multi_label: bool, palette: Palette) -> list[Tex
 
 
 def label_scores(scores: Scores, width: int, height: int, palette: Palette) -> list[Text]:
-    """Each label's F1 as a bar, the worst first."""
-    ranked = sorted(scores.per_label.items(), key=lambda item: item[1].f1)[: max(height, 0)]
-    names = min(width // 3, max((plain(label).cell_len for label, _ in ranked), default=0))
-    return [
-        Text.assemble(
-            padded(label, names),
-            " ",
-            (bar(score.f1, min(60, width - names - 9)), palette.primary),
-            f" {percent(score.f1):>7}",
-        )
+    """Each label's F1 under a caption, the worst first, in as many columns as fit."""
+    across = max(1, width // 44)
+    ranked = sorted(scores.per_label.items(), key=lambda item: item[1].f1)[: max(height - 2, 0) * across]
+    if not ranked:
+        return []
+    each = (width + 3) // across - 3
+    names = min(each // 2, max(plain(label, width=each).cell_len for label, _ in ranked)) or 1
+    bars = [
+        Text.assemble(padded(label, names), " ", track(score.f1, each - names - 9, palette), f" {percent(score.f1):>7}")
         for label, score in ranked
     ]
+    down = -(-len(bars) // across)
+    caption = "F1 of each label" if len(ranked) == len(scores.per_label) else f"F1 of the {len(ranked)} worst labels"
+    return [Text(), plain(caption, palette.muted), *(Text("   ").join(bars[row::down]) for row in range(down))]
 
 
 def setting_text(value: Any) -> str:
@@ -154,9 +169,7 @@ def remarks(glance: Glance, history: History, others: Sequence[Glance], palette:
             said.append((_BADGES[status][0], palette.accent, f"{words}: {', '.join(names)}. w watches another run."))
     said += [("·", palette.muted, notice.message) for notice in glance.manifest.notices]
     if glance.values.get("data") == "sample":
-        said.append(
-            ("·", palette.muted, "The sample is model-written and model-labelled, so its scores prove nothing.")
-        )
+        said.append(("·", palette.muted, SAMPLE_ORIGIN))
     return [
         Text.assemble((f"{sign} ", colour), plain(words, palette.muted if sign == "·" else ""))
         for sign, colour, words in said

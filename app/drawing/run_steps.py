@@ -17,9 +17,10 @@ from topotext.engine.runs.overview import Glance
 
 CURVE = "curve"
 """The key, in a style's meta, of the place of the curve that a click there means."""
+_MOST_LISTED = 12
 
 
-def step_list(curves: Sequence[Curve], place: int, live: bool, width: int, height: int, palette: Palette) -> list[Text]:
+def step_list(curves: Sequence[Curve], place: int, live: bool, width: int, palette: Palette) -> list[Text]:
     """A line for each curve, with its best accuracy. A long list scrolls to the one at `place`."""
     lines = []
     for number, curve in enumerate(curves):
@@ -29,8 +30,8 @@ def step_list(curves: Sequence[Curve], place: int, live: bool, width: int, heigh
         title = plain(f"{'▸' if chosen else ' '} {curve_title(curve, curves)}", f"bold {palette.primary}" * chosen)
         lines.append(spread(title, Text.assemble((outcome, palette.muted)), width))
         lines[-1].stylize(Style(meta={CURVE: number}))
-    first = max(0, min(place - height // 2, len(lines) - height))
-    return lines[first : first + height] or [plain("None yet." if live else "None.", palette.muted)]
+    first = max(0, min(place - _MOST_LISTED // 2, len(lines) - _MOST_LISTED))
+    return lines[first : first + _MOST_LISTED] or [plain("None yet." if live else "None.", palette.muted)]
 
 
 def step_line(curves: Sequence[Curve], place: int, width: int, palette: Palette) -> Text:

@@ -175,6 +175,10 @@ class TopotextApp(App[None]):
         """Close without Textual's traceback, since the command line shows `fault` as it does any error."""
         self.panic()
 
+    def get_key_display(self, binding: Binding) -> str:
+        shown = super().get_key_display(binding)
+        return shown.upper() if shown[:1] == "f" and shown[1:].isdigit() else shown
+
     def get_system_commands(self, screen: Screen) -> Iterable[SystemCommand]:
         if isinstance(screen, ExplorerScreen):
             yield from screen.commands()

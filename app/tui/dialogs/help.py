@@ -23,7 +23,7 @@ class Help(Dialog[None]):
 
     def __init__(self, page: str, bindings: Sequence[Sequence[ActiveBinding]]) -> None:
         super().__init__("Help")
-        self._page, self._described = ASSETS / "help" / f"{page}.md", bindings
+        self._page, self._described = (ASSETS / "help" / f"{page}.md").read_text(encoding="utf-8"), bindings
 
     def compose_body(self) -> ComposeResult:
         keys = Table.grid(padding=(0, 2))
@@ -34,7 +34,7 @@ class Help(Dialog[None]):
         keys.add_row(Text("^p", "bold"), "Palette", Text("Find any of these by name, or change the theme", "dim"))
         keys.add_row(Text("^q", "bold"), "Quit", Text("Training carries on without the explorer", "dim"))
         with VerticalScroll():
-            yield Markdown(self._page.read_text(encoding="utf-8"), open_links=False)
+            yield Markdown(self._page, open_links=False)
             yield Static("Keys", id="keys-title")
             yield Static(keys)
 

@@ -5,45 +5,61 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import VerticalScroll
 from textual.widgets import Button, Input, Static
 
 from topotext.app.tui.dialogs.base import Dialog
-from topotext.app.tui.widgets.fields import Choice, Field
+from topotext.app.tui.widgets.fields import Field
+from topotext.app.tui.widgets.value_list import NamedValue, ValueList
 from topotext.engine.config import ReadOptions
 from topotext.engine.errors import InputError
 
 _ROLES = ("unused", "text", "label", "id")
 
 
+class _Roles(ValueList):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.accept", show=False)]
+
+
 class PickColumns(Dialog[ReadOptions | None]):
     """Several columns may be text, and are joined. Only one is the label, and one the id."""
 
-    AUTO_FOCUS = "Choice, Input"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "accept", show=False, priority=True),
-        Binding("up", "app.focus_previous", show=False, priority=True),
-        Binding("down", "app.focus_next", show=False, priority=True),
+        Binding("up", "app.focus_previous", show=False),
+        Binding("down", "app.focus_next", show=False),
     ]
     hint = "↑↓ move · ←→ change · enter accept · esc cancel"
 
     def __init__(self, columns: Sequence[str], options: ReadOptions) -> None:
         super().__init__("Columns")
         roles = dict.fromkeys(options.text_column, "text") | {options.label_column: "label", options.id_column: "id"}
-        self._choices = {column: Choice(_ROLES, roles.get(column, "unused")) for column in columns}
+        self._roles = {column: roles.get(column, "unused") for column in columns}
         self._separator = Input(options.label_separator, placeholder="one label a cell", compact=True)
         self._encoding = Input(options.encoding, placeholder="found from the file", compact=True)
 
     def compose_body(self) -> ComposeResult:
-        yield Static("Several text columns are joined, such as a subject and a body.", classes="question muted")
-        with VerticalScroll(can_focus=False):
-            yield from (Field(column, choice) for column, choice in self._choices.items())
+        yield Static("Several text columns are joined, such as a subject and a body.", classes="muted")
+        yield _Roles()
         yield Field("label separator", self._separator)
         yield Field("encoding", self._encoding)
-        yield Button("Read it so", "primary", compact=True, action="screen.accept")
+        yield Button("Read the file", "primary", compact=True, action="screen.accept")
+
+    def on_mount(self) -> None:
+        self._list_roles()
+
+    def on_value_list_stepped(self, event: ValueList.Stepped) -> None:
+        self._roles[event.name] = event.choice or "unused"
+        self._list_roles()
+
+    async def on_input_submitted(self) -> None:
+        await self.run_action("accept")
+
+    def _list_roles(self) -> None:
+        self.query_one(ValueList).show(
+            [NamedValue(column, role, _ROLES, role != "unused") for column, role in self._roles.items()]
+        )
 
     def action_accept(self) -> None:
-        named = {role: [column for column, choice in self._choices.items() if choice.value == role] for role in _ROLES}
+        named = {role: [column for column, its in self._roles.items() if its == role] for role in _ROLES}
         for role in ("label", "id"):
             if len(named[role]) > 1:
                 raise InputError(

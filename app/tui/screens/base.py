@@ -53,7 +53,7 @@ class ExplorerScreen(Screen[None]):
         raise NotImplementedError
 
     def described_bindings(self) -> list[list[ActiveBinding]]:
-        """The explorer's own bindings that apply now, with the keys of one action together."""
+        """The explorer's own bindings that apply now, the screen's first, with the keys of one action together."""
         by_action: dict[str, list[ActiveBinding]] = {}
         for node in (self.focused or self).ancestors_with_self[:-1]:
             built_in = next(kind for kind in type(node).__mro__ if kind.__module__.startswith("textual"))
@@ -66,7 +66,8 @@ class ExplorerScreen(Screen[None]):
                 )
                 if own and self.app._check_action_state(binding.action, node):
                     by_action.setdefault(binding.action, []).append(ActiveBinding(node, binding, True))
-        return list(by_action.values())
+        standing = {binding.action for binding in ExplorerScreen.BINDINGS if isinstance(binding, Binding)}
+        return sorted(by_action.values(), key=lambda same: same[0].binding.action in standing)
 
     def commands(self) -> Iterator[SystemCommand]:
         for first, *_ in self.described_bindings():

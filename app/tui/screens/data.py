@@ -43,7 +43,7 @@ class DataScreen(ExplorerScreen):
         Binding("slash", "filter", "Filter", tooltip="List only the rows whose text or label matches"),
         Binding("d,delete", "forget", "Forget", tooltip="Take this file off the list. The file itself stays"),
         Binding("r", "reread", "Read again", show=False, tooltip="After the file has changed"),
-        Binding("escape", "retreat", show=False),
+        Binding("escape", "retreat", "Back", show=False, tooltip="Cancel what is under way, or else go back"),
     ]
 
     def __init__(self) -> None:

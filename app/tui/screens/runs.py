@@ -41,7 +41,7 @@ class RunsScreen(ExplorerScreen):
         Binding("e", "export", "Export", show=False, tooltip="Copy this run, with its encoder, into a folder"),
         Binding("c", "choose", "Make current", show=False, tooltip="Use this run in Inspect, Review and Topics"),
         Binding("l", "toggle_log", "Log scale", show=False, tooltip="Show the loss on a logarithmic scale"),
-        Binding("escape", "unmark", show=False),
+        Binding("escape", "retreat", "Back", show=False, tooltip="Clear the marks, or else go back"),
     ]
 
     def __init__(self) -> None:
@@ -92,7 +92,7 @@ class RunsScreen(ExplorerScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         glance = self._table.glance
         applies = (
-            {"stop": glance and glance.live, "resume": glance and glance.resumable, "unmark": self._table.marked}
+            {"stop": glance and glance.live, "resume": glance and glance.resumable}
             | dict.fromkeys(("inspect", "choose", "export"), glance and glance.has_weights)
             | dict.fromkeys(("repeat", "rename", "toggle_log"), glance)
             | dict.fromkeys(("order", "filter"), self.app.runs)
@@ -118,8 +118,14 @@ class RunsScreen(ExplorerScreen):
     def action_filter(self) -> None:
         self.query_one(FilterLine).open()
 
-    def action_unmark(self) -> None:
-        self._table.unmark()
+    async def action_retreat(self) -> None:
+        if self._table.marked:
+            self._table.unmark()
+        else:
+            await self.app.action_go_back()
+
+    def action_step(self, step: int) -> None:
+        self._comparison.step(step)
 
     def action_toggle_log(self) -> None:
         self._comparison.toggle_log()

@@ -13,7 +13,6 @@ from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.app.tui.widgets.run_watch import RunWatch
 from topotext.app.tui.widgets.training_form import TrainingForm
-from topotext.engine.config import ReadOptions
 from topotext.engine.runs.folder import Run
 from topotext.engine.workers.launch import start_training
 
@@ -24,12 +23,12 @@ class TrainScreen(ExplorerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("n", "new", "New", tooltip="Set up another training. It queues behind a live one"),
         Binding("w", "pick_watched", "Watch a run", show=False, tooltip="Any run, wherever it was started"),
-        Binding("escape", "retreat", show=False),
+        Binding("escape", "retreat", "Back", show=False, tooltip="Cancel what is under way, or else go back"),
     ]
 
     def __init__(self) -> None:
         super().__init__()
-        self._form = TrainingForm("sample", ReadOptions(), id="form")
+        self._form = TrainingForm(*self.app.data_in_view, id="form")
         self._watch = RunWatch(id="watch")
         self._job = JobBar()
         self._directed = False
@@ -40,8 +39,7 @@ class TrainScreen(ExplorerScreen):
             yield self._watch
         yield self._job
 
-    async def on_mount(self) -> None:
-        await self._form.take_data(*self.app.data_in_view)
+    def on_mount(self) -> None:
         self._form.focus_first()
         self.call_after_refresh(self._join_training)
 
@@ -84,13 +82,13 @@ class TrainScreen(ExplorerScreen):
         if run := await self.app.push_screen_wait(PickRun("Watch a run", lambda run: True)):
             self.post_message(WatchRun(run))
 
-    async def on_choose_data(self, message: ChooseData) -> None:
-        await self._form.take_data(message.data, message.options)
+    def on_choose_data(self, message: ChooseData) -> None:
+        self._form.take_data(message.data, message.options)
         self._show_form()
 
     def on_set_up_training(self, message: SetUpTraining) -> None:
         self._show_form()
-        self.run_worker(self._form.take_settings(message.settings))
+        self._form.take_settings(message.settings)
 
     def on_watch_run(self, message: WatchRun) -> None:
         # The same message comes up from this screen's own widgets, on its way to the app, which hands it back.

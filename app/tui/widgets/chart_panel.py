@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from textual import events
+from textual.content import Content
 from textual.message import Message
 
 from topotext.app.drawing.curves import Chart, draw_chart
@@ -18,7 +19,7 @@ class ChartPanel(Sketch):
     class Pointed(Message):
         epoch: int | None
 
-    def plot(self, title: str, chart: Chart, cursor: int | None = None, remark: str = "") -> None:
+    def plot(self, title: str, chart: Chart, cursor: int | None = None, remark: str | Content = "") -> None:
         self.chart = chart
         self.border_title = title + (" · log scale" if chart.log else "")
         self.border_subtitle = f"at epoch {cursor:,}" if cursor else remark

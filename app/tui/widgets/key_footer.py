@@ -1,6 +1,8 @@
 """The bottom line of every screen."""
 
 from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import Screen
 from textual.widgets import Footer, Static
 
 
@@ -15,11 +17,23 @@ class StandingKey(Static):
         await self.run_action(self._action)
 
 
+class ScreenKeys(Footer):
+    """Textual's footer, rebuilt only when its keys differ, since live screens ask several times a second."""
+
+    _listed: list[tuple[Binding, bool]] | None = None
+
+    def bindings_changed(self, screen: Screen) -> None:
+        listed = [(each.binding, each.enabled) for each in self.screen.active_bindings.values() if each.binding.show]
+        if listed != self._listed:
+            self._listed = listed if screen.app.app_focus else None  # Without the focus, Textual does not rebuild.
+            super().bindings_changed(screen)
+
+
 class KeyFooter(Static):
     """The screen's own keys, then those that always work, which are never pushed out of sight."""
 
     def compose(self) -> ComposeResult:
-        yield Footer(compact=True, show_command_palette=False)
+        yield ScreenKeys(compact=True, show_command_palette=False)
         yield StandingKey("F1", "Help", "screen.help")
         yield StandingKey("^p", "Palette", "app.command_palette")
         yield StandingKey("^q", "Quit", "app.quit")

@@ -7,13 +7,15 @@ from typing import TYPE_CHECKING
 from textual import work
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
 
 from topotext.app.drawing import run_charts, run_settings
+from topotext.app.drawing.text import visible
 from topotext.app.tui.widgets.chart_panel import ChartPanel
 from topotext.app.tui.widgets.run_watch import read_history
 from topotext.app.tui.widgets.sketch import Sketch
 from topotext.engine.runs.folder import Run
-from topotext.engine.runs.history import History
+from topotext.engine.runs.history import Curve, History
 from topotext.engine.runs.overview import Glance
 
 if TYPE_CHECKING:
@@ -29,6 +31,7 @@ class RunComparison(Horizontal):
         self._histories: dict[Run, History] = {}
         self._cursor: int | None = None
         self._log = False
+        self._picked: Curve | None = None
 
     def compose(self) -> ComposeResult:
         with Vertical(id="compared-charts"):
@@ -49,6 +52,25 @@ class RunComparison(Horizontal):
         self._glances = glances
         self._redraw()
 
+    @property
+    def _steps(self) -> list[Curve]:
+        """The curves of the first run that has any. The others show their counterparts."""
+        return next((history.curves for history in self._histories.values() if history.curves), [])
+
+    @property
+    def has_steps(self) -> bool:
+        return len(self._steps) > 1
+
+    def _leading(self) -> Curve | None:
+        return run_charts.main_curve(self._steps, like=self._picked)
+
+    def step(self, step: int) -> None:
+        steps, leading = self._steps, self._leading()
+        if steps:
+            place = next(place for place, curve in enumerate(steps) if curve is leading)
+            self._picked = steps[(place + step) % len(steps)]
+            self._redraw()
+
     def toggle_log(self) -> None:
         self._log = not self._log
         self._redraw()
@@ -63,15 +85,24 @@ class RunComparison(Horizontal):
             self._redraw()
 
     def _redraw(self) -> None:
-        glances, curves = self._glances, []
+        glances, leading = self._glances, self._leading()
+        curves: list[run_charts.NamedCurve | None] = []
         for glance in glances:
-            curve = run_charts.main_curve(self._histories[glance.run].curves)
-            curves.append(curve and run_charts.NamedCurve(glance.manifest.name, curve))
+            every = self._histories[glance.run].curves
+            if curve := run_charts.main_curve(every, like=leading):
+                curves.append(run_charts.NamedCurve(glance.manifest.name, curve))
+            else:
+                curves.append(None)
+        which = f"← {run_charts.curve_title(leading, self._steps)} →" if leading and self.has_steps else ""
         loss, accuracy = run_charts.compared_charts(curves, self.app.palette)
         self.set_class(not loss.lines, "-no-curve")
         self.set_class(not accuracy.lines, "-no-accuracy")
-        self.get_widget_by_id("loss", ChartPanel).plot("Loss", loss._replace(log=self._log), self._cursor)
-        self.get_widget_by_id("accuracy", ChartPanel).plot("Accuracy on validation", accuracy, self._cursor)
+        self.get_widget_by_id("loss", ChartPanel).plot(
+            "Loss", loss._replace(log=self._log), self._cursor, Content(visible(which))
+        )
+        self.get_widget_by_id("accuracy", ChartPanel).plot(
+            "Accuracy on validation", accuracy, self._cursor, Content(visible(which))
+        )
         self.query_one("#compared-settings").border_title = "What differs" if glances[1:] else "Scores and settings"
         self.get_widget_by_id("settings", Sketch).show(
             lambda width, _, palette: run_settings.describe_runs(glances, width, palette)

@@ -53,6 +53,10 @@ class RunTable(DataTable[Text]):
         Binding(
             "space", "mark", "Compare", tooltip="Mark runs to overlay their curves and see the settings that differ"
         ),
+        Binding(
+            "left", "screen.step(-1)", "Curves", key_display="←→", show=False, tooltip="Step between folds and stages"
+        ),
+        Binding("right", "screen.step(1)", show=False),
     ]
 
     class Changed(Message):

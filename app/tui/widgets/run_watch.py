@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.message import Message
 
-from topotext.app.drawing import run_charts, run_status, run_steps
+from topotext.app.drawing import run_charts, run_settings, run_status, run_steps
 from topotext.app.drawing.curves import figure
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
@@ -72,6 +72,8 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
             with Vertical(id="watch-side"):
                 yield Sketch(id="step-list", classes="panel")
                 yield Sketch(id="facts", classes="panel")
+                with VerticalScroll(id="watch-settings", classes="panel"):
+                    yield Sketch(id="settings")
             with Vertical():
                 yield Sketch(id="step-line")
                 with Horizontal(id="charts"):
@@ -83,7 +85,12 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
                     yield Sketch(id="remarks")
 
     def on_mount(self) -> None:
-        for part, title in {"#step-list": "Curves", "#facts": "Split", "#scores": "Scores"}.items():
+        for part, title in {
+            "#step-list": "Curves",
+            "#facts": "Split",
+            "#watch-settings": "Settings",
+            "#scores": "Scores",
+        }.items():
             self.query_one(part).border_title = title
         self.set_interval(0.25, self._poll)
         self.watch(self.app, "palette", self._redraw, init=False)
@@ -218,7 +225,10 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
                 run_status.pace_line(glance, history, width, palette),
             ]
         )
-        self._sketch("step-list").show(lambda *room: run_steps.step_list(curves, place, glance.live, *room))
+        self._sketch("step-list").show(
+            lambda width, _, palette: run_steps.step_list(curves, place, glance.live, width, palette)
+        )
+        self._sketch("settings").show(lambda width, _, palette: run_settings.setting_lines(glance, width, palette))
         self._sketch("step-line").show(lambda width, _, palette: run_steps.step_line(curves, place, width, palette))
         self._sketch("facts").show(lambda width, _, palette: run_status.split_lines(glance.manifest, width, palette))
         self._sketch("no-curve").show(
@@ -241,7 +251,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
             return []
         lines = run_status.score_lines(scores, self.glance.manifest.multi_label, palette)
         room = self.screen.size.height - (32 if self._curves else 14)
-        return lines + run_status.label_scores(scores, width, min(room, 8) if self._curves else room, palette)
+        return lines + run_status.label_scores(scores, width, min(room, 6) if self._curves else room, palette)
 
     def _plot(self, curve: Curve, growing: bool) -> None:
         palette, epochs, overlay = self.app.palette, curve.epochs, None

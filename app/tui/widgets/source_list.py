@@ -33,13 +33,13 @@ class SourceList(OptionList):
     def list_sources(self, pointed: str) -> None:
         files = [Path(file) for file in load_preferences().files if Path(file).is_absolute()]
         names = [file.name for file in files]
-        options = [Option(" sample", "sample"), *_heading("Your files")]
+        options = [Option("  sample", "sample"), *_heading("Your files")]
         for file in files:
             folder = f"  {file.parent.name}" if names.count(file.name) > 1 else ""
-            options.append(Option(plain(f" {file.name}") + plain(folder, "dim"), str(file)))
-        options += [Option(Text(" Open a file…", "italic"), BROWSE), *_heading("Catalogue")]
+            options.append(Option(plain(f"  {file.name}") + plain(folder, "dim"), str(file)))
+        options += [Option(Text("+ Open a file…", "italic"), BROWSE), *_heading("Catalogue")]
         for entry in catalogue.entries():
-            options.append(Option(Text.assemble(f" {entry.name}", (" ↓" * (not entry.downloaded), "dim")), entry.name))
+            options.append(Option(Text.assemble(("  " if entry.downloaded else "↓ ", "dim"), entry.name), entry.name))
         self.set_options(options)
         self.highlighted = next((place for place, option in enumerate(options) if option.id == pointed), 0)
 

@@ -1,30 +1,30 @@
 """The settings of a new training, and the command line that equals them."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from rich.text import Text
-from textual import events
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Vertical, VerticalScroll
 from textual.message import Message
-from textual.widget import Widget
 from textual.widgets import Button, Input
 
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.run_status import setting_text
+from topotext.app.drawing.run_status import SAMPLE_ORIGIN, latest_runs, setting_text
 from topotext.app.drawing.text import plain, visible
 from topotext.app.tui.command_line import train_command
+from topotext.app.tui.dialogs import Prompt
 from topotext.app.tui.widgets.fields import Choice, Field
 from topotext.app.tui.widgets.sketch import Sketch
+from topotext.app.tui.widgets.value_list import NamedValue, ValueList
 from topotext.engine import presets
 from topotext.engine.config import ReadOptions, Settings
 from topotext.engine.errors import InputError
 from topotext.engine.models import registry
-
-SAMPLE_ORIGIN = "The sample is model-written and model-labelled: it shows how topotext works, not how well."
+from topotext.engine.runs.overview import Glance
 
 _MAIN = ("data", "model", "preset", "shots", "seed", "device", "name")
 _READING = ReadOptions.__struct_fields__
@@ -37,14 +37,21 @@ _EXPLANATIONS = {
 }
 
 
+class Entry(Input):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "submit", "Train")]
+
+
 class TrainingForm(Container):
     """It holds only what the user has set. Everything else shows the preset's value, and follows it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "submit", "Train", priority=True, tooltip="Start this training, or queue it behind another"),
-        Binding("up", "app.focus_previous", show=False, priority=True),
-        Binding("down", "app.focus_next", show=False, priority=True),
-        Binding("ctrl+o", "unfold", "More settings", tooltip="Show or fold away the model's other settings"),
+        Binding("enter", "submit", "Train", tooltip="Start this training, or queue it behind another"),
+        # Keys that move the focus go first, so that what is typed straight after lands in the new field.
+        Binding("up", "move(-1)", show=False, priority=True),
+        Binding("down", "move(1)", show=False, priority=True),
+        Binding(
+            "ctrl+o", "unfold", "More settings", priority=True, tooltip="Show or fold away the model's other settings"
+        ),
         Binding("ctrl+y", "copy_command", "Copy command", tooltip="Copy the same training as a shell command"),
         Binding("ctrl+r", "reset", "Defaults", tooltip="Put every setting back to its default"),
     ]
@@ -59,50 +66,71 @@ class TrainingForm(Container):
         self._models = registry.entries()
         self._given: dict[str, Any] = {"data": data}
         self._reading = {data: options}
-        self._unfolded = False
-        self._explained = "model"
+        self._more = ValueList(id="more")
+        self._more.display = False
 
     def compose(self) -> ComposeResult:
-        with Vertical(id="form-side"), VerticalScroll(id="fields", classes="panel", can_focus=False) as fields:
+        base = self._base()
+        with VerticalScroll(id="fields", can_focus=False) as fields:
             fields.border_title = "New training"
             for name in _MAIN:
-                yield Field(name, self._control(name, self._choices(name)))
-            yield Vertical(id="more")
+                if choices := self._choices(name):
+                    yield Field(name, Choice(choices, self._chosen(name, base), name))
+                else:
+                    yield Field(name, Entry(self._typed(name), _PLACEHOLDERS.get(name, ""), name=name, compact=True))
             with Container(id="form-buttons"):
-                yield Button("Train", "primary", id="start", compact=True, action="submit")
-                unfold = Button("▸ More settings", id="unfold", compact=True, action="unfold")
-                unfold.can_focus = False
-                yield unfold
+                yield Button("Train", "primary", id="start", compact=True)
+                yield Button("▸ More settings", id="unfold", compact=True)
+            yield self._more
         with Vertical(id="about-side"):
             yield Sketch(id="about", classes="panel")
             yield Sketch(id="command", classes="panel")
+            yield Sketch(id="latest", classes="panel")
 
     def on_mount(self) -> None:
-        self._describe()
+        self._show(self._given)
+        self.watch(self.app, "runs", self._list_latest)
+
+    def _list_latest(self, runs: Sequence[Glance]) -> None:
+        latest = self.query_one("#latest", Sketch)
+        latest.border_title = "Latest runs"
+        latest.show(lambda width, height, palette: latest_runs(runs[:height], width, palette))
 
     def focus_first(self) -> None:
-        self.query(Choice).first().focus()
+        self.screen.set_focus(self.query(Choice).first())
 
-    async def take_data(self, data: str, options: ReadOptions) -> None:
+    def take_data(self, data: str, options: ReadOptions) -> None:
         self._reading[data] = options
-        await self._show(self._given | {"data": data})
+        self._show(self._given | {"data": data})
 
-    async def take_settings(self, settings: Settings) -> None:
+    def take_settings(self, settings: Settings) -> None:
         self._reading[settings.data] = settings.read_options()
         changed = {key: value for key, value in presets.changed_values(settings).items() if key not in _READING}
-        self._unfolded = any(key not in _MAIN for key in changed)
-        await self._show(changed | {"model": settings.model, "preset": settings.preset})
+        self._more.display = any(key not in _MAIN for key in changed)
+        self._show(changed | {"model": settings.model, "preset": settings.preset})
 
-    async def action_reset(self) -> None:
-        await self._show({"data": self._given.get("data", "")})
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not self._more.has_focus if action == "move" else True
 
-    async def action_unfold(self) -> None:
-        self._unfolded = not self._unfolded
-        await self._show(self._given)
-        if self._unfolded:
-            self.query("#more Field").first(Field).control.focus()
+    def action_move(self, step: int) -> None:
+        (self.screen.focus_next if step > 0 else self.screen.focus_previous)()
+
+    async def on_input_submitted(self) -> None:
+        await self.run_action("submit")
+
+    def action_reset(self) -> None:
+        self._show({"data": self._given.get("data", "")})
+
+    def action_unfold(self) -> None:
+        self._more.display = not self._more.display
+        self._show(self._given)
+        if self._more.display:
+            self.screen.set_focus(self._more)
         else:
             self.focus_first()
+
+    async def on_button_pressed(self, event: Button.Pressed) -> None:
+        await self.run_action("submit" if event.button.id == "start" else "unfold")
 
     def action_submit(self) -> None:
         self.post_message(self.Submitted(self._settings(), self._given.get("name")))
@@ -116,19 +144,27 @@ class TrainingForm(Container):
         # A field shows control characters as signs, so an untouched one must not replace its value.
         if event.value != self._typed(name):
             self._given[name] = event.value
-            if not event.value:
+            if not event.value.strip():
                 del self._given[name]
             self._describe()
 
-    async def on_choice_changed(self, event: Choice.Changed) -> None:
-        name = event.choice.name or ""
-        self._given[name] = event.choice.value
-        if name in ("model", "preset"):
-            await self._show(self._given)
+    def on_choice_changed(self, event: Choice.Changed) -> None:
+        self._show(self._given | {event.choice.name or "": event.choice.value})
+
+    @work
+    async def on_value_list_stepped(self, event: ValueList.Stepped) -> None:
+        name, value, base = event.name, event.choice, self._base()
+        if value is None:
+            question = f"{_description(name, base)} Leave it empty for the preset's value."
+            value = await self.app.push_screen_wait(Prompt(name, question, self._chosen(name, base).strip("–")))
+        if value is not None:
+            others = {key: given for key, given in self._given.items() if key != name}
+            self._show(others if value.strip() in ("", setting_text(getattr(base, name))) else others | {name: value})
+
+    def on_descendant_focus(self) -> None:
         self._describe()
 
-    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
-        self._explained = event.widget.name or "model"
+    def on_option_list_option_highlighted(self) -> None:
         self._describe()
 
     def _base(self) -> Settings:
@@ -158,34 +194,31 @@ class TrainingForm(Container):
     def _chosen(self, name: str, base: Settings) -> str:
         return (name != "preset" and self._typed(name)) or setting_text(getattr(base, name))
 
-    def _control(self, name: str, choices: tuple[str, ...], base: Settings | None = None) -> Widget:
-        if choices:
-            return Choice(choices, self._chosen(name, base or self._base()), name)
-        placeholder = setting_text(getattr(base, name)) if base else _PLACEHOLDERS.get(name, "")
-        return Input(self._typed(name), placeholder=placeholder, name=name, compact=True)
-
-    async def _show(self, given: Mapping[str, Any]) -> None:
-        registry.entry(given.get("model", Settings().model))  # A repeated run's model may not be installed.
+    def _show(self, given: Mapping[str, Any]) -> None:
         self._given = dict(given)
-        base, more = self._base(), self.query_one("#more")
-        await more.remove_children()
+        base = self._base()
         for field in self.query(Field):
             name = field.control.name or ""
             if isinstance(field.control, Choice):
                 field.control.offer(self._choices(name), self._chosen(name, base))
             elif isinstance(field.control, Input):
                 field.control.value = self._typed(name)
-        self.query_one("#unfold", Button).label = "▾ Fewer settings" if self._unfolded else "▸ More settings"
-        if self._unfolded:
-            others = [each for each in presets.describe(type(base)) if each.name not in (*_MAIN, *_READING)]
-            others.sort(key=lambda each: each.name in Settings.__struct_fields__)  # The model's own come first.
-            await more.mount_all(Field(each.name, self._control(each.name, each.choices, base)) for each in others)
-        self.set_class(self._unfolded, "-unfolded")
+        others = [each for each in presets.describe(type(base)) if each.name not in (*_MAIN, *_READING)]
+        others.sort(key=lambda each: each.name in Settings.__struct_fields__)  # The model's own come first.
+        self._more.show(
+            [NamedValue(name, self._chosen(name, base), choices, name in given) for name, _, choices in others]
+        )
+        changed = sum(each.name in given for each in others)
+        label = f"{'▾' if self._more.display else '▸'} More settings" + f" ({changed} changed)" * bool(changed)
+        self.query_one("#unfold", Button).label = label
+        self.query_one("#unfold").refresh(layout=True)
+        self.query_one("#fields").set_class(self._more.display, "-unfolded")
         self._describe()
 
     def _describe(self) -> None:
         about, command = self.query_one("#about", Sketch), self.query_one("#command", Sketch)
-        base, name = self._base(), self._explained
+        focused = self._more.pointed if self._more.has_focus else self.screen.focused
+        base, name = self._base(), (focused and focused.name) or "model"
         about.border_title = name.replace("_", " ").capitalize()
         about.show(lambda width, height, palette: list(self._explanation(name, base, height, palette)))
         try:
@@ -206,13 +239,17 @@ class TrainingForm(Container):
                 changes = ", ".join(f"{key} {setting_text(value)}" for key, value in values.items())
                 options[preset] = changes or "the model's defaults"
         else:
-            described = (each.description for each in presets.describe(type(base)) if each.name == name)
-            yield plain(_EXPLANATIONS.get(name) or next(described, ""))
+            yield plain(_description(name, base))
         for option, summary in options.items():
             if option == getattr(base, name):
                 yield Text.assemble(plain(f"{option:<10} ", f"bold {palette.primary}"), plain(summary))
-            elif height > len(options) + 1:
+            elif height >= len(options):
                 yield plain(f"{option:<10} {summary}", palette.muted)
         if self._given.get("data") == "sample" and name in ("data", "model"):
             yield from [Text()] * (height > len(options) + 3)
-            yield plain(SAMPLE_ORIGIN, palette.warning)
+            yield plain(SAMPLE_ORIGIN, palette.muted)
+
+
+def _description(name: str, settings: Settings) -> str:
+    described = (each.description for each in presets.describe(type(settings)) if each.name == name)
+    return _EXPLANATIONS.get(name) or next(described, "")

@@ -20,6 +20,11 @@ async def until(pilot, condition, seconds=60):
     return result
 
 
+async def see(pilot, *words):
+    """Wait until all of these are on the screen."""
+    await until(pilot, lambda: all(each in shown(pilot.app) for each in words))
+
+
 def shown(app):
     """The characters on the screen."""
     return "\n".join(strip.text for strip in app.screen._compositor.render_strips())

@@ -1,0 +1,108 @@
+import subprocess
+import sys
+
+from tests.app.tui.conftest import errors, see, shown, until
+from tests.app.tui.made_runs import curve, make_run
+from topotext.app.tui.app import TopotextApp
+from topotext.app.tui.themes import LIGHT, palette_of
+from topotext.app.tui.widgets.tab_strip import TABS
+from topotext.engine.errors import InputError
+from topotext.engine.preferences import load_preferences, remember_theme
+
+
+async def test_every_screen_opens_and_has_help():
+    app = TopotextApp()
+    async with app.run_test() as pilot:
+        for tab in TABS:
+            await pilot.press(tab.function_key, "f1")
+            await see(pilot, "esc close")
+            await pilot.press("escape")
+            assert (app.current_mode, app.screen.help_page, errors(app)) == (tab.name, tab.name, [])
+
+
+async def test_digits_clicks_and_esc_move_between_screens():
+    app = TopotextApp()
+    async with app.run_test() as pilot:
+        await pilot.press("2", "up", "3")
+        await see(pilot, "F4 Runs", "topotext train 3")
+        await pilot.click("#tab-runs")
+        await until(pilot, lambda: app.current_mode == "runs")
+        await pilot.press("escape", "escape")
+        assert app.current_mode == "data"
+
+
+async def test_the_current_run_is_the_newest_with_weights_until_one_is_chosen():
+    older, newer = make_run("older", curve(), 0.8, days_old=3), make_run("newer", curve(), 0.8, days_old=2)
+    make_run("no-weights", curve(), days_old=1)
+    app = TopotextApp()
+    async with app.run_test() as pilot:
+        assert app.current_run == newer
+        await pilot.press("f8", "down", "enter")
+        await see(pilot, "◆ older")
+        assert app.current_run == older
+
+
+async def test_any_workers_error_is_a_titled_message():
+    def refuse():
+        raise InputError("No [/b]", "Because \x1b[2J.", "Try [again].")
+
+    app = TopotextApp()
+    async with app.run_test(notifications=True) as pilot:
+        app.screen.run_worker(refuse, thread=True)
+        await see(pilot, "No [/b]", "Because ␛[2J.", "Try [again].")
+        app.screen.query_one("SourceList").run_worker(lambda: 1 / 0, thread=True)
+        await see(pilot, "Unexpected error", "ZeroDivisionError")
+
+
+async def test_the_palette_offers_what_fits_the_moment_and_runs_it():
+    run, app = make_run("only", curve(), 0.8), TopotextApp()
+    async with app.run_test() as pilot:
+        await pilot.press("3")
+        await see(pilot, "Scores and settings")
+        titles = {command.title for command in app.get_system_commands(app.screen)}
+        assert {"Rename", "Delete", "Theme"} <= titles
+        assert not {"Stop", "Resume", "Open a file"} & titles
+        await pilot.press("ctrl+p", *"renam")
+        await until(pilot, lambda: "another name" in shown(app) and "Go to" not in shown(app))
+        await pilot.press("enter")
+        await see(pilot, "Rename the run")
+        await pilot.press("x", "enter")
+        await until(pilot, lambda: run.manifest().name == "x")
+
+
+async def test_the_theme_is_remembered_and_reaches_the_drawings():
+    app = TopotextApp()
+    async with app.run_test() as pilot:
+        dark = app.palette
+        app.theme = LIGHT
+        await until(pilot, lambda: load_preferences().theme == LIGHT)
+        assert app.palette != dark
+    assert TopotextApp().palette == app.palette
+    remember_theme("one that is gone")
+    assert TopotextApp().palette == dark
+
+
+def test_every_theme_gives_a_palette():
+    for theme in TopotextApp().available_themes.values():
+        palette = palette_of(theme.to_color_system().generate())
+        assert palette.primary != palette.background
+
+
+def test_the_first_screens_load_no_heavy_library():
+    screens = ", ".join(f"topotext.app.tui.screens.{name}" for name in ("data", "train", "runs"))
+    heavy = "{'torch', 'transformers', 'numpy', 'sklearn', 'plotext'}"
+    code = f"import sys, topotext.app.tui.app, {screens}; print({heavy} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_snapshot_of_a_finished_run_in_the_light_theme(snap_compare):
+    make_run("tickets-cscn", curve(), 0.86)
+    remember_theme(LIGHT)
+
+    async def open_run(pilot):
+        await pilot.press("3")
+        await see(pilot, "Scores and settings")
+        await pilot.press("enter")
+        await see(pilot, "Took 0:42", "n New")
+
+    assert snap_compare(TopotextApp(), run_before=open_run)
