@@ -140,6 +140,26 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self._loaded()
         return self._run.metrics()
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A fitted model pickles as the files of its run, which is how joblib and `deepcopy` carry it."""
+        files = None
+        if hasattr(self, "classes_"):
+            with tempfile.TemporaryDirectory() as folder:
+                paths = copy_run(self._run, Path(folder)).path.rglob("*")
+                files = {
+                    str(path.relative_to(Path(folder).resolve())): path.read_bytes() for path in paths if path.is_file()
+                }
+        return {"parameters": self.get_params(), "files": files}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state["parameters"])
+        if state["files"]:
+            self._folder = _TemporaryFolder()
+            for name, content in state["files"].items():
+                (self._folder.path / name).parent.mkdir(parents=True, exist_ok=True)
+                (self._folder.path / name).write_bytes(content)
+            self._adopt(Run(self._folder.path))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False

@@ -11,8 +11,8 @@ from topotext.engine.training.checkpoints import Checkpoint, Checkpoints
 from topotext.engine.training.stage import Stage
 
 
-class Stopped(Exception):
-    """The user asked the training to stop."""
+class Stopped(BaseException):
+    """The user asked the training to stop. Like `KeyboardInterrupt`, it passes through handlers of errors."""
 
 
 class Pace:

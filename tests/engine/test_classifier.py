@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -21,6 +23,7 @@ def test_fit_predict_explain_save_and_load(tiny_encoder, tmp_path):
     assert find_run("saved").manifest().counts == {"train": 36, "validation": 3, "test": 0, "unlabelled": 1}
     loaded = Classifier.load(tmp_path / "saved")
     assert np.array_equal(loaded.predict_proba(NEW), model.predict_proba(NEW))
+    assert np.array_equal(pickle.loads(pickle.dumps(model)).predict_proba(NEW), model.predict_proba(NEW))
     assert clone(loaded).get_params()["encoder"] == tiny_encoder
 
 
