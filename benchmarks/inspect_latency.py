@@ -92,6 +92,7 @@ def remove(run: Run) -> None:
 
 
 async def benchmark(run: Run, count: int) -> None:
+    run.settings()  # A run that cannot be read fails here, and not after a long wait for its answer.
     app = TimedApp()
     async with app.run_test(size=(140, 40)):
         await app.time("warming up", InspectText("warming up", run))

@@ -123,9 +123,11 @@ class InspectScreen(ExplorerScreen):
         if (leaving := getattr(inquiry, seat)) and not leaving.run.exists:
             self.notify(f"{visible(leaving.name)} has been deleted.", severity="warning", markup=False)
         self.workers.cancel_group(self, seat)
+        inquiry.refusal = ""
         try:
             respondent = run and Respondent(run)
         except TopotextError as error:
+            inquiry.refusal = f"{error.title}. F8 chooses another."
             self.post_message(ShowError(error))
         setattr(inquiry, seat, respondent)
         if respondent:

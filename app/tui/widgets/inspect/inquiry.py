@@ -21,6 +21,8 @@ class Inquiry:
         self.order: Order = "effect"
         self.first: Respondent | None = None
         self.second: Respondent | None = None
+        self.refusal = ""
+        """Why the current run could not be opened, if it could not."""
         self.shape = Dissection("", ComplexRule())
         self.measures = Measures({}, {})
 
@@ -72,7 +74,7 @@ class Inquiry:
     def waiting(self) -> str | None:
         """Why there is no answer to show, if there is none."""
         if self.first is None:
-            return "No run yet. F3 opens Train; the complex needs no model."
+            return self.refusal or "No run yet. F3 opens Train; the complex needs no model."
         if self.first.trouble:
             return f"{self.first.trouble.title}. {self.first.trouble.cause} {self.first.trouble.advice}"
         if not self.first.ready:
