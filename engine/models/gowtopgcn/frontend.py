@@ -1,0 +1,80 @@
+"""From strings to what the network meets: all that is frozen before the graph stage."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import sparse
+from torch import Tensor
+
+from topotext.engine.models.encoders.encoder import Encoder
+from topotext.engine.models.encoders.source import Report
+from topotext.engine.models.gowtopgcn.features import BiLstm
+from topotext.engine.models.gowtopgcn.settings import GowtopgcnSettings
+from topotext.engine.models.gowtopgcn.topic_model import TopicEncoder
+from topotext.engine.models.gowtopgcn.votes import Votes
+from topotext.engine.topology.corpus_graph import document_edges, tf_idf, word_counts
+from topotext.engine.topology.vocabulary import Documents, Vocabulary
+
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？])|\n")
+_OPENING_CHARACTERS = 300
+
+
+@dataclass
+class Frontend:
+    """Its parts are filled in as the stages finish."""
+
+    settings: GowtopgcnSettings
+    vocabulary: Vocabulary
+    idf: np.ndarray
+    encoder: Encoder | None
+    topic_encoder: TopicEncoder | None = None
+    lstm: BiLstm | None = None
+    words: Tensor | None = None
+    """Each word's features [words, width]."""
+    votes: Votes | None = None
+
+    def weights(self, documents: Documents) -> sparse.csr_array:
+        counts = word_counts(documents, len(self.vocabulary), self.settings.opening_weight)
+        return tf_idf(counts, self.idf, self.settings.damped_counts)
+
+    def mixtures(self, weights: sparse.csr_array) -> np.ndarray:
+        if self.topic_encoder is None:
+            return np.zeros((weights.shape[0], 0), np.float32)
+        return self.topic_encoder.mixtures(weights)
+
+    def linked(self, weights: sparse.csr_array) -> sparse.csr_array:
+        """The weights that become edges: none where the graph is switched off."""
+        return weights if self.settings.graph else sparse.csr_array(weights.shape, dtype=np.float32)
+
+    def edges(self, weights: sparse.csr_array, mixtures: np.ndarray) -> sparse.csr_array:
+        return document_edges(self.linked(weights), mixtures)
+
+    def vectors(self, texts: Sequence[str], report: Report | None = None) -> np.ndarray:
+        """The encoder's vectors [texts, views, size] of each text and of its first sentence, where asked for."""
+        wanted = [(self.settings.text_vector, str), (self.settings.opening_vector, opening)]
+        views = [view for asked, view in wanted if asked]
+        if self.encoder is None or not views:
+            return np.zeros((len(texts), 0, 0), np.float32)
+        vectors = self.encoder.encode([view(text) for text in texts for view in views], report)
+        return vectors.reshape(len(texts), len(views), -1)
+
+    def features(self, documents: Documents, vectors: np.ndarray) -> Tensor:
+        """The BiLSTM's features, then the encoder's, each with entries of about size 1."""
+        assert self.lstm is not None and self.words is not None
+        read = self.lstm.features(self.words, documents, np.arange(len(documents)))
+        features = torch.cat([read, torch.as_tensor(vectors, device=read.device).flatten(1)], 1)
+        features[:, read.shape[1] :] *= vectors.shape[2] ** 0.5
+        return features
+
+    def heard(self, weights: sparse.csr_array, vectors: np.ndarray) -> np.ndarray:
+        if self.votes is None:
+            return np.zeros((len(vectors), 0), np.float32)
+        return self.votes.heard(self.linked(weights), vectors)
+
+
+def opening(text: str) -> str:
+    """The first sentence or line, which in a long text is often its title."""
+    return _SENTENCE_END.split(text.lstrip()[:_OPENING_CHARACTERS], maxsplit=1)[0].rstrip()

@@ -1,0 +1,124 @@
+"""One graph of words, topics and documents (Vo, 2021), in compressed sparse rows.
+
+Words and then topics are numbered together as *hubs*: the nodes that stay when a new text arrives. No edge joins two
+documents, so the adjacency is one block among the hubs and one from documents to hubs.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import sparse
+
+from topotext.engine.topology.vocabulary import Documents
+
+OPENING_WORDS = 10
+_PAIRS_A_CHUNK = 1 << 15
+
+
+@dataclass(frozen=True)
+class Links:
+    """Some documents' rows of the normalised adjacency."""
+
+    to_hubs: sparse.csr_array
+    """[documents, hubs]"""
+    to_self: np.ndarray
+
+    @classmethod
+    def of(cls, edges: sparse.csr_array, hub_degrees: np.ndarray) -> Self:
+        """A document's degree is its self loop plus its weights. The hubs' degrees are given, and it adds nothing."""
+        degrees = 1 + edges.sum(1)
+        return cls(_scaled(edges, degrees**-0.5, hub_degrees**-0.5), (1 / degrees).astype(np.float32))
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        return type(self)(self.to_hubs[rows], self.to_self[rows])
+
+
+@dataclass(frozen=True)
+class CorpusGraph:
+    """Â = D^-½ (A + I) D^-½, as its blocks."""
+
+    among_hubs: sparse.csr_array
+    """[hubs, hubs], self loops included."""
+    links: Links
+    hub_degrees: np.ndarray
+
+    @classmethod
+    def of(cls, among_hubs: sparse.csr_array, of_documents: sparse.csr_array) -> Self:
+        looped = among_hubs + sparse.eye_array(among_hubs.shape[0], dtype=np.float32, format="csr")
+        degrees = (looped.sum(1) + of_documents.sum(0)).astype(np.float32)
+        return cls(_scaled(looped, degrees**-0.5, degrees**-0.5), Links.of(of_documents, degrees), degrees)
+
+    @property
+    def edges(self) -> int:
+        """Undirected, without the self loops."""
+        return (self.among_hubs.nnz - len(self.hub_degrees)) // 2 + self.links.to_hubs.nnz
+
+
+def word_counts(documents: Documents, words: int, opening_weight: float = 1.0) -> sparse.csr_array:
+    """[documents, words]. Each of a document's first `OPENING_WORDS` counts `opening_weight` times."""
+    weights = np.ones(len(documents.words), np.float32)
+    for place in range(OPENING_WORDS):
+        weights[documents.starts[:-1][documents.lengths > place] + place] = opening_weight
+    counts = sparse.csr_array((weights, documents.words, documents.starts), (len(documents), words), copy=True)
+    counts.sum_duplicates()
+    return counts
+
+
+def inverse_frequency(counts: sparse.csr_array) -> np.ndarray:
+    """1 + ln((1 + documents) / (1 + those with the word)), so that a word in every document keeps its edges."""
+    spread = np.bincount(counts.indices, minlength=counts.shape[1])
+    return (1 + np.log((1 + counts.shape[0]) / (1 + spread))).astype(np.float32)
+
+
+def tf_idf(counts: sparse.csr_array, idf: np.ndarray, damped: bool = False) -> sparse.csr_array:
+    """Each row has length 1, or is empty. `damped` takes 1 + ln(count) for the count."""
+    weights = counts.copy()
+    weights.data = (1 + np.log(counts.data) if damped else counts.data) * idf[counts.indices]
+    weights.data /= np.repeat(np.sqrt(weights.power(2).sum(1)), np.diff(weights.indptr))
+    return weights
+
+
+def word_edges(documents: Documents, features: np.ndarray, min_count: int = 1) -> sparse.csr_array:
+    """[words, words], symmetric: the cosine, where positive, of two words that are adjacent `min_count` times."""
+    owners, first, second = documents.owners(), documents.words[:-1], documents.words[1:]
+    adjacent = (owners[:-1] == owners[1:]) & (first != second)
+    first, second = first[adjacent], second[adjacent]
+    ends = np.minimum(first, second), np.maximum(first, second)
+    pairs = sparse.coo_array((np.ones(len(first), np.float32), ends), (len(features),) * 2).tocsr().tocoo()
+    low, high = pairs.row[pairs.data >= min_count], pairs.col[pairs.data >= min_count]
+    units = features / np.maximum(np.linalg.norm(features, axis=1, keepdims=True), 1e-12)
+    cosines = np.empty(len(low), np.float32)
+    for start in range(0, len(low), _PAIRS_A_CHUNK):
+        chunk = slice(start, start + _PAIRS_A_CHUNK)
+        cosines[chunk] = np.einsum("ij,ij->i", units[low[chunk]], units[high[chunk]])
+    positive = cosines > 0
+    upper = sparse.csr_array((cosines[positive], (low[positive], high[positive])), pairs.shape)
+    return upper + upper.T
+
+
+def hub_edges(among_words: sparse.csr_array, topics_given_word: np.ndarray) -> sparse.csr_array:
+    """[hubs, hubs]: the word–word edges, and each word's edge to its likeliest topic."""
+    to_topics = _likeliest(topics_given_word)
+    return sparse.block_array([[among_words, to_topics], [to_topics.T, None]], format="csr")
+
+
+def document_edges(weights: sparse.csr_array, mixtures: np.ndarray) -> sparse.csr_array:
+    """[documents, hubs]: TF-IDF to its words, and its likeliest topic. With no known word it has no edge."""
+    has_words = np.diff(weights.indptr)[:, None] > 0
+    return sparse.hstack([weights, _likeliest(mixtures * has_words)], format="csr")
+
+
+def _likeliest(probabilities: np.ndarray) -> sparse.csr_array:
+    """Only the largest entry of each row."""
+    if not probabilities.size:
+        return sparse.csr_array(probabilities.shape, dtype=np.float32)
+    largest = probabilities.max(1).astype(np.float32)
+    edges = sparse.csr_array((largest, probabilities.argmax(1), np.arange(len(largest) + 1)), probabilities.shape)
+    edges.eliminate_zeros()
+    return edges
+
+
+def _scaled(matrix: sparse.csr_array, by_row: np.ndarray, by_column: np.ndarray) -> sparse.csr_array:
+    weights = matrix.data * np.repeat(by_row, np.diff(matrix.indptr)) * by_column[matrix.indices]
+    return sparse.csr_array((weights.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)

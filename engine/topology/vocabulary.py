@@ -1,0 +1,134 @@
+"""A corpus's words: stop words dropped, the rest stemmed and numbered."""
+
+import unicodedata
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from typing import Self
+
+import numpy as np
+import snowballstemmer
+
+from topotext.engine.files import ASSETS
+from topotext.engine.topology.tokens import words_of
+
+NO_LANGUAGE = "none"
+_LONGEST_WORD = 40
+_SMALL_VOCABULARY = 3000
+_TEXTS_A_REPORT = 1000
+
+
+@dataclass(frozen=True)
+class Documents:
+    """Texts as word numbers, end to end."""
+
+    words: np.ndarray
+    starts: np.ndarray
+    """Where each document begins in `words`, and then where the last one ends."""
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    def first(self, count: int) -> Self:
+        return type(self)(self.words[: self.starts[count]], self.starts[: count + 1])
+
+    def owners(self) -> np.ndarray:
+        """The document of each entry of `words`."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.lengths)
+
+    def padded(self, rows: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+        """The first words of some documents [rows, longest], and how many each has. The padding means nothing."""
+        lengths = np.minimum(self.starts[rows + 1] - self.starts[rows], limit)
+        inside = np.arange(lengths.max(initial=1)) < lengths[:, None]
+        words = np.zeros(inside.shape, np.int64)
+        words[inside] = self.words[(self.starts[rows, None] + np.arange(inside.shape[1]))[inside]]
+        return words, lengths
+
+
+class Vocabulary:
+    def __init__(self, stems: list[str], forms: list[str], language: str) -> None:
+        self.stems = stems
+        self.forms = forms
+        """Each stem's commonest written form."""
+        self.language = language
+        self._numbers = {stem: number for number, stem in enumerate(stems)}
+
+    def __len__(self) -> int:
+        return len(self.stems)
+
+    @classmethod
+    def learn(
+        cls,
+        texts: Sequence[str],
+        language: str,
+        min_texts: int = 1,
+        most: int | None = None,
+        report: Callable[[str, int, int], None] | None = None,
+    ) -> Self:
+        """The stems of at least `min_texts` texts, commonest first. A small vocabulary keeps even its rarest."""
+        written: Counter[tuple[str, str]] = Counter()
+        spread: Counter[str] = Counter()
+        for text in _reported(texts, "find words", report):
+            terms = _terms(text, language)
+            written.update(terms)
+            spread.update({stem for stem, _ in terms})
+        least = min_texts if len(spread) > _SMALL_VOCABULARY else 1
+        stems = sorted((stem for stem in spread if spread[stem] >= least), key=lambda stem: (-spread[stem], stem))
+        forms: dict[str, str] = {}
+        for (stem, form), _ in written.most_common():
+            forms.setdefault(stem, form)
+        return cls(stems[:most], [forms[stem] for stem in stems[:most]], language)
+
+    def documents(self, texts: Sequence[str], report: Callable[[str, int, int], None] | None = None) -> Documents:
+        """The known words of each text, in order."""
+        words, starts, numbers = array("i"), [0], self._numbers
+        for text in _reported(texts, "number words", report):
+            words.extend([numbers[stem] for stem, _ in _terms(text, self.language) if stem in numbers])
+            starts.append(len(words))
+        return Documents(np.array(words, np.int32), np.array(starts))
+
+
+def languages() -> list[str]:
+    # Snowball's two older algorithms are not languages.
+    return [*sorted(name for name in snowballstemmer.algorithms() if "porter" not in name), NO_LANGUAGE]
+
+
+def _terms(text: str, language: str) -> list[tuple[str, str]]:
+    terms_of = _analyser(language)
+    return [term for token in words_of(text) for term in terms_of(token)]
+
+
+@cache
+def _analyser(language: str) -> Callable[[str], tuple[tuple[str, str], ...]]:
+    """From a token to the stem and written form of each of its parts that is a word and no stop word."""
+    listed = ASSETS / "stop_words" / f"{language}.txt"
+    stop_words = frozenset(listed.read_text(encoding="utf-8").split() if listed.exists() else ())
+
+    def stem(word: str) -> str:
+        # A stemmer holds its word as it works, so threads cannot share one.
+        return word if language == NO_LANGUAGE else snowballstemmer.stemmer(language).stemWord(word)
+
+    @lru_cache(maxsize=200_000)
+    def terms_of(token: str) -> tuple[tuple[str, str], ...]:
+        parts = token.replace("'", "-").split("-")
+        return tuple((stem(part), part) for part in parts if part not in stop_words and _is_word(part))
+
+    return terms_of
+
+
+def _is_word(part: str) -> bool:
+    """Bare numbers and punctuation are not words. An emoji is."""
+    return len(part) <= _LONGEST_WORD and any(sign.isalpha() or unicodedata.category(sign) == "So" for sign in part)
+
+
+def _reported(texts: Sequence[str], task: str, report: Callable[[str, int, int], None] | None) -> Iterator[str]:
+    for done, text in enumerate(texts, 1):
+        yield text
+        if report and (done % _TEXTS_A_REPORT == 0 or done == len(texts)):
+            report(task, done, len(texts))
