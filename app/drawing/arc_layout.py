@@ -150,7 +150,7 @@ def _stack(side: Side, width: int) -> None:
         for level in range(stub.level):
             stems[level] |= 1 << stub.column
 
-    side.height = max((drawn.level + 1 for drawn in (*side.arcs, *side.stubs.values())), default=0)
+    side.height = 1 + max([-1, *(arc.level for arc in side.arcs), *(stub.level for stub in side.stubs.values())])
     for arc in side.folded:
         arc.level = side.height
     side.height += bool(side.folded)

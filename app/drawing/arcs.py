@@ -138,7 +138,9 @@ class ArcDiagram:
         tint = wash(effect_colour(effect, palette), 0.42 * abs(effect) / self._most_effect, palette) if effect else ""
         if word in self._near:
             return f"bold underline {palette.text} {tint}"
-        return f"{palette.muted} {tint}" if self._selected else f"bold {palette.text} {tint}"
+        if self._selected:
+            return f"{palette.text if abs(effect or 0) > self._most_effect / 3 else palette.muted} {tint}"
+        return f"bold {palette.text} {tint}"
 
     def _pen(self, edge: Simplex, colour: str) -> tuple[_Pen, str]:
         palette, lit = self._palette, edge in self._lit
@@ -151,7 +153,7 @@ class ArcDiagram:
             return _HEAVY, palette.accent
         if edge in self._near:
             return _THIN._replace(rank=2), colour
-        return _THIN, palette.faint if self._selected else palette.warning if edge in self.shape.formed else colour
+        return _THIN, palette.warning if edge in self.shape.formed else palette.faint if self._selected else colour
 
     def _paint_arrow(self, canvas: Canvas, slot: Slot, copies: int, y: int) -> None:
         edge = (slot.word, slot.word + 1)
@@ -175,7 +177,7 @@ class ArcDiagram:
 
     def _paint_line(self, canvas: Canvas, line: Arc | Stub, edge: Simplex, y: int, step: int, colour: str) -> None:
         (pen, style), row = self._pen(edge, colour), y + step * line.level
-        left, right = pen.corners[:2] if step < 0 else pen.corners[2:]
+        left, right = tuple(pen.corners[:2] if step < 0 else pen.corners[2:])
         if isinstance(line, Arc):
             stems, head = [line.start, line.end], line.end
             inside = abs(line.end - line.start) - 1

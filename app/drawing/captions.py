@@ -23,7 +23,7 @@ def legend(measures: Measures, label: str | None, palette: Palette) -> Text:
     parts = []
     if measures.attention:
         parts.append(Text.assemble(("▂▅█", palette.primary), " attention"))
-    if measures.effects and label is not None:
+    if label is not None:
         signs = (("+", palette.success), " for, ", ("−", palette.error), " against ")
         parts.append(Text.assemble("effect in points: ", *signs, shown_word(label)))
     return Text("   ", palette.muted).join(parts)

@@ -20,7 +20,7 @@ def draw_difference(before: str, after: str, palette: Palette) -> Text:
     for change, start, end, new_start, new_end in SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
         words = old[start:end]
         if change == "equal":
-            lead, trail = _CONTEXT * (start > 0), _CONTEXT * (end < len(old) or new_end < len(new))
+            lead, trail = _CONTEXT * (start + new_start > 0), _CONTEXT * (end < len(old) or new_end < len(new))
             if len(words) > lead + trail + 2:
                 words[lead : len(words) - trail] = ["…"]
             parts.append(Text(" ".join(words), palette.muted))

@@ -8,6 +8,7 @@ from rich.text import Text
 from textual import events, work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.timer import Timer
 from textual.widgets import Input
 
 from topotext.app.drawing.effects import Order
@@ -30,6 +31,7 @@ from topotext.engine.records.questions import Question
 from topotext.engine.runs.folder import Run
 from topotext.engine.topology.neighbourhood import is_self_edge
 
+_CATCH_UP_SECONDS = 0.15
 _NEED_A_RUN = {"pick_label", "next_view", "beside", "sort"}
 
 
@@ -61,6 +63,7 @@ class InspectScreen(ExplorerScreen):
         self._run: Run | None = None
         self._export_name = "inspect.svg"
         self._offered: list[bool] = []
+        self._catch_up: Timer | None = None
 
     @property
     def sentence(self) -> Sentence:
@@ -95,6 +98,9 @@ class InspectScreen(ExplorerScreen):
 
     def redraw(self) -> None:
         inquiry, palette = self.inquiry, self.app.palette
+        if self._catch_up:
+            self._catch_up.stop()
+            self._catch_up = None
         self.query_one(Entry).show(inquiry, palette)
         self.board.redraw()
         said = notices(inquiry.shape.shape, inquiry.explanation)
@@ -177,10 +183,15 @@ class InspectScreen(ExplorerScreen):
         self.inquiry.text, self.inquiry.selected = self.sentence.text, None
         self.inquiry.token_attention = self.board.view is self.board.transformer
         self.inquiry.reshape()
-        self.ask()
+        self.inquiry.consult()
+        # The complex gets the first frame to itself. The rest is redrawn with the answer, or soon after without one.
+        self.board.complex.redraw()
+        self._catch_up = self._catch_up or self.set_timer(_CATCH_UP_SECONDS, self.redraw)
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         inquiry, board = self.inquiry, self.board
+        if self._catch_up:
+            self.redraw()
         if isinstance(event.widget, Sentence):
             inquiry.selected = None
         else:
@@ -192,6 +203,8 @@ class InspectScreen(ExplorerScreen):
         self._show_selection()
 
     def on_select(self, message: Select) -> None:
+        if self._catch_up:  # It was picked from a pane that still shows the text before this one.
+            return
         self.inquiry.selected = message.simplex
         self._show_selection()
         if message.switch:
@@ -269,24 +282,29 @@ class InspectScreen(ExplorerScreen):
             self.action_edit()
         self.ask()
 
-    def action_pick_label(self) -> None:
-        if self.inquiry.first:
-            labels = [(label, Explain(label)) for label in self.inquiry.first.labels]
-            options = [(Text("whichever is likeliest", "italic"), Explain(None)), *labels]
-            self.app.push_screen(Choose("Explain a label", options), lambda chosen: chosen and self.on_explain(chosen))
+    @work(exclusive=True, group="dialog")
+    async def action_pick_label(self) -> None:
+        labels = self.inquiry.first.labels if self.inquiry.first else ()
+        options = [(Text("whichever is likeliest", "italic"), Explain(None))]
+        options += [(plain(label), Explain(label)) for label in labels]
+        if chosen := await self.app.push_screen_wait(Choose("Explain a label", options)):
+            self.on_explain(chosen)
 
-    def action_beside(self) -> None:
+    @work(exclusive=True, group="dialog")
+    async def action_beside(self) -> None:
         if self.inquiry.second:
             self._seat("second", None)
-        else:
-            dialog = PickRun("A second run", lambda run: run.has_weights and run != self._run)
-            self.app.push_screen(dialog, lambda run: run and self._seat("second", run))
+            return
+        dialog = PickRun("A second run", lambda run: run.has_weights and run != self._run)
+        if run := await self.app.push_screen_wait(dialog):
+            self._seat("second", run)
 
-    def action_history(self) -> None:
+    @work(exclusive=True, group="dialog")
+    async def action_history(self) -> None:
         self.sentence.remember()
         options = [(plain(text, width=200), text) for text in reversed(self.sentence.history)]
-        dialog = Choose("Earlier texts", options, empty="No earlier text matches.")
-        self.app.push_screen(dialog, lambda text: text and self._take(text))
+        if text := await self.app.push_screen_wait(Choose("Earlier texts", options, empty="No earlier text matches.")):
+            self._take(text)
 
     @work(exclusive=True, group="example")
     async def action_example(self) -> None:
@@ -294,7 +312,7 @@ class InspectScreen(ExplorerScreen):
 
         self._take(random.choice(await asyncio.to_thread(example_texts, self._run)))
 
-    @work(exclusive=True, group="export")
+    @work(exclusive=True, group="dialog")
     async def action_export(self) -> None:
         picture = self.app.export_screenshot(title="topotext")  # Before a dialog covers it.
         question = "End the name in .svg for a picture of this view, or .json for its numbers."

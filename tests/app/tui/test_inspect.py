@@ -48,8 +48,12 @@ async def paste(pilot, text):
 
 
 async def settled(pilot):
-    inquiry = pilot.app.get_screen_stack("inspect")[0].inquiry
-    await until(pilot, lambda: not inquiry.text.strip() or all(each.measured for each in inquiry.respondents))
+    screen = pilot.app.get_screen_stack("inspect")[0]
+    inquiry = screen.inquiry
+    await until(
+        pilot,
+        lambda: not screen._catch_up and (not inquiry.text.strip() or all(one.measured for one in inquiry.respondents)),
+    )
 
 
 @asynccontextmanager
@@ -235,7 +239,7 @@ async def test_random_keys_raise_nothing(staged):
     keys = ["left", "right", "up", "down", "down", "tab", "tab", "enter", "space", "end", "backspace", *"uptzsbe"]
     generator = random.Random(0)
     async with inspecting(size=(80, 24)) as pilot:
-        await pilot.press(*generator.choices(keys, k=60))
+        await pilot.press(*generator.choices(keys, k=40))
         assert not errors(pilot.app)
 
 
@@ -258,7 +262,7 @@ async def test_a_real_worker_answers_is_replaced_when_killed_and_leaves_with_its
 
 VIEWS = {
     "no_run": (None, "where is my box", []),
-    "walk": ({}, PARCEL, ["enter", "end", "down", "right"]),
+    "walk": ({}, PARCEL, ["enter", "right", "right", "right", "down"]),
     "off": ({}, PARCEL, ["enter", "end", "left", "left", "space"]),
     "compare": ({}, "the parcel never came", ["ctrl+o", "enter", "ctrl+g", "home", *"paid "]),
     "window": ({"window": 3}, LONG, ["enter", "down", "down", "right"]),

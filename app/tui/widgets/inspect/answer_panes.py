@@ -23,10 +23,7 @@ class PredictionPane(ListPane):
         self.entitle("Prediction", compared if explanation else "")
         if explanation is None:
             return self.say(inquiry.waiting() or "", width)
-        verdicts = [
-            Verdict(each.name, each.explanation and each.explanation.prediction, each.before)
-            for each in inquiry.respondents
-        ]
+        verdicts = [Verdict(each.name, each.prediction, each.before) for each in inquiry.respondents]
         sheet = draw_prediction(verdicts, explanation, width, self.app.palette)
         label = inquiry.explained_label
         self.cursor = sheet.keys.index(label) if self.has_focus and label in sheet.keys else None

@@ -32,7 +32,7 @@ class ComplexPane(Pane):
 
     def draw(self, width: int) -> Sheet:
         inquiry, palette, tall = self.inquiry, self.app.palette, self.screen.has_class("-tall")
-        shape, selected = inquiry.shape, inquiry.selected
+        shape, selected, explanation = inquiry.shape, inquiry.selected, inquiry.explanation
         if not shape.shape.words:
             self.diagram = None
             self.entitle("Complex")
@@ -44,14 +44,17 @@ class ComplexPane(Pane):
         diagram.mark(inquiry.measures, selected, palette)
 
         self.entitle(complex_title(shape), legend(inquiry.measures, inquiry.explained_label, palette))
-        lines = 2 if selected and not self.screen.has_class("-short") else 1
+        lines = 2 if tall or (selected and not self.screen.has_class("-short")) else 1
         if selected:
-            words = describe_piece(shape, selected, inquiry.measures, inquiry.explanation, palette)
+            words = describe_piece(shape, selected, inquiry.measures, explanation, palette)
         else:
             words = describe_complex(shape, palette)
         caption = paragraph(words, width, lines)
-        foot = [Text()] * ((3 if tall else lines) - len(caption)) + caption
-        return Sheet([Text()] * tall, range(diagram.height), diagram.line, foot)
+        foot = [Text()] * (lines - len(caption)) + caption
+        # Where there is room, the words keep their row as the first arcs come and go above them.
+        margin = (3 if tall else 1) - diagram.rows_of((0,))[1].start
+        crowded = self.screen.has_class("-short") or diagram.height > 7 or (explanation and explanation.corpus)
+        return Sheet([] if crowded else [Text()] * margin, range(diagram.height), diagram.line, foot)
 
     def follow(self, simplex: Simplex) -> None:
         if self.diagram and self.diagram.shape is self.inquiry.shape:

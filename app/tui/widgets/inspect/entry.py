@@ -32,10 +32,10 @@ class Entry(Vertical):
         yield Line(id="pinned")
 
     def show(self, inquiry: Inquiry, palette: Palette) -> None:
-        self.query_one("#answer", Line).show(_answer(inquiry.explanation and inquiry.explanation.prediction, palette))
+        self.query_one("#answer", Line).show(_answer(inquiry.first.prediction if inquiry.first else None, palette))
         pinned = Text()
         if inquiry.pinned:
-            before = _answer(inquiry.first and inquiry.first.before, palette)
+            before = _answer(inquiry.first.before if inquiry.first else None, palette)
             pinned = Text.assemble(("⚑ pinned ", palette.accent), before, "  " * bool(before))
             pinned += draw_difference(inquiry.pinned.text, inquiry.text, palette)
         self.query_one("#pinned", Line).show(pinned)

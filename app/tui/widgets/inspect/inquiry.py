@@ -28,11 +28,11 @@ class Inquiry:
 
     @property
     def explanation(self) -> Explanation | None:
-        return self.first and self.first.explanation
+        return self.first.explanation if self.first else None
 
     @property
     def explained_label(self) -> str | None:
-        return self.label or (self.explanation and self.explanation.explained_label)
+        return self.label or (self.explanation.explained_label if self.explanation else None)
 
     @property
     def respondents(self) -> list[Respondent]:
@@ -64,7 +64,7 @@ class Inquiry:
 
     def measures_of(self, respondent: Respondent | None) -> Measures:
         """Attention may be a keystroke old, but an effect is shown only for the very text that it was measured on."""
-        explanation = respondent and respondent.explanation
+        explanation = respondent.explanation if respondent else None
         attention, effects = self.shape.measures(explanation)
         holds = (
             respondent and respondent.answered and explanation and explanation.explained_label == self.explained_label

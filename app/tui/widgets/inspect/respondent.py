@@ -33,7 +33,11 @@ class Respondent:
     @property
     def explanation(self) -> Explanation | None:
         """It may be of an earlier question."""
-        return self._answer and self._answer.explanation
+        return self._answer.explanation if self._answer else None
+
+    @property
+    def prediction(self) -> Prediction | None:
+        return self.explanation.prediction if self.explanation else None
 
     @property
     def answered(self) -> bool:
@@ -105,4 +109,4 @@ class Respondent:
 
 def _subject(question: Question | None) -> tuple[str, tuple[Piece, ...]] | None:
     """What decides the prediction."""
-    return question and (question.text, question.off)
+    return (question.text, question.off) if question else None
