@@ -115,7 +115,9 @@ def main(repeats: int) -> None:
     times: dict[str, list[tuple[float, float]]] = {}
     with tempfile.TemporaryDirectory() as home:
         os.environ |= {"TOPOTEXT_HOME": home, "TERM": "xterm-256color"}
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # An installed package is compiled, as Textual is.
         write_long_run()
+        list(measure())
         for _ in range(repeats):
             for name, seconds in measure():
                 times.setdefault(name, []).append(seconds)

@@ -1,5 +1,6 @@
 """`topotext tui`."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -12,6 +13,8 @@ def tui(
     ] = None,
 ) -> None:
     """Open the explorer."""
+    # Widgets and events are many small objects that live long, so frequent collections only cost time.
+    gc.set_threshold(100_000)
     from topotext.app.tui.app import TopotextApp
 
     app = TopotextApp(data)

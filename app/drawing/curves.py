@@ -58,7 +58,8 @@ def draw_chart(chart: Chart, width: int, height: int, cursor: int | None = None,
     """The legend, with each line's value at the cursor or else its last, above the lines and their axes."""
     legend = _legend(chart, width, cursor, palette)[: max(1, height - 4)]
     columns, rows = width - GUTTER, height - len(legend) - 1
-    points = [thin([_placed(value, chart) for value in line.values], 2 * max(columns, 1)) for line in chart.lines]
+    thinned = (thin(line.values, max(columns, 1)) for line in chart.lines)
+    points = [[(epoch, _placed(value, chart)) for epoch, value in line] for line in thinned]
     heights = [y for line in points for _, y in line if y is not None]
     if columns < 4 or rows < 2 or not heights:
         return Text("\n").join(legend[:height])
@@ -93,7 +94,7 @@ def thin(values: Sequence[float | None], buckets: int) -> list[tuple[int, float 
         return list(enumerate(values, 1))
     kept = {0, len(values) - 1}
     for start, end in pairwise(len(values) * bucket // buckets for bucket in range(buckets + 1)):
-        known = [value for value in values[start:end] if value is not None]
+        known = [value for value in values[start:end] if value is not None and -_HUGE < value < _HUGE]
         kept.update([values.index(peak(known), start, end) for peak in (min, max)] if known else [start])
     return [(position + 1, values[position]) for position in sorted(kept)]
 

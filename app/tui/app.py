@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 from textual import work
 from textual.actions import SkipAction
-from textual.app import App, SystemCommand
+from textual.app import App, SystemCommand, active_app
 from textual.binding import Binding, BindingType
 from textual.dom import DOMNode
 from textual.message import Message
@@ -32,15 +32,20 @@ from topotext.engine.runs.folder import Run
 from topotext.engine.runs.overview import Glance, survey
 from topotext.engine.runs.store import list_runs
 
+_STYLES = ASSETS / "styles"
+
 
 def _screen(name: str) -> Screen:
-    """Imported on its first visit, so that the first frame waits for one screen only."""
+    """Imported and styled on its first visit, so that the first frame waits for one screen only."""
+    if name != TopotextApp.DEFAULT_MODE:
+        stylesheet = active_app.get().stylesheet
+        stylesheet.read_all([path for path in sorted(_STYLES.glob("*.tcss")) if not stylesheet.has_source(str(path))])
     return pkgutil.resolve_name(f"topotext.app.tui.screens.{name}:{name.title()}Screen")()
 
 
 class TopotextApp(App[None]):
     TITLE = "topotext"
-    CSS_PATH: ClassVar = sorted((ASSETS / "styles").glob("*.tcss"), key=lambda path: (path.stem != "app", path))
+    CSS_PATH: ClassVar = [_STYLES / "app.tcss", _STYLES / "data.tcss"]
     MODES: ClassVar = {tab.name: partial(_screen, tab.name) for tab in TABS}
     DEFAULT_MODE = "data"
     HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (70, "-normal"), (120, "-wide")]
@@ -68,17 +73,29 @@ class TopotextApp(App[None]):
             self.register_theme(theme)
         remembered = load_preferences().theme
         self.theme = remembered if remembered and remembered in self.available_themes else DARK
+        self._parsed_for = self.theme
+        self.stylesheet.set_variables(self.get_css_variables())
         self.set_reactive(TopotextApp.palette, palette_of(self.get_css_variables()))
 
     def on_mount(self) -> None:
         self.watch(self, "theme", self._theme_changed, init=False)
         self._settle_current_run()
-        self.run_worker(self.survey_runs)
+        self.call_after_refresh(self.survey_runs)
         self.set_interval(1, self.survey_runs)
 
     def _theme_changed(self, theme: str) -> None:
         self.palette = palette_of(self.get_css_variables())
         self.run_worker(partial(remember_theme, theme), thread=True)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """Textual parses every stylesheet again at each screen's first visit, which only a new theme calls for."""
+        if self.theme != self._parsed_for:
+            self._parsed_for = self.theme
+            super().refresh_css(animate)
+        elif self.screen_stack:
+            if self.screen._css_update_count not in (-1, self._css_update_count):  # A new screen is styled already.
+                self.stylesheet.update(self.screen)
+            self.screen._css_update_count = self._css_update_count
 
     async def survey_runs(self) -> None:
         """Other processes train, rename and delete runs, so they are looked at again and again."""

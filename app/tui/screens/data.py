@@ -130,6 +130,7 @@ class DataScreen(ExplorerScreen):
     async def _read(
         self, source: str, options: ReadOptions, entry: catalogue.CatalogueEntry | None, linger: float
     ) -> None:
+        await self.wait_for_refresh()  # Reading competes for the interpreter, so the screen is drawn first.
         await asyncio.sleep(linger)
         try:
             dataset = await self._job.run("read", lambda report: load_dataset(source, options, report))

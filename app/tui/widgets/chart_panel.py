@@ -1,6 +1,8 @@
 """A chart in a panel. The mouse reads its values."""
 
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 
 from textual import events
 from textual.content import Content
@@ -18,6 +20,13 @@ class ChartPanel(Sketch):
     @dataclass
     class Pointed(Message):
         epoch: int | None
+
+    def on_mount(self) -> None:
+        self.call_after_refresh(self._load_plotext)
+
+    def _load_plotext(self) -> None:
+        """Ahead of the first curve and off the interface's thread, which the import would stall."""
+        self.run_worker(partial(import_module, "plotext"), thread=True)
 
     def plot(self, title: str, chart: Chart, cursor: int | None = None, remark: str | Content = "") -> None:
         self.chart = chart

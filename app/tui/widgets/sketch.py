@@ -20,12 +20,13 @@ Draw = Callable[[int, int, Palette], Text | list[Text]]
 class Sketch(Widget):
     app: "TopotextApp"
     _draw_with: Draw | None = None
+    _latest: tuple[object, Content] = None, Content()
 
     def on_mount(self) -> None:
         self.watch(self.app, "palette", lambda: self.refresh(), init=False)
 
     def show(self, draw: Draw | None) -> None:
-        self._draw_with = draw
+        self._draw_with, self._latest = draw, (None, Content())
         self.refresh(layout=self.styles.is_auto_height)
 
     def render(self) -> Content:
@@ -36,6 +37,9 @@ class Sketch(Widget):
         return drawn.get_height(self.styles.get_rules(), width) if drawn and width else 0
 
     def _drawn(self, width: int, height: int) -> Content:
-        drawn = self._draw_with(width, height, self.app.palette) if self._draw_with and width else Text()
-        text = Text("\n").join(drawn) if isinstance(drawn, list) else drawn
-        return Content.from_rich_text(text, console=self.app.console)
+        asked = width, height, self.app.palette
+        if asked != self._latest[0]:
+            drawn = self._draw_with(*asked) if self._draw_with and width else Text()
+            text = Text("\n").join(drawn) if isinstance(drawn, list) else drawn
+            self._latest = asked, Content.from_rich_text(text, console=self.app.console)
+        return self._latest[1]

@@ -1,11 +1,14 @@
 """Driving the explorer. `until`, `shown` and `errors` are fixtures, and can also be imported from here."""
 
 import asyncio
+import gc
 import time
 
 import pytest
 from textual import constants
 from textual.widgets import Input
+
+gc.set_threshold(100_000)  # As `topotext tui` does.
 
 SIZES = [(80, 24), (140, 40)]
 
@@ -15,14 +18,14 @@ async def until(pilot, condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"gave up waiting, with {errors(pilot.app)} and\n{shown(pilot.app)}"
-        await asyncio.sleep(0.05)
+        await asyncio.sleep(0.1)
     await pilot.pause()
     return result
 
 
 async def see(pilot, *words):
     """Wait until all of these are on the screen."""
-    await until(pilot, lambda: all(each in shown(pilot.app) for each in words))
+    await until(pilot, lambda: all(map(shown(pilot.app).__contains__, words)))
 
 
 def shown(app):

@@ -74,7 +74,9 @@ async def test_rename_choose_repeat_and_delete(runs):
         await pilot.press("d", "enter")
         assert runs[1].exists
         await pilot.press("a")
-        await see(pilot, "topotext train tickets.csv --shots 20 --set eta=0.5")
+        await see(pilot, "topotext train tickets.csv --shots 20")
+        await pilot.press("ctrl+y")
+        assert "--set eta=0.5" in app.clipboard
         await pilot.press("escape", "d", "y")
         await see(pilot, "3 runs", "◆ newest")
         assert [run.exists for run in runs] == [True, False, True, True]

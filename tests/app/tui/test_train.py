@@ -54,7 +54,9 @@ async def test_the_form_refuses_a_wrong_value_and_keeps_the_rest(launched):
         await pilot.press("2", "left", "down", "down", "x", "enter")
         await until(pilot, lambda: errors(app) == ["Invalid setting"])
         assert not launched
-        await pilot.press("backspace", "5", "ctrl+o", "right", "ctrl+y")
+        await pilot.press("backspace", "5", "ctrl+o", "down", "right")
+        await see(pilot, "1 changed")
+        await pilot.press("ctrl+y")
         assert app.clipboard == "topotext train sample --model tfidf --shots 5 --set balance=false"
         await pilot.press("ctrl+o", "enter")
         await until(pilot, lambda: launched)
