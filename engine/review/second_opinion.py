@@ -14,6 +14,7 @@ from topotext.engine.training.metrics import log_loss
 
 _RIDGE = 3.0
 _BLOCK = 2500
+_FEWEST_TOGETHER = 10
 _CHARACTERS = 300
 
 
@@ -22,12 +23,11 @@ def second_opinion(
 ) -> np.ndarray:
     """Probabilities [texts, labels], from targets of zeros and ones. No text's own label has a say in its scores."""
     scores = np.empty(targets.shape)
-    # An inverse is cubic, so a large set is dealt into blocks, each with its share of every label.
-    blocks, by_label = math.ceil(len(texts) / _BLOCK), np.argsort(targets.argmax(1), kind="stable")
-    for first in range(blocks):
+    done = 0
+    for block in _blocks(targets.argmax(1)):
         if report:
-            report("second opinion", first * len(texts) // blocks, len(texts), "texts")
-        block = by_label[first::blocks]
+            report("second opinion", done, len(texts), "texts")
+        done += len(block)
         scores[block] = left_out_scores(likeness([texts[at] for at in block], vectors[block]), targets[block])
     # Ridge shrinks a rare label's scores the most. Without this, its texts would fill the list.
     usual = (scores * targets).sum(0) / np.maximum(targets.sum(0), 1)
@@ -48,6 +48,17 @@ def likeness(texts: Sequence[str], vectors: np.ndarray) -> np.ndarray:
 def left_out_scores(kernel: np.ndarray, targets: np.ndarray) -> np.ndarray:
     inverse = np.linalg.inv(kernel + _RIDGE * np.eye(len(kernel), dtype=kernel.dtype))
     return targets - inverse @ targets / inverse.diagonal()[:, None]
+
+
+def _blocks(labels: np.ndarray) -> list[list[int]]:
+    """An inverse is cubic, so a large set is dealt into blocks. A rare label's texts stay together."""
+    blocks: list[list[int]] = [[] for _ in range(math.ceil(len(labels) / _BLOCK))]
+    for label in np.unique(labels):
+        own = np.flatnonzero(labels == label)
+        parts = min(len(blocks), max(len(own) // _FEWEST_TOGETHER, 1))
+        for first, block in enumerate(sorted(blocks, key=len)[:parts]):
+            block += own[first::parts].tolist()
+    return [block for block in blocks if block]
 
 
 def _one_label(scores: np.ndarray, given: np.ndarray) -> np.ndarray:

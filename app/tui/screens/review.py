@@ -45,7 +45,7 @@ _VIEWS = {
     "scores": ("Scores", "Precision: how often the answer is right. Recall: how many texts it finds."),
     "confusion": ("Confusion", "A pair that is confused both ways may be one label, or need a clearer line."),
     "confidence": ("Confidence", "Abstaining catches mistakes, and loses some right answers with them."),
-    "suspects": ("Suspects", "Each text is judged by all the others. Test rows are never listed."),
+    "suspects": ("Suspects", "Each text is judged by the others. Test rows are never listed."),
     "suggestions": ("To label", "Start at the top: each text stands for the most doubt that is left."),
     "edits": ("Edits", "Saved at once, beside the runs. The data file is never written."),
 }

@@ -18,12 +18,8 @@ from topotext.engine.runs import folder, store
 SUSPECTS, TO_LABEL, EDITS = ["tab"] * 3, ["shift+tab"] * 2, ["shift+tab"]
 
 
-@pytest.fixture(autouse=True)
-def start_here(monkeypatch):
-    monkeypatch.setattr(TopotextApp, "DEFAULT_MODE", "review")
-
-
-async def settled(pilot, waiting_for="Scores"):
+async def open_review(pilot, waiting_for="Scores"):
+    await pilot.press("f6")
     await until(pilot, lambda: waiting_for in shown(pilot.app))
     await until(pilot, lambda: not [worker for worker in pilot.app.workers if worker.node.parent])
 
@@ -32,7 +28,7 @@ async def settled(pilot, waiting_for="Scores"):
 async def reviewing(size=(80, 24), waiting_for="Scores", **options):
     app = TopotextApp()
     async with app.run_test(size=size, **options) as pilot:
-        await settled(pilot, waiting_for)
+        await open_review(pilot, waiting_for)
         yield pilot
     assert app.fault is None
 
@@ -134,6 +130,10 @@ async def test_a_retrain_learns_the_edits_and_shows_before_and_after():
         await pilot.press("tab")
         assert "Retraining" in shown(pilot.app)
         assert pilot.app.focused.id == "suggestions"
+        await until(pilot, lambda: len(store.list_runs()) == 2 and "Reading the data" not in shown(pilot.app))
+        await pilot.press("w")
+        await until(pilot, lambda: pilot.app.current_mode == "train")
+        await pilot.press("f6")
         await until(pilot, lambda: "Before" in shown(pilot.app), seconds=180)
         after = pilot.app.current_run
         assert {row.text: row.labels for row in after.rows() if row.text in WRONG} == saved(run)
@@ -170,7 +170,6 @@ async def label_and_die():
         assert "3 new edits" in shown(pilot.app)
         os.kill(os.getpid(), signal.SIGKILL)
 
-TopotextApp.DEFAULT_MODE = "review"
 asyncio.run(label_and_die())
 """
     root = __file__.removesuffix("tests/app/tui/test_review.py")
@@ -247,7 +246,7 @@ def test_snapshot(snap_compare, keys, size):
     staged_run(noise=2.5)
 
     async def arrange(pilot):
-        await settled(pilot)
+        await open_review(pilot)
         await pilot.press(*keys)
 
     assert snap_compare(TopotextApp(), terminal_size=size, run_before=arrange)

@@ -9,12 +9,8 @@ from topotext.app.tui.app import TopotextApp
 from topotext.engine.runs import folder, store
 
 
-@pytest.fixture(autouse=True)
-def start_here(monkeypatch):
-    monkeypatch.setattr(TopotextApp, "DEFAULT_MODE", "topics")
-
-
-async def settled(pilot, waiting_for="Label mix"):
+async def open_topics(pilot, waiting_for="Label mix"):
+    await pilot.press("f7")
     await until(pilot, lambda: waiting_for in shown(pilot.app))
 
 
@@ -22,7 +18,7 @@ async def settled(pilot, waiting_for="Label mix"):
 async def reading(waiting_for="Label mix", **options):
     app = TopotextApp()
     async with app.run_test(**options) as pilot:
-        await settled(pilot, waiting_for)
+        await open_topics(pilot, waiting_for)
         yield pilot
     assert app.fault is None
 
@@ -81,4 +77,4 @@ async def test_awkward_words_no_texts_and_a_tiny_screen():
 @pytest.mark.parametrize("size", SIZES, ids=lambda size: "{}x{}".format(*size))
 def test_snapshot(snap_compare, size):
     with_topics(staged_run())
-    assert snap_compare(TopotextApp(), terminal_size=size, run_before=settled)
+    assert snap_compare(TopotextApp(), terminal_size=size, run_before=open_topics)
