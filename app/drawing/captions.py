@@ -36,7 +36,7 @@ def describe_complex(shape: Dissection, palette: Palette) -> Text:
         return Text("Edges follow the order of the text; three words all linked make a triangle.", palette.muted)
     if shape.rule.max_dim < 2 or (shape.rule.window == 2 and not shape.rule.merge_repeats):
         return Text("This run's settings make no triangles.", palette.muted)
-    if path := shape.closed_by_typing():
+    if not shape.off and (path := shape.closed_by_typing()):
         closing = (shown_word(shape.piece(path).words[-1], 14), f"bold {palette.text}")
         words = "No triangle (three words all linked). Typing ", closing, " next would close one."
         return Text.assemble(*words, style=palette.muted)

@@ -18,7 +18,7 @@ from topotext.app.drawing.nearest import draw_nearest
 from topotext.app.drawing.palette import ANSI
 from topotext.app.drawing.prediction import Verdict, answer_in_words, draw_prediction
 from topotext.app.drawing.token_attention import Gaze, describe_gaze, draw_token_attention
-from topotext.engine.records.complexes import ComplexRule
+from topotext.engine.records.complexes import ComplexRule, Piece
 from topotext.engine.records.explanations import Neighbour
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.records.questions import Question
@@ -92,6 +92,8 @@ def test_a_piece_in_plain_words(simplex, said):
 
 def test_a_text_with_no_triangle_is_told_what_would_close_one():
     assert "Typing is next" in describe_complex(Dissection("where is my box", ComplexRule()), ANSI).plain
+    opened = Dissection("where is my box", ComplexRule(), [Piece(("box",))])
+    assert "Typing" not in describe_complex(opened, ANSI).plain
     assert "make no triangles" in describe_complex(Dissection("where is my box", ComplexRule(max_dim=1)), ANSI).plain
 
 

@@ -280,7 +280,10 @@ def test_snapshot(snap_compare, staged, view, size):
         staged(**values)
 
     async def arrange(pilot):
-        pilot.app.theme = "topotext-light" if view in ("off", "corpus") else "topotext-dark"
+        pilot.app.theme = "topotext-light"
+        await pilot.pause()
+        if view not in ("off", "corpus"):
+            pilot.app.theme = "topotext-dark"
         await paste(pilot, text)
         await press(pilot, *keys)
 
