@@ -1,0 +1,29 @@
+"""`topotext topics`."""
+
+from rich.table import Column, Table
+
+from topotext.app.cli import options
+from topotext.app.cli.output import print_json, results
+from topotext.app.drawing.figures import percent
+from topotext.app.drawing.text import plain
+from topotext.engine.errors import InputError
+from topotext.engine.runs.store import find_run
+
+
+def topics(run: options.RunName, json: options.Json = False) -> None:
+    """Show a corpus model's topics: their words, their share of the texts and their coherence (NPMI)."""
+    found = find_run(run, needs_weights=True)
+    learnt = found.topics()
+    if not learnt:
+        cause = f"{found.manifest().name} was trained without topics."
+        raise InputError("No topics", cause, "Train with --model gowtopgcn, and leave its topics setting above 0.")
+    if json:
+        print_json({"topics": learnt})
+        return
+    figures = (Column(title, justify="right", no_wrap=True) for title in ("topic", "share", "coherence"))
+    table = Table(*figures, Column("main label", overflow="fold"), Column("words", overflow="fold"), box=None)
+    for number, topic in sorted(enumerate(learnt, 1), key=lambda each: -each[1].share):
+        main = next((f"{label} {percent(share, 0)}" for label, share in topic.labels.items()), "–")
+        words = plain(", ".join(topic.words))
+        table.add_row(str(number), percent(topic.share), f"{topic.coherence:.2f}", plain(main), words)
+    results.print(table)

@@ -1,0 +1,82 @@
+"""The topic model, the BiLSTM and the votes, each against something independent."""
+
+from math import log
+
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import normalize
+from torch.distributions import Normal, kl_divergence
+
+from topotext.engine.models.gowtopgcn.features import BiLstm
+from topotext.engine.models.gowtopgcn.frontend import opening
+from topotext.engine.models.gowtopgcn.topic_model import TopicModel
+from topotext.engine.models.gowtopgcn.topic_summary import coherence
+from topotext.engine.models.gowtopgcn.votes import fit_votes
+
+
+def test_the_loss_is_minus_the_evidence_lower_bound():
+    torch.manual_seed(0)
+    counts = torch.randint(3, (5, 8)).float()
+    bags, model = sparse.csr_array(counts.numpy()), TopicModel(torch.randn(3, 8)).eval()
+    loss, (mean, log_deviation) = model.loss(bags, bags), model.encoder(bags)
+    rebuilt = model.encoder.mixture(mean) @ model.beta()
+    torch.testing.assert_close(loss["words"], -(counts * rebuilt.log()).sum(1).mean())
+    divergence = kl_divergence(Normal(mean, log_deviation.exp()), Normal(0, 1))
+    torch.testing.assert_close(loss["divergence"], divergence.sum(1).mean())
+
+
+def test_coherence_worked_by_hand():
+    counts = sparse.csr_array(np.array([[2, 1, 0], [1, 1, 0], [1, 0, 0], [0, 0, 5]]))
+    together = log((2 / 4) / (3 / 4 * 2 / 4)) / -log(2 / 4)
+    assert coherence(counts, np.arange(3)) == pytest.approx((together - 1 - 1) / 3)
+
+
+def test_the_bilstm_is_torchs_on_each_document_alone():
+    torch.manual_seed(0)
+    table, reader, reference = torch.randn(9, 6), BiLstm(6, limit=4), torch.nn.LSTM(6, 3, bidirectional=True)
+    backward = {f"{name}_reverse": weights for name, weights in reader.back.state_dict().items()}
+    reference.load_state_dict(reader.ahead.state_dict() | backward)
+    words, lengths = np.array([[1, 2, 0, 0], [3, 4, 5, 6], [0, 0, 0, 0], [7, 0, 0, 0]]), np.array([2, 4, 0, 1])
+    finals = [
+        reference(table[row[:length]])[1][0].flatten() if length else torch.zeros(6)
+        for row, length in zip(words, lengths, strict=True)
+    ]
+    torch.testing.assert_close(reader(table, words, lengths), reader.out(torch.stack(finals)))
+
+
+@pytest.fixture
+def corpus():
+    generator = np.random.default_rng(0)
+    weights = sparse.random_array((50, 80), density=0.1, rng=generator, dtype=np.float32, format="csr")
+    vectors = normalize(generator.normal(size=(50, 6))).astype(np.float32)
+    return weights, vectors, np.eye(3, dtype=np.float32)[generator.integers(3, size=50)]
+
+
+@pytest.mark.parametrize("landmarks", [0, 40])
+def test_votes_are_kernel_ridge_regression(corpus, landmarks):
+    weights, vectors, labels = corpus
+    votes, _ = fit_votes(weights[:40], vectors[:40, None], labels[:40], landmarks, lambda *_: None)
+    stressed = normalize(weights.toarray() * votes.evidence)
+    kernel = stressed @ stressed.T + vectors @ vectors.T / 4 + bool(landmarks) * rbf_kernel(vectors, gamma=1)
+    ridge = KernelRidge(alpha=0.6, kernel="precomputed").fit(kernel[:40, :40], labels[:40] - labels[:40].mean(0))
+    expected = ridge.predict(kernel[40:, :40]) + labels[:40].mean(0)
+    np.testing.assert_allclose(votes.heard(weights[40:], vectors[40:, None]), expected, atol=0.01)
+
+
+def test_a_training_text_does_not_hear_its_own_label(corpus):
+    weights, vectors, random_labels = corpus
+    votes, held_out = fit_votes(weights, vectors[:, None], random_labels, 0, lambda *_: None)
+    assert (votes.heard(weights, vectors[:, None]).argmax(1) == random_labels.argmax(1)).mean() > 0.9
+    assert (held_out.argmax(1) == random_labels.argmax(1)).mean() < 0.6
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("Version 2.1 fails. It did.", "Version 2.1 fails."), ("\nSubject\nBody", "Subject"), ("雨。晴れ。", "雨。")],
+)
+def test_the_opening_is_the_first_sentence_or_line(text, expected):
+    assert opening(text) == expected

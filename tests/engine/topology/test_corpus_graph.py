@@ -1,0 +1,77 @@
+from math import log, sqrt
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+from topotext.engine.topology import corpus_graph
+from topotext.engine.topology.corpus_graph import CorpusGraph, Links
+from topotext.engine.topology.vocabulary import Vocabulary
+
+WORDS = ["cat", "dog", "fish", "bird"]
+VOCABULARY = Vocabulary(WORDS, WORDS, "english")
+DOCUMENTS = VOCABULARY.documents(["The cat and the dog, a cat", "fish, dog", "bird bird fish"])
+FEATURES = np.array([[1, 0], [3, 4], [0, 2], [1, -1]], np.float32)
+GIVEN_WORD = np.array([[0.9, 0.1], [0.6, 0.4], [0.2, 0.8], [0.3, 0.7]], np.float32)
+MIXTURES = np.array([[0.75, 0.25], [0.45, 0.55], [0.05, 0.95]], np.float32)
+NODES = [*WORDS, "t0", "t1", "d0", "d1", "d2"]
+
+# Worked by hand. cat and bird are in one document of three, and dog and fish in two.
+RARE, COMMON = 1 + log(4 / 2), 1 + log(4 / 3)
+LENGTH = sqrt(4 * RARE**2 + COMMON**2)
+EDGES = {
+    # bird–fish has a negative cosine, and cat–fish and dog–bird meet only across documents.
+    ("cat", "dog"): 0.6,
+    ("dog", "fish"): 0.8,
+    ("cat", "t0"): 0.9,
+    ("dog", "t0"): 0.6,
+    ("fish", "t1"): 0.8,
+    ("bird", "t1"): 0.7,
+    ("d0", "cat"): 2 * RARE / LENGTH,
+    ("d0", "dog"): COMMON / LENGTH,
+    ("d1", "dog"): sqrt(0.5),
+    ("d1", "fish"): sqrt(0.5),
+    ("d2", "bird"): 2 * RARE / LENGTH,
+    ("d2", "fish"): COMMON / LENGTH,
+    ("d0", "t0"): 0.75,
+    ("d1", "t1"): 0.55,
+    ("d2", "t1"): 0.95,
+}
+
+
+@pytest.fixture
+def graph():
+    counts = corpus_graph.word_counts(DOCUMENTS, 4)
+    weights = corpus_graph.tf_idf(counts, corpus_graph.inverse_frequency(counts))
+    among_hubs = corpus_graph.hub_edges(corpus_graph.word_edges(DOCUMENTS, FEATURES), GIVEN_WORD)
+    return CorpusGraph.of(among_hubs, corpus_graph.document_edges(weights, MIXTURES))
+
+
+def test_a_tiny_corpus_has_the_graph_worked_by_hand(graph):
+    adjacency = np.eye(len(NODES))
+    for ends, weight in EDGES.items():
+        first, second = map(NODES.index, ends)
+        adjacency[first, second] = adjacency[second, first] = weight
+    degrees = adjacency.sum(1)
+    links = graph.links.to_hubs.toarray()
+    built = np.block([[graph.among_hubs.toarray(), links.T], [links, np.diag(graph.links.to_self)]])
+    np.testing.assert_allclose(built, adjacency / np.sqrt(np.outer(degrees, degrees)), atol=1e-6)
+    assert graph.edges == len(EDGES)
+
+
+def test_a_new_text_leaves_the_degrees_as_they_were(graph):
+    weights = sparse.csr_array(np.array([[1, 0, 0, 0], [0, 0, 0, 0]], np.float32))
+    links = Links.of(corpus_graph.document_edges(weights, MIXTURES[:2]), graph.hub_degrees)
+    cat = 1 + 0.6 + 0.9 + 2 * RARE / LENGTH
+    assert links.to_hubs[0, 0] == pytest.approx(1 / sqrt(2.75 * cat))
+    assert links.to_self.tolist() == pytest.approx([1 / 2.75, 1])
+    assert links.to_hubs[[1]].nnz == 0
+
+
+def test_a_pair_must_be_adjacent_often_enough():
+    assert corpus_graph.word_edges(DOCUMENTS, FEATURES, min_count=2).nonzero()[0].tolist() == [0, 1]
+
+
+def test_opening_words_count_for_more():
+    counts = corpus_graph.word_counts(VOCABULARY.documents(["cat " * 11 + "dog", "dog"]), 4, opening_weight=3)
+    assert counts.toarray()[:, :2].tolist() == [[31, 1], [0, 3]]
