@@ -30,7 +30,11 @@ def setting_lines(glance: Glance, width: int, palette: Palette) -> list[Text]:
         values, key=lambda key: _FIRST.index(key) if key in _FIRST else 9 + (key in Settings.__struct_fields__)
     )
     names = min(width * 3 // 5, max(map(len, values), default=0) + 2)
-    return [padded(key, names, palette.muted) + _value(values[key], width - names) for key in keys if values[key] != []]
+    return [
+        Text.assemble(padded(key, names, palette.muted), _value(values[key], width - names))
+        for key in keys
+        if values[key] != []
+    ]
 
 
 def _one_run(glance: Glance, width: int, palette: Palette) -> list[Text]:

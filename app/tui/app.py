@@ -2,7 +2,7 @@
 
 import asyncio
 import pkgutil
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import partial
 from typing import Any, ClassVar
@@ -45,11 +45,10 @@ def _screen(name: str) -> Screen:
 
 class TopotextApp(App[None]):
     TITLE = "topotext"
-    CSS_PATH: ClassVar = [_STYLES / "app.tcss", _STYLES / "data.tcss"]
-    MODES: ClassVar = {tab.name: partial(_screen, tab.name) for tab in TABS}
+    MODES: ClassVar[dict[str, str | Callable[[], Screen]]] = {tab.name: partial(_screen, tab.name) for tab in TABS}
     DEFAULT_MODE = "data"
-    HORIZONTAL_BREAKPOINTS: ClassVar = [(0, "-narrow"), (70, "-normal"), (120, "-wide")]
-    VERTICAL_BREAKPOINTS: ClassVar = [(0, "-short"), (20, "-medium"), (34, "-tall")]
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (70, "-normal"), (120, "-wide")]
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (20, "-medium"), (34, "-tall")]
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True)]
 
     current_run: reactive[Run | None] = reactive(None)
@@ -60,7 +59,7 @@ class TopotextApp(App[None]):
     """The theme's colours, for drawings."""
 
     def __init__(self, data: str | None = None) -> None:
-        super().__init__()
+        super().__init__(css_path=[_STYLES / "app.tcss", _STYLES / "data.tcss"])
         self.data = data
         self.data_in_view = data or "sample", ReadOptions()
         """What the Data screen shows, with which the Train form first opens."""

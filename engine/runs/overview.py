@@ -36,7 +36,7 @@ class Glance:
 
     @property
     def scores(self) -> Scores | None:
-        return self.metrics and (self.metrics.test or self.metrics.validation)
+        return (self.metrics.test or self.metrics.validation) if self.metrics else None
 
 
 def glance_at(run: Run) -> Glance:

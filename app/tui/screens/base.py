@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
+from textual import work
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import ActiveBinding, Binding, BindingType
 from textual.screen import Screen
@@ -82,7 +83,9 @@ class ExplorerScreen(Screen[None]):
 
         self.app.push_screen(Help(self.help_page, self.described_bindings()))
 
-    def action_pick_current_run(self) -> None:
+    @work
+    async def action_pick_current_run(self) -> None:
         from topotext.app.tui.dialogs import PickRun
 
-        self.app.push_screen(PickRun(), lambda run: run and self.post_message(ChooseRun(run)))
+        if run := await self.app.push_screen_wait(PickRun()):
+            self.post_message(ChooseRun(run))

@@ -165,7 +165,8 @@ class DataScreen(ExplorerScreen):
     async def action_pick_columns(self) -> None:
         from topotext.app.tui.dialogs.pick_columns import PickColumns
 
-        source, options, columns = self._source, self._options, ()
+        source, options = self._source, self._options
+        columns: tuple[str, ...] = ()
         with suppress(InputError):  # The encoding may be what needs mending.
             columns = await asyncio.to_thread(list_columns, source, ReadOptions(encoding=options.encoding))
         if read := self._view.dataset:

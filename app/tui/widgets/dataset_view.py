@@ -133,7 +133,7 @@ class DatasetView(Vertical):
     def _list_findings(self) -> None:
         findings, palette = self._findings, self.app.palette
         self._audit.border_title = f"Audit · {counted(len(findings), 'finding')}" if findings else "Audit"
-        self._audit.border_subtitle = "a reads them in full" if findings else ""
+        self._audit.border_subtitle = "press a to read in full" if findings else ""
         self._audit.can_focus = bool(findings)
         lines = [
             Text.assemble((f"! {_kind(each)}  ", f"bold {palette.warning}"), plain(each.message))

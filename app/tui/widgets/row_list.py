@@ -44,7 +44,10 @@ class RowList(ScrollView, can_focus=True):
         self._cursor = self._label_width = self._digits = 0
 
     def on_mount(self) -> None:
-        self.watch(self.app, "palette", lambda: self.refresh(), init=False)
+        self.watch(self.app, "palette", self._recolour, init=False)
+
+    def _recolour(self) -> None:
+        self.refresh()
 
     def show(self, rows: Sequence[Row]) -> None:
         spaced = rows[:: 1 + len(rows) // _ROWS_MEASURED]

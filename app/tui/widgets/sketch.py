@@ -23,7 +23,10 @@ class Sketch(Widget):
     _latest: tuple[object, Content] = None, Content()
 
     def on_mount(self) -> None:
-        self.watch(self.app, "palette", lambda: self.refresh(), init=False)
+        self.watch(self.app, "palette", self._recolour, init=False)
+
+    def _recolour(self) -> None:
+        self.refresh()
 
     def show(self, draw: Draw | None) -> None:
         self._draw_with, self._latest = draw, (None, Content())
