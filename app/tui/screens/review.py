@@ -132,6 +132,8 @@ class ReviewScreen(RunReader["Summary"]):
             return self._retraining.busy
         if action in ("undo", "export"):
             return bool(self.read and self._current_edits)
+        if action == "label":
+            return isinstance(self.focused, CaseList) and bool(self.focused.items)
         if action == "retrain":
             return bool(self.read) and not self._retraining.busy
         return bool(self.read) if action == "view" else super().check_action(action, parameters)
@@ -192,7 +194,7 @@ class ReviewScreen(RunReader["Summary"]):
 
     def _show_detail(self) -> None:
         detail, shown = self.query_one("#detail", Panel), self._switcher.visible_content
-        detail.visible = bool(self._listing.items)
+        detail.set_class(not self._listing.items, "-unused")
         if isinstance(shown, CaseList) and shown.current:
             detail.present(partial(case_in_full, shown.current), "Text", facts_of(shown.current))
         elif isinstance(shown, View) and (texts := shown.texts(_PREVIEWED)):
@@ -215,18 +217,21 @@ class ReviewScreen(RunReader["Summary"]):
             raise no_dataset(self.read.manifest.name)
         return self.read, self._edits
 
-    def on_case_list_ask_label(self, event: CaseList.AskLabel) -> None:
+    def action_label(self) -> None:
+        """The dialog opens within the key's own action, or a label typed ahead would be taken for editing keys."""
+        listing, (summary, edits) = self._listing, self._editable()
+        assert isinstance(listing, CaseList)
+        entry, multi_label = listing.items[listing.cursor], summary.manifest.multi_label
+        known = known_labels(summary.manifest.labels, edits)
+
         # The run may change while the dialog is open, so the answer goes to the edits that it was asked for.
         def chosen(typed: tuple[str, ...] | None) -> None:
             if typed is not None:
-                event.listing.move_on()
+                listing.move_on()
                 with self._showing_errors():
-                    self._save(edits, event.entry.case.row, spell_labels(typed, known, multi_label))
+                    self._save(edits, entry.case.row, spell_labels(typed, known, multi_label))
 
-        with self._showing_errors():
-            summary, edits = self._editable()
-            known, multi_label = known_labels(summary.manifest.labels, edits), summary.manifest.multi_label
-            self.app.push_screen((PickLabels if multi_label else PickLabel)(event.entry, known), chosen)
+        self.app.push_screen((PickLabels if multi_label else PickLabel)(entry, known), chosen)
 
     def on_case_list_relabel(self, event: CaseList.Relabel) -> None:
         with self._showing_errors():
@@ -302,13 +307,16 @@ class ReviewScreen(RunReader["Summary"]):
         self.post_message(ChooseRun(event.run))
 
     def action_export(self) -> None:
-        self.run_worker(self._export(self._editable()[0]))
+        summary = self._editable()[0]
 
-    async def _export(self, summary: "Summary") -> None:
+        def named_file(typed: str | None) -> None:
+            if typed and typed.strip():
+                self.run_worker(self._export(summary, typed))
+
         question, name = "To a .csv, .tsv, .xlsx or .jsonl file.", f"{summary.manifest.data}-edited.csv"
-        typed = await self.app.push_screen_wait(Prompt("Export the data with its edits", question, name))
-        if not (typed and typed.strip()):
-            return
+        self.app.push_screen(Prompt("Export the data with its edits", question, name), named_file)
+
+    async def _export(self, summary: "Summary", typed: str) -> None:
         path = Path(os.path.expanduser(typed.strip()))  # noqa: PTH111 (pathlib raises on an unknown ~user)
         replace = Confirm("Replace the file?", f"{path} exists already.", "Replace")
         if path.is_file() and not await self.app.push_screen_wait(replace):

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 from msgspec.structs import replace
+from textual.events import Key
 
 from tests.app.tui.conftest import SIZES, errors, shown, until
 from tests.engine.review.staged import WRONG, many_labels, several_labels, staged_run, tickets
@@ -84,6 +85,16 @@ async def test_a_label_is_chosen_by_typing_and_a_new_one_is_offered_again():
         await pilot.press("l", "escape", "tab")
         assert saved(run) == dict(zip(texts, [("login",), ("[/b]",), ("[/b]",)], strict=True))
         assert shown(pilot.app).count("[/b]") >= 2
+
+
+async def test_a_label_typed_ahead_of_its_dialog_makes_no_edit():
+    run = staged_run()
+    async with reviewing() as pilot:
+        await pilot.press(*SUSPECTS)
+        for key in "lakx":
+            pilot.app.post_message(Key(key, key))
+        await until(pilot, lambda: "Label of this text" in shown(pilot.app))
+        assert saved(run) == {}
 
 
 async def test_several_labels_are_ticked():

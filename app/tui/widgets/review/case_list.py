@@ -17,7 +17,7 @@ from topotext.engine.records.review import Case
 class CaseList(Listing[Entry]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", "Inspect", tooltip="See why the run answers this text as it does"),
-        Binding("l", "label", "Label", tooltip="Choose this text's label, or type a new one"),
+        Binding("l", "screen.label", "Label", tooltip="Choose this text's label, or type a new one"),
         Binding("a", "accept", "Accept", tooltip="Give this text the label proposed beside it"),
         Binding("k", "keep", "Keep", tooltip="Its label is right: never list it as a suspect again"),
         Binding("x", "unlabel", "Take the label away", show=False, tooltip="Make it an unlabelled text"),
@@ -27,11 +27,6 @@ class CaseList(Listing[Entry]):
     class Relabel(Message):
         entry: Entry
         labels: tuple[str, ...] | None
-
-    @dataclass
-    class AskLabel(Message):
-        listing: "CaseList"
-        entry: Entry
 
     def __init__(self, id: str, kind: Kind, title: str = "") -> None:
         super().__init__(id, title)
@@ -62,16 +57,11 @@ class CaseList(Listing[Entry]):
             return False
         if action == "keep" and self.kind == "suggestions":
             return False
-        return (
-            bool(self.items) if action in ("label", "accept", "keep", "unlabel") else super().check_action(action, ())
-        )
+        return bool(self.items) if action in ("accept", "keep", "unlabel") else super().check_action(action, ())
 
     def action_open(self) -> None:
         if self.current:
             self.post_message(InspectText(self.current.case.row.text))
-
-    def action_label(self) -> None:
-        self.post_message(self.AskLabel(self, self.items[self.cursor]))
 
     def action_accept(self) -> None:
         self._relabel(self.items[self.cursor].case.guess)
