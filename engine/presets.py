@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 import tomllib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +14,16 @@ from msgspec import inspect
 from topotext.engine.config import MULTILINGUAL_ENCODER, Settings
 from topotext.engine.errors import InputError
 from topotext.engine.models import registry
+
+_PLAIN_WORDS = {
+    r"^Invalid enum value.*": "It is not one of the choices",
+    r"^Expected str matching.*": "It is not in the right form",
+    r"^Expected": "It must be",
+    r"\bint\b": "a whole number",
+    r"\bfloat\b": "a number",
+    r"\bbool\b": "true or false",
+    r"\bstr\b": "text",
+}
 
 
 class SettingHelp(NamedTuple):
@@ -63,13 +73,6 @@ def changed_values(settings: Settings) -> dict[str, Any]:
     """The values that differ from the preset's."""
     plain = as_values(resolve({"model": settings.model, "preset": settings.preset}))
     return {key: value for key, value in as_values(settings).items() if plain.get(key) != value}
-
-
-def differences(runs: Sequence[Settings]) -> dict[str, list[Any]]:
-    """Each setting on which the runs differ, with its value in each; None where a run lacks it."""
-    values = [as_values(settings) for settings in runs]
-    table = {key: [each.get(key) for each in values] for one in values for key in one}
-    return {key: row for key, row in table.items() if any(value != row[0] for value in row)}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
@@ -131,5 +134,7 @@ def _invalid_setting(problem: str, given: Mapping[str, Any], kind: type[Settings
         return InputError("Invalid settings", problem)
     setting = next(setting for setting in describe(kind) if setting.name == place[1])
     advice = f"Choose from {', '.join(setting.choices)}." if setting.choices else f"{place[1]}: {setting.description}"
-    reason = problem[: place.start()].replace("`", "").replace(", got str", "")
+    reason = re.sub(r"`| \| null|, got .*", "", problem[: place.start()])
+    for jargon, words in _PLAIN_WORDS.items():
+        reason = re.sub(jargon, words, reason)
     return InputError("Invalid setting", f"{place[1]} cannot be {given.get(place[1])!r}. {reason}.", advice)

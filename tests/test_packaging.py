@@ -26,9 +26,9 @@ def test_the_interface_reads_splits_and_draws_without_the_heavy_libraries():
         from topotext.engine.presets import resolve
         for model in registry.entries():
             resolve({"model": model})
-        from topotext.app.cli.main import cli
+        from topotext.app.cli.main import command_line
         for arguments in (["inspect", "a b c a"], ["runs", "list"], ["data", "check", "sample"]):
-            cli(arguments, standalone_mode=False)
+            command_line()(arguments, standalone_mode=False)
         print(sorted({"torch", "torch_geometric", "transformers"} & sys.modules.keys()))
     """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -35,7 +35,9 @@ def test_the_multilingual_encoder_carries_english_labels_to_other_languages():
 
 
 def test_the_english_encoder_says_when_the_text_does_not_suit_it():
-    texts = [f"{opening} {ending}" for opening in ("Посылка не пришла", "Деньги списали дважды") for ending in "абвгдежз"]
+    texts = [
+        f"{opening} {ending}" for opening in ("Посылка не пришла", "Деньги списали дважды") for ending in "абвгдежз"
+    ]
     with pytest.warns(UserWarning) as said:
         Classifier().fit(texts, ["delivery"] * 8 + ["billing"] * 8)
     assert any("--encoder multilingual" in str(each.message) for each in said)
@@ -43,7 +45,9 @@ def test_the_english_encoder_says_when_the_text_does_not_suit_it():
 
 @pytest.mark.parametrize(("name", "least"), [("snippets", 0.82), ("stackoverflow", 0.85)])
 def test_twenty_shots(topotext, shared, name, least):
-    scores = report(topotext, "train", shared / "data" / f"{name}.csv", "--shots", 20, "--set", "test_rows=2000")["test"]
+    scores = report(topotext, "train", shared / "data" / f"{name}.csv", "--shots", 20, "--set", "test_rows=2000")[
+        "test"
+    ]
     assert scores["accuracy"] >= least
     assert scores["calibration_error"] <= 0.05
     assert scores["branches"]["complex"] > 0.7

@@ -3,23 +3,30 @@
 import io
 import os
 import sys
+from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from topotext.app.cli import bench, data, evaluate, inspect, labels, predict, runs, topics, train, tui
-from topotext.app.cli.output import print_error
 from topotext.engine.errors import as_topotext_error
 
-cli = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
-for command in (tui.tui, train.train, predict.predict, evaluate.evaluate, inspect.inspect, topics.topics, bench.bench):
-    cli.command()(command)
-cli.add_typer(data.commands, name="data")
-cli.add_typer(runs.commands, name="runs")
-cli.add_typer(labels.commands, name="labels")
+# Each is a module of this package, with a function of its own name or a group called `commands`.
+COMMANDS = ("tui", "train", "predict", "evaluate", "inspect", "topics", "bench", "data", "runs", "labels")
 
 
-@cli.callback(invoke_without_command=True)
+def command_line(names: Sequence[str] = COMMANDS) -> typer.Typer:
+    cli = typer.Typer(pretty_exceptions_enable=False, context_settings={"help_option_names": ["-h", "--help"]})
+    cli.callback(invoke_without_command=True)(topotext)
+    for name in names:
+        module = import_module(f"topotext.app.cli.{name}")
+        if hasattr(module, "commands"):
+            cli.add_typer(module.commands, name=name)
+        else:
+            cli.command()(getattr(module, name))
+    return cli
+
+
 def topotext(
     context: typer.Context,
     version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
@@ -32,10 +39,7 @@ def topotext(
         print(f"topotext {metadata.version('topotext')}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        if sys.stdin.isatty() and sys.stdout.isatty():
-            tui.tui()
-        else:
-            typer.echo(context.get_help())
+        typer.echo(context.get_help())
 
 
 def main() -> None:
@@ -47,14 +51,20 @@ def main() -> None:
     debug = "--debug" in options
     if debug:
         arguments.remove("--debug")
+    if not arguments and sys.stdin.isatty() and sys.stdout.isatty():
+        arguments = ["tui"]
+    # Only the command that was asked for is imported, so that it starts sooner.
+    asked = [name for name in arguments[:1] if name in COMMANDS]
     try:
-        cli(arguments, prog_name="topotext")
+        command_line(asked or COMMANDS)(arguments, prog_name="topotext")
     except BrokenPipeError:  # The reader, such as `head`, has had enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
     except Exception as error:
         if debug:
             raise
+        from topotext.app.cli.output import print_error
+
         shown = as_topotext_error(error)
         print_error(shown)
         sys.exit(shown.exit_code)

@@ -22,6 +22,7 @@ from topotext.engine.errors import InputError
 from topotext.engine.records.runs import LIVE
 from topotext.engine.runs import store
 from topotext.engine.runs.history import History
+from topotext.engine.runs.overview import differing_values, glance_at
 from topotext.engine.runs.summary import summarise_run, summarise_runs
 from topotext.engine.workers.launch import failure_of, resume_training, start_training
 
@@ -74,7 +75,7 @@ def compare(
 ) -> None:
     """The runs' scores, beside only the settings that differ."""
     found = [store.find_run(run) for run in runs]
-    summaries, differing = [summarise_run(run) for run in found], presets.differences([r.settings() for r in found])
+    summaries, differing = [summarise_run(run) for run in found], differing_values([glance_at(run) for run in found])
     same_split = len({run.manifest().fingerprint for run in found}) == 1
     if json:
         print_json({"runs": summaries, "differences": differing, "same_split": same_split})

@@ -67,14 +67,14 @@ class _Job:
             self.reporter.notice(notice.kind, notice.message)
         train, validation = self.rows.on("train"), self.rows.on("validation")
         if self.manifest.out_of_fold:
-            held, epochs = self.fit_folds(train)
+            held, chosen = self.fit_folds(train)
         else:
-            model, epochs = self.fit(train, validation)
+            model, chosen = self.fit(train, validation)
             with self.reporter.uninterrupted():
                 memory, held = self.validate_and_save(model, train, validation)
         if self.manifest.out_of_fold or (self.settings.refit and validation):
             before, train = len(train), train + validation
-            model, _ = self.fit(train, [], "final fit", planned=epochs)
+            model, _ = self.fit(train, [], "final fit", planned=chosen)
             with self.reporter.uninterrupted():
                 memory = self.rows.remember(model, train)
                 self.save(model, train, memory, held, growth=len(train) / before)
@@ -87,7 +87,7 @@ class _Job:
     def fit(
         self, train: list[int], validation: list[int], name: str = "", planned: Mapping[str, int] | None = None
     ) -> tuple[Model, dict[str, int]]:
-        """A model, and the epoch that it kept in each stage."""
+        """A model, and what validation chose for it."""
         rows, validation = self.rows, self.rows.learnable(validation)
         torch.manual_seed(self.settings.seed)
         model = registry.entry(self.settings.model).model_class()(self.settings, rows.task, self.device)
@@ -99,23 +99,23 @@ class _Job:
         if planned is None:  # A final fit half done is worse than the fit before it.
             trainer.save_best = lambda: self.validate_and_save(model, train, validation)
         model.fit(data, trainer)
-        return model, trainer.best_epochs
+        return model, trainer.chosen
 
     def fit_folds(self, labelled: list[int]) -> tuple[Held, dict[str, int]]:
-        """Each row's answer from a model that never saw its label, and the typical best epoch of each stage."""
+        """Each row's answer from a model that never saw its label, and what the folds typically chose."""
         folds, parts, kept = self.rows.folds(labelled), [], defaultdict(list)
         for number, (train, scored) in enumerate(folds, 1):
             validation = scored
             if self.settings.tunes_on_validation:  # Then the rows that it is scored on must not be what it tunes on.
                 train, validation = self.rows.set_aside(train)
-            model, epochs = self.fit(train, validation, f"fold {number} of {len(folds)}")
+            model, chosen = self.fit(train, validation, f"fold {number} of {len(folds)}")
             with self.reporter.uninterrupted():
                 memory = self.rows.remember(model, train)
                 parts.append(self.rows.hold(model, memory, scored, "validate"))
                 self.save(model, train, memory, parts[-1])
-            for stage, epoch in epochs.items():
-                kept[stage].append(epoch)
-        return Held.joined(parts), {stage: statistics.median_high(epochs) for stage, epochs in kept.items()}
+            for name, choice in chosen.items():
+                kept[name].append(choice)
+        return Held.joined(parts), {name: statistics.median_high(choices) for name, choices in kept.items()}
 
     def validate_and_save(self, model: Model, train: list[int], validation: list[int]) -> tuple[Memory, Held]:
         memory = self.rows.remember(model, train)

@@ -29,9 +29,10 @@ class Trainer:
     """The validation targets, or None in a fit that has none."""
     fit: str = ""
     planned: Mapping[str, int] = field(default_factory=dict)
-    """With no validation, how many epochs each stage runs, as earlier fits found."""
+    """In a fit with no validation, what earlier fits chose."""
     save_best: Callable[[], object] | None = None
-    best_epochs: dict[str, int] = field(default_factory=dict)
+    chosen: dict[str, int] = field(default_factory=dict)
+    """What validation chose: each stage's epoch, and any place in a grid that a model adds under a name of its own."""
 
     def report(self, task: str, done: int, total: int, unit: str = "texts") -> None:
         """Progress of work that has no curve. It raises `Stopped` when asked to stop."""
@@ -105,7 +106,7 @@ class Trainer:
         stage.module.load_state_dict(checkpoint.best)
         stage.module.eval()
         stage.optimizer.zero_grad()
-        self.best_epochs[stage.name] = standing.best_epoch
+        self.chosen[stage.name] = standing.best_epoch
         self._seed(number, 0)
 
     def _seed(self, stage: int, epoch: int) -> None:

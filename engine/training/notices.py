@@ -12,7 +12,7 @@ from topotext.engine.training.stage import Stage, Validation
 _SETTLING_EPOCHS = 15
 _FEWEST_ROWS = 10
 _OVERFIT_EPOCHS = 5
-_OVERFIT_RISE = 1.15
+_OVERFIT_RISE = 1.3
 
 
 def curve_notices(

@@ -35,15 +35,18 @@ class Fitting:
 
     def run(self, inputs: Inputs, targets: np.ndarray, pool: Inputs) -> float:
         """Train, and give the η that was used."""
-        settings, eta = self.settings, 0.0
+        settings, eta, name = self.settings, 0.0, "train"
         if isinstance(settings, CscnSettings) and self.network.contrast:
             if settings.contrast_epochs:
                 self._contrast_alone(inputs, settings.contrast_epochs)
             elif settings.eta is None and self.trainer.targets is not None:
                 return self._search_eta(inputs, targets, self.trainer.targets)
+            elif settings.eta is None:
+                eta = ETA_GRID[self.trainer.planned.get("eta", len(ETA_GRID) // 2)]
+                name = _search_stage(eta)
             else:
-                eta = ETA_GRID[len(ETA_GRID) // 2] if settings.eta is None else settings.eta
-        self.trainer.run(self._label_stage("train", inputs, targets, eta))
+                eta = settings.eta
+        self.trainer.run(self._label_stage(name, inputs, targets, eta))
         if len(pool):
             self._self_train(inputs, targets, pool, eta)
         return eta
@@ -54,13 +57,14 @@ class Fitting:
         best_merit, best_eta = (-1.0, 0.0), ETA_GRID[0]
         for eta in ETA_GRID:
             self.network.load_state_dict(start)
-            stage = self._label_stage(f"train with η = {eta}", inputs, targets, eta)
+            stage = self._label_stage(_search_stage(eta), inputs, targets, eta)
             self.trainer.run(replace(stage, answers=eta == ETA_GRID[0]))
             held = self.network.answer(self.validation).probabilities
             if (merit := (curve_accuracy(held, held_targets), -log_loss(held, held_targets))) > best_merit:
                 best, best_merit, best_eta = snapshot(self.network), merit, eta
                 self.trainer.save()
         self.network.load_state_dict(best)
+        self.trainer.chosen["eta"] = ETA_GRID.index(best_eta)
         return best_eta
 
     def _contrast_alone(self, inputs: Inputs, epochs: int) -> None:
@@ -122,3 +126,7 @@ class Fitting:
             groups.append({"params": list(network.tuned), "lr": settings.encoder_learning_rate})
         grouped = {id(parameter) for group in groups for parameter in group["params"]}
         return [{"params": [each for each in network.parameters() if id(each) not in grouped]}, *groups]
+
+
+def _search_stage(eta: float) -> str:
+    return f"train with η = {eta}"

@@ -104,7 +104,7 @@ def test_a_run_that_lacks_a_part_says_so(topotext, part, title):
 
 def test_the_queues_load_no_model():
     staged_run()
-    script = "from topotext.app.cli.main import cli; import sys\n"
+    script = "from topotext.app.cli.main import command_line; import sys; cli = command_line()\n"
     script += "for queue in 'suspects', 'suggest': cli(['labels', queue], standalone_mode=False)\n"
     script += "assert 'torch' not in sys.modules"
     assert REFUND in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
