@@ -152,7 +152,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return {"parameters": self.get_params(), "files": files}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state["parameters"])
+        self.__dict__.update(state["parameters"])
         if state["files"]:
             self._folder = _TemporaryFolder()
             for name, content in state["files"].items():

@@ -104,7 +104,7 @@ class TopotextApp(App[None]):
         self._settle_current_run()
         for glance in self.runs:
             if glance.run in before and before[glance.run].live and not glance.live and self.current_mode != "train":
-                score = f" Its accuracy is {percent(glance.scores.accuracy)}." if glance.scores else ""
+                score = f"\nIts accuracy is {percent(glance.scores.accuracy)}." if glance.scores else ""
                 self.notify(f"{visible(glance.manifest.name)} has ended: {glance.status}.{score}", markup=False)
 
     def _settle_current_run(self) -> None:

@@ -35,7 +35,8 @@ def measure_effects(predictor: Predictor, explanation: Explanation, abandon: Cal
     def measure(
         parts: Sequence[Word | Edge | Triangle], read: Callable[..., list[Reading]], most: int, cost: float
     ) -> bool:
-        pieces, effects = list(dict.fromkeys(map(explanation.piece, parts))), {}
+        pieces = list(dict.fromkeys(map(explanation.piece, parts)))
+        effects: dict[Piece, float] = {}
         if len(pieces) > most:
             explanation.notices.append(
                 f"Effects are measured for the first {most} of {len(pieces):,} pieces of a kind."

@@ -37,7 +37,7 @@ class Learner:
     estimator: Callable[[float], Any]
     """A scikit-learn linear classifier for a cost."""
     costs: Sequence[float]
-    """Those to try, the default first: it wins ties, and is used where there is no validation."""
+    """Those to try, the default first: it wins ties. A final fit takes the one that validation chose before."""
     balance: bool
     scale: float = 1.0
     """From the estimator's scores to log-odds, roughly. Calibration does the rest."""
@@ -46,7 +46,7 @@ class Learner:
         self, features: Any, validation_features: Any, data: TrainingData, task: Task, trainer: "Trainer"
     ) -> tuple[LinearHead, float]:
         """The head that is most accurate on validation, and its cost."""
-        costs = self.costs if len(data.validation) else self.costs[:1]
+        costs = self.costs if len(data.validation) else [self.costs[trainer.planned.get("cost", 0)]]
         best = None
         for done, cost in enumerate(costs):
             trainer.report("fit", done, len(costs), "settings")
@@ -57,6 +57,7 @@ class Learner:
                 best = (accuracy, head, cost)
         trainer.report("fit", len(costs), len(costs), "settings")
         assert best is not None
+        trainer.chosen["cost"] = self.costs.index(best[2])
         return best[1:]
 
     def _head(self, features: Any, targets: np.ndarray, cost: float, task: Task) -> LinearHead:

@@ -46,7 +46,8 @@ def count_words(complexes: Sequence[Indexed]) -> tuple[list[str], np.ndarray]:
 
 def read_vector_file(path: Path, wanted: Iterable[str]) -> tuple[list[str], np.ndarray]:
     """From a GloVe or word2vec text file, its first words (such files put common ones first) and the wanted ones."""
-    wanted, found, size = set(wanted), {}, 0
+    wanted, size = set(wanted), 0
+    found: dict[str, np.ndarray] = {}
     try:
         with path.open(encoding="utf-8", errors="replace") as file:
             for number, line in enumerate(file):

@@ -161,3 +161,14 @@ def test_a_label_with_one_row_is_named_and_can_be_predicted(new_run, tmp_path, m
     train_run(run := new_run(data=str(tmp_path / "rare.csv"), shots=None, model=model))
     assert any("rare" in notice.message for notice in run.manifest().notices)
     assert Predictor.load(run).classify(["password locked reset code"])[0].label == "rare"
+
+
+def test_a_final_fit_keeps_what_validation_chose(new_run, monkeypatch):
+    from topotext.engine.models.baselines import encoder
+
+    monkeypatch.setattr(encoder, "_COSTS", (1e-9, 100.0))
+    costs = []
+    for refit in (False, True):
+        train_run(run := new_run(model="encoder", refit=refit, shots=None, train_share=0.77))
+        costs.append(run.metrics().details["cost"])
+    assert costs == [100, 100]
