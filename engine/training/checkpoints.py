@@ -78,6 +78,9 @@ class Checkpoints:
             place, _, name = key.partition("/")
             moments.setdefault(int(place), {})[name] = tensor
         stage.optimizer.load_state_dict(stage.optimizer.state_dict() | {"state": moments})
+        for parameter, own in stage.optimizer.state.items():
+            # A fused optimizer takes a moment to lie in memory as its parameter does, which may be transposed.
+            own |= {name: torch.empty_like(parameter).copy_(each) for name, each in own.items() if each.dim()}
         return Checkpoint(standing, parts["best"])
 
     def log_size(self) -> int:
