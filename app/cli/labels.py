@@ -32,7 +32,14 @@ from topotext.engine.data.wording import quoted
 from topotext.engine.errors import InputError
 from topotext.engine.records.review import Case, Suggestion, Suspect
 from topotext.engine.records.rows import Row
-from topotext.engine.review.labelling import edits_for, export_edited, find_row, known_labels, spell_labels
+from topotext.engine.review.labelling import (
+    as_last_read,
+    edits_for,
+    export_edited,
+    find_row,
+    known_labels,
+    spell_labels,
+)
 from topotext.engine.runs.store import LATEST, find_run
 
 if TYPE_CHECKING:
@@ -79,7 +86,7 @@ def suspects(
     if json:
         print_json({"suspects": _records(found.cases, evidence), "checked": found.checked})
     elif found.cases:
-        _print_cases("suspects", found.cases, settings, f"of {found.checked:,} checked")
+        _print_cases("suspects", found.cases, settings, f"suspected, among {found.checked:,} labels checked")
     else:
         say(f"No label looks wrong, of {found.checked:,} checked.")
 
@@ -106,7 +113,9 @@ def set_labels(
     """Set one row's label. The edit is kept beside the runs, and DATA is never written."""
     if bool(labels) + none + remove != 1:
         raise InputError("Which label?", "An edit needs one answer.", "Give the label, or else --none or --remove.")
-    options = read_options(text_column, label_column, label_separator, id_column, encoding)
+    options = as_last_read(data, read_options(text_column, label_column, label_separator, id_column, encoding))
+    if labels and options.label_separator:
+        labels = [part for label in labels for part in label.split(options.label_separator) if part.strip()]
     with reporting() as report:
         dataset = load_dataset(data, options, report)
         rows = load_texts(unlabelled, options, dataset.text_column, report) if unlabelled else []
@@ -164,7 +173,8 @@ def export(
     """Write the data with its edits, and all its other columns, to another file."""
     if not (path := out or file) or (out and file):
         raise InputError("Which file?", "An export needs one file to write.", "Name it, as in edited.csv.")
-    done = export_edited(data, read_options(text_column, label_column, label_separator, id_column, encoding), path)
+    given = read_options(text_column, label_column, label_separator, id_column, encoding)
+    done = export_edited(data, as_last_read(data, given), path)
     if done.unmatched:
         warn(f"Left out {counted(done.unmatched, 'edit')} that matched no row. `topotext labels list` has them all.")
     if json:
@@ -216,12 +226,5 @@ def _print_cases(kind: Kind, cases: Sequence[Case], settings: Settings, among: s
 def _set_command(settings: Settings, row: Row) -> str:
     # A pool row's number may be of the other file, so its text names it.
     which = ["--text", "TEXT"] if settings.unlabelled and row.labels is None else ["--row", str(row.line)]
-    flags = [*(f"--text-column={name}" for name in settings.text_column if settings.text_column != ("text",))]
-    if settings.label_column not in (None, "label", "labels"):
-        flags.append(f"--label-column={settings.label_column}")
-    for name in ("label_separator", "id_column", "encoding"):
-        if value := getattr(settings, name):
-            flags.append(f"--{name.replace('_', '-')}={value}")
-    if "--text" in which:
-        flags.append(f"--unlabelled={settings.unlabelled}")
+    flags = [f"--unlabelled={settings.unlabelled}"] if "--text" in which else []
     return shlex.join(["topotext", "labels", "set", settings.data, "LABEL", *which, *flags])

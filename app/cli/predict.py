@@ -44,8 +44,8 @@ def predict(
     from topotext.engine.data.labelling import label_file
 
     if bool(texts) == bool(file):
-        cause = "Both texts and --file were given." if file else "No text was given."
-        raise InputError("Nothing to label", cause, "Give texts, or --file FILE, or --file - for standard input.")
+        cause = "Both texts and --file were given." if file else f"No text was given after the run, {run!r}."
+        raise InputError("Nothing to label", cause, 'Try `topotext predict latest "a text"`, or --file FILE.')
     if out and not file:
         raise InputError("Nothing to write", "--out adds answers to the rows of a file.", "Give --file as well.")
     found = find_run(run, needs_weights=True)

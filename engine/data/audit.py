@@ -94,7 +94,7 @@ def _joined_labels(labels: list[str]) -> list[Finding]:
     known = set(labels)
     for separator in SEPARATORS:
         parts = {label: [part.strip() for part in label.split(separator)] for label in labels if separator in label}
-        if joined := [label for label, names in parts.items() if all(names) and known.issuperset(names)]:
+        if joined := [label for label, names in parts.items() if all(names) and known.intersection(names)]:
             message = (
                 f"{listing([quoted(label) for label in joined], 3)} may be several labels in one cell. "
                 f"If so, pass --label-separator '{separator}'."

@@ -172,7 +172,7 @@ def export_dataset(data: str, options: ReadOptions, out: Path) -> int:
     edited = LabelEdits(dataset.source).apply(dataset)[0]
     columns = table.columns if dataset.label_column else unique_names([*table.columns, "label"])
     place = columns.index(dataset.label_column) if dataset.label_column else len(table.columns)
-    with writing(out, columns, table.from_spreadsheet) as write:
+    with writing(out, columns, table.from_spreadsheet, table.semicolons) as write:
         for (_, cells), before, row in zip(table.scan(), dataset.rows, edited.rows, strict=True):
             # An untouched cell keeps its spelling and its type.
             if row.labels == before.labels and dataset.label_column and not dataset.multi_label:

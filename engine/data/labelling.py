@@ -60,7 +60,7 @@ def label_file(
 
     def predictions() -> Iterator[Prediction]:
         columns = unique_names([*table.columns, *ADDED_COLUMNS])
-        with writing(out, columns, table.from_spreadsheet) if out else nullcontext() as write:
+        with writing(out, columns, table.from_spreadsheet, table.semicolons) if out else nullcontext() as write:
             for chunk in chunks:
                 answers = classify([text.strip() for text, _ in chunk])
                 for (text, cells), answer in zip(chunk, answers, strict=True):

@@ -194,7 +194,7 @@ def _leak(label: str, signs: list[Giveaway]) -> Finding:
     if best.sign[1].isalnum():
         message += " If people really write that, it is a fair clue. If it came with the labelling, remove it."
     else:
-        message += " A model will lean on this, and fail on new texts without it."
+        message += " A model will lean on this, and fail on new texts if they lack it."
     return Finding("leak", message)
 
 

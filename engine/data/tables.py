@@ -26,6 +26,8 @@ class Table(Struct, kw_only=True):
     """A closer count that is much faster than `scan`, where `rows_at_most` only counts line breaks."""
     findings: tuple[Finding, ...] = ()
     from_spreadsheet: bool = False
+    semicolons: bool = False
+    """Whether it came from a spreadsheet that separates by them, and would open commas as one column."""
 
     def head(self) -> list[Sequence[Any]]:
         return [cells for _, cells in islice(self.scan(), HEAD_ROWS)]

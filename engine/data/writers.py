@@ -46,7 +46,9 @@ def labels_cell(labels: Sequence[Any] | None, multi_label: bool, separator: str 
 
 
 @contextmanager
-def writing(out: Path, columns: Sequence[str], for_spreadsheet: bool = False) -> Iterator[Write]:
+def writing(
+    out: Path, columns: Sequence[str], for_spreadsheet: bool = False, semicolons: bool = False
+) -> Iterator[Write]:
     """Yield a function that writes a row. `for_spreadsheet` adds the mark without which Excel misreads UTF-8."""
     suffix = out.suffix.lower()
     with replacing(out) as draft:
@@ -55,7 +57,9 @@ def writing(out: Path, columns: Sequence[str], for_spreadsheet: bool = False) ->
         elif suffix == ".jsonl":
             opened = _json_lines(draft, columns)
         else:
-            opened = _delimited(draft, columns, "\t" if suffix == ".tsv" else ",", for_spreadsheet)
+            opened = _delimited(
+                draft, columns, "\t" if suffix == ".tsv" else ";" if semicolons else ",", for_spreadsheet
+            )
         with opened as write:
             yield write
 

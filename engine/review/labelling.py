@@ -1,17 +1,21 @@
 """From what a person types to a label edit: which rows are meant, and which labels."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from msgspec.structs import asdict, replace
 
 from topotext.engine.config import ReadOptions, Settings
 from topotext.engine.data.cells import label_key
 from topotext.engine.data.copies import plain_form
-from topotext.engine.data.datasets import load_dataset
+from topotext.engine.data.datasets import load_dataset, source_of
 from topotext.engine.data.edits import LabelEdits, export_dataset
 from topotext.engine.data.wording import quoted
-from topotext.engine.errors import InputError
+from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.records.rows import Row
+from topotext.engine.runs.store import list_runs
 
 
 class Exported(NamedTuple):
@@ -23,6 +27,17 @@ class Exported(NamedTuple):
 def edits_for(settings: Settings) -> LabelEdits | None:
     """A run trained from Python has no dataset for edits to belong to."""
     return LabelEdits(settings.data) if settings.data else None
+
+
+def as_last_read(data: str, given: ReadOptions) -> ReadOptions:
+    """The options given, and for the rest those of the newest run on this data, so that an edit meets its labels."""
+    source = source_of(data)
+    for run, manifest in list_runs():
+        with suppress(TopotextError):
+            if manifest.benchmark is None and (settings := run.settings()).data == source:
+                named = {key: value for key, value in asdict(given).items() if value not in (None, ())}
+                return replace(settings.read_options(), **named)
+    return given
 
 
 def no_dataset(name: str) -> InputError:

@@ -34,16 +34,20 @@ class Summary:
     bands: list[Band] = field(default_factory=list)
     cutoffs: list[Cutoff] = field(default_factory=list)
     by_text: dict[str, Row] = field(default_factory=dict)
+    by_id: dict[str | None, Row] = field(default_factory=dict)
+
+    def _row_of(self, edit: Edit) -> Row | None:
+        return self.by_id.get(edit.id) or self.by_text.get(edit.text)
 
     def edited(self, edits: list[Edit]) -> list[Case]:
         """The edited rows as the run had them, newest edit first. A row that the run never met has no side."""
-        rows = (replace(self.by_text.get(edit.text) or Row(edit.text), id=edit.id) for edit in reversed(edits))
+        rows = (replace(self._row_of(edit) or Row(edit.text), id=edit.id) for edit in reversed(edits))
         return [Case(row, (), 0.0, {}) for row in rows]
 
     def unlearnt(self, edits: list[Edit]) -> int:
         """How many of the edits a retrain would bring in."""
         return sum(
-            edit.labels != row.labels if (row := self.by_text.get(edit.text)) else edit.time > self.manifest.created
+            edit.labels != row.labels if (row := self._row_of(edit)) else edit.time > self.manifest.created
             for edit in edits
         )
 
@@ -58,6 +62,7 @@ def read_summary(run: Run) -> Summary:
     if run.has_rows and run.file(ANSWERS).exists():
         summary.evidence = read_evidence(run)
         summary.by_text = {row.text: row for row in summary.evidence.split}
+        summary.by_id = {row.id: row for row in summary.evidence.split if row.id is not None}
         summary.tuning = HeldOut.for_thresholds(summary.evidence)
         summary.cutoffs = summary.tuning.cutoffs()
         if summary.scores:

@@ -4,6 +4,7 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import pairwise
 
 import torch
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from topotext.engine.models.protocol import HasTopics, Model, TrainingData, Tran
 from topotext.engine.records.events import Ended, Saved, Started
 from topotext.engine.records.scores import Metrics, ScoredBy, Scores
 from topotext.engine.runs import folder, weights
+from topotext.engine.runs.eventlog import Follower
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import Answers
 from topotext.engine.training import metrics
@@ -35,7 +37,7 @@ def train_run(run: Run, began: float | None = None) -> None:
     checkpoints = Checkpoints(run.file(folder.CHECKPOINTS))
     run.events.cut_back(checkpoints.log_size())
     run.file(folder.ANSWERS).unlink(missing_ok=True)
-    job = _Job(run, began or time.time())
+    job = _Job(run, (began or time.time()) - _seconds_worked(run))
     try:
         job.train()
     except Stopped:
@@ -45,6 +47,12 @@ def train_run(run: Run, began: float | None = None) -> None:
         job.write_metrics()
         run.events.append(Ended("finished"))
         checkpoints.clear()
+
+
+def _seconds_worked(run: Run) -> float:
+    """By earlier workers, up to the checkpoint. Each began with a `Started` event."""
+    events = Follower(run.events.path).poll()[0]
+    return sum(later.time - earlier.time for earlier, later in pairwise(events) if not isinstance(later, Started))
 
 
 class _Job:

@@ -87,8 +87,8 @@ class Trainer:
                     psutil.Process().memory_info().rss,
                 )
                 self.reporter.emit(epoch)
-                for notice in curve_notices(stage, epoch, standing, validation, self.targets, finite):
-                    self.notice(*notice)
+                for kind, message in curve_notices(stage, epoch, standing, validation, self.targets, finite):
+                    self.notice(kind, f"{self.fit.capitalize()}: {message}" if self.fit else message)
                 if not checkpoint.best:
                     advice = "Lower learning_rate and train again."
                     raise TopotextError("Training failed", "The loss was not finite in the first epoch.", advice)

@@ -30,6 +30,11 @@ class Column(NamedTuple):
     """The table's width from which it is shown."""
 
 
+def _tested(glance: Glance) -> float | None:
+    """A validation score would pass for a test score wherever the table is too narrow to say which it is."""
+    return glance.metrics.test.accuracy if glance.metrics and glance.metrics.test else None
+
+
 COLUMNS = {
     "name": Column(lambda glance: glance.manifest.name),
     "status": Column(lambda glance: glance.status),
@@ -38,7 +43,7 @@ COLUMNS = {
     "preset": Column(lambda glance: glance.manifest.preset, needs=94),
     "shots": Column(lambda glance: glance.values.get("shots"), str, 102),
     "seed": Column(lambda glance: glance.manifest.seed, str, 108),
-    "accuracy": Column(lambda glance: glance.scores and glance.scores.accuracy, percent),
+    "accuracy": Column(_tested, percent),
     "macro-F1": Column(lambda glance: glance.scores and glance.scores.macro_f1, percent, 118),
     "scored on": Column(lambda glance: glance.scores and glance.scores.scored_by.removesuffix(" split"), needs=84),
     "took": Column(lambda glance: glance.metrics and glance.metrics.seconds, duration, 126),

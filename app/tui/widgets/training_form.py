@@ -26,6 +26,11 @@ from topotext.engine.errors import InputError
 from topotext.engine.models import registry
 from topotext.engine.runs.overview import Glance
 
+_PRESET_SUMMARIES = {
+    "fast": "for a laptop: seconds on a few hundred texts",
+    "accurate": "a larger model: minutes, and maybe a larger download",
+    "paper": "as published; with BERT, 440 MB and up to hours on a CPU",
+}
 _MAIN = ("data", "model", "preset", "shots", "seed", "device", "name")
 _READING = ReadOptions.__struct_fields__
 _DEVICES = ("auto", "cpu", "cuda", "mps")
@@ -237,7 +242,7 @@ class TrainingForm(Container):
         elif name == "preset":
             for preset, values in self._models[base.model].presets().items():
                 changes = ", ".join(f"{key} {setting_text(value)}" for key, value in values.items())
-                options[preset] = changes or "the model's defaults"
+                options[preset] = _PRESET_SUMMARIES.get(preset) or changes or "the model's defaults"
         else:
             yield plain(_description(name, base))
         for option, summary in options.items():

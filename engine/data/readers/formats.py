@@ -76,5 +76,7 @@ def _read_text(path: Path, encoding: str, options: ReadOptions) -> Table:
         return read_fasttext(path, encoding)
     dialect = find_dialect(path, encoding, options)
     if suffix in TABLE_SUFFIXES or dialect.delimiter == "\t" or dialect.named:
-        return read_delimited(path, encoding, dialect, options)
+        table = read_delimited(path, encoding, dialect, options)
+        table.semicolons = dialect.delimiter == ";"
+        return table
     return read_lines(path, encoding)

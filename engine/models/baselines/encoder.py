@@ -36,7 +36,8 @@ class EncoderModel:
         vectors = self.encoder.encode(data.train.texts + data.validation.texts, trainer.report)
         costs = [settings.cost] if settings.cost else _COSTS
         learner = Learner(lambda cost: LogisticRegression(C=cost, max_iter=150), costs, settings.balance)
-        self.head, self.cost = learner.fit(*np.split(vectors, [len(data.train)]), data, self.task, trainer)
+        train, validation = np.split(vectors, [len(data.train)])
+        self.head, self.cost = learner.fit(train, validation, data, self.task, trainer)
 
     def read(self, texts: Sequence[str]) -> Reading:
         vectors = self.encoder.encode(texts)

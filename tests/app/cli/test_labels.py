@@ -108,3 +108,19 @@ def test_the_queues_load_no_model():
     script += "for queue in 'suspects', 'suggest': cli(['labels', queue], standalone_mode=False)\n"
     script += "assert 'torch' not in sys.modules"
     assert REFUND in subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+
+
+def test_set_and_export_read_the_file_as_its_last_run_did(labels, tmp_path):
+    from topotext.engine.data.splits import prepare_split
+    from topotext.engine.presets import resolve
+    from topotext.engine.runs.store import create_run
+
+    data = tmp_path / "desk.csv"
+    data.write_text("Subject;Body;Queue\nlate;no box;post\npaid;twice;money|urgent\nlost;my box;post\nfee;why;money\n")
+    columns = {"text_column": ["Subject", "Body"], "label_column": "Queue", "label_separator": "|"}
+    settings = resolve({"data": str(data), **columns})
+    create_run(prepare_split(settings)[1], settings)
+    edit = labels("set", data, "post|urgent", "--row", 2)
+    assert (edit["before"], edit["labels"], edit["new_labels"]) == (["post"], ["post", "urgent"], [])
+    labels("export", data, tmp_path / "edited.csv")
+    assert (tmp_path / "edited.csv").read_text().splitlines()[:2] == ["Subject;Body;Queue", "late;no box;post|urgent"]

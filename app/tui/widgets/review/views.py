@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from topotext.engine.review.summary import Summary
 
 Item = TypeVar("Item")
-WITHOUT_TEXTS = "This run was saved without its texts. F8 chooses another."
+WITHOUT_TEXTS = "This run is unfinished, or was saved without its texts. Resume it in Runs, or choose another with F8."
 _UNSCORED = "This run held no labelled texts back, so it has no scores. Tab goes on to the queues."
 _MOST_LABELS_FOR_MATRIX = 14
 _FRAME = 3
