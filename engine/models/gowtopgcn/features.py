@@ -117,5 +117,5 @@ def train_features(
         sample = reader.features(words, documents, np.arange(len(targets))[:: math.ceil(len(targets) / 512)])
         size = sample.square().mean().sqrt()
         for parameter in reader.out.parameters():  # The graph stage wants entries of about size 1.
-            parameter /= size
+            parameter.div_(size)
     return words, reader

@@ -1,7 +1,7 @@
 """From strings to what the network meets: all that is frozen before the graph stage."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,8 +54,9 @@ class Frontend:
 
     def vectors(self, texts: Sequence[str], report: Report | None = None) -> np.ndarray:
         """The encoder's vectors [texts, views, size] of each text and of its first sentence, where asked for."""
-        wanted = [(self.settings.text_vector, str), (self.settings.opening_vector, opening)]
-        views = [view for asked, view in wanted if asked]
+        views: list[Callable[[str], str]] = [str] if self.settings.text_vector else []
+        if self.settings.opening_vector:
+            views.append(opening)
         if self.encoder is None or not views:
             return np.zeros((len(texts), 0, 0), np.float32)
         vectors = self.encoder.encode([view(text) for text in texts for view in views], report)

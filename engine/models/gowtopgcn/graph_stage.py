@@ -1,6 +1,7 @@
 """Stage 3: the GCN learns, on frozen word and document features."""
 
 import math
+from typing import Any
 
 import numpy as np
 import torch
@@ -80,7 +81,7 @@ class GraphStage(nn.Module):
             return Validation(to_probabilities(logits, task).cpu().numpy(), branches(self.network, validation, task))
 
         others = [each for each in self.parameters() if each is not self.network.log_trust]
-        groups = [{"params": others}, {"params": [self.network.log_trust], "lr": _TRUST_RATE}]
+        groups: list[dict[str, Any]] = [{"params": others}, {"params": [self.network.log_trust], "lr": _TRUST_RATE}]
         return Stage(
             name="graph",
             module=self,
