@@ -65,6 +65,27 @@ def word_counts(documents: Documents, words: int, opening_weight: float = 1.0) -
     return counts
 
 
+def recurring_pairs(documents: Documents, words: int) -> np.ndarray:
+    """The ordered pairs of adjacent words that occur more than once, each as first × words + second, sorted."""
+    pairs, counts = np.unique(_pairs(documents, words)[1], return_counts=True)
+    return pairs[counts > 1]
+
+
+def pair_counts(documents: Documents, words: int, pairs: np.ndarray) -> sparse.csr_array:
+    """[documents, pairs], for some `recurring_pairs`."""
+    owners, met = _pairs(documents, words)
+    places = np.searchsorted(pairs, met)
+    known = np.searchsorted(pairs, met, side="right") > places
+    ones = np.ones(known.sum(), np.float32)
+    return sparse.csr_array((ones, (owners[known], places[known])), (len(documents), len(pairs)))
+
+
+def _pairs(documents: Documents, words: int) -> tuple[np.ndarray, np.ndarray]:
+    owners = documents.owners()
+    within = owners[:-1] == owners[1:]
+    return owners[:-1][within], (documents.words[:-1].astype(np.int64) * words + documents.words[1:])[within]
+
+
 def inverse_frequency(counts: sparse.csr_array) -> np.ndarray:
     """1 + ln((1 + documents) / (1 + those with the word)), so that a word in every document keeps its edges."""
     spread = np.bincount(counts.indices, minlength=counts.shape[1])

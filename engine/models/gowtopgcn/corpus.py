@@ -25,6 +25,7 @@ from topotext.engine.training.loop import Trainer
 from topotext.engine.training.objective import label_weights
 
 _MOST_VOTES = 50_000_000
+_SHORT_TEXT_WORDS = 30
 _STAND_IN_SIZE = 128
 
 
@@ -68,7 +69,10 @@ class Corpus:
         encoder = None
         if settings.transformer:
             encoder = Encoder.open(settings.encoder, settings.max_tokens, encoder_device, trainer.report)
-        self.frontend = Frontend(settings, vocabulary, corpus_graph.inverse_frequency(counts[: self.members]), encoder)
+        pairs = self._pairs(len(vocabulary))
+        terms = [counts, corpus_graph.pair_counts(self.documents, len(vocabulary), pairs)]
+        idf = np.concatenate([corpus_graph.inverse_frequency(each[: self.members]) for each in terms])
+        self.frontend = Frontend(settings, vocabulary, pairs, idf, encoder)
         weights = self.frontend.weights(self.documents)
 
         self.beta = self._learn_topics(topics, weights, counts)
@@ -77,7 +81,7 @@ class Corpus:
         self.topics_given_word = given_word / np.maximum(given_word.sum(1, keepdims=True), 1e-30)
         self.words = self._learn_features()
         vectors = self.frontend.vectors(texts, trainer.report)
-        self.votes = torch.as_tensor(self._learn_votes(weights, vectors), device=device)
+        self.votes = torch.as_tensor(self._learn_votes(self.frontend.ballots(self.documents), vectors), device=device)
         self.features = self.frontend.features(self.documents, vectors)
         self.edges = self.frontend.edges(weights, mixtures)
         self._counts, self._mixtures = counts[: self.labelled], mixtures[: self.labelled]
@@ -109,6 +113,13 @@ class Corpus:
             advice = "Use --set language=none to keep stop words, a lower min_texts, or --model tfidf."
             raise InputError("No words to build a graph from", cause, advice)
         return words
+
+    def _pairs(self, words: int) -> np.ndarray:
+        """A short text has few words to go by, and few enough pairs to keep."""
+        labelled = self.documents.first(self.labelled)
+        if self.settings.votes and labelled.lengths.mean() <= _SHORT_TEXT_WORDS:
+            return corpus_graph.recurring_pairs(labelled, words)
+        return np.zeros(0, np.int64)
 
     def _learn_topics(self, topics: int, weights: sparse.csr_array, counts: sparse.csr_array) -> Tensor:
         if not topics:
@@ -145,17 +156,17 @@ class Corpus:
         )
         return frontend.words / frontend.words.square().mean().sqrt()
 
-    def _learn_votes(self, weights: sparse.csr_array, vectors: np.ndarray) -> np.ndarray:
+    def _learn_votes(self, ballots: sparse.csr_array, vectors: np.ndarray) -> np.ndarray:
         """What each text hears of the votes. A labelled text hears none of its own."""
         frontend, size, labels = self.frontend, self.labelled, len(self.task.labels)
-        if self.settings.votes and (size + weights.shape[1]) * labels > _MOST_VOTES:
+        if self.settings.votes and (size + ballots.shape[1]) * labels > _MOST_VOTES:
             self.trainer.notice("no_votes", f"{labels:,} labels are too many to vote on, so the GCN answers alone.")
         elif self.settings.votes:
             targets = self.data.train.targets
             given = targets if self.task.multi_label else (targets[:, None] == np.arange(labels)).astype(np.float32)
             frontend.votes, held_out = fit_votes(
-                frontend.linked(weights[:size]), vectors[:size], given, self.settings.landmarks, self.trainer.report
+                ballots[:size], vectors[:size], given, self.settings.landmarks, self.trainer.report
             )
             others = [slice(start, start + 2048) for start in range(size, len(vectors), 2048)]
-            return np.vstack([held_out, *(frontend.heard(weights[rows], vectors[rows]) for rows in others)])
-        return frontend.heard(weights, vectors)
+            return np.vstack([held_out, *(frontend.heard(ballots[rows], vectors[rows]) for rows in others)])
+        return frontend.heard(ballots, vectors)

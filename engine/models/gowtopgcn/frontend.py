@@ -15,7 +15,7 @@ from topotext.engine.models.gowtopgcn.features import BiLstm
 from topotext.engine.models.gowtopgcn.settings import GowtopgcnSettings
 from topotext.engine.models.gowtopgcn.topic_model import TopicEncoder
 from topotext.engine.models.gowtopgcn.votes import Votes
-from topotext.engine.topology.corpus_graph import document_edges, tf_idf, word_counts
+from topotext.engine.topology.corpus_graph import document_edges, pair_counts, tf_idf, word_counts
 from topotext.engine.topology.vocabulary import Documents, Vocabulary
 
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s|(?<=[。！？])|\n")
@@ -28,7 +28,10 @@ class Frontend:
 
     settings: GowtopgcnSettings
     vocabulary: Vocabulary
+    pairs: np.ndarray
+    """The pairs of adjacent words that carry votes too."""
     idf: np.ndarray
+    """Of the words, and then of the pairs."""
     encoder: Encoder | None
     topic_encoder: TopicEncoder | None = None
     lstm: BiLstm | None = None
@@ -39,6 +42,15 @@ class Frontend:
     def weights(self, documents: Documents) -> sparse.csr_array:
         counts = word_counts(documents, len(self.vocabulary), self.settings.opening_weight)
         return tf_idf(counts, self.idf, self.settings.damped_counts)
+
+    def ballots(self, documents: Documents) -> sparse.csr_array:
+        """The TF-IDF along which votes travel [documents, words + pairs]."""
+        words = len(self.vocabulary)
+        counts = [
+            word_counts(documents, words, self.settings.opening_weight),
+            pair_counts(documents, words, self.pairs),
+        ]
+        return self.linked(tf_idf(sparse.hstack(counts, format="csr"), self.idf, self.settings.damped_counts))
 
     def mixtures(self, weights: sparse.csr_array) -> np.ndarray:
         if self.topic_encoder is None:
@@ -70,10 +82,10 @@ class Frontend:
         features[:, read.shape[1] :] *= vectors.shape[2] ** 0.5
         return features
 
-    def heard(self, weights: sparse.csr_array, vectors: np.ndarray) -> np.ndarray:
+    def heard(self, ballots: sparse.csr_array, vectors: np.ndarray) -> np.ndarray:
         if self.votes is None:
             return np.zeros((len(vectors), 0), np.float32)
-        return self.votes.heard(self.linked(weights), vectors)
+        return self.votes.heard(ballots, vectors)
 
 
 def opening(text: str) -> str:

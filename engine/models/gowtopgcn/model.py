@@ -87,7 +87,7 @@ class GowtopgcnModel:
         nodes = Nodes(
             Links.of(frontend.edges(weights, frontend.mixtures(weights)), self.hub_degrees),
             frontend.features(documents, vectors),
-            torch.as_tensor(frontend.heard(weights, vectors), device=self.device),
+            torch.as_tensor(frontend.heard(frontend.ballots(documents), vectors), device=self.device),
         )
         logits, states = self.network(self.hub_states(), nodes)
         # The last state knows the labels, and the encoder's vector knows when a text is about something else.
@@ -135,7 +135,8 @@ class GowtopgcnModel:
         assert frontend.words is not None
         tensors = self._modules().state_dict() | {"words": frontend.words, "hubs": torch.stack(self.hub_states())}
         arrays = {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
-        arrays |= {"idf": frontend.idf, "hub_degrees": self.hub_degrees, "word_topics": self.word_topics}
+        arrays |= {"pairs": frontend.pairs, "idf": frontend.idf}
+        arrays |= {"hub_degrees": self.hub_degrees, "word_topics": self.word_topics}
         if frontend.votes:
             arrays |= {f"votes.{field.name}": getattr(frontend.votes, field.name) for field in fields(Votes)}
         values = {
@@ -158,6 +159,7 @@ class GowtopgcnModel:
         model.frontend = Frontend(
             settings,
             vocabulary,
+            arrays["pairs"],
             arrays["idf"],
             Encoder.reopen(values["encoder"], device, encoder_folder) if settings.transformer else None,
             TopicEncoder(len(vocabulary), len(model._topics)) if model._topics else None,

@@ -75,3 +75,10 @@ def test_a_pair_must_be_adjacent_often_enough():
 def test_opening_words_count_for_more():
     counts = corpus_graph.word_counts(VOCABULARY.documents(["cat " * 11 + "dog", "dog"]), 4, opening_weight=3)
     assert counts.toarray()[:, :2].tolist() == [[31, 1], [0, 3]]
+
+
+def test_pairs_are_ordered_recur_and_stay_within_a_document():
+    pairs = corpus_graph.recurring_pairs(VOCABULARY.documents(["dog fish", "cat dog fish", "cat"]), 4)
+    assert pairs.tolist() == [1 * 4 + 2]
+    new = VOCABULARY.documents(["fish dog", "fish", "dog fish dog fish", "bird bird"])
+    assert corpus_graph.pair_counts(new, 4, pairs).toarray().tolist() == [[0], [0], [2], [0]]

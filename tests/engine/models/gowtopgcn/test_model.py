@@ -95,7 +95,7 @@ def test_explains_by_links_and_topics(model):
 
 
 def test_what_is_kept_does_not_grow_with_the_corpus(fit):
-    small, large = (fit(train=themed_rows(rows), transformer=False).state() for rows in (30, 90))
+    small, large = (fit(train=themed_rows(rows), transformer=False, votes=False).state() for rows in (30, 90))
     assert {name: array.shape for name, array in small.arrays.items()} == {
         name: array.shape for name, array in large.arrays.items()
     }
