@@ -14,6 +14,9 @@ import random
 import statistics
 import time
 
+import topotext.app.tui  # noqa: F401 (it sets the frame rate, before Textual reads it)
+
+# isort: split
 from textual import events
 
 from topotext.app.tui.app import TopotextApp

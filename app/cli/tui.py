@@ -13,8 +13,7 @@ def tui(
     ] = None,
 ) -> None:
     """Open the explorer."""
-    # Widgets and events are many small objects that live long, so frequent collections only cost time.
-    gc.set_threshold(100_000)
+    gc.disable()  # Until the app has its first frame.
     from topotext.app.tui.app import TopotextApp
 
     app = TopotextApp(data)

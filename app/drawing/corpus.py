@@ -86,6 +86,8 @@ def _join(stem: str, number: int, count: int) -> str:
 
 
 def _topic(topic: TopicShare, bar_width: int, colour: str, palette: Palette) -> Text:
+    if topic.topic < 0:  # The model has no topics.
+        return Text()
     return Text.assemble(
         (f" topic {topic.topic + 1:<2}", f"bold {colour}"),
         (f"{percent(topic.share, 0):>5} ", palette.text),

@@ -1,6 +1,7 @@
 """The explorer: its screens, the run that they share, and the one place that shows errors."""
 
 import asyncio
+import gc
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
@@ -43,6 +44,12 @@ def _screen(name: str) -> Screen:
     return pkgutil.resolve_name(f"topotext.app.tui.screens.{name}:{name.title()}Screen")()
 
 
+def _collect_rarely() -> None:
+    """Widgets and events are many small objects that live long, so frequent collections only cost time."""
+    gc.set_threshold(100_000)
+    gc.enable()
+
+
 class TopotextApp(App[None]):
     TITLE = "topotext"
     MODES: ClassVar[dict[str, str | Callable[[], Screen]]] = {tab.name: partial(_screen, tab.name) for tab in TABS}
@@ -79,6 +86,7 @@ class TopotextApp(App[None]):
     def on_mount(self) -> None:
         self.watch(self, "theme", self._theme_changed, init=False)
         self._settle_current_run()
+        self.call_after_refresh(_collect_rarely)
         self.call_after_refresh(self.survey_runs)
         self.set_interval(1, self.survey_runs)
 

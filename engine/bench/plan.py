@@ -81,7 +81,7 @@ def make_plan(
         variants.append(Variant(name if seen[name] == 1 else f"{name} #{seen[name]}", shared | own))
         presets.resolve(variants[-1].values).located()  # Refused now, and not an hour in.
     questions = questions or {
-        f"{each.name} over {variants[0].name}": (each.name, variants[0].name) for each in variants[1:]
+        f"{each.name} in place of {variants[0].name}": (each.name, variants[0].name) for each in variants[1:]
     }
     sources = tuple(str(Path(each).resolve()) if Path(each).exists() else each for each in data)
     return Plan(sources, tuple(variants), parse_seeds(seeds), questions, swept)

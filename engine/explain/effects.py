@@ -11,7 +11,7 @@ from topotext.engine.topology.tokens import clean_text, without_words
 # Each piece costs a pass over the whole text, so a long text has effects for its first pieces only.
 MOST_WORDS = 200
 MOST_SHAPES = 600
-_CHARACTERS_A_PASS = 1000
+_CHARACTERS_A_PASS = 1400
 
 
 def measure_effects(predictor: Predictor, explanation: Explanation, abandon: Callable[[], bool]) -> bool:

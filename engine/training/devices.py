@@ -2,7 +2,8 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import psutil
@@ -31,6 +32,18 @@ def mixed_precision(device: str, enabled: bool = True) -> AbstractContextManager
     if enabled and device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False):
         return torch.autocast("cuda", torch.bfloat16)
     return nullcontext()
+
+
+@contextmanager
+def sparing_a_core() -> Iterator[None]:
+    """Leave one to the interface and the inspector, unless the user chose the thread count."""
+    threads = torch.get_num_threads()
+    if "OMP_NUM_THREADS" not in os.environ and threads >= (os.cpu_count() or 1):
+        torch.set_num_threads(max(1, threads - 1))
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def peak_memory() -> int:

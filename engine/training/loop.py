@@ -14,6 +14,7 @@ from topotext.engine.errors import TopotextError
 from topotext.engine.records import events
 from topotext.engine.training import metrics
 from topotext.engine.training.checkpoints import Checkpoint, Standing, snapshot
+from topotext.engine.training.devices import sparing_a_core
 from topotext.engine.training.notices import curve_notices
 from topotext.engine.training.reporter import Pace, Reporter, Stopped
 from topotext.engine.training.stage import Stage, Validation
@@ -47,6 +48,7 @@ class Trainer:
             with self.reporter.uninterrupted(quiet=True):
                 self.save_best()
 
+    @sparing_a_core()
     def run(self, stage: Stage) -> None:
         """Train, and leave the stage's module in eval mode with the weights to keep."""
         number, rates = self.reporter.next_stage(), [group["lr"] for group in stage.optimizer.param_groups]

@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +16,8 @@ from topotext.engine.records.questions import Answer, Question, Ready, Reply, Tr
 from topotext.engine.runs.folder import WEIGHTS, Run
 from topotext.engine.workers.process import load_libraries
 
-_TYPING_PAUSE = 0.06
+_FRAME = 0.01  # The explorer draws the complex first, and on two cores the model would slow that.
+_TYPING_PAUSE = 0.03
 
 
 def serve(run: Run, lines: SimpleQueue[bytes], arrived: threading.Event, send: Callable[[Reply], None]) -> None:
@@ -28,6 +30,7 @@ def serve(run: Run, lines: SimpleQueue[bytes], arrived: threading.Event, send: C
     send(Ready())
     while True:
         arrived.wait()
+        time.sleep(_FRAME)
         arrived.clear()
         line = b""
         while not lines.empty():

@@ -11,8 +11,8 @@ def worker_command(module: str, *arguments: str) -> list[str]:
 
 
 def worker_environment() -> dict[str, str]:
-    """Idle threads sleep instead of spinning, so that workers and the interface can share the cores."""
-    return {"OMP_WAIT_POLICY": "PASSIVE", "HF_HUB_DISABLE_TELEMETRY": "1", **os.environ}
+    """Idle threads spin only briefly, so that workers and the interface can share the cores."""
+    return {"GOMP_SPINCOUNT": "20000", "KMP_BLOCKTIME": "1", "HF_HUB_DISABLE_TELEMETRY": "1", **os.environ}
 
 
 def load_libraries() -> None:

@@ -59,6 +59,6 @@ def _turn(run: Run) -> Iterator[bool]:
 
 if __name__ == "__main__":
     if hasattr(os, "nice"):
-        os.nice(5)  # The keyboard and the inspector come first.
+        os.nice(10)  # The keyboard and the inspector come first.
     work(Run(Path(sys.argv[1])))
     os._exit(0)  # Unloading torch takes a second, for which the next in the queue would compete.

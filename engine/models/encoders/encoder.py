@@ -22,6 +22,7 @@ from topotext.engine.training.devices import mixed_precision
 
 _BATCH_TOKENS = {"cpu": 1024, "mps": 8192, "cuda": 32768}
 _CHARACTERS_A_TOKEN = 40  # Far above any real mean, so that a huge text is cut before it is tokenized.
+_FEW_TEXTS = 64
 _TEXTS_A_CHUNK = 2048
 _ATTENTION_TOKENS = 48
 _SAMPLED_WORDS = 100
@@ -181,14 +182,16 @@ class Encoder:
         return self.tokenizer.encode_batch([self._reference.prefix + text[:most] for text in texts])
 
     def _pooled_batches(self, texts: Sequence[str]) -> Iterator[tuple[list[int], Tensor]]:
-        """Batches of one token count on a CPU: no padding is computed, and no text's vector depends on another."""
+        """Batches of like length. On a CPU, those for the cache have no padding, so no bit depends on the batch."""
         if not texts:
             return
         ids = [encoding.ids or [0] for encoding in self._tokenize(texts)]
         kind = torch.device(self.device).type
-        step = 1 if kind == "cpu" and not self.transformer.training else 8
+        # A pass has a fixed cost that only many texts of one length repay.
+        exact = kind == "cpu" and not self.transformer.training and (self._remember or len(ids) > _FEW_TEXTS)
+        step, shortest = 1 if exact else 8, min(map(len, ids))
         order = sorted(range(len(ids)), key=lambda place: len(ids[place]))
-        for length, group in groupby(order, key=lambda place: -(-len(ids[place]) // step) * step):
+        for length, group in groupby(order, key=lambda place: shortest + (len(ids[place]) - shortest) // step * step):
             places, size = list(group), max(1, _BATCH_TOKENS[kind] // length)
             for start in range(0, len(places), size):
                 batch = places[start : start + size]

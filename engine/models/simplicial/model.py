@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -37,6 +38,8 @@ class ScnModel:
         self.settings, self.task, self.device = settings, task, device
         self.encoder: Encoder | None = None
         self._eta: float | None = None
+        # An explanation asks about one text many times.
+        self._one = lru_cache(1)(lambda text: self._inputs([text]))
 
     def fit(self, data: TrainingData, trainer: Trainer) -> None:
         self._open_encoder(trainer)
@@ -50,11 +53,11 @@ class ScnModel:
         self._eta = Fitting(self.network, self.settings, trainer, validation).run(inputs, train.targets, pool)
 
     def read(self, texts: Sequence[str]) -> Reading:
-        return self._read(self._inputs(texts))
+        return self._read(self._one(texts[0]) if len(texts) == 1 else self._inputs(texts))
 
     def read_without(self, text: str, removals: Sequence[Sequence[Piece]]) -> Reading:
         complexes = [index_complex(build_skeleton(text, self.settings.complex_rule, off)) for off in removals]
-        whole = self._inputs([text])
+        whole = self._one(text)
         if self.encoder and len(self.network.tuned):  # The text is the same each time, so it is encoded once.
             with torch.no_grad():
                 whole = replace(whole, encoded=self.encoder.pool([text]))

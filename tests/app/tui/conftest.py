@@ -1,14 +1,11 @@
 """Driving the explorer. `until`, `shown` and `errors` are fixtures, and can also be imported from here."""
 
 import asyncio
-import gc
 import time
 
 import pytest
 from textual import constants
 from textual.widgets import Input
-
-gc.set_threshold(100_000)  # As `topotext tui` does.
 
 SIZES = [(80, 24), (140, 40)]
 

@@ -1,0 +1,91 @@
+"""Trains and scores one peer, in the peers' own environment: python peer.py NAME SPLIT.json RESULT.json"""
+
+import json
+import resource
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import psutil
+
+Predict = Callable[[list[str]], Sequence[int]]
+
+
+def setfit(texts: list[str], labels: list[int], encoder: str, seed: int) -> Predict:
+    """The recipe of SetFit's own benchmark: 20 pair iterations, one epoch, batch 16, 2e-5, a logistic head."""
+    from datasets import Dataset
+    from setfit import SetFitModel, Trainer, TrainingArguments
+
+    model = SetFitModel.from_pretrained(encoder, device="cpu")
+    arguments = TrainingArguments(
+        output_dir=tempfile.mkdtemp(),
+        num_iterations=20,
+        num_epochs=1,
+        batch_size=16,
+        body_learning_rate=2e-5,
+        seed=seed,
+        save_strategy="no",
+        report_to="none",
+    )
+    Trainer(model=model, args=arguments, train_dataset=Dataset.from_dict({"text": texts, "label": labels})).train()
+    return lambda new: model.predict(new).tolist()
+
+
+def fasttext(texts: list[str], labels: list[int], encoder: str, seed: int) -> Predict:
+    """No pretrained vectors. Its default five epochs learn nothing from a few hundred texts, so it gets a hundred."""
+    import fasttext
+
+    def line(text: str) -> str:
+        return " ".join(text.lower().split())
+
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
+        file.writelines(f"__label__{label} {line(text)}\n" for text, label in zip(texts, labels, strict=True))
+        file.flush()
+        model = fasttext.train_supervised(file.name, epoch=100, lr=0.5, seed=seed, thread=1, verbose=0)
+    return lambda new: [int(own[0].removeprefix("__label__")) for own in model.predict(list(map(line, new)))[0]]
+
+
+def model2vec(texts: list[str], labels: list[int], encoder: str, seed: int) -> Predict:
+    """Its classifier with its defaults, on a static model distilled once from the same encoder."""
+    from model2vec import StaticModel
+    from model2vec.train import StaticModelForClassification
+
+    static = StaticModel.from_pretrained(_distilled(encoder))
+    model = StaticModelForClassification.from_static_model(model=static)
+    pipeline = model.fit(texts, list(map(str, labels)), random_seed=seed, device="cpu").to_pipeline()
+    return lambda new: list(map(int, pipeline.predict(new)))
+
+
+def _distilled(encoder: str) -> Path:
+    folder = Path(sys.prefix, "distilled", encoder.replace("/", "--"))
+    if not folder.exists():
+        from model2vec.distill import distill
+
+        distill(encoder, device="cpu").save_pretrained(folder)
+    return folder
+
+
+def main() -> None:
+    name, split_file, result_file = sys.argv[1:]
+    split = json.loads(Path(split_file).read_text(encoding="utf-8"))
+    if name == "prepare":  # Users download a static model, so distilling one is not part of its time.
+        _distilled(split["encoder"])
+        return
+    train = {"setfit": setfit, "fasttext": fasttext, "model2vec": model2vec}[name]
+    predict = train(split["texts"], split["labels"], split["encoder"], split["seed"])
+    trained = time.time()
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    guesses = predict(split["test_texts"])
+    result = {
+        "guesses": guesses,
+        "train_seconds": trained - psutil.Process().create_time(),
+        "texts_a_second": len(guesses) / (time.time() - trained),
+        "peak_memory": memory,
+    }
+    Path(result_file).write_text(json.dumps(result))
+
+
+if __name__ == "__main__":
+    main()

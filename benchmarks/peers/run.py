@@ -1,0 +1,120 @@
+"""topotext beside SetFit, fastText and model2vec, each from its own package, on the same splits and threads.
+
+    python benchmarks/peers/run.py DATA... [--seeds 0-2] [--peers topotext,setfit] [--out FILE]
+
+The peers' environment is made on first use. Every one learns from the training and validation rows, as topotext's
+default does. Times are of a whole process with a cold cache. Each result is appended to FILE as it comes, and
+those that are there already are not measured again.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+import venv
+from collections import defaultdict
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from topotext.engine.bench.plan import parse_seeds
+from topotext.engine.config import Settings
+from topotext.engine.data.splits import prepare_split
+from topotext.engine.presets import resolve
+from topotext.engine.records.rows import Split
+
+HERE = Path(__file__).resolve().parent
+ENVIRONMENT = HERE.parents[1] / ".venv-peers"
+PYTHON = ENVIRONMENT / "bin" / "python"
+PREDICT = """
+import json, sys, time
+from topotext.engine import Classifier
+model, texts = Classifier.load("latest", "cpu"), json.load(open(sys.argv[1]))["test_texts"]
+model.predict(["loads the encoder"])
+began = time.time()
+guesses = [model.classes_.tolist().index(label) for label in model.predict(texts)]
+print(json.dumps({"guesses": guesses, "texts_a_second": len(texts) / (time.time() - began)}))
+"""
+
+
+def measure(peer: str, settings: Settings, split: Split, folder: Path) -> dict[str, Any]:
+    train = [row for row in split.rows if row.side in ("train", "validation")]
+    test = [row for row in split.rows if row.side == "test"]
+    numbers = {(label,): number for number, label in enumerate(split.labels)}
+    given = {
+        "texts": [row.text for row in train],
+        "labels": [numbers[row.labels] for row in train],
+        "test_texts": [row.text for row in test],
+        "encoder": settings.encoder,
+        "seed": settings.seed,
+    }
+    (folder / "split.json").write_text(json.dumps(given))
+    if peer == "topotext":
+        result = _topotext(settings, folder)
+    else:
+        for task in ["prepare", peer] if peer == "model2vec" else [peer]:
+            command = [PYTHON, "-P", HERE / "peer.py", task, "split.json", "result.json"]
+            subprocess.run(command, cwd=folder, check=True, stdout=sys.stderr)
+        result = json.loads((folder / "result.json").read_text())
+    right = [guess == numbers.get(row.labels) for guess, row in zip(result.pop("guesses"), test, strict=True)]
+    return result | {"accuracy": statistics.fmean(right)}
+
+
+def _topotext(settings: Settings, folder: Path) -> dict[str, Any]:
+    def python(*arguments: object) -> dict[str, Any]:
+        cold = os.environ | {"TOPOTEXT_HOME": str(folder)}
+        return json.loads(subprocess.check_output([sys.executable, *map(str, arguments)], env=cold))
+
+    options = ("--shots", settings.shots, "--seed", settings.seed, "--device", "cpu", "--no-test", "--json")
+    began = time.time()
+    trained = python("-m", "topotext.app.cli.main", "train", settings.data, *options)
+    cost = {"train_seconds": time.time() - began, "peak_memory": trained["peak_memory"]}
+    return cost | python("-c", PREDICT, folder / "split.json")
+
+
+def table(results: list[dict[str, Any]]) -> str:
+    grouped = defaultdict(list)
+    for result in results:
+        grouped[result["data"], result["peer"]].append(result)
+    lines = ["| data | tool | seeds | accuracy | train s | texts a second | memory, MB |", "|---" * 7 + "|"]
+    for (data, peer), own in grouped.items():
+        keys = ("accuracy", "train_seconds", "texts_a_second", "peak_memory")
+        accuracy, seconds, rate, memory = (statistics.fmean(each[key] for each in own) for key in keys)
+        figures = f"{100 * accuracy:.1f} | {seconds:.0f} | {rate:,.0f} | {memory / 1e6:,.0f}"
+        lines.append(f"| {data} | {peer} | {len(own)} | {figures} |")
+    return "\n".join(lines)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", nargs="+")
+    parser.add_argument("--seeds", type=parse_seeds, default=(0, 1, 2))
+    parser.add_argument("--shots", type=int, default=20)
+    parser.add_argument("--test-rows", type=int, default=3000)
+    parser.add_argument("--peers", default="topotext,setfit,fasttext,model2vec")
+    parser.add_argument("--out", type=Path, default=HERE.parent / "results" / "peers.jsonl")
+    arguments = parser.parse_args()
+    if not (ENVIRONMENT / "installed").exists():
+        venv.create(ENVIRONMENT, with_pip=True)
+        subprocess.run([PYTHON, "-m", "pip", "install", "-r", HERE / "requirements.txt"], check=True)
+        (ENVIRONMENT / "installed").touch()
+    arguments.out.touch()
+    results = [json.loads(line) for line in arguments.out.read_text().splitlines()]
+    for seed, data, peer in product(arguments.seeds, arguments.data, arguments.peers.split(",")):
+        settings = resolve({"data": data, "seed": seed, "shots": arguments.shots, "test_rows": arguments.test_rows})
+        split = prepare_split(settings)[1]
+        trial = {"data": split.name, "peer": peer, "seed": seed, "fingerprint": split.fingerprint}
+        if not any(trial.items() <= result.items() for result in results):
+            with tempfile.TemporaryDirectory() as folder:
+                results.append(trial | measure(peer, settings, split, Path(folder)))
+            with arguments.out.open("a") as file:
+                print(json.dumps(results[-1]), file=file)
+    print(table(results))
+
+
+if __name__ == "__main__":
+    main()
