@@ -103,7 +103,7 @@ async def benchmark(run: Run, count: int) -> None:
         print(f"{'':<22}{'median':>7}{'p95':>7}{'target':>7}")
         report("idle", await measure(app, count, seed=100))
 
-        endless = {"data": "sample", "shots": 20, "epochs": 100_000, "text_budget": 0, "test": False}
+        endless = {"data": "sample", "shots": 20, "epochs": 5_000, "text_budget": 0, "test": False}
         training = await asyncio.to_thread(start_training, resolve(endless))
         try:
             while not isinstance(training.events.last(), Epoch) and training.status() in ("queued", "running"):
