@@ -11,7 +11,7 @@ from textual.pilot import Pilot
 from topotext.app.tui.app import TopotextApp
 
 IMAGES = Path(__file__).with_name("images")
-SENTENCE = "the parcel is late and the courier says the address is wrong"
+SENTENCE = "the box came but the charger was not in it"
 
 
 async def until_shown(pilot: Pilot, *words: str) -> None:
@@ -39,7 +39,7 @@ async def main() -> None:
         await until_shown(pilot, "finished", "out of fold")
         await save(pilot, "train")
         await pilot.press("f5", *SENTENCE)
-        await until_shown(pilot, "Why ", "the→courier")
+        await until_shown(pilot, "Why ", "the→charger")
         await save(pilot, "inspect")
         await pilot.press("f6")
         await until_shown(pilot, "recall")
