@@ -48,6 +48,9 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         DEFAULT_ENCODER
     )
     max_tokens: Annotated[int, Meta(ge=8, description="The encoder reads this many tokens of a text.")] = 256
+    quantize: Annotated[
+        bool, Meta(description="Run a frozen encoder in 8-bit integers, on a CPU that is faster that way.")
+    ] = False
     language: Annotated[str, Meta(description="The language of the corpus model's stop words and stems.")] = "english"
     refit: Annotated[bool, Meta(description="Finish by training again on training plus validation.")] = False
     device: Annotated[str, Meta(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$", description="auto, cpu, cuda or mps.")] = (
@@ -65,6 +68,10 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
             raise InputError("Encoder not found", f"There is no such folder as {self.encoder}.", "Check --encoder.")
         return self
 
+    def local_paths(self) -> dict[str, Path]:
+        """The settings that name a file or folder which training reads, and which another machine would lack."""
+        return {"encoder": Path(self.encoder)} if self.uses_encoder and Path(self.encoder).is_dir() else {}
+
     def read_options(self) -> ReadOptions:
         return ReadOptions(**{name: getattr(self, name) for name in ReadOptions.__struct_fields__})
 
@@ -76,6 +83,20 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
     @property
     def uses_encoder(self) -> bool:
         return True
+
+    @property
+    def teacher_folder(self) -> Path | None:
+        """The run whose answers for the unlabelled texts this one learns."""
+        return None
+
+    @property
+    def processes(self) -> int:
+        """How many share the training."""
+        return 1
+
+    @property
+    def quantizes(self) -> bool:
+        return self.quantize
 
     @property
     def cheap_to_refit(self) -> bool:

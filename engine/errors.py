@@ -1,5 +1,8 @@
 """One family of errors, each with a title, a cause and what to do next."""
 
+import os
+import re
+
 
 class TopotextError(Exception):
     """Something went wrong that a person can act on. The command line exits with `exit_code`."""
@@ -30,10 +33,15 @@ def as_topotext_error(error: BaseException) -> TopotextError:
     """Any exception in the form that people are shown."""
     if isinstance(error, TopotextError):
         return error
+    if number := re.search(r"\(os error (\d+)\)", str(error)):  # As libraries in Rust, such as safetensors, put it.
+        error = OSError(int(number[1]), os.strerror(int(number[1])))
     if isinstance(error, OSError) and error.strerror:
         where = f" ({error.filename})" if error.filename else ""
         advice = "Check the free space and permissions there, or set TOPOTEXT_HOME to another folder."
         return TopotextError("Cannot read or write a file", f"{error.strerror}{where}.", advice)
+    if type(error).__name__ == "OutOfMemoryError":  # torch's, which this module must not import.
+        advice = "Lower batch_size or max_tokens, or use --device cpu."
+        return TopotextError("Out of memory", "The job does not fit in the device's memory.", advice)
     if isinstance(error, MemoryError):
         return TopotextError("Out of memory", "The job does not fit in memory.", "Try fewer rows or a smaller model.")
     return TopotextError("Unexpected error", f"{type(error).__name__}: {error}", "Run it with --debug for details.")

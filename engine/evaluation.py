@@ -1,14 +1,16 @@
 """Scoring a saved run, on its own test split or on other data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine.config import ReadOptions
+from topotext.engine.data.copies import plain_form
 from topotext.engine.data.datasets import list_columns, load_dataset
 from topotext.engine.errors import InputError
 from topotext.engine.models.protocol import Task
+from topotext.engine.records.events import Report
 from topotext.engine.records.rows import Row
 from topotext.engine.records.scores import ScoredBy, Scores
 from topotext.engine.runs import weights
@@ -16,7 +18,6 @@ from topotext.engine.runs.folder import Run
 from topotext.engine.training import metrics
 from topotext.engine.training.calibration import with_thresholds
 
-Report = Callable[[str, int, int, str], None]
 _TEXTS_A_STEP = 512
 
 
@@ -60,7 +61,7 @@ class Evaluator:
         if dataset.multi_label and not self.task.multi_label and any(len(r.labels or "1") > 1 for r in dataset.rows):
             raise InputError("Several labels", f"{dataset.name} has several labels a text, and the run gives one.")
         trained_sides = ("train", "validation") if self.run.settings().refit else ("train",)
-        seen = {_key(row.text) for row in self.run.rows() if row.side in trained_sides}
+        seen = {plain_form(row.text) for row in self.run.rows() if row.side in trained_sides}
         spelling = {label.casefold(): label for label in self.task.labels} | {
             label: label for label in self.task.labels
         }
@@ -69,7 +70,7 @@ class Evaluator:
             for row in dataset.rows
             if row.labels is not None and row.text
         ]
-        fresh = [row for row in labelled if _key(row.text) not in seen]
+        fresh = [row for row in labelled if plain_form(row.text) not in seen]
         if not fresh:
             cause = "The run trained on every labelled text of {}." if labelled else "{} has no labelled rows."
             raise InputError(
@@ -96,7 +97,3 @@ class Evaluator:
             parts.append(predictor.probabilities([row.text for row in rows[start : start + _TEXTS_A_STEP]]))
         probabilities, familiarity = map(np.concatenate, zip(*parts, strict=True))
         return metrics.score(rows, probabilities, familiarity, self.policy, self.task, scored_by)
-
-
-def _key(text: str) -> str:
-    return " ".join(text.casefold().split())

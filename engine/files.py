@@ -1,4 +1,4 @@
-"""Where topotext keeps things, and how it replaces a file."""
+"""Where topotext keeps things, and how it replaces and locks a file."""
 
 import os
 import secrets
@@ -40,3 +40,19 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def is_locked(path: Path) -> bool:
+    """Whether a living process holds this lock file."""
+    from filelock import FileLock
+
+    if not path.exists():
+        return False
+    try:
+        # The short wait outlasts another reader's look, which is not to be taken for a writer.
+        with FileLock(path, timeout=0.01, poll_interval=0.004):
+            return False
+    except TimeoutError:
+        return True
+    except OSError:
+        return False

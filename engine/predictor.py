@@ -34,10 +34,12 @@ class Predictor:
         """The thresholds default to the run's own."""
         manifest, settings = run.manifest(), run.settings()
         task = Task(manifest.labels, manifest.multi_label)
-        state, policy, memory = weights.read_model(run)
-        own_encoder = run.file(folder.ENCODER) if run.file(folder.ENCODER).is_dir() else None
-        kind = registry.entry(settings.model).model_class()
-        model = kind.restore(state, settings, task, choose_device(device), own_encoder)
+        kind, device, own_encoder = registry.entry(settings.model).model_class(), choose_device(device), run.encoder()
+        try:
+            state, policy, memory = weights.read_model(run)
+            model = kind.restore(state, settings, task, device, own_encoder)
+        except (KeyError, RuntimeError) as error:
+            raise run.damaged(folder.WEIGHTS, "it does not fit the run's settings") from error
         return cls(model, task, with_thresholds(policy, min_confidence, min_familiarity), memory)
 
     def probabilities(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:

@@ -118,6 +118,20 @@ def trained(_train_once, home):
     return trained
 
 
+@pytest.fixture
+def new_run(tickets, tiny_encoder):
+    """`new_run(**settings)` lays out a run on the tickets, ready to train."""
+    from topotext.engine.data.splits import prepare_split
+    from topotext.engine.presets import resolve
+    from topotext.engine.runs.store import create_run
+
+    def new_run(**values):
+        settings = resolve({"data": str(tickets), "encoder": tiny_encoder, "shots": 10, "device": "cpu"} | values)
+        return create_run(prepare_split(settings)[1], settings)
+
+    return new_run
+
+
 class Outcome(NamedTuple):
     code: int
     out: str

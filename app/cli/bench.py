@@ -1,15 +1,15 @@
 """`topotext bench`."""
 
-from itertools import groupby
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from rich.console import Group
 
 from topotext.app.cli import options
 from topotext.app.cli.output import print_json, results, say
 from topotext.app.cli.progress import watch
-from topotext.app.drawing.text import plain
 from topotext.engine.runs.folder import Run
 
 
@@ -37,6 +37,7 @@ def bench(
     device: options.Device = None,
     name: Annotated[str | None, typer.Option(help="The benchmark's name. A new name measures afresh.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where each result is saved as it comes.")] = None,
+    ray: options.Ray = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
     json: options.Json = False,
 ) -> None:
@@ -47,7 +48,9 @@ def bench(
     from topotext.app.drawing import benchmark as drawing
     from topotext.engine.bench.findings import findings_of
     from topotext.engine.bench.plan import make_plan
-    from topotext.engine.bench.trials import results_folder, run_plan
+    from topotext.engine.bench.store import Benchmark
+    from topotext.engine.bench.trials import run_benchmark
+    from topotext.engine.workers.cluster import connected
 
     values = options.setting_values(
         config,
@@ -63,23 +66,22 @@ def bench(
     )
     listed = [model.strip() for model in models.split(",")] if models else []
     plan = make_plan(data, values, seeds, listed, variant or (), sweep)
-    name = name or plan.default_name
-    findings = findings_of(plan, run_plan(plan, name, out or results_folder(name), _attend))
+    benchmark = Benchmark(name=name or plan.default_name, plan=plan, out=str(out.resolve()) if out else None)
+    with connected(ray) as cluster:
+        run_benchmark(benchmark, partial(_attend, benchmark.stop_file), cluster)
+    findings = findings_of(plan, benchmark.trials)
     if json:
         print_json(findings)
     elif markdown:
         print(drawing.markdown(findings), end="")
     else:
-        results.print(*drawing.tables(findings))
-        for dataset, own in groupby(findings.results if plan.swept else (), key=lambda result: result.data):
-            results.print(plain(f"Accuracy on {dataset}", "bold"))
-            results.print(drawing.spread_plot(list(own), results.width))
-        for sentence in findings.verdicts.values():
-            results.print(plain(sentence))
+        results.print(Group(*drawing.report(benchmark, results.width)))
 
 
-def _attend(run: Run, title: str) -> None:
+def _attend(stop_file: Path, run: Run, title: str) -> None:
     say(title)
+    if stop_file.exists():  # The explorer asked.
+        run.request_stop()
     try:
         watch(run, quiet=True)
     except KeyboardInterrupt:

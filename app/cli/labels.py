@@ -225,6 +225,6 @@ def _print_cases(kind: Kind, cases: Sequence[Case], settings: Settings, among: s
 
 def _set_command(settings: Settings, row: Row) -> str:
     # A pool row's number may be of the other file, so its text names it.
-    which = ["--text", "TEXT"] if settings.unlabelled and row.labels is None else ["--row", str(row.line)]
-    flags = [f"--unlabelled={settings.unlabelled}"] if "--text" in which else []
-    return shlex.join(["topotext", "labels", "set", settings.data, "LABEL", *which, *flags])
+    in_pool = settings.unlabelled and row.labels is None
+    which = ["--text", "TEXT", f"--unlabelled={settings.unlabelled}"] if in_pool else ["--row", str(row.line)]
+    return shlex.join(["topotext", "labels", "set", settings.data, "LABEL", *which])

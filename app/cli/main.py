@@ -12,7 +12,7 @@ import typer
 from topotext.engine.errors import as_topotext_error
 
 # Each is a module of this package, with a function of its own name or a group called `commands`.
-COMMANDS = ("tui", "train", "predict", "evaluate", "inspect", "topics", "bench", "data", "runs", "labels")
+COMMANDS = ("tui", "train", "predict", "evaluate", "inspect", "topics", "distill", "bench", "data", "runs", "labels")
 
 
 def command_line(names: Sequence[str] = COMMANDS) -> typer.Typer:

@@ -44,8 +44,10 @@ Set = Annotated[
 ]
 NoTest = Annotated[bool, Option("--no-test", help="Do not score the test split.", rich_help_panel=_TRAINING)]
 NoEdits = Annotated[bool, Option("--no-edits", help="Ignore the saved label edits.", rich_help_panel=_TRAINING)]
+Detach = Annotated[bool, Option("--detach", help="Start the training and return at once.")]
 Device = Annotated[str | None, Option(help="auto (CUDA, then MPS, then CPU), cpu, cuda or mps.")]
 
+Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Ray cluster, or with local on one started here.")]
 MinConfidence = Annotated[float | None, Option(min=0, max=1, help="Abstain below this confidence.")]
 MinFamiliarity = Annotated[
     float | None, Option(min=-1, max=1, help="Abstain below this likeness to the training texts.")

@@ -2,11 +2,10 @@
 
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -18,9 +17,6 @@ from topotext.app.drawing.text import visible
 from topotext.engine.errors import InputError
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.runs.store import find_run
-
-if TYPE_CHECKING:
-    from topotext.engine.predictor import Predictor
 
 _SHOWN_CHARACTERS = 200
 
@@ -38,10 +34,12 @@ def predict(
     id_column: options.IdColumn = None,
     encoding: options.Encoding = None,
     device: options.Device = None,
+    ray: options.Ray = None,
     json: options.Json = False,
 ) -> None:
     """Label texts. A line gives the label, its confidence, any reason to abstain, and the text."""
     from topotext.engine.data.labelling import label_file
+    from topotext.engine.workers.cluster import connected
 
     if bool(texts) == bool(file):
         cause = "Both texts and --file were given." if file else f"No text was given after the run, {run!r}."
@@ -50,19 +48,23 @@ def predict(
         raise InputError("Nothing to write", "--out adds answers to the rows of a file.", "Give --file as well.")
     found = find_run(run, needs_weights=True)
 
-    @cache
-    def predictor() -> "Predictor":  # Loaded once the input is known to be sound.
-        from topotext.engine.predictor import Predictor
+    def classify(chunks: Iterator[list[str]]) -> Iterator[list[Prediction]]:  # Begins once the input is found sound.
+        choices = device or "auto", min_confidence, min_familiarity
+        with connected(ray) as cluster:
+            if cluster:
+                yield from cluster.classify(found, chunks, *choices)
+            else:
+                from topotext.engine.predictor import Predictor
 
-        return Predictor.load(found, device or "auto", min_confidence, min_familiarity)
+                yield from map(Predictor.load(found, *choices).classify, chunks)
 
     predictions: Iterable[Prediction]
     if file:
         given = options.read_options(text_column, label_column, label_separator, id_column, encoding)
         remembered = found.settings().text_column
-        predictions = label_file(file, out, given, lambda chunk: predictor().classify(chunk), remembered)
+        predictions = label_file(file, out, given, classify, remembered)
     else:
-        predictions = predictor().classify([text.encode(errors="replace").decode() for text in texts or ()])
+        [predictions] = classify(iter([[text.encode(errors="replace").decode() for text in texts or ()]]))
     tally = _print(predictions, json, to_file=out is not None)
     if tally["truncated"]:
         warn(f"The model read only the start of {counted(tally['truncated'], 'long text')}.")

@@ -43,7 +43,7 @@ def train(
     device: options.Device = None,
     name: Annotated[str | None, typer.Option(help="The run's name.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="A new or empty folder for the run.")] = None,
-    detach: Annotated[bool, typer.Option("--detach", help="Start the training and return at once.")] = False,
+    detach: options.Detach = False,
     json: options.Json = False,
 ) -> None:
     """Train a model, then score it on the test split."""

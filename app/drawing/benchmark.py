@@ -3,21 +3,51 @@
 import re
 import statistics
 from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from topotext.app.drawing.figures import size
+from topotext.app.drawing.figures import counted, size
 from topotext.app.drawing.palette import ANSI, Palette
 from topotext.app.drawing.text import plain, visible
-from topotext.engine.bench.findings import Comparison, Findings, Result
+from topotext.engine.bench.findings import Comparison, Findings, Result, findings_of
+from topotext.engine.bench.store import Benchmark
 
 _RESULTS = ("data", "variant", "seeds", "accuracy", "macro-F1", "ECE", "train s", "memory")
 _COMPARISONS = ("data", "what", "points", "95 % interval", "verdict")
 
 
-def tables(findings: Findings) -> list[Table]:
+def standing(benchmark: Benchmark) -> str:
+    done = f"{len(benchmark.trials):,} of {counted(benchmark.plan.size, 'trial')}"
+    if benchmark.finished:
+        return f"✓ finished, {done}"
+    if benchmark.running:
+        return f"● running, {done} done"
+    return f"✗ failed after {done}. {benchmark.failure}" if benchmark.failure else f"■ stopped after {done}"
+
+
+def title(benchmark: Benchmark) -> str:
+    plan = benchmark.plan
+    compared = plan.swept or ", ".join(each.name for each in plan.variants[:3]) + (" …" if plan.variants[3:] else "")
+    return f"{', '.join(Path(data).stem for data in plan.data)}: {compared}"
+
+
+def report(
+    benchmark: Benchmark, width: int, palette: Palette = ANSI, verdict_first: bool = False
+) -> list[Text | Table]:
+    """The tables, a plot for each dataset of a sweep, and the verdicts."""
+    findings = findings_of(benchmark.plan, benchmark.trials)
+    parts: list[Text | Table] = [*_tables(findings)]
+    for data, own in groupby(findings.results if benchmark.plan.swept else (), key=lambda result: result.data):
+        parts += [plain(f"Accuracy on {data}", "bold"), _spread_plot(list(own), width, palette), Text()]
+    verdicts = [plain(sentence) for sentence in findings.verdicts.values()]
+    return [*verdicts, *parts] if verdict_first else [*parts, *verdicts]
+
+
+def _tables(findings: Findings) -> list[Table]:
     made = []
     for headings, rows in _cells(findings):
         made.append(Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True))
@@ -39,7 +69,7 @@ def markdown(findings: Findings) -> str:
     return "\n\n".join([*blocks, *map(escaped, findings.verdicts.values())]) + "\n"
 
 
-def spread_plot(results: Sequence[Result], width: int, palette: Palette = ANSI) -> Text:
+def _spread_plot(results: Sequence[Result], width: int, palette: Palette) -> Text:
     """A row for each result: ● at its mean accuracy, on a line from its worst seed to its best."""
     low, high = min(min(each.accuracy) for each in results), max(max(each.accuracy) for each in results)
     names = min(max(len(each.variant) for each in results), width // 2)

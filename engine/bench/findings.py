@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from topotext.engine.bench.plan import Plan
-from topotext.engine.bench.trials import Trial
+from topotext.engine.records.trials import Trial
 
 Verdict = Literal["better", "worse", "no difference", "too few seeds", "not paired"]
 _BY_SEED = ("accuracy", "macro_f1", "micro_f1", "calibration_error", "seconds", "test_seconds", "peak_memory")
@@ -61,7 +61,11 @@ def findings_of(plan: Plan, trials: Iterable[Trial]) -> Findings:
         grouped[trial.data][trial.variant].append(trial)
     results = [_result(own) for variants in grouped.values() for own in variants.values()]
     comparisons = {
-        data: [compare(subject, variants[has], variants[lacks]) for subject, (has, lacks) in plan.questions.items()]
+        data: [
+            compare(subject, variants[has], variants[lacks])
+            for subject, (has, lacks) in plan.questions.items()
+            if has in variants and lacks in variants
+        ]
         for data, variants in grouped.items()
     }
     verdicts = {data: _sentence(data, own) for data, own in comparisons.items() if own}

@@ -37,6 +37,10 @@ class Plan(Struct, frozen=True):
     swept: str | None = None
 
     @property
+    def size(self) -> int:
+        return len(self.data) * len(self.variants) * len(self.seeds)
+
+    @property
     def default_name(self) -> str:
         """The same for the same command, so that running it again resumes it, with more seeds if need be."""
         return f"bench-{xxhash.xxh32_hexdigest(msgspec.json.encode([self.data, self.variants], order='sorted'))}"

@@ -1,99 +1,137 @@
 """Running a plan. Each trial is an ordinary run in its own worker, and each result is saved as it comes."""
 
-import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import xxhash
 from filelock import FileLock, Timeout
-from msgspec import Struct
 
 from topotext.engine import presets
 from topotext.engine.bench.plan import Plan, Variant
+from topotext.engine.bench.store import Benchmark
 from topotext.engine.config import Settings
 from topotext.engine.data.splits import prepare_split
-from topotext.engine.errors import InputError
-from topotext.engine.files import data_home, write_atomically
+from topotext.engine.errors import InputError, as_topotext_error
+from topotext.engine.files import write_atomically
 from topotext.engine.records.runs import LIVE
+from topotext.engine.records.trials import Trial
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
 from topotext.engine.workers.launch import resume_training, start_training
 
+if TYPE_CHECKING:
+    from topotext.engine.workers.cluster import Cluster
 
-class Trial(Struct, frozen=True, kw_only=True):
-    """The result of one variant on one dataset with one seed."""
 
+Attend = Callable[[Run, str], None]
+"""Waits for a run, given a title for it."""
+
+
+class _Step(NamedTuple):
     data: str
-    variant: str
-    seed: int
-    model: str
-    preset: str
-    settings: dict[str, Any]
-    """Those that differ from the preset's."""
-    scored_rows: str
-    """Equal for two trials only when they were scored on the same rows, and so can be paired."""
-    accuracy: float
-    macro_f1: float
-    micro_f1: float
-    calibration_error: float
-    branches: dict[str, float]
-    seconds: float
-    test_seconds: float
-    peak_memory: int
-    parameters: int | None
+    variant: Variant
+    settings: Settings
+    run_name: str
+    result_file: Path
 
 
-def results_folder(name: str) -> Path:
-    return data_home() / "benchmarks" / re.sub(r"[^\w-]+", "-", name)
+def run_benchmark(benchmark: Benchmark, attend: Attend, cluster: "Cluster | None" = None) -> None:
+    """Fill in its trials, training those whose results are not saved yet."""
+    plan = benchmark.plan
+    check_data(plan)
+    with _held(benchmark):
+        # Seed by seed, so that a benchmark cut short has whole pairs.
+        steps = [_step(benchmark, *each) for each in product(plan.seeds, plan.data, plan.variants)]
+        saved = {step.run_name: trial for step in steps if (trial := _saved(step))}
+
+        def record() -> None:
+            benchmark.trials = [_named(saved[step.run_name], step, plan) for step in steps if step.run_name in saved]
+            benchmark.save()
+
+        record()
+        missing = {step.run_name: step for step in steps if step.run_name not in saved}
+        for step, run in _started(missing, benchmark.name, cluster):
+            which = f"{step.variant.name} on {run.manifest().data}, seed {step.settings.seed}"
+            attend(run, f"{len(saved) + 1} of {len(steps)}: {which}")
+            saved[step.run_name] = _result(run, step.variant)
+            write_atomically(step.result_file, msgspec.json.encode(saved[step.run_name]) + b"\n")
+            record()
 
 
-def run_plan(plan: Plan, name: str, folder: Path, attend: Callable[[Run, str], None]) -> Iterator[Trial]:
-    """Yield every trial, training those that `folder` lacks. `attend` waits for a run, given a title for it."""
-    for data in plan.data:  # A file that cannot be used is refused before anything trains.
+def check_data(plan: Plan) -> None:
+    """Refuse a file that cannot be used, before anything trains."""
+    for data in plan.data:
         prepare_split(plan.variants[0].settings(data, plan.seeds[0]))
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock", timeout=0)
+
+
+@contextmanager
+def _held(benchmark: Benchmark) -> Iterator[None]:
+    """Be its one writer, and record why it ends early."""
+    for folder in (benchmark.folder, benchmark.results_folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(benchmark.lock_file, timeout=0.5)
     try:
         lock.acquire()
     except Timeout:
-        raise InputError("Benchmark in use", f"Another process is running {name}.", "Wait for it.") from None
+        raise InputError("Benchmark in use", f"Another process is running {benchmark.name}.", "Wait for it.") from None
     try:
-        # Seed by seed, so that a benchmark cut short has whole pairs.
-        every = list(product(plan.seeds, plan.data, plan.variants))
-        for number, (seed, data, variant) in enumerate(every, 1):
-            settings = variant.settings(data, seed)
-            split = prepare_split(settings)[1]
-            key = xxhash.xxh64_hexdigest(msgspec.json.encode([variant.name, _portable(settings), split.fingerprint]))
-            path = folder / f"{key}.json"
-            if not path.exists():
-                run = _start(settings, name, f"{name[:60]}-{key[:10]}")
-                attend(run, f"{number} of {len(every)}: {variant.name} on {split.name}, seed {seed}")
-                write_atomically(path, msgspec.json.encode(_result(run, variant)) + b"\n")
-            trial = msgspec.json.decode(path.read_bytes(), type=Trial)
-            yield msgspec.structs.replace(trial, data=data) if _is_ambiguous(data, plan) else trial
+        benchmark.stop_file.unlink(missing_ok=True)
+        benchmark.failure = None
+        yield
+    except Exception as error:
+        if not benchmark.stop_file.exists():
+            benchmark.failure = str(as_topotext_error(error))
+            benchmark.save()
+        raise
     finally:
         lock.release()
 
 
-def _is_ambiguous(data: str, plan: Plan) -> bool:
-    return sum(Path(other).stem == Path(data).stem for other in plan.data) > 1
+def _step(benchmark: Benchmark, seed: int, data: str, variant: Variant) -> _Step:
+    settings = variant.settings(data, seed)
+    identity = [variant.name, _portable(settings), prepare_split(settings)[1].fingerprint]
+    key = xxhash.xxh64_hexdigest(msgspec.json.encode(identity))
+    return _Step(data, variant, settings, f"{benchmark.name[:60]}-{key[:10]}", benchmark.results_folder / f"{key}.json")
+
+
+def _saved(step: _Step) -> Trial | None:
+    """None also for a damaged file, whose trial is then taken again."""
+    try:
+        return msgspec.json.decode(step.result_file.read_bytes(), type=Trial)
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _named(trial: Trial, step: _Step, plan: Plan) -> Trial:
+    """Two files of one name go by their paths."""
+    ambiguous = sum(Path(other).stem == Path(step.data).stem for other in plan.data) > 1
+    return msgspec.structs.replace(trial, data=step.data) if ambiguous else trial
 
 
 def _portable(settings: Settings) -> dict[str, Any]:
-    return {key: value for key, value in presets.as_values(settings).items() if key not in ("data", "seed", "device")}
+    """What decides a result on any machine. Defaults are left out, so that a new setting repeats no trial."""
+    same = presets.as_values(type(settings)())
+    values = presets.as_values(settings).items()
+    return {key: value for key, value in values if key not in ("data", "seed", "device") and value != same.get(key)}
 
 
-def _start(settings: Settings, benchmark: str, name: str) -> Run:
-    """The trial's run: a new one, or the one that an earlier attempt left."""
-    run = next((run for run, manifest in store.list_runs() if manifest.name == name), None)
-    if run is None:
-        return start_training(settings, name, benchmark=benchmark)
-    if run.status() not in (*LIVE, "finished"):
-        resume_training(run)
-    return run
+def _started(steps: dict[str, _Step], benchmark: str, cluster: "Cluster | None") -> Iterator[tuple[_Step, Run]]:
+    """Each step with its run, as that starts here or comes back. A run that an earlier attempt left goes on here."""
+    left = {manifest.name: run for run, manifest in store.list_runs()}
+    for name, step in steps.items():
+        if run := left.get(name):
+            if run.status() not in (*LIVE, "finished"):
+                resume_training(run)
+            yield step, run
+        elif not cluster:
+            yield step, start_training(step.settings, name, benchmark=benchmark)
+    if cluster:
+        for run in cluster.train({name: step.settings for name, step in steps.items() if name not in left}, benchmark):
+            yield steps[run.manifest().name], run
 
 
 def _result(run: Run, variant: Variant) -> Trial:

@@ -2,7 +2,6 @@
 
 import csv
 import os
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,9 +14,7 @@ from topotext.engine.data.recipes import RECIPES
 from topotext.engine.data.wording import listing
 from topotext.engine.errors import DownloadError, InputError
 from topotext.engine.files import ASSETS, cache_home, replacing
-
-Report = Callable[[str, int, int, str], None]
-"""Told the task, how much is done, the total and their unit. It may raise to cancel."""
+from topotext.engine.records.events import Report
 
 TIMEOUT_SECONDS = 30
 

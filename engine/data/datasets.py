@@ -7,7 +7,6 @@ from pathlib import Path
 from topotext.engine import limits
 from topotext.engine.config import ReadOptions
 from topotext.engine.data import catalogue
-from topotext.engine.data.catalogue import Report
 from topotext.engine.data.cells import clean_text
 from topotext.engine.data.columns import find_columns, find_text_columns
 from topotext.engine.data.readers.formats import open_table
@@ -16,6 +15,7 @@ from topotext.engine.data.rows import RowReader, row_text
 from topotext.engine.data.tables import Record, Table
 from topotext.engine.errors import InputError
 from topotext.engine.files import ASSETS
+from topotext.engine.records.events import Report
 from topotext.engine.records.rows import Dataset, Row
 
 SAMPLE = "sample"

@@ -4,6 +4,7 @@ import codecs
 import io
 import os
 import sys
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -36,12 +37,13 @@ def label_file(
     source: str,
     out: Path | None,
     options: ReadOptions,
-    classify: Callable[[list[str]], list[Prediction]],
+    classify: Callable[[Iterator[list[str]]], Iterator[list[Prediction]]],
     preferred_text_column: tuple[str, ...] = (),
 ) -> Iterator[Prediction]:
     """A prediction for each row of `source`, in order. `out` appears once the last has been taken.
 
-    A missing file or column, or a bad `out`, is refused by this call itself, before `classify` is needed.
+    A missing file or column, or a bad `out`, is refused by this call itself, before `classify` is needed. That answers
+    chunks of texts in order, and may read a few ahead.
     """
     if source == "-":
         if out:
@@ -58,12 +60,18 @@ def label_file(
             raise empty_file(table.name)
         chunks = _chunks(table, table.scan(), find_text_columns(table, options, preferred_text_column))
 
+    waiting: deque[Chunk] = deque()
+
+    def texts() -> Iterator[list[str]]:
+        for chunk in chunks:
+            waiting.append(chunk)
+            yield [text.strip() for text, _ in chunk]
+
     def predictions() -> Iterator[Prediction]:
         columns = unique_names([*table.columns, *ADDED_COLUMNS])
         with writing(out, columns, table.from_spreadsheet, table.semicolons) if out else nullcontext() as write:
-            for chunk in chunks:
-                answers = classify([text.strip() for text, _ in chunk])
-                for (text, cells), answer in zip(chunk, answers, strict=True):
+            for answers in classify(texts()):
+                for (text, cells), answer in zip(waiting.popleft(), answers, strict=True):
                     if write:
                         write([*cells, *_added_cells(answer, options.label_separator)])
                     yield replace(answer, text=text)

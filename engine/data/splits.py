@@ -10,11 +10,12 @@ from topotext.engine import limits
 from topotext.engine.config import Settings
 from topotext.engine.data import sides as draws
 from topotext.engine.data.copies import text_key
-from topotext.engine.data.datasets import Report, load_dataset, load_texts
+from topotext.engine.data.datasets import load_dataset, load_texts
 from topotext.engine.data.edits import LabelEdits
 from topotext.engine.data.findings import overlap, rare_labels
 from topotext.engine.data.wording import counted, listing, quoted
 from topotext.engine.errors import InputError
+from topotext.engine.records.events import Report
 from topotext.engine.records.rows import Dataset, Finding, Row, Side, Split
 
 FOLDS_BELOW = 1_000
@@ -48,9 +49,7 @@ def split_rows(
     dataset: Dataset, settings: Settings, relabelled: Mapping[int, tuple[str, ...] | None] | None = None
 ) -> Split:
     """Give each row its side. `relabelled` holds label edits by row index: sides are drawn without regard to them."""
-    if len(dataset.rows) > limits.TRAINING_ROWS:
-        cause = f"There are {len(dataset.rows):,} rows, and the limit is {limits.TRAINING_ROWS:,}."
-        raise InputError("Too many rows", cause, "Train on a sample of them.")
+    limits.check_row_count(len(dataset.rows))
     relabelled = relabelled or {}
     draft = _Draft(dataset.rows, settings.seed)
     if not draft.on("train", "validation", "test"):

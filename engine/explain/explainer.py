@@ -63,7 +63,7 @@ class Explainer:
             explanation.notices.append("The model reads only the start of this text.")
         if reading.unknown[0]:
             explanation.notices.append("The model knows none of these words.")
-        elif isinstance(model, ReadsWithEncoder) and model.encoder and not model.encoder.suits([text]):
+        elif isinstance(model, ReadsWithEncoder) and model.encoder and not model.encoder.subwords.suits([text]):
             explanation.notices.append("The encoder has no pieces for much of this text; is it in another language?")
         if shape_off and not has_complex:
             explanation.notices.append("This model does not read the complex, so edges and triangles change nothing.")

@@ -14,6 +14,7 @@ from topotext.engine.records.topics import Topic
 if TYPE_CHECKING:
     from topotext.engine.models.encoders.encoder import Encoder
     from topotext.engine.training.loop import Trainer
+    from topotext.engine.training.team import Team
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class TrainingData:
     validation: Examples
     """Empty in a final fit on everything: take the defaults, and the trainer knows how long to run."""
     unlabelled: list[str] = field(default_factory=list)
+    taught: np.ndarray | None = None
+    """Where the settings name a teacher, its probabilities for the unlabelled texts [texts, labels]."""
 
 
 @dataclass(frozen=True)
@@ -114,6 +117,14 @@ class HasTokenAttention(Protocol):
 @runtime_checkable
 class HasTopics(Protocol):
     def topics(self) -> list[Topic]: ...
+
+
+@runtime_checkable
+class SharesTraining(Protocol):
+    """A model whose `fit` gives work to `Trainer.team`, where its settings ask for several processes."""
+
+    def help(self, team: "Team") -> None:
+        """Called in place of `fit` in each of the other processes. It does not return."""
 
 
 @runtime_checkable

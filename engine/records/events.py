@@ -1,9 +1,13 @@
 """What a training reports as it goes: one line each in the run's `events.jsonl`."""
 
 import time
+from collections.abc import Callable
 from typing import Literal
 
 from msgspec import Struct, field
+
+Report = Callable[[str, int, int, str], None]
+"""Told a `Progress`: the task, how much is done, the total and their unit. It may raise to cancel."""
 
 
 class _Event(Struct, frozen=True, kw_only=True, tag_field="event", tag=str.lower, gc=False):

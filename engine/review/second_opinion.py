@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from topotext.engine.data.datasets import Report
+from topotext.engine.records.events import Report
 from topotext.engine.training.metrics import log_loss
 
 _RIDGE = 3.0

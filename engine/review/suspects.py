@@ -4,9 +4,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine.data.copies import text_key
-from topotext.engine.data.datasets import Report
 from topotext.engine.data.edits import LabelEdits
 from topotext.engine.models.protocol import Task
+from topotext.engine.records.events import Report
 from topotext.engine.records.review import Suspect, Suspects
 from topotext.engine.records.rows import Row, Side
 from topotext.engine.review.evidence import Evidence, opinion

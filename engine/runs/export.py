@@ -26,8 +26,8 @@ def copy_run(run: Run, destination: Path, with_texts: bool = True) -> Run:
     for name in names + ([folder.ROWS, folder.ANSWERS] if with_texts else []):
         if run.file(name).exists():
             shutil.copyfile(run.file(name), copy.file(name))
-    if run.file(folder.ENCODER).is_dir():
-        shutil.copytree(run.file(folder.ENCODER), copy.file(folder.ENCODER), symlinks=True)
+    if encoder := run.encoder():
+        shutil.copytree(encoder, copy.file(folder.ENCODER))
     # Notices can quote a text, so only the curves go with a copy that has none.
     for event in Follower(run.events.path).poll()[0]:
         if with_texts or isinstance(event, Started | Stage | Epoch | Ended):
@@ -41,7 +41,7 @@ def export_run(run: Run, destination: Path, with_texts: bool = False) -> Run:
     from topotext.engine.models.encoders import source
     from topotext.engine.runs.weights import read_encoder_reference
 
-    reference = read_encoder_reference(run) if run.has_weights and not run.file(folder.ENCODER).is_dir() else None
+    reference = read_encoder_reference(run) if run.has_weights and not run.encoder() else None
     original = source.find_again(msgspec.convert(reference, source.Reference)) if reference else None
     copy = copy_run(run, destination, with_texts)
     if original:

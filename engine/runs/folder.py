@@ -12,7 +12,7 @@ import msgspec
 from topotext.engine import presets
 from topotext.engine.config import Settings
 from topotext.engine.errors import InputError, TopotextError
-from topotext.engine.files import replacing, write_atomically
+from topotext.engine.files import is_locked, replacing, write_atomically
 from topotext.engine.records.events import Ended, Failed, Queued
 from topotext.engine.records.rows import Row
 from topotext.engine.records.runs import FORMAT, Manifest, Status
@@ -42,6 +42,10 @@ _SECONDS_TO_START = 15
 
 class _Versioned(msgspec.Struct):
     format: int
+
+
+class _ShardIndex(msgspec.Struct):
+    weight_map: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -105,10 +109,25 @@ class Run:
         """A corpus model's topics, with `typical` as positions in `rows()`."""
         return self._read(TOPICS, list[Topic]) if self.file(TOPICS).exists() else None
 
+    def encoder(self) -> Path | None:
+        """An export's own copy of its encoder, unless something in it could lead out of the folder."""
+        folder = self.file(ENCODER)
+        if not folder.is_dir():
+            return None
+        if any(path.is_symlink() for path in folder.rglob("*")):
+            raise self.damaged(ENCODER, "it holds a link")
+        for index in folder.glob("*.index.json"):
+            shards = self._read(f"{ENCODER}/{index.name}", _ShardIndex).weight_map.values()
+            if any(Path(shard).name != shard or not shard.endswith(".safetensors") for shard in shards):
+                raise self.damaged(ENCODER, "it names weights outside itself, or not in safetensors")
+        if (folder / "adapter_config.json").exists():
+            raise self.damaged(ENCODER, "it is an adapter for another model")
+        return folder
+
     def status(self) -> Status:
         last = self.events.last()
         if not isinstance(last, Ended | Failed):
-            if self._is_held():
+            if is_locked(self.file(LOCK)):
                 return "queued" if last is None or isinstance(last, Queued) else "running"
             last = self.events.last()  # The writer may have ended between the two looks.
         if isinstance(last, Ended):
@@ -157,17 +176,3 @@ class Run:
             raise InputError("Run not found", f"{self.path} holds no run.", "See `topotext runs list`.") from None
         except ValueError as error:
             raise self.damaged(name, error) from None
-
-    def _is_held(self) -> bool:
-        from filelock import FileLock
-
-        if not self.file(LOCK).exists():
-            return False
-        try:
-            # The short wait outlasts another reader's look, which is not to be taken for a writer.
-            with FileLock(self.file(LOCK), timeout=0.01, poll_interval=0.004):
-                return False
-        except TimeoutError:
-            return True
-        except OSError:
-            return False

@@ -21,6 +21,8 @@ from topotext.engine.records.runs import LIVE, Manifest
 from topotext.engine.runs.folder import CONTENTS, MANIFEST, Run
 
 LATEST = "latest"
+OUT_OF_FOLD = "-folds"
+"""Ends the fingerprint of a run that is scored out of fold."""
 _POINTER = ".path"
 _LONGEST_NAME = 100
 
@@ -30,20 +32,29 @@ def runs_home() -> Path:
 
 
 def create_run(
-    split: Split, settings: Settings, name: str | None = None, out: Path | None = None, benchmark: str | None = None
+    split: Split,
+    settings: Settings,
+    name: str | None = None,
+    out: Path | None = None,
+    benchmark: str | None = None,
+    stem: str | None = None,
 ) -> Run:
-    """A listed run that is ready for a worker."""
+    """A listed run that is ready for a worker. Without a name, it gets a free one that begins with `stem`."""
     from filelock import FileLock
 
     runs_home().mkdir(parents=True, exist_ok=True)
     with FileLock(data_home() / "names.lock"):
         check_destination(name, out)
         if name is None:
-            name = _free_name(out.resolve().name if out else f"{split.name}-{settings.model}")
+            name = _free_name(out.resolve().name if out else stem or f"{split.name}-{settings.model}")
         folder = out or runs_home() / _first_free(_slug(name), lambda name: (runs_home() / name).exists())
-        run = write_run(folder, split, settings, name=name, benchmark=benchmark)
-        if out:
-            write_atomically(_pointer(run), bytes(run.path))
+        try:
+            run = write_run(folder, split, settings, name=name, benchmark=benchmark)
+            if out:
+                write_atomically(_pointer(run), bytes(run.path))
+        except OSError:  # Half a run would only take up a full disk, and its folder's name.
+            _remove(Run(folder.resolve()))
+            raise
     return run
 
 
@@ -71,7 +82,7 @@ def write_run(folder: Path, split: Split, settings: Settings, **manifest: Any) -
         counts={side: sides[side] for side in get_args(Side)},
         notices=split.notices,
         out_of_fold=out_of_fold,
-        fingerprint=split.fingerprint + ("-folds" if out_of_fold else ""),
+        fingerprint=split.fingerprint + (OUT_OF_FOLD if out_of_fold else ""),
         **manifest,
     )
     run.write(MANIFEST, described)  # Last, since it is what makes the folder a run.
@@ -148,6 +159,10 @@ def delete_run(run: Run) -> None:
     """Remove what topotext wrote. Anything else that was put in the folder stays, and so does the folder then."""
     if run.status() in LIVE:
         raise InputError("Run in use", f"{run.manifest().name} is still {run.status()}.", "Stop it first.")
+    _remove(run)
+
+
+def _remove(run: Run) -> None:
     for path in [*(run.path / name for name in (MANIFEST, *CONTENTS)), *run.path.glob(".*.part")]:
         if path.is_dir() and not path.is_symlink():
             shutil.rmtree(path)

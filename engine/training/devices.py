@@ -3,8 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import Any
+from contextlib import contextmanager
 
 import psutil
 import torch
@@ -27,11 +26,11 @@ def choose_device(wanted: str) -> str:
     return wanted
 
 
-def mixed_precision(device: str, enabled: bool = True) -> AbstractContextManager[Any]:
-    """bfloat16 on a CUDA device that has it, which needs no loss scaling. Elsewhere it is no faster."""
-    if enabled and device.startswith("cuda") and torch.cuda.is_bf16_supported(including_emulation=False):
-        return torch.autocast("cuda", torch.bfloat16)
-    return nullcontext()
+def has_bfloat16(device: str) -> bool:
+    """Whether it has instructions for it. Without them, mixed precision is slower."""
+    if device.startswith("cuda"):
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
 @contextmanager

@@ -4,18 +4,23 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Mapping
+from functools import cached_property
 from itertools import pairwise
 
+import numpy as np
 import torch
 from msgspec.structs import replace
 
+from topotext.engine.errors import InputError
 from topotext.engine.models import registry
 from topotext.engine.models.protocol import HasTopics, Model, TrainingData, Transductive
+from topotext.engine.predictor import Predictor
 from topotext.engine.records.events import Ended, Saved, Started
 from topotext.engine.records.scores import Metrics, ScoredBy, Scores
 from topotext.engine.runs import folder, weights
 from topotext.engine.runs.eventlog import Follower
 from topotext.engine.runs.folder import Run
+from topotext.engine.runs.store import find_run
 from topotext.engine.runs.weights import Answers
 from topotext.engine.training import metrics
 from topotext.engine.training.calibration import after_refit, fit_policy
@@ -26,6 +31,8 @@ from topotext.engine.training.policy import Memory, Policy
 from topotext.engine.training.readings import Held, RunRows
 from topotext.engine.training.reporter import Reporter, Stopped
 from topotext.engine.training.suitability import data_notices
+from topotext.engine.training.team import Team, leading
+from topotext.engine.workers.process import worker_command
 
 # How many training and unlabelled rows keep their answers, for nearest texts and review.
 _KEPT_TRAINING_ROWS = 20_000
@@ -38,8 +45,10 @@ def train_run(run: Run, began: float | None = None) -> None:
     run.events.cut_back(checkpoints.log_size())
     run.file(folder.ANSWERS).unlink(missing_ok=True)
     job = _Job(run, (began or time.time()) - _seconds_worked(run))
+    helper_command = worker_command("helper", str(run.path))
     try:
-        job.train()
+        with leading(job.settings.processes, job.device, helper_command) as job.team:
+            job.train()
     except Stopped:
         job.write_metrics()
         run.events.append(Ended("stopped"))
@@ -62,6 +71,7 @@ class _Job:
         self.device = choose_device(self.settings.device)
         self.reporter = Reporter(run)
         self.rows = RunRows(run, self.reporter)
+        self.team: Team | None = None
         self.policy: Policy | None = None
         self.test: Scores | None = None
         self.validation: Scores | None = None
@@ -97,17 +107,30 @@ class _Job:
     ) -> tuple[Model, dict[str, int]]:
         """A model, and what validation chose for it."""
         rows, validation = self.rows, self.rows.learnable(validation)
+        taught = self.taught  # Loading the teacher draws random numbers, so it comes before the seed.
         torch.manual_seed(self.settings.seed)
         model = registry.entry(self.settings.model).model_class()(self.settings, rows.task, self.device)
         if isinstance(model, Transductive):
             model.admit(rows.texts(rows.on("test")))
-        data = TrainingData(rows.examples(train), rows.examples(validation), rows.texts(rows.on("unlabelled")))
+        pool = rows.texts(rows.on("unlabelled"))
+        data = TrainingData(rows.examples(train), rows.examples(validation), pool, taught)
         targets = data.validation.targets if validation else None
-        trainer = Trainer(self.reporter, self.settings.seed, targets, name, planned or {})
+        trainer = Trainer(self.reporter, self.settings.seed, targets, name, planned or {}, team=self.team)
         if planned is None:  # A final fit half done is worse than the fit before it.
             trainer.save_best = lambda: self.validate_and_save(model, train, validation)
         model.fit(data, trainer)
         return model, trainer.chosen
+
+    @cached_property
+    def taught(self) -> np.ndarray | None:
+        """The teacher's probabilities for the unlabelled rows."""
+        if self.settings.teacher_folder is None:
+            return None
+        teacher = Predictor.load(find_run(str(self.settings.teacher_folder), needs_weights=True), self.device)
+        if teacher.task != self.rows.task:
+            raise InputError("Unsuitable teacher", "Its labels are not those of this data.", "Distil it afresh.")
+        held = self.rows.hold(teacher.model, teacher.memory, self.rows.on("unlabelled"), "ask the teacher")
+        return teacher.policy.calibrate(held.probabilities) if len(held.places) else held.probabilities
 
     def fit_folds(self, labelled: list[int]) -> tuple[Held, dict[str, int]]:
         """Each row's answer from a model that never saw its label, and what the folds typically chose."""

@@ -18,6 +18,7 @@ from topotext.engine.training.devices import sparing_a_core
 from topotext.engine.training.notices import curve_notices
 from topotext.engine.training.reporter import Pace, Reporter, Stopped
 from topotext.engine.training.stage import Stage, Validation
+from topotext.engine.training.team import Team
 
 
 @dataclass
@@ -32,6 +33,7 @@ class Trainer:
     planned: Mapping[str, int] = field(default_factory=dict)
     """In a fit with no validation, what earlier fits chose."""
     save_best: Callable[[], object] | None = None
+    team: Team | None = None
     chosen: dict[str, int] = field(default_factory=dict)
     """What validation chose: each stage's epoch, and any place in a grid that a model adds under a name of its own."""
 
@@ -128,17 +130,28 @@ class Trainer:
             if stage.decay:
                 for group, rate in zip(stage.optimizer.param_groups, rates, strict=True):
                     group["lr"] = rate * (1 - (epoch + done / len(batches)) / stage.epochs)
-            stage.optimizer.zero_grad()
-            parts = stage.step(batch)
-            torch.stack(list(parts.values())).sum().backward()
+            while (parts := self._gradients(stage, batch)) is None:
+                self.notice("memory", "The device ran out of memory, so each batch now goes through in pieces.")
             if stage.max_gradient_norm:
                 torch.nn.utils.clip_grad_norm_(stage.module.parameters(), stage.max_gradient_norm)
             stage.optimizer.step()
             for name, part in parts.items():
-                totals[name] += part.item() * len(batch) / stage.size
+                totals[name] += part * len(batch) / stage.size
             if not math.isfinite(sum(totals.values())):
                 break
         return totals
+
+    def _gradients(self, stage: Stage, batch: np.ndarray) -> dict[str, float] | None:
+        """Leave them on the weights, and give the loss's parts. None means that it should be tried again."""
+        stage.optimizer.zero_grad()
+        try:
+            parts = stage.step(batch)
+            torch.stack(list(parts.values())).sum().backward()
+        except torch.OutOfMemoryError:
+            if stage.lighten():
+                return None
+            raise
+        return {name: part.item() for name, part in parts.items()}
 
     def _measure(self, validation: Validation) -> tuple[float | None, float | None, dict[str, float]]:
         if validation.probabilities is None or self.targets is None:

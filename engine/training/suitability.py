@@ -14,6 +14,6 @@ def data_notices(model: Model, settings: Settings, texts: Sequence[str]) -> Iter
     if cut := model.read(texts).truncated.mean():
         reach = f" The encoder stops at max_tokens = {settings.max_tokens}." if settings.uses_encoder else ""
         yield "truncated", f"The model reads only the start of about {max(cut, 0.01):.0%} of the texts.{reach}"
-    if isinstance(model, ReadsWithEncoder) and model.encoder and not model.encoder.suits(texts):
+    if isinstance(model, ReadsWithEncoder) and model.encoder and not model.encoder.subwords.suits(texts):
         cause = "The encoder has no pieces for much of this text, which may be in a language that it was not made for."
         yield "language", f"{cause} Try --encoder multilingual."

@@ -1,42 +1,51 @@
 """Starting, resuming and waiting for a training, from a process that never loads torch."""
 
+import shutil
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from topotext.engine.config import Settings
 from topotext.engine.errors import InputError, TopotextError
-from topotext.engine.records.events import Failed
+from topotext.engine.records.events import Failed, Report
+from topotext.engine.records.rows import Split
 from topotext.engine.records.runs import LIVE
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import STOP, WORKER_LOG, Run
 from topotext.engine.runs.history import History
 from topotext.engine.workers.process import worker_command, worker_environment
 
+_FULL_BELOW = 1_000_000
+
 
 def start_training(
     settings: Settings,
     name: str | None = None,
     out: Path | None = None,
-    report: Callable[[str, int, int, str], None] | None = None,
+    report: Report | None = None,
     benchmark: str | None = None,
 ) -> Run:
     """Read and split the data, lay out a run and start its worker, which outlives this process."""
+    store.check_destination(name, out)
+    run = store.create_run(*prepare_run(settings, report), name, out, benchmark)
+    start_worker(run)
+    return run
+
+
+def prepare_run(settings: Settings, report: Report | None = None) -> tuple[Split, Settings]:
+    """The split, and the settings as the run stores them."""
     from topotext.engine.data.splits import prepare_split
     from topotext.engine.presets import as_values, resolve
 
-    store.check_destination(name, out)
     settings = settings.located()
     dataset, split = prepare_split(settings, report)
     # The run remembers its files and columns in a form that holds from any folder.
     found = {"data": dataset.source, "text_column": dataset.text_column, "label_column": dataset.label_column}
     if settings.unlabelled and Path(settings.unlabelled).exists():
         found["unlabelled"] = str(Path(settings.unlabelled).resolve())
-    run = store.create_run(split, resolve(as_values(settings) | found), name, out, benchmark)
-    _spawn(run)
-    return run
+    return split, resolve(as_values(settings) | found)
 
 
 def resume_training(run: Run) -> None:
@@ -48,7 +57,7 @@ def resume_training(run: Run) -> None:
     if not run.has_rows:
         raise InputError("Nothing to resume", f"{name} was exported without its texts.", "Resume the original run.")
     run.file(STOP).unlink(missing_ok=True)
-    _spawn(run)
+    start_worker(run)
 
 
 def follow(run: Run, interval: float = 0.1) -> Iterator[History]:
@@ -73,11 +82,17 @@ def failure_of(history: History) -> TopotextError | None:
         return TopotextError("Run deleted", f"{run.path} was deleted while it trained.")
     if ending is None:
         advice = f"Carry on with `topotext runs resume {run.manifest().name}`."
-        return TopotextError("Training was interrupted", "Its worker was killed, or ran out of memory.", advice)
+        cause = _lack_of_space(run) or "Its worker was killed, or ran out of memory."
+        return TopotextError("Training was interrupted", cause, advice)
     return None
 
 
-def _spawn(run: Run) -> None:
+def _lack_of_space(run: Run) -> str | None:
+    """A worker on a full disk has no room to say so itself."""
+    return f"The disk that holds {run.path} is full." if shutil.disk_usage(run.path).free < _FULL_BELOW else None
+
+
+def start_worker(run: Run) -> None:
     """Return once the worker holds the run, so that its status is right from then on."""
     with run.file(WORKER_LOG).open("ab") as log:
         worker = subprocess.Popen(
@@ -93,4 +108,6 @@ def _spawn(run: Run) -> None:
         holding = worker.stdout.readline()
     threading.Thread(target=worker.wait, daemon=True).start()
     if not holding:
-        raise TopotextError("The worker did not start", "It ended at once.", f"See {run.file(WORKER_LOG)}.")
+        raise TopotextError(
+            "The worker did not start", _lack_of_space(run) or "It ended at once.", f"See {run.file(WORKER_LOG)}."
+        )

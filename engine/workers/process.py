@@ -18,8 +18,9 @@ def worker_environment() -> dict[str, str]:
 def load_libraries() -> None:
     """Import torch with the collector off. It would walk the library's million objects again and again."""
     gc.disable()
-    import torch  # noqa: F401
+    import torch
 
+    torch.set_flush_denormal(True)  # Vanishing gradients would slow a CPU many times over.
     gc.freeze()
     gc.set_threshold(50_000)
     gc.enable()

@@ -35,6 +35,7 @@ class RunsScreen(ExplorerScreen):
             "a", "repeat", "Again", tooltip="Open the Train form with this run's settings, to repeat it with a change"
         ),
         Binding("d,delete", "delete", "Delete", tooltip="Delete the marked runs, or else this one"),
+        Binding("b", "benchmarks", "Bench", tooltip="Compare models over several seeds, or open a benchmark"),
         Binding("o", "order", "Sort", tooltip="Sort by a column; the same column again reverses the order"),
         Binding("slash", "filter", "Filter", tooltip="Show only the runs that match"),
         Binding("n", "rename", "Rename", show=False, tooltip="Give this run another name"),
@@ -129,6 +130,20 @@ class RunsScreen(ExplorerScreen):
 
     def action_toggle_log(self) -> None:
         self._comparison.toggle_log()
+
+    @work
+    async def action_benchmarks(self) -> None:
+        from topotext.app.drawing.benchmark import standing, title
+        from topotext.app.tui.dialogs.benchmarks import BenchmarkView, NewBenchmark
+        from topotext.engine.bench.store import Benchmark, list_benchmarks
+
+        options: list[tuple[str, Benchmark | str]] = [("New benchmark…", "new")]
+        options += [(f"{standing(each)[0]} {title(each)}", each) for each in await asyncio.to_thread(list_benchmarks)]
+        chosen = await self.app.push_screen_wait(Choose("Benchmarks", options)) if options[1:] else "new"
+        if chosen == "new":
+            chosen = await self.app.push_screen_wait(NewBenchmark(*self.app.data_in_view))
+        if isinstance(chosen, Benchmark):
+            self.app.push_screen(BenchmarkView(chosen))
 
     @work
     async def action_order(self) -> None:

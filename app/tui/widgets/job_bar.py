@@ -9,10 +9,9 @@ from typing import TypeVar
 from topotext.app.drawing.figures import duration
 from topotext.app.drawing.run_status import amount, progress_line
 from topotext.app.tui.widgets.sketch import Sketch
-from topotext.engine.records.events import Progress
+from topotext.engine.records.events import Progress, Report
 
 Result = TypeVar("Result")
-Report = Callable[[str, int, int, str], None]
 
 _PATIENCE = 0.3
 """Work that ends within this many seconds shows no bar, which would only flicker."""

@@ -1,13 +1,15 @@
-"""Logistic regression on a frozen encoder's vectors."""
+"""Logistic regression on a frozen encoder's vectors, and if asked on TF-IDF beside them."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
 
 from topotext.engine.models.baselines.linear import Learner, LinearHead
 from topotext.engine.models.baselines.settings import EncoderSettings
+from topotext.engine.models.baselines.terms import Terms
 from topotext.engine.models.encoders.encoder import Encoder
 from topotext.engine.models.protocol import Reading, State, Task, TrainingData
 from topotext.engine.records.complexes import Piece
@@ -27,21 +29,25 @@ class EncoderModel:
         self.settings = settings
         self.task = task
         self.device = device
+        self.terms = Terms() if settings.with_tfidf else None
 
     def fit(self, data: TrainingData, trainer: Trainer) -> None:
         from sklearn.linear_model import LogisticRegression
 
         settings = self.settings
-        self.encoder = Encoder.open(settings.encoder, settings.max_tokens, self.device, trainer.report)
-        vectors = self.encoder.encode(data.train.texts + data.validation.texts, trainer.report)
+        self.encoder = Encoder.open(settings, self.device, trainer.report)
+        if self.terms:
+            self.terms.learn(data.train.texts, len(self.task.labels), trainer.report)
+        texts = data.train.texts + data.validation.texts
+        features = self._features(texts, self.encoder.encode(texts, trainer.report))
         costs = [settings.cost] if settings.cost else _COSTS
         learner = Learner(lambda cost: LogisticRegression(C=cost, max_iter=150), costs, settings.balance)
-        train, validation = np.split(vectors, [len(data.train)])
+        train, validation = features[: len(data.train)], features[len(data.train) :]
         self.head, self.cost = learner.fit(train, validation, data, self.task, trainer)
 
     def read(self, texts: Sequence[str]) -> Reading:
         vectors = self.encoder.encode(texts)
-        probabilities = self.head.probabilities(vectors.astype(np.float64), self.task)
+        probabilities = self.head.probabilities(self._features(texts, vectors).astype(np.float64), self.task)
         return Reading(probabilities, vectors, np.zeros(len(texts), bool), self.encoder.truncated(texts))
 
     def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:
@@ -54,7 +60,10 @@ class EncoderModel:
         return {"parameters": self.head.parameters, "cost": self.cost}
 
     def state(self) -> State:
-        return State(dict(vars(self.head)), {"encoder": self.encoder.reference, "cost": self.cost})
+        arrays, values = dict(vars(self.head)), {"encoder": self.encoder.reference, "cost": self.cost}
+        if self.terms:
+            arrays["idf"], values["terms"] = self.terms.idf, self.terms.names
+        return State(arrays, values)
 
     @classmethod
     def restore(
@@ -62,5 +71,10 @@ class EncoderModel:
     ) -> Self:
         model = cls(settings, task, device)
         model.encoder = Encoder.reopen(state.values["encoder"], device, encoder_folder)
-        model.head, model.cost = LinearHead(**state.arrays), state.values["cost"]
+        model.head, model.cost = LinearHead(state.arrays["weights"], state.arrays["bias"]), state.values["cost"]
+        if model.terms:
+            model.terms.names, model.terms.idf = state.values["terms"], state.arrays["idf"]
         return model
+
+    def _features(self, texts: Sequence[str], vectors: np.ndarray) -> Any:
+        return sparse.hstack([sparse.csr_matrix(vectors), self.terms.features(texts)], "csr") if self.terms else vectors

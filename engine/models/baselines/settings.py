@@ -20,7 +20,7 @@ class _LinearSettings(Settings, frozen=True, kw_only=True):
 
 
 class EncoderSettings(_LinearSettings, frozen=True, kw_only=True):
-    pass
+    with_tfidf: Annotated[bool, Meta(description="Put the words' TF-IDF beside the encoder's vector.")] = False
 
 
 class TfidfSettings(_LinearSettings, frozen=True, kw_only=True):

@@ -1,6 +1,7 @@
 """A pretrained transformer as a function from texts to vectors."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from itertools import groupby
 from pathlib import Path
@@ -13,20 +14,20 @@ from safetensors import safe_open
 from tokenizers import Tokenizer
 from torch import Tensor
 
-from topotext.engine.models.encoders import source
+from topotext.engine.config import Settings
+from topotext.engine.models.encoders import quantized, source
 from topotext.engine.models.encoders.cache import VectorCache
-from topotext.engine.models.encoders.source import Reference, Report
+from topotext.engine.models.encoders.source import Reference
+from topotext.engine.models.encoders.subwords import Subwords
+from topotext.engine.records.events import Report
 from topotext.engine.records.explanations import TokenAttention
-from topotext.engine.topology.tokens import words_of
-from topotext.engine.training.devices import mixed_precision
+from topotext.engine.training.devices import has_bfloat16
 
 _BATCH_TOKENS = {"cpu": 1024, "mps": 8192, "cuda": 32768}
 _CHARACTERS_A_TOKEN = 40  # Far above any real mean, so that a huge text is cut before it is tokenized.
 _FEW_TEXTS = 64
 _TEXTS_A_CHUNK = 2048
 _ATTENTION_TOKENS = 48
-_SAMPLED_WORDS = 100
-_MOST_STRANGE_WORDS = 0.22  # English, even medical, stays near 0.1.
 
 
 class Encoder:
@@ -37,14 +38,17 @@ class Encoder:
         self.device = device
         self._reference = reference
         self._remember = remember
-        self._cache = VectorCache(msgspec.json.encode([reference, torch.device(device).type]))
+        self.is_tuned = self._mixed_precision = False
+        self._batch_tokens = _BATCH_TOKENS[torch.device(device).type]
+        self._quantized = reference.quantize and quantized.pays_off(device)
+        self._cache = VectorCache(msgspec.json.encode([reference, torch.device(device).type, self._quantized]))
 
     @classmethod
-    def open(cls, name: str, max_tokens: int, device: str, report: Report | None = None, pooling: str = "auto") -> Self:
+    def open(cls, settings: Settings, device: str, report: Report | None = None, pooling: str = "auto") -> Self:
         """An encoder for training, which adds what it encodes to the cache."""
-        folder, reference = source.find(name, max_tokens, report)
-        if pooling != "auto":
-            reference = msgspec.structs.replace(reference, pooling=pooling)
+        folder, reference = source.find(settings.encoder, settings.max_tokens, report)
+        pooling = reference.pooling if pooling == "auto" else pooling
+        reference = msgspec.structs.replace(reference, pooling=pooling, quantize=settings.quantizes)
         return cls(folder, reference, device, remember=True)
 
     @classmethod
@@ -68,18 +72,26 @@ class Encoder:
 
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
-        with torch.random.fork_rng(devices=[]):  # Whether the cache was warm must not move the seed's stream.
+        # Whether the cache was warm must not move the seed's stream.
+        with torch.random.fork_rng(devices=[]), source.reading(self.folder):
+            config = transformers.AutoConfig.from_pretrained(self.folder, trust_remote_code=False)
+            config._attn_implementation = None  # A config can name a kernel to download and run.
+            for redirection in ("transformers_weights", "quantization_config"):
+                vars(config).pop(redirection, None)
             model = transformers.AutoModel.from_pretrained(
-                self.folder, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
+                self.folder, config=config, use_safetensors=True, trust_remote_code=False, dtype=torch.float32
             )
         if getattr(model, "pooler", None) is not None:
             model.pooler = None
+        if self._quantized:
+            quantized.quantize(model)
         return model.to(self.device).eval().requires_grad_(False)
 
     @cached_property
     def tokenizer(self) -> Tokenizer:
         if (self.folder / "tokenizer.json").exists():
-            tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
+            with source.reading(self.folder):
+                tokenizer = Tokenizer.from_file(str(self.folder / "tokenizer.json"))
         else:
             from transformers import AutoTokenizer
 
@@ -89,10 +101,14 @@ class Encoder:
         return tokenizer
 
     @cached_property
+    def subwords(self) -> Subwords:
+        return Subwords(self.tokenizer)
+
+    @cached_property
     def input_embeddings(self) -> Tensor:
         """The pretrained subword table [subwords, size], on the CPU."""
         for path in sorted(self.folder.glob("model*.safetensors")):
-            with safe_open(path, "pt") as weights:
+            with source.reading(self.folder), safe_open(path, "pt") as weights:
                 for name in weights.keys():  # noqa: SIM118 (safe_open is not iterable)
                     if name.endswith("word_embeddings.weight"):
                         return weights.get_tensor(name).float()
@@ -122,7 +138,10 @@ class Encoder:
 
     def pool(self, texts: Sequence[str]) -> Tensor:
         """The transformer's vectors [texts, size] as its weights now stand: uncached, unscaled, differentiable."""
-        places, pooled = zip(*self._pooled_batches(texts), strict=True)
+        mixed = self._mixed_precision and self.transformer.training
+        # bfloat16 needs no loss scaling. One context for all the batches casts the weights once.
+        with torch.autocast(torch.device(self.device).type, torch.bfloat16) if mixed else nullcontext():
+            places, pooled = zip(*self._pooled_batches(texts), strict=True)
         return torch.cat(pooled)[np.argsort(np.concatenate(places))]
 
     def token_states(self, text: str) -> tuple[Tensor, list[tuple[int, int]]]:
@@ -132,9 +151,6 @@ class Encoder:
         states = self.transformer(torch.tensor([encoding.ids], device=self.device)).last_hidden_state[0]
         return states, [(start - shift, end - shift) for start, end in encoding.offsets]
 
-    def subwords(self, words: Sequence[str]) -> list[list[int]]:
-        return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(words, add_special_tokens=False)]
-
     def truncated(self, texts: Sequence[str]) -> np.ndarray:
         """Which of the texts go on past what the encoder reads."""
         limit = self._reference.max_tokens
@@ -143,20 +159,9 @@ class Encoder:
         cut[long] |= np.array([bool(each.overflowing) for each in self._tokenize([texts[at] for at in long])], bool)
         return cut
 
-    def knows(self, word: str, characters_a_piece: float = 2.5) -> bool:
-        """Whether the word is one subword, or a few long ones, and not unknown or in crumbs."""
-        [pieces] = self.subwords([word])
-        unknown = (self.tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>"))
-        return 0 < len(pieces) <= max(1, len(word) / characters_a_piece) and set(pieces).isdisjoint(unknown)
-
-    def suits(self, texts: Sequence[str]) -> bool:
-        """False where many words fall apart, as those of a language that it was not made for do."""
-        words = [word for text in texts for word in words_of(text, _SAMPLED_WORDS) if word[0].isalpha()]
-        strange = sum(not self.knows(word, characters_a_piece=3.5) for word in words)
-        return not words or strange / len(words) < _MOST_STRANGE_WORDS + len(words) ** -0.5  # Few words prove less.
-
-    def tunable(self, layers: int) -> list[torch.nn.Parameter]:
+    def tunable(self, layers: int, mixed_precision: bool) -> list[torch.nn.Parameter]:
         """Unfreeze the top layers, or with -1 everything. `encode` and its cache are then no longer to be used."""
+        self.is_tuned, self._mixed_precision = True, mixed_precision and has_bfloat16(self.device)
         part = self.transformer
         if layers > 0:
             depth = self.transformer.config.num_hidden_layers
@@ -187,22 +192,29 @@ class Encoder:
             return
         ids = [encoding.ids or [0] for encoding in self._tokenize(texts)]
         kind = torch.device(self.device).type
-        # A pass has a fixed cost that only many texts of one length repay.
-        exact = kind == "cpu" and not self.transformer.training and (self._remember or len(ids) > _FEW_TEXTS)
+        # A pass has a fixed cost that only many texts of one length repay. But rounding to 8 bits magnifies a last bit.
+        worthwhile = self._remember or self._quantized or len(ids) > _FEW_TEXTS
+        exact = kind == "cpu" and not self.transformer.training and worthwhile
         step, shortest = 1 if exact else 8, min(map(len, ids))
         order = sorted(range(len(ids)), key=lambda place: len(ids[place]))
         for length, group in groupby(order, key=lambda place: shortest + (len(ids[place]) - shortest) // step * step):
-            places, size = list(group), max(1, _BATCH_TOKENS[kind] // length)
-            for start in range(0, len(places), size):
-                batch = places[start : start + size]
-                yield batch, self._pool([ids[place] for place in batch])
+            places = list(group)
+            while batch := places[: max(1, self._batch_tokens // length)]:
+                try:
+                    pooled = self._pool([ids[place] for place in batch])
+                except torch.OutOfMemoryError:
+                    if len(batch) == 1 or self.transformer.training:  # Then the earlier batches hold the memory.
+                        raise
+                    self._batch_tokens = len(batch) * length // 2
+                    continue
+                del places[: len(batch)]
+                yield batch, pooled
 
     def _pool(self, ids: list[list[int]]) -> Tensor:
         padding, length = self.transformer.config.pad_token_id or 0, max(map(len, ids))
         tokens = torch.tensor([row + [padding] * (length - len(row)) for row in ids], device=self.device)
         mask = torch.tensor([[1] * len(row) + [0] * (length - len(row)) for row in ids], device=self.device)
-        with mixed_precision(self.device, enabled=self.transformer.training):
-            states = self.transformer(input_ids=tokens, attention_mask=mask).last_hidden_state.float()
+        states = self.transformer(input_ids=tokens, attention_mask=mask).last_hidden_state.float()
         if self._reference.pooling == "cls":
             return states[:, 0]
         return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)

@@ -3,17 +3,16 @@
 import io
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Literal
 
 import xxhash
 from msgspec import Struct
 
-from topotext.engine.errors import DownloadError, InputError
-
-Report = Callable[[str, int, int, str], None]
-"""Takes a task, how much is done, the total and the unit."""
+from topotext.engine.errors import DownloadError, InputError, TopotextError
+from topotext.engine.records.events import Report
 
 FILES = ["*.json", "vocab.txt", "merges.txt", "*.model", "model.safetensors", "model-*-of-*.safetensors"]
 _OTHER_FORMATS = ["onnx/*", "openvino/*", "coreml/*"]
@@ -32,11 +31,12 @@ class Reference(Struct, frozen=True):
     pooling: Literal["mean", "cls"]
     prefix: str
     max_tokens: int
+    quantize: bool = False
 
 
 def find(name: str, max_tokens: int, report: Report | None = None) -> tuple[Path, Reference]:
     """The encoder's folder and reference, downloading it on first use."""
-    folder = _locate(name, None, report)
+    folder = _usable(Path(name) if Path(name).is_dir() else _from_hub(name, None, report), name)
     revision = _folder_revision(folder) if Path(name).is_dir() else folder.name
     # Models of the RoBERTa family keep their first two positions for padding.
     config = _json(folder / "config.json")
@@ -50,7 +50,7 @@ def find(name: str, max_tokens: int, report: Report | None = None) -> tuple[Path
 def find_again(reference: Reference) -> Path:
     """The folder of the very encoder that a run was trained with."""
     if not reference.revision.startswith(_FOLDER_REVISION):
-        return _locate(reference.name, reference.revision, None)
+        return _usable(_from_hub(reference.name, reference.revision, None), reference.name)
     folder = Path(reference.name)
     if not folder.is_dir() or _folder_revision(folder) != reference.revision:
         cause = f"The run was trained with the encoder in {folder}, which has since moved or changed."
@@ -66,8 +66,20 @@ def files_of(folder: Path) -> list[Path]:
     return sorted({path for pattern in [*FILES, "1_Pooling/config.json"] for path in folder.glob(pattern)})
 
 
-def _locate(name: str, revision: str | None, report: Report | None) -> Path:
-    folder = Path(name) if Path(name).is_dir() else _from_hub(name, revision, report)
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """For opening an encoder's files. Their libraries raise errors of many kinds, down to `Exception` itself."""
+    try:
+        yield
+    except (MemoryError, TopotextError):
+        raise
+    except Exception as error:
+        cause = f"The files in {folder} cannot be read: {str(error).splitlines()[0].rstrip('.')}."
+        advice = "Restore them. For a downloaded encoder, delete its folder in the cache, and it is fetched again."
+        raise TopotextError("Damaged encoder", cause, advice) from error
+
+
+def _usable(folder: Path, name: str) -> Path:
     if not _complete(folder):
         cause = f"{name} lacks config.json, a tokenizer or safetensors weights."
         raise InputError("Not a usable encoder", cause, "Give a model and tokenizer saved with save_pretrained.")

@@ -68,7 +68,7 @@ class Corpus:
         counts = corpus_graph.word_counts(self.documents, len(vocabulary))
         encoder = None
         if settings.transformer:
-            encoder = Encoder.open(settings.encoder, settings.max_tokens, encoder_device, trainer.report)
+            encoder = Encoder.open(settings, encoder_device, trainer.report)
         pairs = self._pairs(len(vocabulary))
         terms = [counts, corpus_graph.pair_counts(self.documents, len(vocabulary), pairs)]
         idf = np.concatenate([corpus_graph.inverse_frequency(each[: self.members]) for each in terms])

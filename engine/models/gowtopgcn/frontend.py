@@ -10,11 +10,11 @@ from scipy import sparse
 from torch import Tensor
 
 from topotext.engine.models.encoders.encoder import Encoder
-from topotext.engine.models.encoders.source import Report
 from topotext.engine.models.gowtopgcn.features import BiLstm
 from topotext.engine.models.gowtopgcn.settings import GowtopgcnSettings
 from topotext.engine.models.gowtopgcn.topic_model import TopicEncoder
 from topotext.engine.models.gowtopgcn.votes import Votes
+from topotext.engine.records.events import Report
 from topotext.engine.topology.corpus_graph import document_edges, pair_counts, tf_idf, word_counts
 from topotext.engine.topology.vocabulary import Documents, Vocabulary
 

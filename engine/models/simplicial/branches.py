@@ -14,6 +14,9 @@ from topotext.engine.models.simplicial.settings import ScnSettings
 from topotext.engine.models.simplicial.words import WordBatch, Words, WordStates
 from topotext.engine.topology.complex import EDGE_KINDS, TRIANGLE_TYPES
 
+# Between a unit vector, which learns too slowly, and unit variance, which overfits twenty texts in an epoch.
+_ENCODED_SPREAD = 0.4
+
 
 class Branch(NamedTuple):
     logits: Tensor
@@ -78,9 +81,16 @@ class TransformerBranch(nn.Module):
         self.dropout = nn.Dropout(dropout)
         self.projection = nn.Linear(size, joint_width)
         self.head = nn.Linear(joint_width, labels)
+        self.centre = nn.Buffer(torch.zeros(size))
+        self.scale = nn.Buffer(torch.ones(()))
+
+    def standardise(self, encoded: Tensor) -> None:
+        """Some frozen encoders keep all their vectors in a narrow cone. Centred and scaled, one rate suits them all."""
+        self.centre.copy_(encoded.mean(0))
+        self.scale.fill_(_ENCODED_SPREAD / max(float((encoded - encoded.mean(0)).std()), 1e-4))
 
     def forward(self, encoded: Tensor) -> Branch:
-        vectors = self.projection(self.dropout(encoded))
+        vectors = self.projection(self.dropout((encoded - self.centre) * self.scale))
         return Branch(self.head(vectors), vectors)
 
 

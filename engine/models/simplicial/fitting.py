@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
+from topotext.engine.models.encoders.tuning import Tuning
 from topotext.engine.models.protocol import Examples
 from topotext.engine.models.simplicial.inputs import Inputs
 from topotext.engine.models.simplicial.network import Network, Output
@@ -23,7 +25,6 @@ ETA_GRID = (0.0, 0.25, 0.5, 0.75, 1.0)
 # A large ε turns Adam towards plain descent, in which a word met once moves less than one met often.
 _EVIDENCE_EPSILON = 0.03
 _FEWEST_EPOCHS = 3
-_TRUSTED_SHARE = 0.8
 
 
 @dataclass
@@ -33,7 +34,11 @@ class Fitting:
     trainer: Trainer
     validation: Inputs
 
-    def run(self, inputs: Inputs, targets: np.ndarray, pool: Inputs) -> float:
+    def __post_init__(self) -> None:
+        encoder = self.network.encoder
+        self._tuning = Tuning(encoder, self.trainer.team) if encoder and encoder.is_tuned else None
+
+    def run(self, inputs: Inputs, targets: np.ndarray) -> float:
         """Train, and give the η that was used."""
         settings, eta, name = self.settings, 0.0, "train"
         if isinstance(settings, CscnSettings) and self.network.contrast:
@@ -47,9 +52,23 @@ class Fitting:
             else:
                 eta = settings.eta
         self.trainer.run(self._label_stage(name, inputs, targets, eta))
-        if len(pool):
-            self._self_train(inputs, targets, pool, eta)
         return eta
+
+    def learn_from_pool(
+        self,
+        name: str,
+        inputs: Inputs,
+        targets: np.ndarray,
+        pool: Inputs,
+        probabilities: np.ndarray,
+        eta: float = 0.0,
+        most_epochs: int | None = None,
+    ) -> None:
+        """Train on the labelled texts, and on the pool with these probabilities as its labels."""
+        if not self.network.task.multi_label:
+            targets = functional.one_hot(torch.from_numpy(targets), probabilities.shape[1]).numpy()
+        stage = self._label_stage(name, inputs + pool, np.concatenate([targets, probabilities], dtype=np.float32), eta)
+        self.trainer.run(replace(stage, epochs=min(stage.epochs, most_epochs or stage.epochs)))
 
     def _search_eta(self, inputs: Inputs, targets: np.ndarray, held_targets: np.ndarray) -> float:
         """Train once for each η from the same start, and keep the most accurate on validation."""
@@ -71,26 +90,18 @@ class Fitting:
         stage = self._stage("contrast", inputs, lambda output, _: {"contrast": self._contrast(output)})
         self.trainer.run(replace(stage, epochs=epochs, patience=0, validate=None, answers=False))
 
-    def _self_train(self, inputs: Inputs, targets: np.ndarray, pool: Inputs, eta: float) -> None:
-        """Go on with the pool under the model's own labels: for each label, the texts that it is surest of."""
-        probabilities = self.network.answer(pool).probabilities
-        guesses, by_sureness = probabilities.argmax(1), np.argsort(-probabilities.max(1), kind="stable")
-        given = (by_sureness[guesses[by_sureness] == label] for label in np.unique(guesses))
-        taken = np.concatenate([places[: math.ceil(_TRUSTED_SHARE * len(places))] for places in given])
-        everything = np.concatenate([targets, guesses[taken]])
-        stage = self._label_stage("self-train", inputs + pool.take(taken), everything, eta)
-        self.trainer.run(replace(stage, epochs=min(stage.epochs, _FEWEST_EPOCHS)))
-
     def _label_stage(self, name: str, inputs: Inputs, targets: np.ndarray, eta: float) -> Stage:
         network = self.network
         wanted = torch.from_numpy(targets).to(network.device)
-        weights = label_weights(Examples(list(inputs.texts), targets), network.task) if self.settings.balance else None
-        weights = None if weights is None else weights.to(network.device)
+        soft = targets.ndim == 2 and not network.task.multi_label
+        loss: Callable[..., Tensor] = functional.cross_entropy if soft else label_loss
+        examples = Examples(list(inputs.texts), targets.argmax(1) if soft else targets)
+        weights = label_weights(examples, network.task).to(network.device) if self.settings.balance else None
 
         def losses(output: Output, batch: np.ndarray) -> dict[str, Tensor]:
             # Under a product, each branch answers for itself: trained as one, the quicker would leave the other idle.
             taught = [each.logits for each in output.branches.values()] if network.mix == "product" else [output.logits]
-            parts = {"label": torch.stack([label_loss(logits, wanted[batch], weights) for logits in taught]).mean()}
+            parts = {"label": torch.stack([loss(logits, wanted[batch], weights) for logits in taught]).mean()}
             return parts | {"contrast": eta * self._contrast(output)} if eta else parts
 
         return self._stage(name, inputs, losses)
@@ -103,13 +114,20 @@ class Fitting:
         settings, epochs = self.settings, self.settings.epochs
         if settings.text_budget:
             epochs = min(epochs, max(_FEWEST_EPOCHS, settings.text_budget // len(inputs)))
+        batch_size, tuning = min(settings.batch_size, math.ceil(len(inputs) / settings.min_batches)), self._tuning
+
+        def step(batch: np.ndarray) -> dict[str, Tensor]:
+            taken = inputs.take(batch)
+            return losses(self.network(replace(taken, encoded=tuning(taken.texts)) if tuning else taken), batch)
+
         return Stage(
             name=name,
             module=self.network,
             optimizer=torch.optim.Adam(self._parameter_groups(), settings.learning_rate, fused=True),
             size=len(inputs),
-            batch_size=min(settings.batch_size, math.ceil(len(inputs) / settings.min_batches)),
-            step=lambda batch: losses(self.network(inputs.take(batch)), batch),
+            batch_size=batch_size,
+            step=step,
+            lighten=lambda: bool(tuning and tuning.halve(batch_size)),
             validate=lambda: Validation(*self.network.answer(self.validation)[:2]),
             epochs=epochs,
             patience=settings.patience,

@@ -1,6 +1,5 @@
 """From texts to what the network takes."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -10,13 +9,11 @@ import torch
 from torch import Tensor
 
 from topotext.engine.models.encoders.encoder import Encoder
-from topotext.engine.models.encoders.source import Report
 from topotext.engine.models.simplicial.batches import Indexed, index_text
 from topotext.engine.records.complexes import ComplexRule
+from topotext.engine.records.events import Report
 
 _CELLS_A_PASS = 8192
-# Between a unit vector, which learns too slowly, and unit variance, which overfits twenty texts in an epoch.
-_ENCODED_SPREAD = 0.4
 
 
 @dataclass(frozen=True)
@@ -24,7 +21,7 @@ class Inputs:
     texts: Sequence[str]
     complexes: Sequence[Indexed]
     encoded: Tensor | None = None
-    """A frozen encoder's vectors [texts, size]."""
+    """The encoder's vectors [texts, size], where they are known already."""
 
     @classmethod
     def of(cls, texts: Sequence[str], rule: ComplexRule, frozen: Encoder | None, report: Report | None = None) -> Self:
@@ -35,8 +32,7 @@ class Inputs:
                 report("build", len(complexes), len(texts), "texts")
         if frozen is None or not texts:
             return cls(texts, complexes)
-        vectors = torch.from_numpy(frozen.encode(texts, report))
-        return cls(texts, complexes, vectors * (_ENCODED_SPREAD * math.sqrt(vectors.shape[1])))
+        return cls(texts, complexes, torch.from_numpy(frozen.encode(texts, report)))
 
     def __len__(self) -> int:
         return len(self.texts)

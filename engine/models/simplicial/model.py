@@ -1,5 +1,6 @@
 """SCN and C-SCN behind the model protocol."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -8,25 +9,33 @@ from typing import Any, Self
 
 import numpy as np
 import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+from torch.nn import functional
 
 from topotext.engine.errors import DownloadError
 from topotext.engine.models.encoders.encoder import Encoder
-from topotext.engine.models.encoders.source import Report
+from topotext.engine.models.encoders.subwords import Subwords
+from topotext.engine.models.encoders.tuning import Tuning
 from topotext.engine.models.protocol import Examples, Reading, State, Task, TrainingData
 from topotext.engine.models.simplicial.batches import index_complex
 from topotext.engine.models.simplicial.fitting import Fitting
 from topotext.engine.models.simplicial.inputs import Inputs
 from topotext.engine.models.simplicial.network import Network
+from topotext.engine.models.simplicial.pool import label_pool
 from topotext.engine.models.simplicial.settings import CscnSettings, ScnSettings
-from topotext.engine.models.simplicial.words import Words, count_words, read_vector_file
+from topotext.engine.models.simplicial.words import Table, Words, count_words, read_vector_file
 from topotext.engine.records.complexes import Piece
+from topotext.engine.records.events import Report
 from topotext.engine.records.explanations import Explanation, TokenAttention
 from topotext.engine.topology.complex import build_complex, build_skeleton
 from topotext.engine.topology.tokens import words_of
 from topotext.engine.training.checkpoints import snapshot
 from topotext.engine.training.loop import Trainer
+from topotext.engine.training.team import Team
 
 _NETWORK = "network."
+_SELF_EPOCHS = 3
 
 
 class ScnModel:
@@ -49,8 +58,21 @@ class ScnModel:
         )
         trained, rarity = count_words([*inputs.complexes, *pool.complexes])
         file = self.settings.word_vector_file
-        self._build(trained, rarity, read_vector_file(file, trained) if file else None)
-        self._eta = Fitting(self.network, self.settings, trainer, validation).run(inputs, train.targets, pool)
+        table = read_vector_file(file, trained) if file else self._encoder_table()
+        if table and self.settings.teacher:  # The run keeps the table, at half the size, in place of the encoder.
+            table, self.encoder = Table(table.keys, table.vectors.half().float()), None
+        self._build(trained, rarity, table)
+        if self.network.transformer and inputs.encoded is not None:
+            # By the labelled texts alone: the middle of a lopsided pool lies inside its commonest label.
+            self.network.transformer.standardise(inputs.encoded[: len(data.train)])
+        fitting = Fitting(self.network, self.settings, trainer, validation)
+        if data.taught is not None:
+            fitting.learn_from_pool("distill", inputs, train.targets, pool, data.taught)
+            return
+        self._eta = fitting.run(inputs, train.targets)
+        if len(pool):
+            guessed = self._label_pool(pool)
+            fitting.learn_from_pool("self-train", inputs, train.targets, pool, guessed, self._eta, _SELF_EPOCHS)
 
     def read(self, texts: Sequence[str]) -> Reading:
         return self._read(self._one(texts[0]) if len(texts) == 1 else self._inputs(texts))
@@ -85,7 +107,7 @@ class ScnModel:
         facts: dict[str, str | int | float] = {"parameters": sum(each.numel() for each in self.network.parameters())}
         if self.network.complex:
             source = self.settings.word_vectors
-            facts["word_vectors"] = source if source != "auto" else "encoder" if self.encoder else "scratch"
+            facts["word_vectors"] = source if source != "auto" else "encoder" if self.network.words.table else "scratch"
         if self.network.contrast and self._eta is not None:
             facts["eta"] = self._eta
         return facts
@@ -94,8 +116,11 @@ class ScnModel:
         words = self.network.words
         arrays = {_NETWORK + name: tensor.numpy() for name, tensor in snapshot(self.network).items()}
         values: dict[str, Any] = {"words": list(words.numbers), "encoder": self.encoder and self.encoder.reference}
-        if words.listed:
-            values["listed_words"], arrays["listed_vectors"] = words.listed
+        if words.table and isinstance(words.table.keys, list):
+            values["listed_words"], arrays["table"] = words.table.keys, words.table.vectors.numpy()
+        elif words.table and isinstance(words.table.keys, Subwords) and not self.encoder:
+            values["tokenizer"] = words.table.keys.tokenizer.to_str()
+            arrays["table"] = words.table.vectors.half().numpy()
         return State(arrays | {"rarity": words.rarity.numpy()}, values)
 
     @classmethod
@@ -103,8 +128,11 @@ class ScnModel:
         model, values, arrays = cls(settings, task, device), state.values, state.arrays
         if values["encoder"]:
             model.encoder = Encoder.reopen(values["encoder"], device, encoder_folder)
-        listed = (values["listed_words"], arrays["listed_vectors"]) if "listed_words" in values else None
-        model._build(values["words"], arrays["rarity"], listed)
+        if "table" in arrays:
+            keys = values.get("listed_words") or Subwords(Tokenizer.from_str(values["tokenizer"]))
+            model._build(values["words"], arrays["rarity"], Table(keys, torch.from_numpy(arrays["table"]).float()))
+        else:
+            model._build(values["words"], arrays["rarity"], model._encoder_table())
         own = (name for name in arrays if name.startswith(_NETWORK))
         model.network.load_state_dict({name.removeprefix(_NETWORK): torch.from_numpy(arrays[name]) for name in own})
         model.network.eval()
@@ -114,22 +142,31 @@ class ScnModel:
         if not self.settings.uses_encoder:
             return
         try:
-            self.encoder = Encoder.open(self.settings.encoder, self.settings.max_tokens, self.device, trainer.report)
+            self.encoder = Encoder.open(self.settings, self.device, trainer.report)
         except DownloadError as error:
             if self.settings.word_vectors != "auto":
                 raise
             trainer.notice("word_vectors", f"{error.cause} The word vectors are learned from scratch.")
 
-    def _build(self, trained: list[str], rarity: np.ndarray, listed: tuple[list[str], np.ndarray] | None) -> None:
-        source = self.settings.word_vectors
-        words = Words(trained, rarity, None if source == "scratch" else self.encoder, listed, source == "contextual")
+    def _encoder_table(self) -> Table | None:
+        if not self.encoder or self.settings.word_vectors == "scratch":
+            return None
+        return Table(self.encoder.subwords, self.encoder.input_embeddings)
+
+    def _build(self, trained: list[str], rarity: np.ndarray, table: Table | None) -> None:
+        words = Words(trained, rarity, table, self.encoder if self.settings.word_vectors == "contextual" else None)
         self.network = Network(self.settings, self.task, words, self.encoder, self.device)
 
+    def _label_names(self) -> list[str]:
+        """Each label's name as a text, or nothing where it is only a code or names are not to be used."""
+        spoken = (re.sub(r"[_-]", " ", label) for label in self.task.labels)
+        return [name if self.settings.label_names and any(map(str.isalpha, name[1:])) else "" for name in spoken]
+
     def _with_label_names(self, examples: Examples) -> Examples:
-        """A label's name is a fair example of it, unless it is only a code."""
-        named = [number for number, label in enumerate(self.task.labels) if any(map(str.isalpha, label[1:]))]
-        named *= self.settings.label_names
-        texts = [self.task.labels[number].replace("_", " ") for number in named]
+        """A label's name is a fair example of it."""
+        names = self._label_names()
+        named = [number for number, name in enumerate(names) if name] * self.settings.label_names
+        texts = [names[number] for number in named]
         targets = np.array(named, np.int64)
         if self.task.multi_label:
             targets = (targets[:, None] == np.arange(len(self.task.labels))).astype(np.float32)
@@ -137,11 +174,25 @@ class ScnModel:
 
     def _pool(self, data: TrainingData) -> list[str]:
         """The unlabelled texts to self-train on. A pool smaller than the labelled texts has little to add."""
+        if data.taught is not None:
+            return data.unlabelled
         count = min(self.settings.self_training, len(data.unlabelled))
         if self.task.multi_label or count <= len(data.train):
             return []
         chosen = np.random.default_rng(self.settings.seed).choice(len(data.unlabelled), count, replace=False)
         return [data.unlabelled[place] for place in sorted(chosen)]
+
+    def _label_pool(self, pool: Inputs) -> np.ndarray:
+        network, names = self.network, self._label_names()
+
+        def meanings(inputs: Inputs) -> Tensor:
+            if network.transformer is None or inputs.encoded is None:
+                return torch.zeros(len(inputs), 0)
+            return functional.normalize(inputs.encoded - network.transformer.centre.cpu())
+
+        counts = network.words.tfidf([each.words for each in pool.complexes])
+        named = meanings(self._inputs(names)) if all(names) else None
+        return label_pool(network.answer(pool).probabilities, meanings(pool), counts, named)
 
     def _inputs(self, texts: Sequence[str], report: Report | None = None) -> Inputs:
         return Inputs.of(texts, self.settings.complex_rule, None, report)
@@ -165,9 +216,13 @@ class CscnModel(ScnModel):
     def token_attention(self, text: str) -> TokenAttention:
         return self.encoder.token_attention(text)
 
+    def help(self, team: Team) -> None:
+        self._open_encoder(Trainer())
+        self.encoder.tunable(self.settings.tuned_layers, self.settings.mixed_precision)
+        Tuning(self.encoder, team).help()
+
     def _open_encoder(self, trainer: Trainer) -> None:
-        name, tokens, pooling = self.settings.encoder, self.settings.max_tokens, self.settings.pooling
-        self.encoder = Encoder.open(name, tokens, self.device, trainer.report, pooling)
+        self.encoder = Encoder.open(self.settings, self.device, trainer.report, self.settings.pooling)
 
     def _inputs(self, texts: Sequence[str], report: Report | None = None) -> Inputs:
         frozen = None if self.settings.tuned_layers else self.encoder

@@ -50,7 +50,8 @@ class Network(nn.Module):
             self.mix, joint_width, size = settings.mix, settings.joint_width, encoder.size
             self.transformer = TransformerBranch(size, joint_width, len(task.labels), settings.dropout)
             self.contrast = Contrast() if settings.mix != "transformer" else None
-            self.tuned.extend(encoder.tunable(settings.tuned_layers) if settings.tuned_layers else [])
+            if settings.tuned_layers:
+                self.tuned.extend(encoder.tunable(settings.tuned_layers, settings.mixed_precision))
         if self.mix != "transformer":
             self.complex = SimplicialBranch(settings, words, len(task.labels), joint_width)
         self.to(device)

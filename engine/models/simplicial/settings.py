@@ -45,16 +45,29 @@ class ScnSettings(Settings, frozen=True, kw_only=True):
         int, Meta(ge=0, description="Unlabelled texts to label and then learn from, where they outnumber the labelled.")
     ] = 0
     balance: Annotated[bool, Meta(description="Weigh a rare label's texts more.")] = False
+    teacher: (
+        Annotated[str, Meta(description="The folder of a run whose answers to learn. `topotext distill` sets it.")]
+        | None
+    ) = None
 
     def __post_init__(self) -> None:
         if self.word_vectors not in WORD_VECTOR_SOURCES and not self.word_vectors.endswith((".txt", ".vec")):
             raise ValueError(f"word_vectors must be {', '.join(WORD_VECTOR_SOURCES)}, or a .txt or .vec file.")
+        if self.teacher and self.word_vectors == "contextual":
+            raise ValueError("A run with a teacher keeps no transformer, so its word_vectors cannot be contextual.")
 
     def located(self) -> Self:
         located, file = super().located(), self.word_vector_file
         if file and not file.is_file():
             raise InputError("Word vectors not found", f"There is no file {file}.", "Check word_vectors.")
         return replace(located, word_vectors=str(file.resolve())) if file else located
+
+    def local_paths(self) -> dict[str, Path]:
+        return super().local_paths() | ({"word_vectors": self.word_vector_file} if self.word_vector_file else {})
+
+    @property
+    def teacher_folder(self) -> Path | None:
+        return Path(self.teacher) if self.teacher else None
 
     @property
     def word_vector_file(self) -> Path | None:
@@ -91,10 +104,27 @@ class CscnSettings(ScnSettings, frozen=True, kw_only=True):
         int, Meta(ge=-1, description="How many of the encoder's top layers train: 0 freezes it, -1 trains all of it.")
     ] = -1
     encoder_learning_rate: Annotated[float, Meta(gt=0, description="Adam's step size inside the encoder.")] = 1e-4
+    mixed_precision: Annotated[bool, Meta(description="Tune the encoder in bfloat16 where the device has it.")] = True
+    devices: Annotated[int, Meta(ge=1, le=64, description="How many GPUs share each batch of a tuned encoder.")] = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.teacher:
+            raise ValueError("Only the model scn takes a teacher.")
+        if self.devices > 1 and (self.tuned_layers == 0 or self.word_vectors == "contextual"):
+            raise ValueError("Several devices need tuned_layers other than 0, and word_vectors other than contextual.")
+
+    @property
+    def processes(self) -> int:
+        return self.devices
 
     @property
     def uses_encoder(self) -> bool:
         return True
+
+    @property
+    def quantizes(self) -> bool:
+        return self.quantize and self.tuned_layers == 0
 
     @property
     def cheap_to_refit(self) -> bool:

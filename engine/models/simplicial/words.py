@@ -9,11 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy import sparse
 from torch import Tensor, nn
 from torch.nn import functional
 
 from topotext.engine.errors import InputError
 from topotext.engine.models.encoders.encoder import Encoder
+from topotext.engine.models.encoders.subwords import Subwords
 from topotext.engine.models.simplicial.batches import Indexed
 from topotext.engine.models.simplicial.inputs import Inputs
 from topotext.engine.topology.tokens import tokens_of
@@ -22,6 +24,14 @@ _SCRATCH_SIZE = 128
 _MOST_TRAINED_WORDS = 30_000
 _MOST_FILE_WORDS = 100_000
 _LONGEST_WORD = 100
+_MOST_REMEMBERED_TEXTS = 1024
+
+
+class Table(NamedTuple):
+    """Pretrained vectors, with a row for each word of a list or for each subword."""
+
+    keys: list[str] | Subwords
+    vectors: Tensor
 
 
 class WordBatch(NamedTuple):
@@ -44,7 +54,7 @@ def count_words(complexes: Sequence[Indexed]) -> tuple[list[str], np.ndarray]:
     return list(words), (1 + np.log((1 + len(complexes)) / (1 + np.array([0, *texts])))).astype(np.float32)
 
 
-def read_vector_file(path: Path, wanted: Iterable[str]) -> tuple[list[str], np.ndarray]:
+def read_vector_file(path: Path, wanted: Iterable[str]) -> Table:
     """From a GloVe or word2vec text file, its first words (such files put common ones first) and the wanted ones."""
     wanted, size = set(wanted), 0
     found: dict[str, np.ndarray] = {}
@@ -58,7 +68,7 @@ def read_vector_file(path: Path, wanted: Iterable[str]) -> tuple[list[str], np.n
                 # A line with more fields than the first holds a phrase, which no token equals.
                 if (number < _MOST_FILE_WORDS or word.lower() in wanted) and values.count(" ") + 1 == size:
                     found.setdefault(word.lower(), np.array(values.split(" "), np.float32))
-        return list(found), np.stack(list(found.values()))
+        return Table(list(found), torch.from_numpy(np.stack(list(found.values()))))
     except (OSError, ValueError) as error:
         advice = "Give a text file with a word and its numbers on each line."
         raise InputError("Cannot read the word vectors", f"{path}: {error}.", advice) from None
@@ -67,31 +77,21 @@ def read_vector_file(path: Path, wanted: Iterable[str]) -> tuple[list[str], np.n
 class Words:
     """The training words, and a frozen vector for any word.
 
-    The vector is a file's (`listed`), or the mean of the encoder's subword embeddings, or of its token states
-    (`contextual`). With neither source it is zero, and only the learned offsets remain.
+    The vector is the mean of its rows in a table, or of its token states in the encoder `context`. With no table it
+    is zero, and only the learned offsets remain.
     """
 
-    def __init__(
-        self,
-        trained: list[str],
-        rarity: np.ndarray,
-        encoder: Encoder | None,
-        listed: tuple[list[str], np.ndarray] | None = None,
-        contextual: bool = False,
-    ) -> None:
+    def __init__(self, trained: list[str], rarity: np.ndarray, table: Table | None, context: Encoder | None) -> None:
         self.numbers = {word: number for number, word in enumerate(trained, 1)}
         self.rarity = torch.from_numpy(rarity)
-        self.encoder, self.listed, self.contextual = None if listed else encoder, listed, contextual
-        self.from_scratch = not encoder and not listed
-        if listed:
-            self._listed_rows = {word: row for row, word in enumerate(listed[0])}
-            self._table = torch.from_numpy(listed[1])
-        else:
-            self._table = encoder.input_embeddings if encoder else torch.zeros(1, _SCRATCH_SIZE)
+        self.table, self.context = table, context
+        keys, self._table = table or ([], torch.zeros(1, _SCRATCH_SIZE))
+        self._keys = keys if isinstance(keys, Subwords) else {word: row for row, word in enumerate(keys)}
         self.size = self._table.shape[1]
         # Tables differ in scale by orders of magnitude; one learning rate suits them all at unit variance.
         self._scale = 1 / (float(self._table[:: 1 + len(self._table) // 1000].std()) or 1)
         self._rows = lru_cache(_MOST_TRAINED_WORDS)(self._look_up)
+        self._in_frozen_context = lru_cache(_MOST_REMEMBERED_TEXTS)(self._in_context)
 
     def batch(self, inputs: Inputs, device: str) -> WordBatch:
         distinct: dict[str, int] = {}
@@ -99,9 +99,10 @@ class Words:
         place = torch.tensor([distinct.setdefault(word, len(distinct)) for word in every])
         distinct_numbers = torch.tensor([self.numbers.get(word, 0) for word in distinct])
         numbers = distinct_numbers[place]
-        if self.contextual:
+        if self.context:
+            in_context = self._in_context if self.context.is_tuned else self._in_frozen_context
             place, distinct_numbers = torch.arange(len(place)), numbers
-            vectors = torch.cat(list(map(self._in_context, inputs.texts, inputs.complexes)))
+            vectors = torch.cat(list(map(in_context, inputs.texts, (len(each.words) for each in inputs.complexes))))
         else:
             rows = [self._rows(word[:_LONGEST_WORD]) for word in distinct]
             starts = torch.tensor([0, *map(len, rows)]).cumsum(0)[:-1]
@@ -111,24 +112,32 @@ class Words:
             *(part.to(device) for part in (numbers, self.rarity[numbers], place, distinct_numbers, vectors))
         )
 
+    def tfidf(self, texts: Sequence[list[str]]) -> sparse.csr_array:
+        """[texts, training words + 1], in rows of length 1."""
+        numbers = np.array([self.numbers.get(word, 0) for word in chain.from_iterable(texts)])
+        rows = np.repeat(np.arange(len(texts)), list(map(len, texts)))
+        weights = self.rarity.numpy()[numbers] * (numbers > 0)
+        lengths = np.sqrt(np.bincount(rows, weights**2, len(texts))).clip(1e-9).astype(np.float32)
+        return sparse.csr_array((weights / lengths[rows], (rows, numbers)), (len(texts), len(self.rarity)))
+
     def knows_any(self, words: Sequence[str]) -> bool:
         """Whether one was met in training or has a vector of its own. Marks count only where there is nothing else."""
         spoken = [word for word in words if any(map(str.isalnum, word))]
         return any(word in self.numbers or self._has_vector(word) for word in spoken or words)
 
     def _has_vector(self, word: str) -> bool:
-        return self.encoder.knows(word) if self.encoder else bool(self._rows(word))
+        return self._keys.knows(word) if isinstance(self._keys, Subwords) else word in self._keys
 
     def _look_up(self, word: str) -> list[int]:
-        if self.listed:
-            return [self._listed_rows[word]] if word in self._listed_rows else []
-        return self.encoder.subwords([word])[0] if self.encoder else []
+        if isinstance(self._keys, Subwords):
+            return self._keys.of([word])[0]
+        return [self._keys[word]] if word in self._keys else []
 
-    def _in_context(self, text: str, indexed: Indexed) -> Tensor:
+    def _in_context(self, text: str, words: int) -> Tensor:
         """For each token, the mean state of the subwords that start inside it."""
-        assert self.encoder
-        states, spans = self.encoder.token_states(text)
-        tokens = torch.tensor([token[1:] for token in islice(tokens_of(text), len(indexed.words))])[..., None]
+        assert self.context
+        states, spans = self.context.token_states(text)
+        tokens = torch.tensor([token[1:] for token in islice(tokens_of(text), words)])[..., None]
         start, end = torch.tensor(spans).T
         inside = ((start >= tokens[:, 0]) & (start < tokens[:, 1]) & (end > start)).to(states)
         return inside @ states / inside.sum(1, keepdim=True).clamp(min=1)
@@ -140,9 +149,9 @@ class WordStates(nn.Module):
     def __init__(self, words: Words, width: int, offsets: bool) -> None:
         super().__init__()
         self.offsets = None
-        if words.from_scratch or (offsets and not words.contextual):
+        if not words.table or (offsets and not words.context):
             self.offsets = nn.Embedding(len(words.rarity), words.size, padding_idx=0)
-            self.offsets.weight.data *= 0.1 if words.from_scratch else 0
+            self.offsets.weight.data *= 0 if words.table else 0.1
         self.projection = nn.Linear(words.size, width)
 
     def forward(self, words: WordBatch) -> Tensor:

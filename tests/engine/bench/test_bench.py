@@ -1,7 +1,10 @@
 import json
 import random
+import subprocess
+import sys
+import time
 
-import msgspec
+import psutil
 import pytest
 from scipy import stats
 
@@ -9,8 +12,10 @@ from tests.conftest import themed_rows
 from topotext.engine.bench import trials
 from topotext.engine.bench.findings import compare
 from topotext.engine.bench.plan import make_plan, parse_seeds
+from topotext.engine.bench.store import Benchmark, list_benchmarks
 from topotext.engine.data.splits import prepare_split
 from topotext.engine.errors import InputError
+from topotext.engine.records.trials import Trial
 from topotext.engine.runs import store
 from topotext.engine.training.job import train_run
 
@@ -43,10 +48,8 @@ def test_plans():
 
 def test_the_paired_interval_is_scipys_and_needs_the_same_rows():
     def made(accuracies, rows="same"):
-        rest = dict.fromkeys(trials.Trial.__struct_fields__, 0)
-        return [
-            trials.Trial(**rest | {"seed": n, "accuracy": a, "scored_rows": rows}) for n, a in enumerate(accuracies)
-        ]
+        rest = dict.fromkeys(Trial.__struct_fields__, 0)
+        return [Trial(**rest | {"seed": n, "accuracy": a, "scored_rows": rows}) for n, a in enumerate(accuracies)]
 
     first, second = [0.81, 0.86, 0.79, 0.9], [0.78, 0.84, 0.77, 0.86]
     found = compare("it", made(first), made(second))
@@ -57,21 +60,40 @@ def test_the_paired_interval_is_scipys_and_needs_the_same_rows():
     assert compare("it", made(first), made(second, "other")).verdict == "not paired"
 
 
-def test_a_benchmark_cut_short_resumes_without_repeating_or_losing_a_result(started, tickets, tmp_path):
-    plan = make_plan([str(tickets)], {"shots": 3}, "0-3", ["tfidf"])
-
-    def cut_short(*_):
-        if len(started) == 3:
-            raise KeyboardInterrupt
-
-    before = []
-    with pytest.raises(KeyboardInterrupt):
-        before.extend(trials.run_plan(plan, "cut", tmp_path / "results", cut_short))
-    after = list(trials.run_plan(plan, "cut", tmp_path / "results", lambda *_: None))
-    assert (len(before), [each.seed for each in after], len(started)) == (2, [0, 1, 2, 3], 4)
-    assert msgspec.to_builtins(after[:2]) == msgspec.to_builtins(before)
+def test_a_benchmark_killed_halfway_resumes_without_repeating_or_losing_a_result(topotext, tickets, tmp_path):
+    arguments = ["bench", tickets, "--models", "tfidf", "--shots", "3", "--seeds", "0-2", "--out", tmp_path / "results"]
+    with subprocess.Popen([sys.executable, "-m", "topotext.app.cli.main", *arguments]) as command:
+        while command.poll() is None and [run.status() for run, _ in store.list_runs()] != ["running", "finished"]:
+            time.sleep(0.02)
+        for process in [psutil.Process(command.pid), *psutil.Process(command.pid).children()]:
+            process.kill()
+    [before] = list_benchmarks()[0].trials
+    [saved] = (tmp_path / "results").iterdir()
+    written = saved.stat().st_mtime_ns
+    while store.list_runs()[0][0].status() != "interrupted":
+        time.sleep(0.02)
+    [result] = json.loads(topotext(*arguments, "--json").out)["results"]
+    assert (result["seeds"], result["seconds"][0], saved.stat().st_mtime_ns) == ([0, 1, 2], before.seconds, written)
+    assert [run.status() for run, _ in store.list_runs()] == ["finished"] * 3
     with pytest.raises(InputError):
         store.find_run("latest")
+
+
+def test_a_failure_is_kept_for_the_explorer_and_a_damaged_result_is_made_again(started, tickets):
+    benchmark = Benchmark(name="two", plan=make_plan([str(tickets)], {"shots": 3}, "0-1", ["tfidf"]))
+
+    def fail_the_second(*_):
+        if len(started) == 2:
+            raise InputError("No luck", "It failed.")
+
+    with pytest.raises(InputError):
+        trials.run_benchmark(benchmark, fail_the_second)
+    [listed] = list_benchmarks()
+    assert (len(listed.trials), listed.failure, listed.running) == (1, "No luck: It failed.", False)
+    [saved] = benchmark.folder.glob("?" * 16 + ".json")
+    saved.write_text("{")
+    trials.run_benchmark(benchmark, lambda *_: None)
+    assert (benchmark.trials[0], benchmark.finished, len(started)) == (listed.trials[0], True, 2)
 
 
 def test_identical_models_do_not_differ_and_shuffled_labels_score_at_chance(started, topotext, tmp_path):

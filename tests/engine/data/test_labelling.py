@@ -24,7 +24,11 @@ from topotext.engine.records.predictions import Prediction
 ODD = ["=1+1", "", "@all", "-5", "'=kept", "\x1b[2J\x07 hi", "<r>x & y</r>", "_x000A_", 'a,"b"\n\tc', "007", "🙂 届く"]
 
 
-def classify(texts):
+def classify(chunks):
+    return map(classify_chunk, chunks)
+
+
+def classify_chunk(texts):
     """Labels a text with its length, and abstains on a blank."""
     return [
         Prediction(text=text, label=str(len(text)), probabilities={}, confidence=0.5)

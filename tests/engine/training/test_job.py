@@ -6,14 +6,11 @@ import numpy as np
 import pytest
 
 from tests.conftest import THEMES, themed_rows
-from topotext.engine.data.splits import prepare_split
 from topotext.engine.predictor import Predictor
-from topotext.engine.presets import resolve
 from topotext.engine.records.events import Epoch
 from topotext.engine.runs.eventlog import EventLog
 from topotext.engine.runs.folder import STOP
 from topotext.engine.runs.history import History
-from topotext.engine.runs.store import create_run
 from topotext.engine.runs.weights import read_answers
 from topotext.engine.training import reporter
 from topotext.engine.training.job import train_run
@@ -24,18 +21,10 @@ MODELS = {
     "scn": {"model": "scn"},
     "gowtopgcn": {"model": "gowtopgcn", "topics": 3},
     "encoder": {"model": "encoder"},
+    "encoder with tfidf": {"model": "encoder", "with_tfidf": True},
     "tfidf": {"model": "tfidf"},
 }
 every_model = pytest.mark.parametrize("values", MODELS.values(), ids=MODELS)
-
-
-@pytest.fixture
-def new_run(tickets, tiny_encoder):
-    def new_run(**values):
-        settings = resolve({"data": str(tickets), "encoder": tiny_encoder, "shots": 10, "device": "cpu"} | values)
-        return create_run(prepare_split(settings)[1], settings)
-
-    return new_run
 
 
 def probabilities(run):
@@ -75,9 +64,21 @@ class PowerCut(BaseException):
     pass
 
 
-@pytest.mark.parametrize(("model", "share"), [("cscn", 0.3), ("cscn", 0.8), ("gowtopgcn", 0.2), ("gowtopgcn", 0.9)])
-def test_a_resumed_run_ends_as_an_unbroken_one(trained, new_run, monkeypatch, model, share):
-    whole, run, append = trained(**MODELS[model]), new_run(**MODELS[model]), EventLog.append
+@pytest.mark.parametrize(
+    ("values", "share"),
+    [
+        ({}, 0.3),
+        ({}, 0.8),
+        ({"shots": 3, "hide_labels": 40}, 0.45),
+        ({"preset": "paper", "epochs": 2, "width": 8, "joint_width": 8}, 0.5),
+        (MODELS["scn"], 0.6),
+        (MODELS["gowtopgcn"], 0.2),
+        (MODELS["gowtopgcn"], 0.9),
+    ],
+    ids=["first fit", "final fit", "self-training", "tuned encoder", "scn", "topics", "graph"],
+)
+def test_a_resumed_run_ends_as_an_unbroken_one(trained, new_run, monkeypatch, values, share):
+    whole, run, append = trained(**values), new_run(**values), EventLog.append
     left = [int(share * sum(len(epochs) for _, epochs in curves(whole)))]
 
     def failing(log, event):

@@ -11,8 +11,8 @@ from topotext.app.drawing.cases import Kind
 from topotext.app.drawing.figures import counted
 from topotext.app.tui.widgets.review.case_list import CaseList
 from topotext.app.tui.widgets.review.views import WITHOUT_TEXTS
-from topotext.engine.data.datasets import Report
 from topotext.engine.errors import as_topotext_error
+from topotext.engine.records.events import Report
 from topotext.engine.records.review import Case
 from topotext.engine.review.labelling import edits_for
 

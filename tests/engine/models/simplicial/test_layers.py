@@ -9,7 +9,7 @@ import torch
 from topotext.engine.models.simplicial.batches import collate, index_text
 from topotext.engine.models.simplicial.branches import Contrast, SimplicialBranch, mean_of_probabilities
 from topotext.engine.models.simplicial.inputs import Inputs
-from topotext.engine.models.simplicial.words import Words
+from topotext.engine.models.simplicial.words import Table, Words
 from topotext.engine.presets import resolve
 from topotext.engine.topology.complex import EDGE_KINDS, build_complex
 
@@ -19,8 +19,8 @@ LETTERS = list("abcdefg")
 def make(**values):
     torch.manual_seed(0)
     settings = resolve({"model": "scn", "preset": "paper", "width": 6} | values)
-    listed = LETTERS, torch.randn(len(LETTERS), 5).numpy()
-    words = Words(LETTERS, np.ones(len(LETTERS) + 1, np.float32), None, listed)
+    listed = Table(LETTERS, torch.randn(len(LETTERS), 5))
+    words = Words(LETTERS, np.ones(len(LETTERS) + 1, np.float32), listed, None)
     branch = SimplicialBranch(settings, words, 3, None).eval().requires_grad_(False)
 
     def run(texts):

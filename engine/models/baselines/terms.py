@@ -1,0 +1,55 @@
+"""Texts as TF-IDF, over words and, if asked, pairs of words and runs of characters."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import TfidfVectorizer
+
+from topotext.engine.records.events import Report
+from topotext.engine.topology.tokens import words_of
+
+_MOST_WEIGHTS = 50_000_000
+_MOST_TERMS = 500_000
+
+
+class Terms:
+    names: list[str]
+    """The commonest first."""
+    idf: np.ndarray
+
+    def __init__(self, word_pairs: bool = False, characters: bool = False) -> None:
+        self._word_pairs, self._characters = word_pairs, characters
+
+    def learn(self, texts: Sequence[str], labels: int, report: Report) -> None:
+        spread: Counter[str] = Counter()
+        for done, text in enumerate(texts, 1):
+            spread.update(dict.fromkeys(self._of(text), 1))
+            if done % 1000 == 0 or done == len(texts):
+                report("count words", done, len(texts), "texts")
+        # A word seen once is still a clue; a pair or a run of characters seen once only repeats its words.
+        worthwhile = [term for term, count in spread.most_common() if count > 1 or " " not in term]
+        self.names = worthwhile[: min(_MOST_TERMS, _MOST_WEIGHTS // labels)]
+        self.idf = 1 + np.log((1 + len(texts)) / (1 + np.array([spread[term] for term in self.names], np.float32)))
+
+    def features(self, texts: Sequence[str]) -> sparse.csr_matrix:
+        return self._vectorizer.transform(texts)
+
+    def _of(self, text: str) -> list[str]:
+        """Words, then pairs and runs of characters, which are told from words by holding a space."""
+        words = words_of(text)
+        terms = list(words)
+        if self._word_pairs:
+            terms += map(" ".join, pairwise(words))
+        if self._characters:
+            terms += [" " + f"<{word}>"[at : at + 4] for word in words for at in range(len(word) - 1)]
+        return terms
+
+    @cached_property
+    def _vectorizer(self) -> TfidfVectorizer:
+        vectorizer = TfidfVectorizer(analyzer=self._of, vocabulary=self.names, sublinear_tf=True, dtype=np.float32)
+        vectorizer.idf_ = self.idf
+        return vectorizer

@@ -1,0 +1,30 @@
+"""How an encoder cuts words into pieces, which needs no transformer."""
+
+from collections.abc import Sequence
+
+from tokenizers import Tokenizer
+
+from topotext.engine.topology.tokens import words_of
+
+_SAMPLED_WORDS = 100
+_MOST_STRANGE_WORDS = 0.22  # English, even medical, stays near 0.1.
+
+
+class Subwords:
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer = tokenizer
+        self._unknown = {tokenizer.token_to_id(name) for name in ("[UNK]", "<unk>")}
+
+    def of(self, words: Sequence[str]) -> list[list[int]]:
+        return [encoding.ids for encoding in self.tokenizer.encode_batch_fast(words, add_special_tokens=False)]
+
+    def knows(self, word: str, characters_a_piece: float = 2.5) -> bool:
+        """Whether the word is one subword, or a few long ones, and not unknown or in crumbs."""
+        [pieces] = self.of([word])
+        return 0 < len(pieces) <= max(1, len(word) / characters_a_piece) and self._unknown.isdisjoint(pieces)
+
+    def suits(self, texts: Sequence[str]) -> bool:
+        """False where many words fall apart, as those of a language that it was not made for do."""
+        words = [word for text in texts for word in words_of(text, _SAMPLED_WORDS) if word[0].isalpha()]
+        strange = sum(not self.knows(word, characters_a_piece=3.5) for word in words)
+        return not words or strange / len(words) < _MOST_STRANGE_WORDS + len(words) ** -0.5  # Few words prove less.

@@ -1,0 +1,68 @@
+"""What a Ray worker does: the same functions as a local run, in a temporary folder."""
+
+from functools import lru_cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from msgspec.structs import replace
+
+from topotext.engine.files import write_atomically
+from topotext.engine.records.predictions import Prediction
+from topotext.engine.runs.folder import EVENTS, Run
+
+if TYPE_CHECKING:
+    from topotext.engine.predictor import Predictor
+
+Files = dict[str, bytes]
+"""A folder's contents by relative path. A single file is its own only entry, named "."."""
+
+
+def pack(path: Path) -> Files:
+    found = [path] if path.is_file() else filter(Path.is_file, path.rglob("*"))
+    return {each.relative_to(path).as_posix(): each.read_bytes() for each in found}
+
+
+def unpack(files: Files, path: Path) -> None:
+    for name in sorted(files, key=EVENTS.__eq__):  # The events say that a run has finished, so they come last.
+        (path / name).parent.mkdir(parents=True, exist_ok=True)
+        write_atomically(path / name, files[name])
+
+
+def train(files: Files, **local: Files) -> Files:
+    """Train a run's folder and send it back. `local` has the files behind each setting that is a path."""
+    from topotext.engine.runs import weights
+    from topotext.engine.training.job import train_run
+
+    with TemporaryDirectory() as folder:
+        run = Run(Path(folder, "run"))
+        unpack(files, run.path)
+        settings = run.settings()
+        here = {key: Path(folder, key, Path(getattr(settings, key)).name) for key in local}
+        for key, path in here.items():
+            unpack(local[key], path)
+        run.write_settings(replace(settings, **{key: str(path) for key, path in here.items()}))
+        train_run(run)
+        run.write_settings(settings)
+        state, policy, memory = weights.read_model(run)
+        if "encoder" in here and state.values.get("encoder"):
+            state.values["encoder"]["name"] = settings.encoder
+            weights.write_model(run, state, policy, memory)
+        return pack(run.path)
+
+
+def classify(model: tuple[Any], texts: list[str], device: str, *thresholds: float | None) -> list[Prediction]:
+    """`model` holds the reference to an exported run. Inside a tuple, Ray does not fetch it for every task."""
+    return _predictor(model[0], device, *thresholds)[0].classify(texts)
+
+
+@lru_cache(1)
+def _predictor(reference: Any, device: str, *thresholds: float | None) -> tuple["Predictor", TemporaryDirectory[str]]:
+    """With its folder, which lasts as long as it is remembered."""
+    import ray
+
+    from topotext.engine.predictor import Predictor
+
+    folder = TemporaryDirectory()
+    unpack(ray.get(reference), Path(folder.name))
+    return Predictor.load(Run(Path(folder.name)), device, *thresholds), folder
