@@ -12,12 +12,14 @@ from topotext.app.cli import options
 from topotext.app.cli.output import print_json, results, say
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.bars import bar
-from topotext.app.drawing.figures import counted, percent, size
+from topotext.app.drawing.figures import percent, size
+from topotext.app.drawing.palette import ANSI
 from topotext.app.drawing.text import plain
 from topotext.engine.data import catalogue
 from topotext.engine.data.audit import audit
 from topotext.engine.data.datasets import load_dataset
 from topotext.engine.data.statistics import Summary, summarise
+from topotext.engine.data.wording import counted
 from topotext.engine.records.rows import Dataset, Finding
 
 commands = typer.Typer(help="The catalogue of public data, and the audit of your own.", no_args_is_help=True)
@@ -119,7 +121,7 @@ def _balance(summary: Summary) -> list[Table | Text]:
     table.add_column(justify="right")
     most = max(summary.labels.values())
     for label, count in list(summary.labels.items())[:_LABELS_SHOWN]:
-        table.add_row(plain(label, width=32), f"{count:,}", Text(bar(count / most, 30), "cyan"))
+        table.add_row(plain(label, width=32), f"{count:,}", Text(bar(count / most, 30), ANSI.secondary))
     if len(summary.labels) > _LABELS_SHOWN:
         table.add_row(Text(f"and {len(summary.labels) - _LABELS_SHOWN:,} more", "dim"))
     return [Text(), table]
@@ -130,5 +132,5 @@ def _findings(findings: list[Finding]) -> Table | Text:
     table.add_column(no_wrap=True)
     table.add_column(overflow="fold")
     for finding in findings:
-        table.add_row(Text(finding.kind.replace("_", " "), "yellow"), plain(finding.message))
+        table.add_row(Text(finding.kind.replace("_", " "), ANSI.warning), plain(finding.message))
     return table if findings else Text("The audit found nothing.")

@@ -23,12 +23,11 @@ from topotext.app.cli.options import (
 from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import Entry, Kind, case_table, named
-from topotext.app.drawing.figures import counted
 from topotext.app.drawing.text import plain
 from topotext.engine.config import Settings
 from topotext.engine.data.datasets import load_dataset, load_texts, locate, source_of
 from topotext.engine.data.edits import Edit, LabelEdits
-from topotext.engine.data.wording import quoted
+from topotext.engine.data.wording import counted, quoted
 from topotext.engine.errors import InputError
 from topotext.engine.records.review import Case, Suggestion, Suspect
 from topotext.engine.records.rows import Row

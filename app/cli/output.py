@@ -7,6 +7,7 @@ import msgspec
 from rich.console import Console
 from rich.text import Text
 
+from topotext.app.drawing.palette import ANSI
 from topotext.app.drawing.text import plain, visible
 from topotext.engine.errors import TopotextError
 
@@ -27,10 +28,11 @@ def say(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    remarks.print(Text.assemble(("Note: ", "yellow"), visible(message)), soft_wrap=True)
+    remarks.print(Text.assemble(("Note: ", ANSI.warning), visible(message)), soft_wrap=True)
 
 
 def print_error(error: TopotextError) -> None:
-    remarks.print(Text.assemble((f"{visible(error.title)}: ", "bold red"), visible(error.cause)), soft_wrap=True)
+    title = plain(f"{error.title}: ", f"bold {ANSI.error}")
+    remarks.print(Text.assemble(title, visible(error.cause)), soft_wrap=True)
     if error.advice:
         say(error.advice)

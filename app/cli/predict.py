@@ -12,8 +12,8 @@ import typer
 from topotext.app.cli import options
 from topotext.app.cli.output import print_json, say, warn
 from topotext.app.cli.progress import reporting
-from topotext.app.drawing.figures import counted
 from topotext.app.drawing.text import visible
+from topotext.engine.data.wording import counted
 from topotext.engine.errors import InputError
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.runs.store import find_run

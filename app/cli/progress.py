@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from rich.progress import BarColumn, Progress, TextColumn
 
 from topotext.app.cli.output import remarks, say, warn
-from topotext.app.drawing.figures import duration, percent, size
+from topotext.app.drawing.figures import amount, duration, percent
+from topotext.engine.records import events
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
 from topotext.engine.workers.launch import follow
@@ -32,17 +33,15 @@ def _bar() -> Iterator[Callable[[str, float, float | None, str], None]]:
         yield show
 
 
-def _amount(done: int, total: int, unit: str) -> str:
-    if unit == "bytes":
-        return f"{size(done)} of {size(total)}"
-    return f"{done:,} of {total:,} {unit}" if total else f"{done:,} {unit}"
-
-
 @contextmanager
-def reporting() -> Iterator[Callable[[str, int, int, str], None]]:
-    """A `report(task, done, total, unit)` for the engine. A total of 0 means that it is not known."""
+def reporting() -> Iterator[events.Report]:
+    """A bar for the engine to report to. A total of 0 means that it is not known."""
     with _bar() as show:
-        yield lambda task, done, total, unit: show(task, done, total or None, _amount(done, total, unit))
+
+        def report(task: str, done: int, total: int, unit: str) -> None:
+            show(task, done, total or None, amount(events.Progress(task, done, total, unit)))
+
+        yield report
 
 
 def watch(run: Run, quiet: bool = False) -> None:
@@ -65,12 +64,7 @@ def watch(run: Run, quiet: bool = False) -> None:
 def _standing(history: History) -> tuple[str, float, float | None, str]:
     left = "" if history.seconds_left is None else f"  {duration(history.seconds_left)} left"
     if progress := history.progress:
-        return (
-            progress.task,
-            progress.done,
-            progress.total,
-            _amount(progress.done, progress.total, progress.unit) + left,
-        )
+        return progress.task, progress.done, progress.total, amount(progress) + left
     if not history.curves:
         return "starting" if history.device else "waiting for the worker", 0, None, ""
     stage, epochs = history.curves[-1].stage, history.curves[-1].epochs

@@ -27,11 +27,10 @@ from topotext.engine.runs.summary import summarise_run, summarise_runs
 from topotext.engine.workers.launch import failure_of, resume_training, start_training
 
 commands = typer.Typer(help="The stored runs.", no_args_is_help=True)
-Detach = Annotated[bool, typer.Option("--detach", help="Start the training and return at once.")]
 
 
 @commands.command("list")
-def list_(json: options.Json = False) -> None:
+def list_runs(json: options.Json = False) -> None:
     """Every run, newest first."""
     summaries = summarise_runs(on_unreadable=lambda error: warn(str(error)))
     if json:
@@ -103,7 +102,7 @@ def stop(run: options.RunName, json: options.Json = False) -> None:
 
 
 @commands.command()
-def resume(run: options.RunName, detach: Detach = False, json: options.Json = False) -> None:
+def resume(run: options.RunName, detach: options.Detach = False, json: options.Json = False) -> None:
     """Carry on with a stopped, interrupted or failed training."""
     found = store.find_run(run)
     resume_training(found)
@@ -115,7 +114,7 @@ def repeat(
     run: options.RunName,
     assignments: options.Set = None,
     name: Annotated[str | None, typer.Option(help="The new run's name.")] = None,
-    detach: Detach = False,
+    detach: options.Detach = False,
     json: options.Json = False,
 ) -> None:
     """Train again with a run's settings, today's data and label edits, and any change given with --set."""

@@ -8,14 +8,13 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from topotext.app.drawing.arc_layout import Arc, Band, Side, Slot, Stub, lay_out
+from topotext.app.drawing.bars import RISING
 from topotext.app.drawing.canvas import Canvas
-from topotext.app.drawing.figures import counted
-from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.pieces import SMALLEST_SCALE, effect_colour, points, shown_word, wash
+from topotext.app.drawing.palette import Palette, wash
+from topotext.app.drawing.pieces import SMALLEST_SCALE, effect_colour, points, shown_word
+from topotext.engine.data.wording import counted
 from topotext.engine.topology.dissection import Dissection, Measures
 from topotext.engine.topology.neighbourhood import Simplex, is_self_edge
-
-_HEIGHTS = "▁▂▃▄▅▆▇█"
 
 
 class _Pen(NamedTuple):
@@ -120,7 +119,7 @@ class ArcDiagram:
         if word in self.shape.gone:
             canvas.stroke(slot.centre - 1, y + 1, "off", palette.error, word)
             return
-        height = "" if attention is None else _HEIGHTS[min(int(8 * attention / self._most_attention), 7)]
+        height = "" if attention is None else RISING[1 + min(int(8 * attention / self._most_attention), 7)]
         change = "" if effect is None else points(effect, 0)
         x = max(slot.centre - (1 if height else (len(change) - 1) // 2), 0)
         canvas.stroke(x, y + 1, height, palette.primary, word)

@@ -1,4 +1,4 @@
-"""Bars and histograms in eighths of a cell."""
+"""Bars and histograms, in fractions of a cell."""
 
 import math
 from collections.abc import Sequence
@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.text import plain
 
 _EIGHTHS = " ▏▎▍▌▋▊▉"
-_RISING = " ▁▂▃▄▅▆▇█"
+RISING = " ▁▂▃▄▅▆▇█"
 
 
 def bar(fraction: float, width: int) -> str:
@@ -35,11 +34,15 @@ def columns(counts: Sequence[int], height: int) -> list[str]:
     """A column for each count, as rows from the top. Any count above zero shows."""
     tallest = max(counts, default=0) or 1
     eighths = [math.ceil(8 * height * count / tallest) for count in counts]
-    return ["".join(_RISING[min(max(each - 8 * row, 0), 8)] for each in eighths) for row in reversed(range(height))]
+    return ["".join(RISING[min(max(each - 8 * row, 0), 8)] for each in eighths) for row in reversed(range(height))]
 
 
-def padded(text: str, width: int, style: str = "") -> Text:
-    """A user's text in exactly `width` cells, to stand beside a bar."""
-    shown = plain(text, style, width)
-    shown.pad_right(width - shown.cell_len)
-    return shown
+def thin_bar(fraction: float, width: int) -> str:
+    """Exactly `width` cells, in halves. Unlike blocks, these stay apart on neighbouring rows."""
+    whole, half = divmod(round(2 * width * min(max(fraction, 0), 1)), 2)
+    return ("━" * whole + "╸" * half).ljust(width)
+
+
+def rule(fraction: float, width: int, colour: str) -> Text:
+    """A thin bar for a table's cell, which is padded by its table."""
+    return Text(thin_bar(fraction, width).rstrip() if fraction > 0 else "", colour)

@@ -2,9 +2,10 @@
 
 from rich.text import Text
 
-from topotext.app.drawing.figures import counted, percent
+from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.pieces import effect_colour, name, shown_word, weight
+from topotext.app.drawing.pieces import NO_EFFECT, effect_colour, name, shown_word, weight
+from topotext.engine.data.wording import counted
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.topology.dissection import Dissection, Measures
 from topotext.engine.topology.neighbourhood import Simplex, is_self_edge
@@ -67,7 +68,7 @@ def _effect(effect: float, explanation: Explanation, palette: Palette) -> Text:
     assert explanation.prediction and explanation.explained_label is not None
     now, label = explanation.prediction.probabilities[explanation.explained_label], explanation.explained_label
     places = int(abs(effect) < 0.1)
-    if abs(effect) < 0.0005:
+    if abs(effect) < NO_EFFECT:
         return Text(f"Without it, {shown_word(label)} stays at {percent(now, 0)}. ")
     change = f"{'falls' if effect > 0 else 'rises'} from {percent(now, places)} to {percent(now - effect, places)}"
     return Text.assemble(f"Without it, {shown_word(label)} ", (change, effect_colour(effect, palette)), ". ")

@@ -8,12 +8,14 @@ from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from topotext.app.drawing.columns import Column, Columns, rule, widest
-from topotext.app.drawing.figures import counted, percent
+from topotext.app.drawing.bars import rule
+from topotext.app.drawing.columns import Column, Columns, widest
+from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.sheet import paragraph
 from topotext.app.drawing.text import plain
 from topotext.engine.data.edits import Edit
+from topotext.engine.data.wording import counted
 from topotext.engine.records.review import Case, Suggestion, Suspect
 
 Kind = Literal["answers", "suspects", "suggestions", "edits"]

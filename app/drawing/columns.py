@@ -48,11 +48,5 @@ class Columns(Generic[Item]):
         return line
 
 
-def rule(fraction: float, width: int, colour: str) -> Text:
-    """A thin bar, since full ones on neighbouring lines run together."""
-    halves = round(2 * width * min(fraction, 1)) if fraction > 0 else 0
-    return Text("━" * (halves // 2) + "╸" * (halves % 2), colour)
-
-
 def widest(names: Iterable[str], least: int, most: int) -> int:
     return max(least, min(most, max((cell_len(visible(name[:most])) for name in names), default=0)))

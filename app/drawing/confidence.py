@@ -4,13 +4,12 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from topotext.app.drawing.bars import columns
-from topotext.app.drawing.columns import Column, rule
+from topotext.app.drawing.bars import RISING, columns, rule
+from topotext.app.drawing.columns import Column
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.engine.records.review import Band, Cutoff
 
-_RISING = " ▁▂▃▄▅▆▇█"
 _AXIS = 6
 _FEW_TEXTS = 10
 
@@ -67,4 +66,4 @@ def _slice(band: Band, level: int, rows: int, width: int, palette: Palette) -> T
     eighths = min(max(round((band.accuracy * rows - level) * 8), 0), 8)
     colour = palette.primary if band.rows >= _FEW_TEXTS else palette.faint
     claimed = level == min(int(band.confidence * rows), rows - 1)
-    return Text.assemble((_RISING[eighths] * width, colour), ("◂" if claimed else " ", f"bold {palette.accent}"))
+    return Text.assemble((RISING[eighths] * width, colour), ("◂" if claimed else " ", f"bold {palette.accent}"))

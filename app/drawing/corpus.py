@@ -3,11 +3,13 @@
 from rich.cells import cell_len
 from rich.text import Text
 
-from topotext.app.drawing.figures import counted, percent
+from topotext.app.drawing.bars import thin_bar
+from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.pieces import shown_word, thin_bar, weight
+from topotext.app.drawing.pieces import shown_word, weight
 from topotext.app.drawing.sheet import Sheet, cut, paragraph
 from topotext.app.drawing.text import plain
+from topotext.engine.data.wording import counted
 from topotext.engine.records.explanations import CorpusView, TopicShare, WordLink
 
 _LINKS_A_TOPIC = 4

@@ -2,12 +2,13 @@
 
 from rich.text import Text
 
-from topotext.app.drawing.bars import columns, padded, slab
-from topotext.app.drawing.figures import counted, percent, size
+from topotext.app.drawing.bars import columns, slab
+from topotext.app.drawing.figures import percent, size
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.text import plain
+from topotext.app.drawing.text import padded, plain
 from topotext.engine.data.catalogue import CatalogueEntry
 from topotext.engine.data.statistics import Summary
+from topotext.engine.data.wording import counted
 from topotext.engine.errors import TopotextError
 from topotext.engine.records.rows import Dataset
 

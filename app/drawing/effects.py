@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 from rich.cells import cell_len
 from rich.text import Text
 
+from topotext.app.drawing.bars import thin_bar
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.pieces import SMALLEST_SCALE, effect_colour, fitted_name, name, points, thin_bar, weight
+from topotext.app.drawing.pieces import SMALLEST_SCALE, effect_colour, fitted_name, name, points, weight
 from topotext.app.drawing.sheet import Sheet, cut
 from topotext.app.drawing.text import plain
 from topotext.engine.topology.dissection import Dissection, Measures

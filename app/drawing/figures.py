@@ -1,5 +1,7 @@
 """Numbers as people read them."""
 
+from topotext.engine.records.events import Progress
+
 
 def percent(fraction: float | None, places: int = 1) -> str:
     return "–" if fraction is None else f"{100 * fraction:.{places}f} %"
@@ -20,5 +22,14 @@ def size(count: float) -> str:
     return f"{count / 1e6:.0f} MB" if count >= 1e7 else f"{count / 1e6:.1f} MB"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def amount(progress: Progress) -> str:
+    if progress.unit == "bytes":
+        return f"{size(progress.done)} of {size(progress.total)}"
+    return f"{progress.done:,}{f' of {progress.total:,}' if progress.total else ''} {progress.unit}"
+
+
+def age(seconds: float) -> str:
+    for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
+        if seconds >= length:
+            return f"{seconds // length:.0f} {unit} ago"
+    return "just now"

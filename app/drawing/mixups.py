@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rich.color import Color, blend_rgb
 from rich.text import Text
 
-from topotext.app.drawing.columns import Column, rule, widest
+from topotext.app.drawing.bars import rule
+from topotext.app.drawing.columns import Column, widest
 from topotext.app.drawing.figures import percent
-from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.palette import Palette, wash
 from topotext.app.drawing.text import plain
 from topotext.engine.records.review import Mixup
 from topotext.engine.records.scores import Scores
@@ -112,8 +112,5 @@ class Matrix:
     def _shade(self, count: int, right: bool) -> str:
         palette = self.palette
         colour = palette.primary if right else palette.accent
-        under, over = Color.parse(palette.background).triplet, Color.parse(colour).triplet
-        if not (under and over):
-            return colour if right else f"bold {colour}"
-        depth = 0.18 if right else 0.04 + 0.46 * count / self._worst
-        return f"{'' if right else 'bold '}{palette.text} on {blend_rgb(under, over, depth).hex}"
+        tint = wash(colour, 0.18 if right else 0.04 + 0.46 * count / self._worst, palette)
+        return ("" if right else "bold ") + (f"{palette.text} {tint}" if tint else colour)

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from rich.color import Color, blend_rgb
+
 
 class Palette(NamedTuple):
     """Each field is a Rich colour, so it works as a style, after "bold", or after "on"."""
@@ -26,3 +28,9 @@ class Palette(NamedTuple):
 
 
 ANSI = Palette()
+
+
+def wash(colour: str, strength: float, palette: Palette) -> str:
+    """A style that tints the background. A terminal's own colours cannot be mixed, so there it is empty."""
+    under, over = Color.parse(palette.background).triplet, Color.parse(colour).triplet
+    return f"on {blend_rgb(under, over, strength).hex}" if under and over else ""

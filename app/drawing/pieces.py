@@ -3,7 +3,6 @@
 from unicodedata import bidirectional
 
 from rich.cells import cell_len
-from rich.color import Color, blend_rgb
 
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
@@ -12,6 +11,8 @@ from topotext.engine.topology.neighbourhood import Neighbourhood, Simplex, is_se
 _LEFT_TO_RIGHT_MARK = "\u200e"
 SMALLEST_SCALE = 0.05
 """Effects are drawn against the largest, but never against less than this, or noise would look like a reason."""
+NO_EFFECT = 0.0005
+"""A smaller effect rounds to zero points."""
 
 
 def shown_word(word: str, width: int = 24) -> str:
@@ -51,19 +52,7 @@ def points(effect: float, places: int = 1) -> str:
     return f"{rounded:+.{places}f}".replace("-", "−") if rounded else "0"
 
 
-def thin_bar(fraction: float, width: int) -> str:
-    """Exactly `width` cells, in halves. Unlike blocks, these stay apart on neighbouring rows."""
-    whole, half = divmod(round(2 * width * min(max(fraction, 0), 1)), 2)
-    return ("━" * whole + "╸" * half).ljust(width)
-
-
 def effect_colour(effect: float, palette: Palette) -> str:
-    if abs(effect) < 0.0005:
+    if abs(effect) < NO_EFFECT:
         return palette.muted
     return palette.success if effect > 0 else palette.error
-
-
-def wash(colour: str, strength: float, palette: Palette) -> str:
-    """A style that tints the background. A terminal's own colours cannot be mixed, so there it is empty."""
-    under, over = Color.parse(palette.background).triplet, Color.parse(colour).triplet
-    return f"on {blend_rgb(under, over, strength).hex}" if under and over else ""

@@ -6,9 +6,10 @@ from typing import NamedTuple
 from rich.cells import cell_len
 from rich.text import Text
 
+from topotext.app.drawing.bars import thin_bar
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.pieces import shown_word, thin_bar
+from topotext.app.drawing.pieces import shown_word
 from topotext.app.drawing.sheet import Sheet, cut, paragraph
 from topotext.app.drawing.text import plain
 from topotext.engine.records.complexes import Complex

@@ -5,12 +5,11 @@ from typing import Any
 
 from rich.text import Text
 
-from topotext.app.drawing.bars import padded
 from topotext.app.drawing.curves import MARKS
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.run_status import score_lines, setting_text
-from topotext.app.drawing.text import plain
+from topotext.app.drawing.run_status import score_lines
+from topotext.app.drawing.text import padded, plain
 from topotext.engine.config import Settings
 from topotext.engine.runs.overview import Glance, differing_values
 
@@ -74,3 +73,9 @@ def _value(value: Any, width: int) -> Text:
     """A path or an encoder's name is told by its end."""
     text = setting_text(value)
     return padded(text.rpartition("/")[2] or text, max(1, width))
+
+
+def setting_text(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value))
+    return "–" if value is None else str(value).lower() if isinstance(value, bool) else str(value)

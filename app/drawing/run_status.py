@@ -1,15 +1,14 @@
 """How a run is going, and how it came out."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from rich.text import Text
 
-from topotext.app.drawing.bars import padded, track
-from topotext.app.drawing.figures import duration, percent, size
+from topotext.app.drawing.bars import track
+from topotext.app.drawing.figures import amount, duration, percent, size
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.text import plain
-from topotext.engine.records.events import Failed, Progress
+from topotext.app.drawing.text import padded, plain, spread
+from topotext.engine.records.events import Failed
 from topotext.engine.records.runs import Manifest, Status
 from topotext.engine.records.scores import Scores
 from topotext.engine.runs.history import History
@@ -38,13 +37,6 @@ def status_badge(status: Status, palette: Palette) -> Text:
     return Text.assemble((f"{sign} {status}", getattr(palette, role)))
 
 
-def spread(left: Text, right: Text, width: int) -> Text:
-    """One line with a part at each end. The left one gives way."""
-    left = left.copy()
-    left.truncate(max(1, width - right.cell_len - 2), overflow="ellipsis")
-    return Text.assemble(left, " " * max(2, width - left.cell_len - right.cell_len), right)
-
-
 def headline(glance: Glance, device: str | None, width: int, palette: Palette) -> Text:
     its = glance.manifest
     shots = f"{glance.values['shots']} shots" if "shots" in glance.values else ""
@@ -62,12 +54,6 @@ def latest_runs(glances: Sequence[Glance], width: int, palette: Palette) -> list
             spread(named, Text(percent(scores.accuracy)) if scores else status_badge(glance.status, palette), width)
         )
     return lines or [plain("None yet. Enter starts the first.", palette.muted)]
-
-
-def amount(progress: Progress) -> str:
-    if progress.unit == "bytes":
-        return f"{size(progress.done)} of {size(progress.total)}"
-    return f"{progress.done:,}{f' of {progress.total:,}' if progress.total else ''} {progress.unit}"
 
 
 def progress_line(title: str, fraction: float, remarks: Iterable[str], width: int, palette: Palette) -> Text:
@@ -136,12 +122,6 @@ def label_scores(scores: Scores, width: int, height: int, palette: Palette) -> l
     return [Text(), plain(caption, palette.muted), *(Text("   ").join(bars[row::down]) for row in range(down))]
 
 
-def setting_text(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return ", ".join(map(str, value))
-    return "–" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-
-
 def split_lines(manifest: Manifest, width: int, palette: Palette) -> list[Text]:
     counts = {side: count for side, count in manifest.counts.items() if count} | {"labels": len(manifest.labels)}
     return [spread(plain(name, palette.muted), Text(f"{count:,}"), width) for name, count in counts.items()]
@@ -174,10 +154,3 @@ def remarks(glance: Glance, history: History, others: Sequence[Glance], palette:
         Text.assemble((f"{sign} ", colour), plain(words, palette.muted if sign == "·" else ""))
         for sign, colour, words in said
     ]
-
-
-def age(seconds: float) -> str:
-    for unit, length in (("d", 86_400), ("h", 3_600), ("min", 60)):
-        if seconds >= length:
-            return f"{seconds // length:.0f} {unit} ago"
-    return "just now"

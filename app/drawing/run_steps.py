@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from rich.style import Style
 from rich.text import Text
 
-from topotext.app.drawing.bars import padded, track
+from topotext.app.drawing.bars import track
 from topotext.app.drawing.curves import figure
+from topotext.app.drawing.figures import amount
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.run_charts import curve_title
-from topotext.app.drawing.run_status import amount, spread
-from topotext.app.drawing.text import plain
+from topotext.app.drawing.text import padded, plain, spread
 from topotext.engine.records.events import Progress
 from topotext.engine.runs.history import Curve
 from topotext.engine.runs.overview import Glance

@@ -5,8 +5,9 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from topotext.app.drawing.figures import counted, duration, percent, size
+from topotext.app.drawing.figures import duration, percent, size
 from topotext.app.drawing.text import plain
+from topotext.engine.data.wording import counted
 from topotext.engine.records.scores import Scores
 from topotext.engine.runs.summary import RunSummary
 

@@ -2,9 +2,10 @@
 
 from rich.text import Text
 
-from topotext.app.drawing.figures import counted, percent
+from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.run_status import spread
+from topotext.app.drawing.text import spread
+from topotext.engine.data.wording import counted
 from topotext.engine.records.review import Change
 from topotext.engine.records.scores import Scores
 

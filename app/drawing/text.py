@@ -1,4 +1,4 @@
-"""Users' text as it may safely be shown: never markup, and never a command to the terminal."""
+"""Users' text as it may safely be shown: never markup, never a command to the terminal, and fitted to its room."""
 
 from rich.text import Text
 
@@ -18,4 +18,18 @@ def plain(text: str, style: str = "", width: int | None = None) -> Text:
     shown = Text(visible(text if width is None else text[: 8 * width + 8]), style)
     if width is not None:
         shown.truncate(width, overflow="ellipsis")
+    return shown
+
+
+def spread(left: Text, right: Text, width: int) -> Text:
+    """One line with a part at each end. The left one gives way."""
+    left = left.copy()
+    left.truncate(max(1, width - right.cell_len - 2), overflow="ellipsis")
+    return Text.assemble(left, " " * max(2, width - left.cell_len - right.cell_len), right)
+
+
+def padded(text: str, width: int, style: str = "") -> Text:
+    """A user's text in exactly `width` cells."""
+    shown = plain(text, style, width)
+    shown.pad_right(width - shown.cell_len)
     return shown

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 from rich.cells import cell_len
 
+from topotext.app.drawing.bars import thin_bar
 from topotext.app.drawing.canvas import Canvas
-from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.pieces import shown_word, thin_bar, wash, weight
+from topotext.app.drawing.palette import Palette, wash
+from topotext.app.drawing.pieces import shown_word, weight
 from topotext.engine.records.explanations import TokenAttention
 
 _SHADES = ((0.02, " ·"), (0.06, "░░"), (0.15, "▒▒"), (0.35, "▓▓"), (2.0, "██"))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from topotext.app.drawing.columns import Column, Columns, rule, widest
+from topotext.app.drawing.bars import rule
+from topotext.app.drawing.columns import Column, Columns, widest
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.sheet import paragraph

@@ -2,7 +2,7 @@
 
 import shlex
 
-from topotext.app.drawing.run_status import setting_text
+from topotext.app.drawing.run_settings import setting_text
 from topotext.engine.config import ReadOptions, Settings
 from topotext.engine.presets import changed_values
 

@@ -15,7 +15,6 @@ from textual.content import Content
 from textual.widgets import ContentSwitcher, Tab, Tabs
 
 from topotext.app.drawing.cases import Entry, case_in_full, facts_of, first_cases, named
-from topotext.app.drawing.figures import counted
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.standing import change_line, standing_line
 from topotext.app.drawing.text import plain, visible
@@ -31,7 +30,7 @@ from topotext.app.tui.widgets.review.retraining import Retraining
 from topotext.app.tui.widgets.review.views import WITHOUT_TEXTS, ConfidenceView, ConfusionView, ScoresView, View
 from topotext.app.tui.widgets.sketch import Sketch
 from topotext.engine.data.edits import Edit, LabelEdits
-from topotext.engine.data.wording import quoted
+from topotext.engine.data.wording import counted, quoted
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.records.review import Change
 from topotext.engine.records.rows import Row

@@ -10,7 +10,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import Input, Static
 
-from topotext.app.drawing.figures import counted
 from topotext.app.drawing.text import visible
 from topotext.app.tui.dialogs import Choose, Confirm, Prompt
 from topotext.app.tui.messages import ChooseRun, InspectText, SetUpTraining, WatchRun
@@ -18,6 +17,7 @@ from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.widgets.filter_line import FilterLine
 from topotext.app.tui.widgets.run_comparison import RunComparison
 from topotext.app.tui.widgets.run_table import COLUMNS, RunTable
+from topotext.engine.data.wording import counted
 from topotext.engine.errors import InputError
 from topotext.engine.runs import store
 from topotext.engine.runs.export import VOCABULARY_REMAINS, export_run

@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, Vertical
 
 from topotext.app.drawing.columns import Column
-from topotext.app.drawing.figures import counted, percent
+from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
 from topotext.app.drawing.topic_panels import (
@@ -28,6 +28,7 @@ from topotext.app.tui.screens.run_reader import RunReader
 from topotext.app.tui.widgets.review.listing import Listing
 from topotext.app.tui.widgets.review.panel import Panel
 from topotext.app.tui.widgets.sketch import Sketch
+from topotext.engine.data.wording import counted
 from topotext.engine.errors import InputError
 from topotext.engine.records.rows import Row
 from topotext.engine.review.topics import ReadTopic, distinct_share, read_topics

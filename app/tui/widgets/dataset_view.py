@@ -13,13 +13,13 @@ from textual.content import Content
 from textual.widgets import Input, OptionList
 
 from topotext.app.drawing import dataset as drawing
-from topotext.app.drawing.figures import counted
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain, visible
 from topotext.app.tui.widgets.filter_line import FilterLine
 from topotext.app.tui.widgets.row_list import RowList, labels_of
 from topotext.app.tui.widgets.sketch import Sketch
 from topotext.engine.data.statistics import Summary
+from topotext.engine.data.wording import counted
 from topotext.engine.records.rows import Dataset, Finding, Row
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from topotext.app.drawing.figures import duration
-from topotext.app.drawing.run_status import amount, progress_line
+from topotext.app.drawing.figures import amount, duration
+from topotext.app.drawing.run_status import progress_line
 from topotext.app.tui.widgets.sketch import Sketch
 from topotext.engine.records.events import Progress, Report
 

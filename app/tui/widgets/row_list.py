@@ -10,8 +10,7 @@ from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from topotext.app.drawing.bars import padded
-from topotext.app.drawing.text import plain
+from topotext.app.drawing.text import padded, plain
 from topotext.app.tui.messages import InspectText
 from topotext.engine.records.rows import Row
 

@@ -11,8 +11,8 @@ from textual.message import Message
 from textual.widgets import DataTable
 
 from topotext.app.drawing.curves import MARKS
-from topotext.app.drawing.figures import duration, percent
-from topotext.app.drawing.run_status import age, status_badge
+from topotext.app.drawing.figures import age, duration, percent
+from topotext.app.drawing.run_status import status_badge
 from topotext.app.drawing.text import plain
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.overview import Glance

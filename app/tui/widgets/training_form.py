@@ -13,7 +13,8 @@ from textual.message import Message
 from textual.widgets import Button, Input
 
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.run_status import SAMPLE_ORIGIN, latest_runs, setting_text
+from topotext.app.drawing.run_settings import setting_text
+from topotext.app.drawing.run_status import SAMPLE_ORIGIN, latest_runs
 from topotext.app.drawing.text import plain, visible
 from topotext.app.tui.command_line import train_command
 from topotext.app.tui.dialogs import Prompt

@@ -9,8 +9,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import OptionList
 
-from topotext.app.drawing.bars import padded
-from topotext.app.drawing.text import visible
+from topotext.app.drawing.text import padded, visible
 
 _NAME_WIDTH = 22
 

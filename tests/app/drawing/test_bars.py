@@ -2,7 +2,8 @@ import math
 
 import pytest
 
-from topotext.app.drawing.bars import bar, columns, padded
+from topotext.app.drawing.bars import bar, columns
+from topotext.app.drawing.text import padded
 
 
 @pytest.mark.parametrize(

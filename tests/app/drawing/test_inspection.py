@@ -10,8 +10,8 @@ from rich.console import Console
 
 from tests.app.word_model import explain, token_attention
 from topotext.app.drawing.captions import describe_complex, describe_piece
-from topotext.app.drawing.comparison import draw_difference
 from topotext.app.drawing.corpus import draw_corpus
+from topotext.app.drawing.difference import draw_difference
 from topotext.app.drawing.effects import Effects, draw_effects, ranked
 from topotext.app.drawing.inspection import draw_inspection
 from topotext.app.drawing.nearest import draw_nearest

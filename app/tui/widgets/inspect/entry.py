@@ -5,7 +5,7 @@ from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Static
 
-from topotext.app.drawing.comparison import draw_difference
+from topotext.app.drawing.difference import draw_difference
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.prediction import answer_in_words

@@ -7,11 +7,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.widgets import Button, Input, OptionList, Static
 
-from topotext.app.drawing.bars import padded
 from topotext.app.drawing.cases import Entry
 from topotext.app.drawing.columns import widest
 from topotext.app.drawing.figures import percent
-from topotext.app.drawing.text import plain
+from topotext.app.drawing.text import padded, plain
 from topotext.app.tui.dialogs import Choose
 from topotext.engine.data.cells import label_key
 

@@ -8,9 +8,9 @@ from textual.message import Message
 from textual.worker import WorkerCancelled, get_current_worker
 
 from topotext.app.drawing.cases import Kind
-from topotext.app.drawing.figures import counted
 from topotext.app.tui.widgets.review.case_list import CaseList
 from topotext.app.tui.widgets.review.views import WITHOUT_TEXTS
+from topotext.engine.data.wording import counted
 from topotext.engine.errors import as_topotext_error
 from topotext.engine.records.events import Report
 from topotext.engine.records.review import Case

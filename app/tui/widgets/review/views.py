@@ -9,12 +9,13 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 
 from topotext.app.drawing.confidence import cutoff_columns, is_off, reliability_plot
-from topotext.app.drawing.figures import counted, percent
+from topotext.app.drawing.figures import percent
 from topotext.app.drawing.mixups import label_columns, pair_columns
 from topotext.app.drawing.sheet import paragraph
 from topotext.app.tui.widgets.review.listing import Listing
 from topotext.app.tui.widgets.review.matrix import MatrixListing
 from topotext.app.tui.widgets.review.panel import Panel
+from topotext.engine.data.wording import counted
 from topotext.engine.records.review import Case, Cutoff, Mixup
 from topotext.engine.records.scores import LabelScore
 
