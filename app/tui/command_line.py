@@ -11,9 +11,9 @@ _SWITCHES = {"test": "--no-test", "edits": "--no-edits"}
 
 
 def train_command(settings: Settings, name: str | None = None) -> str:
-    plain = Settings()
+    usual = Settings()
     chosen = {
-        key: getattr(settings, key) for key in ("model", "preset") if getattr(settings, key) != getattr(plain, key)
+        key: getattr(settings, key) for key in ("model", "preset") if getattr(settings, key) != getattr(usual, key)
     }
     values = chosen | changed_values(settings)
     words = ["topotext", "train", values.pop("data", "")]

@@ -1,6 +1,6 @@
 """The frame that every dialog shares."""
 
-from typing import ClassVar, TypeVar
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -10,12 +10,16 @@ from textual.screen import ModalScreen
 
 from topotext.app.drawing.text import visible
 
+if TYPE_CHECKING:
+    from topotext.app.tui.app import TopotextApp
+
 Answer = TypeVar("Answer")
 
 
 class Dialog(ModalScreen[Answer]):
     """A titled box around `compose_body`, with its keys in the lower border. Esc answers None."""
 
+    app: "TopotextApp"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Cancel")]
     hint = "enter accept · esc cancel"
 

@@ -3,7 +3,8 @@
 import asyncio
 from typing import ClassVar
 
-from rich.console import Group, RenderableType
+from msgspec.structs import asdict
+from rich.console import Group
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -62,7 +63,7 @@ class NewBenchmark(Dialog[Benchmark | None]):
 
     def _start(self, typed: dict[str, str]) -> Benchmark:
         reading = self._reading if typed["data"] == self._first_values["data"] else ReadOptions()
-        given = {name: getattr(reading, name) for name in reading.__struct_fields__} | {"shots": typed["shots"]}
+        given = asdict(reading) | {"shots": typed["shots"]}
         values = {key: value for key, value in given.items() if value}
         values |= presets.parse_assignments(typed["settings"].split())
         models = typed["models"].replace(",", " ").split()
@@ -104,10 +105,8 @@ class BenchmarkView(Dialog[None]):
         self.query_one("#standing", Static).update(plain(drawing.standing(self._benchmark)))
         if self._shown != (now := (len(self._benchmark.trials), findings.size.width)):
             self._shown = now
-            findings.update(self._findings(findings.size.width))
-
-    def _findings(self, width: int) -> RenderableType:
-        return Group(*drawing.report(self._benchmark, width, self.app.palette, verdict_first=True))  # type: ignore[attr-defined]
+            parts = drawing.report(self._benchmark, findings.size.width, self.app.palette, verdict_first=True)
+            findings.update(Group(*parts))
 
     def action_stop(self) -> None:
         if self._benchmark.running:

@@ -16,7 +16,7 @@ from topotext.app.drawing import dataset as drawing
 from topotext.app.drawing.text import plain
 from topotext.app.tui.messages import ChooseData, ShowError
 from topotext.app.tui.screens.base import ExplorerScreen
-from topotext.app.tui.widgets.dataset_view import DatasetView, FindingList
+from topotext.app.tui.widgets.dataset_view import DatasetView
 from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.app.tui.widgets.source_list import BROWSE, SourceList
 from topotext.engine import preferences
@@ -185,7 +185,7 @@ class DataScreen(ExplorerScreen):
         self._view.open_filter()
 
     def action_read_audit(self) -> None:
-        self.query_one(FindingList).focus()
+        self._view.focus_findings()
 
     async def action_retreat(self) -> None:
         if self._job.busy:

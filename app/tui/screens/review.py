@@ -19,12 +19,12 @@ from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.standing import change_line, standing_line
 from topotext.app.drawing.text import plain, visible
 from topotext.app.tui.dialogs import Confirm, Prompt
+from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
 from topotext.app.tui.messages import ChooseRun, ShowError, WatchRun
 from topotext.app.tui.screens.run_reader import RunReader
 from topotext.app.tui.widgets.review.case_list import CaseList
 from topotext.app.tui.widgets.review.listing import Listing
 from topotext.app.tui.widgets.review.panel import Panel
-from topotext.app.tui.widgets.review.pick_labels import PickLabel, PickLabels
 from topotext.app.tui.widgets.review.queues import Queue
 from topotext.app.tui.widgets.review.retraining import Retraining
 from topotext.app.tui.widgets.review.views import WITHOUT_TEXTS, ConfidenceView, ConfusionView, ScoresView, View

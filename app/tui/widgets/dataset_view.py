@@ -97,6 +97,9 @@ class DatasetView(Vertical):
     def open_filter(self) -> None:
         self._filter_line.open()
 
+    def focus_findings(self) -> None:
+        self._audit.focus()
+
     def drop_finding(self) -> None:
         self.finding = None
         self._narrow()

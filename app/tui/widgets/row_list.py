@@ -12,6 +12,7 @@ from textual.strip import Strip
 
 from topotext.app.drawing.text import padded, plain
 from topotext.app.tui.messages import InspectText
+from topotext.app.tui.widgets.list_keys import LIST_KEYS
 from topotext.engine.records.rows import Row
 
 if TYPE_CHECKING:
@@ -29,12 +30,7 @@ class RowList(ScrollView, can_focus=True):
     COMPONENT_CLASSES: ClassVar[set[str]] = {"row-list--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "inspect", "Inspect", tooltip="See this text's complex, and the current run's answer"),
-        Binding("up", "move(-1, 0)", show=False),
-        Binding("down", "move(1, 0)", show=False),
-        Binding("pageup", "move(0, -1)", show=False),
-        Binding("pagedown", "move(0, 1)", show=False),
-        Binding("home", "jump(0)", show=False),
-        Binding("end", "jump(1)", show=False),
+        *LIST_KEYS,
     ]
 
     def __init__(self) -> None:
@@ -55,15 +51,15 @@ class RowList(ScrollView, can_focus=True):
         self.rows, self.virtual_size = rows, Size(0, len(rows))
         self._move_to(0)
 
-    def action_move(self, rows: int, pages: int) -> None:
-        self._move_to(self._cursor + rows + pages * self.size.height)
+    def action_move(self, rows: int) -> None:
+        self._move_to(self._cursor + rows)
 
-    def action_jump(self, share: int) -> None:
-        self._move_to(share * len(self.rows))
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * self.size.height)
 
     def action_inspect(self) -> None:
         if self.rows:
-            self.post_message(InspectText(self.rows[self._cursor].text, None))
+            self.post_message(InspectText(self.rows[self._cursor].text))
 
     def on_click(self, event: events.Click) -> None:
         self._move_to(self.scroll_offset.y + event.y)

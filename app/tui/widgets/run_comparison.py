@@ -57,10 +57,6 @@ class RunComparison(Horizontal):
         """The curves of the first run that has any. The others show their counterparts."""
         return next((history.curves for history in self._histories.values() if history.curves), [])
 
-    @property
-    def has_steps(self) -> bool:
-        return len(self._steps) > 1
-
     def _leading(self) -> Curve | None:
         return run_charts.main_curve(self._steps, like=self._picked)
 
@@ -88,12 +84,9 @@ class RunComparison(Horizontal):
         glances, leading = self._glances, self._leading()
         curves: list[run_charts.NamedCurve | None] = []
         for glance in glances:
-            every = self._histories[glance.run].curves
-            if curve := run_charts.main_curve(every, like=leading):
-                curves.append(run_charts.NamedCurve(glance.manifest.name, curve))
-            else:
-                curves.append(None)
-        which = f"← {run_charts.curve_title(leading, self._steps)} →" if leading and self.has_steps else ""
+            curve = run_charts.main_curve(self._histories[glance.run].curves, like=leading)
+            curves.append(run_charts.NamedCurve(glance.manifest.name, curve) if curve else None)
+        which = f"← {run_charts.curve_title(leading, self._steps)} →" if leading and len(self._steps) > 1 else ""
         loss, accuracy = run_charts.compared_charts(curves, self.app.palette)
         self.set_class(not loss.lines, "-no-curve")
         self.set_class(not accuracy.lines, "-no-accuracy")

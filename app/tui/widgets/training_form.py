@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from msgspec.structs import asdict
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
@@ -43,7 +44,7 @@ _EXPLANATIONS = {
 }
 
 
-class Entry(Input):
+class FormInput(Input):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "submit", "Train")]
 
 
@@ -83,7 +84,9 @@ class TrainingForm(Container):
                 if choices := self._choices(name):
                     yield Field(name, Choice(choices, self._chosen(name, base), name))
                 else:
-                    yield Field(name, Entry(self._typed(name), _PLACEHOLDERS.get(name, ""), name=name, compact=True))
+                    yield Field(
+                        name, FormInput(self._typed(name), _PLACEHOLDERS.get(name, ""), name=name, compact=True)
+                    )
             with Container(id="form-buttons"):
                 yield Button("Train", "primary", id="start", compact=True)
                 yield Button("▸ More settings", id="unfold", compact=True)
@@ -185,8 +188,7 @@ class TrainingForm(Container):
             raise InputError("No data", "The form names no data.", "Type a path, or pick one on the Data screen.")
         # What was set for another model is kept, in case the user goes back to it.
         given = {key: value for key, value in self._given.items() if key in base.__struct_fields__}
-        options = self._reading.get(data, ReadOptions())
-        reading = {key: getattr(options, key) for key in _READING}
+        reading = asdict(self._reading.get(data, ReadOptions()))
         return presets.resolve(given | reading | {"model": base.model, "preset": base.preset})
 
     def _choices(self, name: str) -> tuple[str, ...]:

@@ -17,6 +17,7 @@ from textual.strip import Strip
 from topotext.app.drawing.sheet import Sheet, remark
 from topotext.app.drawing.text import visible
 from topotext.app.tui.widgets.inspect.inquiry import Inquiry
+from topotext.app.tui.widgets.list_keys import LIST_KEYS
 
 if TYPE_CHECKING:
     from topotext.app.tui.app import TopotextApp
@@ -123,14 +124,7 @@ class Pane(ScrollView, can_focus=True):
 class ListPane(Pane):
     """Its rows are chosen with the arrow keys or the mouse."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)", show=False),
-        Binding("down", "move(1)", show=False),
-        Binding("pageup", "page(-1)", show=False),
-        Binding("pagedown", "page(1)", show=False),
-        Binding("home", "move(-1_000_000)", show=False),
-        Binding("end", "move(1_000_000)", show=False),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = LIST_KEYS
 
     def choose(self, row: int) -> None:
         """The cursor has come to this row."""

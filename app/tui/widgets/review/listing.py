@@ -16,6 +16,7 @@ from textual.strip import Strip
 from topotext.app.drawing.columns import Column, Columns
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain, visible
+from topotext.app.tui.widgets.list_keys import LIST_KEYS
 
 if TYPE_CHECKING:
     from topotext.app.tui.app import TopotextApp
@@ -28,12 +29,7 @@ class Listing(ScrollView, Generic[Item], can_focus=True):
     ALLOW_SELECT = False
     COMPONENT_CLASSES: ClassVar[set[str]] = {"listing--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)", show=False),
-        Binding("down", "move(1)", show=False),
-        Binding("pageup", "page(-1)", show=False),
-        Binding("pagedown", "page(1)", show=False),
-        Binding("home", "move(-1_000_000)", show=False),
-        Binding("end", "move(1_000_000)", show=False),
+        *LIST_KEYS,
         Binding("escape", "unfilter", "Clear the filter", show=False),
     ]
 

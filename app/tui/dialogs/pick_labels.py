@@ -1,7 +1,6 @@
 """The label, or the labels, of one text."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -11,17 +10,13 @@ from topotext.app.drawing.cases import Entry
 from topotext.app.drawing.columns import widest
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.text import padded, plain
-from topotext.app.tui.dialogs import Choose
+from topotext.app.tui.dialogs.choose import Choose
 from topotext.engine.data.cells import label_key
-
-if TYPE_CHECKING:
-    from topotext.app.tui.app import TopotextApp
 
 
 class PickLabel(Choose[tuple[str, ...]]):
     """The likeliest labels come first, and a name that is not among them is offered as a new one."""
 
-    app: "TopotextApp"
     placeholder = "Type to filter, or to name a new label"
     marks = ("● ", "  ")
 
