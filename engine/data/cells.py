@@ -8,16 +8,16 @@ from typing import Any
 
 from topotext.engine.data.copies import plain_form
 
-_UNWRITABLE = re.compile("[\0\ud800-\udfff]")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _FORMULA = re.compile(r"'*(?:\s*[=+\-@]|[\t\r])")
 _NUMBER = re.compile(r"[+-]\d*[.,]?\d+(?:[eE][+-]?\d+)?")
 _ITEM = r"""\s*(?:"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|-?\d+(?:\.\d+)?)\s*"""
 _LIST = re.compile(rf"\[(?:{_ITEM}(?:,{_ITEM})*|\s*)\]")
 
 
-def clean_text(text: str) -> str:
+def storable(text: str) -> str:
     """The text with U+FFFD for each NUL and each half of a surrogate pair, which later stages cannot hold."""
-    return text if text.isascii() and "\0" not in text else _UNWRITABLE.sub("\ufffd", text)
+    return text if text.isascii() and "\0" not in text else _UNSTORABLE.sub("\ufffd", text)
 
 
 def cell_text(cell: Any) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from topotext.engine import limits
 from topotext.engine.config import ReadOptions
 from topotext.engine.data import catalogue
-from topotext.engine.data.cells import clean_text
+from topotext.engine.data.cells import storable
 from topotext.engine.data.columns import find_columns, find_text_columns
 from topotext.engine.data.readers.formats import open_table
 from topotext.engine.data.readers.grids import empty_file, filled
@@ -71,7 +71,7 @@ def dataset_of(table: Table, path: Path, source: str, options: ReadOptions, repo
         reader.add(line, cells)
     rows = reader.finish()
     return Dataset(
-        name=clean_text(path.resolve().name if path.is_dir() else path.stem),
+        name=storable(path.resolve().name if path.is_dir() else path.stem),
         source=source,
         rows=rows,
         multi_label=reader.multi_label,

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from topotext.engine.config import ReadOptions
-from topotext.engine.data.cells import clean_text, label_key
+from topotext.engine.data.cells import label_key, storable
 from topotext.engine.data.copies import plain_form
 from topotext.engine.data.datasets import dataset_of, locate, source_of
 from topotext.engine.data.readers.formats import open_table
@@ -56,10 +56,10 @@ class LabelEdits:
 
     def set(self, row: Row, labels: tuple[str, ...] | None) -> Edit:
         if labels is not None:
-            labels = tuple(sorted({clean_text(label.strip()) for label in labels}))
+            labels = tuple(sorted({storable(label.strip()) for label in labels}))
             if "" in labels:
                 raise InputError("Blank label", "A label needs a name.", "Give one, or take the row's label away.")
-        edit = Edit(clean_text(row.text), labels, row.id, time.time())
+        edit = Edit(storable(row.text), labels, row.id, time.time())
         with self._changing() as history:
             history.append(edit)
         return edit
@@ -160,7 +160,7 @@ class LabelEdits:
         with FileLock(self.path.with_suffix(".lock")):
             history = self._read()
             yield history
-            write_atomically(self.path, msgspec.json.encode(_Stored(FORMAT, clean_text(self.source), history)))
+            write_atomically(self.path, msgspec.json.encode(_Stored(FORMAT, storable(self.source), history)))
 
 
 def export_dataset(data: str, options: ReadOptions, out: Path) -> int:

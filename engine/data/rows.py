@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.config import ReadOptions
-from topotext.engine.data.cells import cell_list, cell_text, clean_text, label_key
+from topotext.engine.data.cells import cell_list, cell_text, label_key, storable
 from topotext.engine.data.columns import SIDE_NAMES, Columns
 from topotext.engine.data.findings import ROWS_NAMED
 from topotext.engine.data.tables import Table
@@ -27,7 +27,7 @@ def row_text(table: Table, line: int, cells: Sequence[Any], places: tuple[int, .
         text = "\n".join(part for place in places if (part := cell_text(cells[place]).strip()))
     if len(text) > limits.TEXT_CHARACTERS:
         limits.check_text_length(text, f"Row {line:,} of {table.name}")
-    return clean_text(text.replace("\r\n", "\n").replace("\r", "\n"))
+    return storable(text.replace("\r\n", "\n").replace("\r", "\n"))
 
 
 class RowReader:
@@ -51,7 +51,7 @@ class RowReader:
         if columns.label is not None:
             labels = self._labels(line, cells[columns.label])
         if columns.id is not None:
-            row_id = clean_text(cell_text(cells[columns.id]).strip()) or None
+            row_id = storable(cell_text(cells[columns.id]).strip()) or None
         if columns.split is not None:
             name = cell_text(cells[columns.split]).strip()
             side = SIDE_NAMES.get(name.casefold())
@@ -80,7 +80,7 @@ class RowReader:
             names = [name.strip() for name in cell_text(cell).split(self.options.label_separator)]
         else:
             names = [cell_text(cell)]
-        found = tuple(clean_text(name) for name in names if name.strip())
+        found = tuple(storable(name) for name in names if name.strip())
         labels = found if found or items is not None else None
         if type(cell) is str:
             self._parsed[cell] = labels

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from topotext.engine.data.cells import cell_text, clean_text, guard_formula
+from topotext.engine.data.cells import cell_text, guard_formula, storable
 from topotext.engine.data.wording import listing
 from topotext.engine.errors import InputError
 from topotext.engine.files import replacing
@@ -70,7 +70,7 @@ def _delimited(path: Path, columns: Sequence[str], delimiter: str, with_mark: bo
         writer = csv.writer(file, delimiter=delimiter)
 
         def write(cells: Sequence[Any]) -> None:
-            writer.writerow([guard_formula(clean_text(cell_text(cell))) for cell in cells])
+            writer.writerow([guard_formula(storable(cell_text(cell))) for cell in cells])
 
         write(columns)
         yield write
@@ -120,7 +120,7 @@ def _xlsx(path: Path, columns: Sequence[str]) -> Iterator[Write]:
                     sheet.write_number(row, column, cell)
                 elif type(cell) in formats and cell.year > 1900 and not getattr(cell, "tzinfo", None):
                     sheet.write_datetime(row, column, cell, formats[type(cell)])
-                elif text := clean_text(cell_text(cell)):
+                elif text := storable(cell_text(cell)):
                     _write_text(sheet, row, column, text)
             row += 1
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from topotext.engine import limits
-from topotext.engine.data.cells import clean_text
+from topotext.engine.data.cells import storable
 from topotext.engine.data.columns import SIDE_NAMES
 from topotext.engine.data.decoding import encoding_of, text_of
 from topotext.engine.data.tables import Record, Table
@@ -23,7 +23,7 @@ def read_folder(folder: Path, encoding: str | None) -> Table:
     if not texts:
         advice = "Give it a subfolder for each label, with a .txt file for each text, or name one file in it."
         raise InputError("No texts in the folder", f"{folder} holds no text files.", advice)
-    places = {file: [clean_text(part) for part in file.relative_to(folder).parts] for file in texts}
+    places = {file: [storable(part) for part in file.relative_to(folder).parts] for file in texts}
     tops = {parts[0].casefold() for parts in places.values()}
     has_split = tops <= SIDE_NAMES.keys() and any(len(parts) > 2 for parts in places.values())
 
@@ -34,7 +34,7 @@ def read_folder(folder: Path, encoding: str | None) -> Table:
             yield number, ["/".join(parts), _text(file, encoding), label, *parts[:has_split]]
 
     findings: tuple[Finding, ...] = ()
-    if skipped := [clean_text(str(file.relative_to(folder))) for file in everything if file not in places]:
+    if skipped := [storable(str(file.relative_to(folder))) for file in everything if file not in places]:
         message = f"Left out {counted(len(skipped), 'file')}, not text or in no label's folder: {listing(skipped, 4)}."
         findings = (Finding("skipped_files", message),)
     columns = ("id", "text", "label", *["split"] * has_split)

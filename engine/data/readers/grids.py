@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any
 
 from topotext.engine.config import ReadOptions
-from topotext.engine.data.cells import cell_text, clean_text
+from topotext.engine.data.cells import cell_text, storable
 from topotext.engine.data.columns import is_column_name
 from topotext.engine.data.tables import Record, Table, unique_names
 from topotext.engine.data.wording import quoted
@@ -26,7 +26,7 @@ def grid_table(name: str, grid: Callable[[], Iterator[Record]], rows_at_most: in
     width = len(header)
     findings: tuple[Finding, ...] = ()
     if named_header(head, options) or not _reads_as_data(header, [cells for line, cells in head if line > header_line]):
-        columns = unique_names(" ".join(clean_text(cell_text(cell)).split()) for cell in header)
+        columns = unique_names(" ".join(storable(cell_text(cell)).split()) for cell in header)
     else:
         columns = ("text",) if width == 1 else unique_names([""] * width)
         findings = (Finding("header", f"Row {header_line} does not look like a header, so it is read as data."),)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from topotext.engine.config import ReadOptions
-from topotext.engine.data.cells import clean_text
+from topotext.engine.data.cells import storable
 from topotext.engine.data.columns import SIDE_NAMES, is_column_name
 from topotext.engine.data.decoding import LINE_CHARACTERS, lines_of, text_of
 from topotext.engine.data.readers.grids import empty_file, grid_table
@@ -102,7 +102,7 @@ def _object_table(name: str, items: Callable[[], Iterator[tuple[int, Any]]]) -> 
         for line, item in items():
             yield line, list(map(_as_object(item).get, keys))
 
-    return Table(name=name, columns=unique_names(map(clean_text, keys)), scan=scan, rows_at_most=count)
+    return Table(name=name, columns=unique_names(map(storable, keys)), scan=scan, rows_at_most=count)
 
 
 def _decode(content: str, path: Path, line: int | None = None) -> Any:
