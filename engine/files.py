@@ -1,4 +1,4 @@
-"""Where topotext keeps things, and how it replaces and locks a file."""
+"""Where topotext keeps things, and how it replaces, locks and versions a file."""
 
 import os
 import secrets
@@ -7,6 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import platformdirs
+from msgspec import Struct
+
+from topotext.engine.errors import InputError
 
 ASSETS = Path(__file__).resolve().parent.parent / "assets"
 
@@ -40,6 +43,18 @@ def replacing(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, content: bytes) -> None:
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+class Versioned(Struct):
+    """The one field of a stored file that every format has."""
+
+    format: int
+
+
+def check_format(stored: Versioned, newest: int, what: str, path: Path, advice: str = "Upgrade topotext.") -> None:
+    if stored.format > newest:
+        cause = f"{path} has format {stored.format}, and this topotext reads up to format {newest}."
+        raise InputError(f"{what} from a newer topotext", cause, advice)
 
 
 def is_locked(path: Path) -> bool:

@@ -6,17 +6,13 @@ from pathlib import Path
 import msgspec
 
 from topotext.engine.config import ReadOptions
-from topotext.engine.errors import InputError
-from topotext.engine.files import data_home, write_atomically
+from topotext.engine.files import Versioned, check_format, data_home, write_atomically
 
 FORMAT = 1
 
 
-class _Versioned(msgspec.Struct, frozen=True, kw_only=True):
+class Preferences(msgspec.Struct, frozen=True, kw_only=True):
     format: int = FORMAT
-
-
-class Preferences(_Versioned, frozen=True, kw_only=True):
     theme: str | None = None
     files: dict[str, ReadOptions] = {}
     """By absolute path, the latest first."""
@@ -47,8 +43,7 @@ def forget_file(path: str) -> None:
 
 def _save(**changes: object) -> None:
     with suppress(OSError, msgspec.DecodeError):
-        if msgspec.json.decode(_path().read_bytes(), type=_Versioned).format > FORMAT:
-            raise InputError("Preferences not saved", f"{_path()} is from a newer topotext.", "Upgrade topotext.")
+        check_format(msgspec.json.decode(_path().read_bytes(), type=Versioned), FORMAT, "Preferences", _path())
     preferences = load_preferences()
     data_home().mkdir(parents=True, exist_ok=True)
     write_atomically(_path(), msgspec.json.format(msgspec.json.encode(msgspec.structs.replace(preferences, **changes))))

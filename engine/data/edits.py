@@ -18,7 +18,7 @@ from topotext.engine.data.readers.formats import open_table
 from topotext.engine.data.tables import unique_names
 from topotext.engine.data.writers import check_destination, labels_cell, writing
 from topotext.engine.errors import InputError, TopotextError
-from topotext.engine.files import data_home, write_atomically
+from topotext.engine.files import Versioned, check_format, data_home, write_atomically
 from topotext.engine.records.rows import Dataset, Row
 
 FORMAT = 1
@@ -33,11 +33,7 @@ class Edit(Struct, frozen=True):
     time: float = 0.0
 
 
-class _Version(Struct):
-    format: int
-
-
-class _Stored(_Version):
+class _Stored(Versioned):
     source: str
     edits: list[Edit]
 
@@ -141,10 +137,8 @@ class LabelEdits:
     def _read(self) -> list[Edit]:
         try:
             content = self.path.read_bytes()
-            version = msgspec.json.decode(content, type=_Version).format
-            if version > FORMAT:
-                cause = f"{self.path} has format {version}, and this topotext reads up to format {FORMAT}."
-                raise TopotextError("Label edits from a newer topotext", cause, "Upgrade topotext, or use --no-edits.")
+            stored = msgspec.json.decode(content, type=Versioned)
+            check_format(stored, FORMAT, "Label edits", self.path, "Upgrade topotext, or use --no-edits.")
             return msgspec.json.decode(content, type=_Stored).edits
         except FileNotFoundError:
             return []

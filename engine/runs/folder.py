@@ -12,7 +12,7 @@ import msgspec
 from topotext.engine import presets
 from topotext.engine.config import Settings
 from topotext.engine.errors import InputError, TopotextError
-from topotext.engine.files import is_locked, replacing, write_atomically
+from topotext.engine.files import Versioned, check_format, is_locked, replacing, write_atomically
 from topotext.engine.records.events import Ended, Failed, Queued
 from topotext.engine.records.rows import Row
 from topotext.engine.records.runs import FORMAT, Manifest, Status
@@ -38,10 +38,6 @@ LOCK = "lock"
 CONTENTS = (SETTINGS, ROWS, EVENTS, METRICS, TOPICS, WEIGHTS, ANSWERS, CHECKPOINTS, ENCODER, WORKER_LOG, STOP, LOCK)
 
 _SECONDS_TO_START = 15
-
-
-class _Versioned(msgspec.Struct):
-    format: int
 
 
 class _ShardIndex(msgspec.Struct):
@@ -83,10 +79,7 @@ class Run:
         return EventLog(self.file(EVENTS))
 
     def manifest(self) -> Manifest:
-        version = self._read(MANIFEST, _Versioned).format
-        if version > FORMAT:
-            cause = f"{self.path} has run format {version}, and this topotext reads up to format {FORMAT}."
-            raise InputError("Run from a newer topotext", cause, "Upgrade topotext to open it.")
+        check_format(self._read(MANIFEST, Versioned), FORMAT, "Run", self.path)
         return self._read(MANIFEST, Manifest)
 
     def settings(self) -> Settings:
