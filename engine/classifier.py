@@ -5,6 +5,7 @@ import tempfile
 import warnings
 import weakref
 from collections.abc import Iterable, Mapping
+from itertools import islice
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -14,7 +15,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-from topotext.engine import presets
+from topotext.engine import limits, presets
 from topotext.engine.config import DATA_SETTINGS
 from topotext.engine.data.splits import split_rows
 from topotext.engine.errors import InputError
@@ -73,7 +74,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         settings = presets.resolve(chosen | {"encoder": encoder} | dict(self.settings or {}))
         reader = _LabelReader()
         rows = reader.rows(texts, labels, "train") + (reader.rows(*validation, "validation") if validation else [])
-        rows += [Row(clean_text(text)) for text in _strings(() if unlabelled is None else unlabelled)]
+        rows += [Row(clean_text(text)) for text in _training_texts(() if unlabelled is None else unlabelled)]
         split = split_rows(Dataset(name="python", source="", rows=rows, multi_label=reader.multi_label), settings)
 
         from topotext.engine.training.job import train_run
@@ -209,7 +210,8 @@ class _LabelReader:
         self.multi_label = False
 
     def rows(self, texts: Iterable[str], labels: Iterable[Any], side: Side) -> list[Row]:
-        strings, given = _strings(texts), list(labels)
+        strings, given = _training_texts(texts), list(islice(labels, limits.TRAINING_ROWS + 1))
+        limits.check_row_count(len(given))
         if len(strings) != len(given):
             cause = f"There are {len(strings):,} texts and {len(given):,} labels."
             raise InputError("Texts and labels differ in number", cause, "Give a label, or None, for each text.")
@@ -241,10 +243,18 @@ def _name_of(label: Any) -> str:
     return str(int(label)) if isinstance(label, float | np.floating) and float(label).is_integer() else str(label)
 
 
-def _strings(texts: Iterable[str]) -> list[str]:
+def _training_texts(texts: Iterable[str]) -> list[str]:
+    listed = _strings(texts, limits.TRAINING_ROWS + 1)
+    limits.check_row_count(len(listed))
+    for number, text in enumerate(listed, 1):
+        limits.check_text_length(text, f"Text {number}")
+    return listed
+
+
+def _strings(texts: Iterable[str], most: int | None = None) -> list[str]:
     if isinstance(texts, str):
         raise InputError("One text where several are expected", "A string was given.", "Put it in a list.")
-    listed = list(texts)
+    listed = list(islice(texts, most))
     for number, text in enumerate(listed, 1):
         if not isinstance(text, str):
             raise InputError("Not a text", f"Text {number} is of type {type(text).__name__}.", "Give strings only.")

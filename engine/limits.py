@@ -6,14 +6,29 @@ TEXT_CHARACTERS = 1_000_000
 TRAINING_ROWS = 5_000_000
 LABELS = 10_000
 
+_SHORTEN = "Shorten it, or cut it into several texts."
 
-def check_row_count(rows: int) -> None:
+
+def check_row_count(rows: int, where: str = "The data") -> None:
+    """`rows` may be only as many as have been counted so far."""
     if rows > TRAINING_ROWS:
-        cause = f"There are {rows:,} rows, and the limit is {TRAINING_ROWS:,}."
-        raise InputError("Too many rows", cause, "Train on a sample of them.")
+        cause = f"{where} has more than the limit of {TRAINING_ROWS:,} rows."
+        raise InputError("Too many rows", cause, "Train on a sample of it. Prediction takes any number.")
+
+
+def check_label_count(labels: int, where: str) -> None:
+    if labels > LABELS:
+        cause = f"{where} has more than the limit of {LABELS:,} labels."
+        raise InputError("Too many labels", cause, "Check --label-column, and --label-separator if a cell has several.")
 
 
 def check_text_length(text: str, where: str = "The text") -> None:
     if len(text) > TEXT_CHARACTERS:
         cause = f"{where} has {len(text):,} characters, and the limit is {TEXT_CHARACTERS:,}."
-        raise InputError("Text too long", cause, "Shorten it, or cut it into several texts.")
+        raise InputError("Text too long", cause, _SHORTEN)
+
+
+def text_too_long(where: str) -> InputError:
+    """For a text that is refused before its end has been read."""
+    cause = f"{where} has more than the limit of {TEXT_CHARACTERS:,} characters."
+    return InputError("Text too long", cause, _SHORTEN)

@@ -33,12 +33,18 @@ def list_columns(data: str, options: ReadOptions = FIND_ALL) -> tuple[str, ...]:
     return open_table(locate(data), options).columns
 
 
-def load_texts(data: str, options: ReadOptions, preferred: tuple[str, ...], report: Report | None) -> list[Row]:
-    """The texts of a second file as unlabelled rows. It may have other columns and another encoding than the first."""
+def load_texts(
+    data: str, options: ReadOptions, preferred: tuple[str, ...], report: Report | None, beside: int = 0
+) -> list[Row]:
+    """The texts of a second file as unlabelled rows. It may have other columns and another encoding than the first.
+
+    The limit on rows counts them together with the `beside` rows of the first.
+    """
     try:
         table = open_table(locate(data, report), options)
         places = find_text_columns(table, FIND_ALL, preferred)
-        return [Row(row_text(table, line, cells, places).strip(), line=line) for line, cells in _scan(table, report)]
+        records = _scan(table, report, beside)
+        return [Row(row_text(table, line, cells, places).strip(), line=line) for line, cells in records]
     except InputError as error:
         raise InputError(f"{error.title} (--unlabelled)", error.cause, error.advice) from error
 
@@ -89,13 +95,15 @@ def _existing(data: str) -> Path | None:
     return next(map(Path, paths), None)
 
 
-def _scan(table: Table, report: Report | None) -> Iterator[Record]:
-    most = limits.TRAINING_ROWS
-    if table.rows_at_most > most and (table.count_rows is None or table.count_rows() > most):
-        cause = f"{table.name} has more than the limit of {most:,} rows."
-        raise InputError("Too many rows", cause, "Train on a sample of it. `predict --file` takes a file of any size.")
+def _scan(table: Table, report: Report | None, beside: int = 0) -> Iterator[Record]:
+    where = f"With the first file, {table.name}" if beside else table.name
+    room = limits.TRAINING_ROWS - beside
+    if table.rows_at_most > room:
+        limits.check_row_count(beside + (table.count_rows() if table.count_rows else table.rows_at_most), where)
     done = 0
     for done, record in enumerate(table.scan(), 1):
+        if done > room:  # The quick count misses the blank rows of a single column.
+            limits.check_row_count(beside + done, where)
         if report and done % REPORT_EVERY == 0:
             report("read", done, table.rows_at_most, "rows")
         yield record

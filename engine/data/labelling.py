@@ -55,7 +55,7 @@ def label_file(
         path = locate(source)
         if out:
             check_destination(out, path)
-        table = open_table(path, options)
+        table = open_table(path, options, any_size=True)
         if next(table.scan(), None) is None:
             raise empty_file(table.name)
         chunks = _chunks(table, table.scan(), find_text_columns(table, options, preferred_text_column))

@@ -42,6 +42,8 @@ class RowReader:
         self.findings: list[Finding] = []
         self._rows: list[Row] = []
         self._parsed: dict[str, Labels] = {}
+        self._spellings: set[str] = set()
+        self._label_keys: set[str] = set()
         self._odd_side: tuple[int, str] | None = None
 
     def add(self, line: int, cells: Sequence[Any]) -> None:
@@ -81,6 +83,10 @@ class RowReader:
         else:
             names = [cell_text(cell)]
         found = tuple(storable(name) for name in names if name.strip())
+        if not self._spellings.issuperset(found):
+            self._spellings.update(found)
+            self._label_keys.update(map(label_key, found))
+            limits.check_label_count(len(self._label_keys), self.table.name)
         labels = found if found or items is not None else None
         if type(cell) is str:
             self._parsed[cell] = labels

@@ -27,7 +27,7 @@ def prepare_split(settings: Settings, report: Report | None = None) -> tuple[Dat
     dataset = load_dataset(settings.data, settings.read_options(), report)
     rows = dataset.rows
     if settings.unlabelled:
-        rows = rows + load_texts(settings.unlabelled, settings.read_options(), dataset.text_column, report)
+        rows = rows + load_texts(settings.unlabelled, settings.read_options(), dataset.text_column, report, len(rows))
     whole = replace(dataset, rows=rows)
     if not settings.edits:
         return dataset, split_rows(whole, settings)
@@ -208,9 +208,7 @@ def _check_labels(dataset: Dataset, labelled: list[tuple[str, ...] | None]) -> N
     if len(names) == 1:
         cause = f"Every labelled row of {dataset.name} is {quoted(names.pop())}, and a classifier needs two labels."
         raise InputError("Only one label", cause, "Add rows of another label, or check --label-column.")
-    if len(names) > limits.LABELS:
-        cause = f"{dataset.name} has {len(names):,} labels, and the limit is {limits.LABELS:,}."
-        raise InputError("Too many labels", cause, "Check --label-column, and --label-separator if a cell has several.")
+    limits.check_label_count(len(names), dataset.name)
 
 
 def _label_notices(rows: list[Row], trained: Counter[str], settings: Settings) -> list[Finding]:

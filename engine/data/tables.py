@@ -23,7 +23,7 @@ class Table(Struct, kw_only=True):
     """Go through the rows from the start, holding as few as the format allows."""
     rows_at_most: int
     count_rows: Callable[[], int] | None = None
-    """A closer count that is much faster than `scan`, where `rows_at_most` only counts line breaks."""
+    """A closer count that holds no rows, where `rows_at_most` also counts a header or line breaks."""
     findings: tuple[Finding, ...] = ()
     from_spreadsheet: bool = False
     semicolons: bool = False

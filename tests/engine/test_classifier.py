@@ -1,4 +1,5 @@
 import pickle
+from itertools import repeat
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
 from tests.conftest import themed_rows
-from topotext.engine import Classifier, InputError
+from topotext.engine import Classifier, InputError, limits
 from topotext.engine.runs.store import find_run
 
 TEXTS, LABELS = map(list, zip(*themed_rows(12), strict=True))
@@ -54,3 +55,22 @@ def test_misuse_is_named():
     for texts, labels, cause in [(TEXTS, LABELS[1:], "36 texts"), ("one", "abc", "list"), ([1, 2], "ab", "Text 1")]:
         with pytest.raises(InputError, match=cause):
             Classifier().fit(texts, labels)
+
+
+@pytest.mark.parametrize(
+    ("given", "title"),
+    [
+        ({"texts": repeat("endless")}, "Too many rows"),
+        ({"labels": repeat("endless")}, "Too many rows"),
+        ({"unlabelled": repeat("endless")}, "Too many rows"),
+        ({"validation": (TEXTS, LABELS)}, "Too many rows"),
+        ({"texts": ["a" * 1001, *TEXTS[1:]]}, "Text too long"),
+        ({"unlabelled": ["a" * 1001]}, "Text too long"),
+        ({"labels": range(len(TEXTS))}, "Too many labels"),
+    ],
+)
+def test_fit_refuses_past_a_limit(monkeypatch, given, title):
+    for name, value in (("TRAINING_ROWS", 40), ("TEXT_CHARACTERS", 1000), ("LABELS", 3)):
+        monkeypatch.setattr(limits, name, value)
+    with pytest.raises(InputError, match=title):
+        Classifier("tfidf").fit(**{"texts": TEXTS, "labels": LABELS} | given)

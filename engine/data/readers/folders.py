@@ -55,6 +55,5 @@ def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]
 
 def _text(file: Path, encoding: str | None) -> str:
     if file.stat().st_size > 4 * limits.TEXT_CHARACTERS + 4:
-        cause = f"{file} has more than the limit of {limits.TEXT_CHARACTERS:,} characters."
-        raise InputError("Text too long", cause, "Shorten it, or cut it into several texts.")
+        raise limits.text_too_long(str(file))
     return text_of(file, encoding or encoding_of(file))

@@ -28,16 +28,17 @@ JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab"}
 
 
-def open_table(path: Path, options: ReadOptions) -> Table:
+def open_table(path: Path, options: ReadOptions, any_size: bool = False) -> Table:
+    """Opening JSON decodes all of it, so a file past the limits is refused first, unless `any_size`."""
     encoding = named_encoding(options.encoding) if options.encoding else None
     try:
-        return read_folder(path, encoding) if path.is_dir() else _read_file(path, encoding, options)
+        return read_folder(path, encoding) if path.is_dir() else _read_file(path, encoding, options, any_size)
     except PermissionError as error:
         cause = f"There is no permission to read {error.filename}."
         raise InputError("Cannot read the data", cause, "Check its permissions, and close it in Excel.") from error
 
 
-def _read_file(path: Path, encoding: str | None, options: ReadOptions) -> Table:
+def _read_file(path: Path, encoding: str | None, options: ReadOptions, any_size: bool) -> Table:
     if not path.is_file():
         advice = "Save it to a file first. `predict --file -` reads lines from standard input."
         raise InputError("Not a file", f"{path} is a pipe or a device, which can be read only once.", advice)
@@ -57,7 +58,7 @@ def _read_file(path: Path, encoding: str | None, options: ReadOptions) -> Table:
             raise InputError("Not a file of texts", f"{path.name} is {kind}.", advice)
 
     used = encoding or encoding_of(path)
-    table = _read_text(path, used, options)
+    table = _read_text(path, used, options, any_size)
     table.from_spreadsheet = used != "utf-8" or start.startswith(codecs.BOM_UTF8)
     if not encoding and not used.startswith("utf"):
         message = f"{path.name} is not UTF-8, and was read as {used}. If letters look wrong, set --encoding."
@@ -65,13 +66,13 @@ def _read_file(path: Path, encoding: str | None, options: ReadOptions) -> Table:
     return table
 
 
-def _read_text(path: Path, encoding: str, options: ReadOptions) -> Table:
+def _read_text(path: Path, encoding: str, options: ReadOptions, any_size: bool) -> Table:
     suffix = path.suffix.lower()
     with path.open(encoding=encoding, errors="replace") as file:
         start = file.read(1 << 16).lstrip("\ufeff").lstrip()
     first = start.partition("\n")[0]
     if suffix in JSON_SUFFIXES or first.strip() in ("[", "{") or (first.startswith(("{", "[{")) and is_json(first)):
-        return read_json(path, encoding, options)
+        return read_json(path, encoding, options, any_size)
     if FASTTEXT_LABEL.match(first) or (suffix not in TABLE_SUFFIXES and FASTTEXT_LABEL.search(start)):
         return read_fasttext(path, encoding)
     dialect = find_dialect(path, encoding, options)

@@ -51,7 +51,9 @@ def grid_table(name: str, grid: Callable[[], Iterator[Record]], rows_at_most: in
             if width == 1 or any(map(_has_value, cells)):
                 yield line, cells
 
-    return Table(name=name, columns=columns, scan=scan, rows_at_most=rows_at_most, findings=findings)
+    table = Table(name=name, columns=columns, scan=scan, rows_at_most=rows_at_most, findings=findings)
+    table.count_rows = lambda: sum(1 for _ in scan())
+    return table
 
 
 def grid_head(grid: Iterator[Record]) -> list[Record]:

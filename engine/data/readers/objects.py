@@ -1,28 +1,36 @@
 """JSON and JSON Lines."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+from topotext.engine import limits
 from topotext.engine.config import ReadOptions
 from topotext.engine.data.cells import storable
 from topotext.engine.data.columns import SIDE_NAMES, is_column_name
-from topotext.engine.data.decoding import LINE_CHARACTERS, lines_of, text_of
+from topotext.engine.data.decoding import BLOCK, LINE_CHARACTERS, count_lines, lines_of, text_of
 from topotext.engine.data.readers.grids import empty_file, grid_table
 from topotext.engine.data.tables import Record, Table, unique_names
 from topotext.engine.errors import InputError
 
 # Unlike msgspec's, this decoder takes the half surrogates and NaNs that real exports hold.
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+_ESCAPE = re.compile(r"\\.", re.DOTALL)
+_STRUCTURE = re.compile(r"[][{},]")
 
 
-def read_json(path: Path, encoding: str, options: ReadOptions) -> Table:
+def read_json(path: Path, encoding: str, options: ReadOptions, any_size: bool) -> Table:
     """Either form, whatever the file is called: a first line that is whole, with more after it, means JSON Lines."""
     if not _is_json_lines(path, encoding):
+        if not any_size and path.stat().st_size > min(2 * limits.TRAINING_ROWS, LINE_CHARACTERS):
+            _check_document(path, encoding)
         return _document(path, encoding, options)
+    if not any_size and count_lines(path) > limits.TRAINING_ROWS:
+        limits.check_row_count(sum(not line.isspace() for line in lines_of(path, encoding)), path.name)
 
     def items() -> Iterator[tuple[int, Any]]:
         for number, line in enumerate(lines_of(path, encoding), 1):
@@ -36,7 +44,8 @@ def _is_json_lines(path: Path, encoding: str) -> bool:
     with path.open(encoding=encoding, errors="replace") as file:
         lines = (line.lstrip("\ufeff") for line in iter(partial(file.readline, LINE_CHARACTERS), ""))
         first, second = islice(chain(filter(str.strip, lines), ["", ""]), 2)
-    return not first or (bool(second) and (is_json(first) or (first[0] == second[0] == "{")))
+    whole = first.endswith("\n")  # Decoding the cut start of a huge document would only spend memory.
+    return not first or (bool(second) and (first[0] == second[0] == "{" or (whole and is_json(first))))
 
 
 def is_json(line: str) -> bool:
@@ -45,6 +54,29 @@ def is_json(line: str) -> bool:
     except (ValueError, RecursionError):
         return False
     return True
+
+
+def _check_document(path: Path, encoding: str) -> None:
+    """Refuse, a block at a time, a list or a string that is sure to be past a limit. The exact checks come later."""
+    commas = [0]  # Of each list or object that is open.
+    in_string, unbroken, held = False, 0, ""
+    with path.open(encoding=encoding, errors="replace") as file:
+        while block := file.read(BLOCK):
+            block = _ESCAPE.sub("_", held + block)
+            held = "\\" if block.endswith("\\") else ""
+            parts = block.split('"')
+            unbroken = unbroken + len(block) if in_string and len(parts) == 1 else 0
+            if unbroken > LINE_CHARACTERS:
+                raise limits.text_too_long(f"A text in {path.name}")
+            for mark in _STRUCTURE.findall("".join(parts[in_string::2])):
+                if mark == ",":
+                    commas[-1] += 1
+                elif mark in "[{":
+                    commas.append(0)
+                elif len(commas) > 1 and (closed := commas.pop()) > limits.TRAINING_ROWS:
+                    limits.check_row_count(closed, path.name)
+            limits.check_row_count(max(commas), path.name)
+            in_string ^= len(parts) % 2 == 0
 
 
 def _document(path: Path, encoding: str, options: ReadOptions) -> Table:

@@ -128,15 +128,11 @@ def test_missing_data(data):
         load_dataset(data)
 
 
-def test_limits(file, monkeypatch):
+def test_the_longest_text(file):
     longest = "a" * limits.TEXT_CHARACTERS
     assert load_dataset(file("a.csv", [("text", "label"), (longest, "x")])).rows[0].text == longest
     with pytest.raises(InputError, match=r"Row 2 .* 1,000,001 characters"):
         load_dataset(file("b.csv", [("text", "label"), (longest + "a", "x")]))
-    monkeypatch.setattr(limits, "TRAINING_ROWS", 3)
-    assert len(labels(file("c.csv", "text,label\n" + '"two\nlines",x\n' * 3))) == 3
-    with pytest.raises(InputError, match="Too many rows"):
-        labels(file("d.csv", "text,label\n" + "a,x\n" * 4))
 
 
 def test_progress_can_cancel(file, monkeypatch):
