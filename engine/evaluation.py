@@ -58,7 +58,7 @@ class Evaluator:
     def on_data(self, data: str, options: ReadOptions) -> Scores:
         """Every labelled row, less those whose text the run trained on."""
         dataset = load_dataset(data, self._with_remembered(data, options), self.report)
-        if dataset.multi_label and not self.task.multi_label and any(len(r.labels or "1") > 1 for r in dataset.rows):
+        if dataset.multi_label and not self.task.multi_label and any(len(r.labels or ()) > 1 for r in dataset.rows):
             raise InputError("Several labels", f"{dataset.name} has several labels a text, and the run gives one.")
         trained_sides = ("train", "validation") if self.run.settings().refit else ("train",)
         seen = {plain_form(row.text) for row in self.run.rows() if row.side in trained_sides}

@@ -3,20 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
-from topotext.engine.config import ReadOptions
 from topotext.engine.data.cells import label_key, storable
 from topotext.engine.data.copies import plain_form
-from topotext.engine.data.datasets import dataset_of, locate, source_of
-from topotext.engine.data.readers.formats import open_table
-from topotext.engine.data.tables import unique_names
-from topotext.engine.data.writers import check_destination, labels_cell, writing
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import Versioned, check_format, data_home, write_atomically
 from topotext.engine.records.rows import Dataset, Row
@@ -155,23 +149,3 @@ class LabelEdits:
             history = self._read()
             yield history
             write_atomically(self.path, msgspec.json.encode(_Stored(FORMAT, storable(self.source), history)))
-
-
-def export_dataset(data: str, options: ReadOptions, out: Path) -> int:
-    """Write the data with its edits and all its other columns, and return the number of rows."""
-    path = locate(data)
-    check_destination(out, path)
-    table = open_table(path, options)
-    dataset = dataset_of(table, path, source_of(data), options)
-    edited = LabelEdits(dataset.source).apply(dataset)[0]
-    columns = table.columns if dataset.label_column else unique_names([*table.columns, "label"])
-    place = columns.index(dataset.label_column) if dataset.label_column else len(table.columns)
-    with writing(out, columns, table.from_spreadsheet, table.semicolons) as write:
-        for (_, cells), before, row in zip(table.scan(), dataset.rows, edited.rows, strict=True):
-            # An untouched cell keeps its spelling and its type.
-            if row.labels == before.labels and dataset.label_column and not dataset.multi_label:
-                write(cells)
-            else:
-                label = labels_cell(row.labels, dataset.multi_label, options.label_separator)
-                write([*cells[:place], label, *cells[place + 1 :]])
-    return len(edited.rows)

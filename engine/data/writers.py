@@ -134,7 +134,8 @@ def _xlsx(path: Path, columns: Sequence[str]) -> Iterator[Write]:
 def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
     length = len(text.encode("utf-16-le")) // 2
     if length > XLSX_CHARACTERS:
-        raise _too_big_for_xlsx(f"Row {row + 1:,} has a text of {length:,} characters, and a cell holds 32,767.")
+        cause = f"Row {row + 1:,} has a text of {length:,} characters, and a cell holds {XLSX_CHARACTERS:,}."
+        raise _too_big_for_xlsx(cause)
     if text.startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would take this for its own rich-text markup, and write it unescaped.
         sheet.write_rich_string(row, column, text[0], text[1], text[2:])

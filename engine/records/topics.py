@@ -13,6 +13,6 @@ class Topic(Struct, frozen=True, kw_only=True):
     labels: dict[str, float]
     """The label mix of the training texts whose likeliest topic it is."""
     typical: tuple[int, ...]
-    """Its most typical texts, as positions in `TrainingData.train`."""
+    """Its most typical texts, as positions: in `TrainingData.train` from a model, in the split from a run."""
     neighbours: dict[str, list[tuple[str, float]]]
     """For each of its words, the heaviest neighbours in the graph, with their weights."""

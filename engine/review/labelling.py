@@ -1,4 +1,4 @@
-"""From what a person types to a label edit: which rows are meant, and which labels."""
+"""What the command line and the explorer do with label edits: find the row, spell the labels, export the data."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -10,9 +10,12 @@ from msgspec.structs import asdict, replace
 from topotext.engine.config import ReadOptions, Settings
 from topotext.engine.data.cells import label_key
 from topotext.engine.data.copies import plain_form
-from topotext.engine.data.datasets import load_dataset, source_of
-from topotext.engine.data.edits import LabelEdits, export_dataset
+from topotext.engine.data.datasets import dataset_of, locate, source_of
+from topotext.engine.data.edits import LabelEdits
+from topotext.engine.data.readers.formats import open_table
+from topotext.engine.data.tables import unique_names
 from topotext.engine.data.wording import quoted
+from topotext.engine.data.writers import check_destination, labels_cell, writing
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.records.rows import Row
 from topotext.engine.runs.store import list_runs
@@ -83,7 +86,20 @@ def spell_labels(typed: Iterable[str], known: Iterable[str], multi_label: bool) 
 
 
 def export_edited(data: str, options: ReadOptions, out: Path) -> Exported:
-    """Write the data with its edits, and say how many of them it holds."""
-    rows, dataset = export_dataset(data, options, out), load_dataset(data, options)
-    _, applied, unmatched = LabelEdits(dataset.source).match(dataset)
-    return Exported(rows, applied, len(unmatched))
+    """Write the data with its edits and all its other columns."""
+    path = locate(data)
+    check_destination(out, path)
+    table = open_table(path, options)
+    dataset = dataset_of(table, path, source_of(data), options)
+    edited, applied, unmatched = LabelEdits(dataset.source).apply(dataset)
+    columns = table.columns if dataset.label_column else unique_names([*table.columns, "label"])
+    place = columns.index(dataset.label_column) if dataset.label_column else len(table.columns)
+    with writing(out, columns, table.from_spreadsheet, table.semicolons) as write:
+        for (_, cells), before, row in zip(table.scan(), dataset.rows, edited.rows, strict=True):
+            # An untouched cell keeps its spelling and its type.
+            if row.labels == before.labels and dataset.label_column and not dataset.multi_label:
+                write(cells)
+            else:
+                label = labels_cell(row.labels, dataset.multi_label, options.label_separator)
+                write([*cells[:place], label, *cells[place + 1 :]])
+    return Exported(len(edited.rows), applied, len(unmatched))

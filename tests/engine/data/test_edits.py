@@ -8,9 +8,10 @@ import pytest
 
 from topotext.engine.config import ReadOptions
 from topotext.engine.data.datasets import load_dataset
-from topotext.engine.data.edits import LabelEdits, export_dataset
+from topotext.engine.data.edits import LabelEdits
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.records.rows import Dataset, Row
+from topotext.engine.review.labelling import export_edited
 
 
 def applied(edits, *rows):
@@ -89,18 +90,18 @@ def test_export_keeps_the_other_columns(file, tmp_path):
     rows = [["id", "text", "label", "zip"], ["1", "=late", "post", "007"], ["2", "twice", "", "-1"], ["3", "", "a", ""]]
     data, out = file("rows.csv", rows), tmp_path / "out.csv"
     LabelEdits(data).set(load_dataset(data).rows[1], ("money",))
-    assert export_dataset(data, ReadOptions(), out) == 3
+    assert export_edited(data, ReadOptions(), out) == (3, 1, 0)
     with out.open(newline="") as written:
         assert list(csv.reader(written))[1:] == [["1", "'=late", "post", "007"], ["2", "twice", "money", "-1"], rows[3]]
     assert [row.text for row in load_dataset(str(out)).rows] == ["=late", "twice", ""]
     with pytest.raises(InputError, match="over the input"):
-        export_dataset(data, ReadOptions(), Path(data))
+        export_edited(data, ReadOptions(), Path(data))
 
 
 def test_export_adds_a_label_column_where_there_is_none(file, tmp_path):
     data, out = file("lines.txt", "one\ntwo\n"), tmp_path / "out.jsonl"
     LabelEdits(data).set(Row("two"), ("x",))
-    export_dataset(data, ReadOptions(), out)
+    export_edited(data, ReadOptions(), out)
     written = [json.loads(line) for line in out.read_text().splitlines()]
     assert written == [{"text": "one", "label": None}, {"text": "two", "label": "x"}]
 
@@ -112,5 +113,5 @@ def test_several_labels_are_read_back_from_an_export(file, tmp_path, name, separ
     LabelEdits(data).set(Row("one"), ("it's", "b"))
     LabelEdits(data).set(Row("two"), ())
     options = ReadOptions(label_separator=separator)
-    export_dataset(data, options, tmp_path / name)
+    export_edited(data, options, tmp_path / name)
     assert [row.labels for row in load_dataset(str(tmp_path / name), options).rows] == [("b", "it's"), (), None]
