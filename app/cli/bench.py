@@ -14,13 +14,13 @@ from topotext.engine.runs.folder import Run
 
 
 def bench(
-    data: Annotated[list[str], typer.Argument(metavar="DATA...", help=options.DATA_HELP)],
+    data: Annotated[list[str], typer.Argument(metavar="DATA", help=options.DATA_HELP)],
     models: Annotated[str | None, typer.Option("--models", "--model", metavar="A,B", help="Models to compare.")] = None,
     variant: Annotated[
         list[Path] | None, typer.Option(metavar="CONFIG_FILE", help="Settings to compare, in TOML. Repeatable.")
     ] = None,
     sweep: Annotated[str | None, typer.Option(metavar="KEY=A,B,C", help="A setting to vary.")] = None,
-    seeds: Annotated[str, typer.Option("--seeds", "--seed", help="As in 0-9 or 0,3,7.")] = "0-2",
+    seeds: Annotated[str, typer.Option("--seeds", "--seed", metavar="SEEDS", help="As in 0-9 or 0,3,7.")] = "0-2",
     preset: options.Preset = None,
     encoder: options.Encoder = None,
     shots: options.Shots = None,
@@ -35,10 +35,12 @@ def bench(
     id_column: options.IdColumn = None,
     encoding: options.Encoding = None,
     device: options.Device = None,
-    name: Annotated[str | None, typer.Option(help="The benchmark's name. A new name measures afresh.")] = None,
+    name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The benchmark's name. A new name measures afresh.")
+    ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where each result is saved as it comes.")] = None,
     ray: options.Ray = None,
-    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
+    markdown: Annotated[bool, typer.Option("--markdown", metavar="", help="Print Markdown.")] = False,
     json: options.Json = False,
 ) -> None:
     """Compare models over several seeds, on shared splits. The same command again resumes it.

@@ -48,7 +48,9 @@ def list_catalogue(json: options.Json = False) -> None:
 
 
 @commands.command()
-def get(name: Annotated[str, typer.Argument(help="A name from `data list`.")], json: options.Json = False) -> None:
+def get(
+    name: Annotated[str, typer.Argument(metavar="NAME", help="A name from `data list`.")], json: options.Json = False
+) -> None:
     """Download a dataset of the catalogue, and print where its CSV file is."""
     with reporting() as report:
         path = catalogue.fetch(name, report)

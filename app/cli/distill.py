@@ -22,7 +22,7 @@ def distill(
     text_column: options.TextColumn = None,
     encoding: options.Encoding = None,
     device: options.Device = None,
-    name: Annotated[str | None, typer.Option(help="The new run's name.")] = None,
+    name: Annotated[str | None, typer.Option(metavar="NAME", help="The new run's name.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="A new or empty folder for the run.")] = None,
     detach: options.Detach = False,
     json: options.Json = False,

@@ -13,7 +13,7 @@ from topotext.engine.runs.store import find_run
 
 def evaluate(
     run: options.RunName,
-    data: Annotated[str | None, typer.Argument(metavar="[DATA]", help="Labelled data, else the test split.")] = None,
+    data: Annotated[str | None, typer.Argument(metavar="DATA", help="Labelled data, else the test split.")] = None,
     min_confidence: options.MinConfidence = None,
     min_familiarity: options.MinFamiliarity = None,
     text_column: options.TextColumn = None,

@@ -28,10 +28,12 @@ _OFF_HELP = "Switch off a word, an edge (two words) or a triangle (three). Repea
 def inspect(
     text: Annotated[str, Argument(metavar="TEXT", help="The text to look into.")],
     run: Annotated[str | None, Option(metavar="RUN", help="A run's name, its folder, or latest.")] = None,
-    label: Annotated[str | None, Option(help="The label to explain, if not the likeliest.")] = None,
+    label: Annotated[str | None, Option(metavar="LABEL", help="The label to explain, if not the likeliest.")] = None,
     off: Annotated[list[str] | None, Option(metavar="WORDS", help=_OFF_HELP)] = None,
-    layer: Annotated[int | None, Option(min=1, help="Show the transformer's own attention in this layer.")] = None,
-    head: Annotated[int | None, Option(min=1, help="Show one head of that layer, not their mean.")] = None,
+    layer: Annotated[
+        int | None, Option(min=1, metavar="N", help="Show the transformer's own attention in this layer.")
+    ] = None,
+    head: Annotated[int | None, Option(min=1, metavar="N", help="Show one head of that layer, not their mean.")] = None,
     svg: Annotated[Path | None, Option(metavar="FILE", help="Also save the drawing as SVG.")] = None,
     device: Device = None,
     as_json: Json = False,

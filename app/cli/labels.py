@@ -46,7 +46,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer(help="Find texts to label and labels to mend, and keep the edits.", no_args_is_help=True)
 
-Limit = Annotated[int, Option("--limit", "-n", min=1, help="The most texts to list.")]
+Limit = Annotated[int, Option("--limit", "-n", min=1, metavar="N", help="The most texts to list.")]
 _WHICH = "Which row"
 
 
@@ -69,7 +69,7 @@ def suggest(run: RunName = LATEST, limit: Limit = 100, json: Json = False) -> No
 def suspects(
     run: RunName = LATEST,
     limit: Limit = 100,
-    with_test: Annotated[bool, Option("--with-test", help="Check the test rows too.")] = False,
+    with_test: Annotated[bool, Option("--with-test", metavar="", help="Check the test rows too.")] = False,
     json: Json = False,
 ) -> None:
     """List the labels that look wrong, most doubted first."""
@@ -93,15 +93,17 @@ def suspects(
 @commands.command("set")
 def set_labels(
     data: Data,
-    labels: Annotated[list[str] | None, Argument(metavar="[LABEL]...", help="A new name makes a new label.")] = None,
-    row: Annotated[int | None, Option(help="Its number in the file.", rich_help_panel=_WHICH)] = None,
-    row_id: Annotated[str | None, Option("--id", help="Its id.", rich_help_panel=_WHICH)] = None,
-    text: Annotated[str | None, Option(help="Its whole text.", rich_help_panel=_WHICH)] = None,
+    labels: Annotated[list[str] | None, Argument(metavar="LABEL", help="A new name makes a new label.")] = None,
+    row: Annotated[int | None, Option(metavar="N", help="Its number in the file.", rich_help_panel=_WHICH)] = None,
+    row_id: Annotated[str | None, Option("--id", metavar="ID", help="Its id.", rich_help_panel=_WHICH)] = None,
+    text: Annotated[str | None, Option(metavar="TEXT", help="Its whole text.", rich_help_panel=_WHICH)] = None,
     unlabelled: Annotated[
         str | None, Option(metavar="FILE", help="It is in this file of unlabelled texts.", rich_help_panel=_WHICH)
     ] = None,
-    none: Annotated[bool, Option("--none", help="With several labels a text: say that none applies.")] = False,
-    remove: Annotated[bool, Option("--remove", help="Make it an unlabelled text.")] = False,
+    none: Annotated[
+        bool, Option("--none", metavar="", help="With several labels a text: say that none applies.")
+    ] = False,
+    remove: Annotated[bool, Option("--remove", metavar="", help="Make it an unlabelled text.")] = False,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,
     label_separator: LabelSeparator = None,
@@ -160,7 +162,7 @@ def list_edits(data: Data, json: Json = False) -> None:
 @commands.command()
 def export(
     data: Data,
-    file: Annotated[Path | None, Argument(metavar="[OUT]", help="A .csv, .tsv, .xlsx or .jsonl file.")] = None,
+    file: Annotated[Path | None, Argument(metavar="OUT", help="A .csv, .tsv, .xlsx or .jsonl file.")] = None,
     out: Annotated[Path | None, Option("--out", "-o", metavar="OUT", help="The same, as an option.")] = None,
     text_column: TextColumn = None,
     label_column: LabelColumn = None,

@@ -29,8 +29,8 @@ def command_line(names: Sequence[str] = COMMANDS) -> typer.Typer:
 
 def topotext(
     context: typer.Context,
-    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
-    debug: Annotated[bool, typer.Option("--debug", help="Show tracebacks. It may stand anywhere.")] = False,
+    version: Annotated[bool, typer.Option("--version", metavar="", help="Print the version.")] = False,
+    debug: Annotated[bool, typer.Option("--debug", metavar="", help="Show tracebacks. It may stand anywhere.")] = False,
 ) -> None:
     """Train a text classifier from a few labelled examples, and see why it answers as it does."""
     if version:

@@ -14,27 +14,41 @@ DATA_HELP = "A file, a folder with a subfolder for each label, a catalogue name,
 
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP)]
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's name, its folder, or latest.")]
-Json = Annotated[bool, Option("--json", help="Print JSON.")]
+# Without an empty metavar, Typer prints <bool> beside a flag.
+Json = Annotated[bool, Option("--json", metavar="", help="Print JSON.")]
 
 TextColumn = Annotated[
-    list[str] | None, Option(help="The column with the text. Repeat it to join several.", rich_help_panel=_READING)
+    list[str] | None,
+    Option(metavar="COLUMN", help="The column with the text. Repeat it to join several.", rich_help_panel=_READING),
 ]
-LabelColumn = Annotated[str | None, Option(help="The column with the label.", rich_help_panel=_READING)]
+LabelColumn = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column with the label.", rich_help_panel=_READING)
+]
 LabelSeparator = Annotated[
-    str | None, Option(help="What separates several labels in a cell.", rich_help_panel=_READING)
+    str | None, Option(metavar="TEXT", help="What separates several labels in a cell.", rich_help_panel=_READING)
 ]
-IdColumn = Annotated[str | None, Option(help="The column that identifies a row.", rich_help_panel=_READING)]
-Encoding = Annotated[str | None, Option(help="The file's encoding, such as cp1252.", rich_help_panel=_READING)]
+IdColumn = Annotated[
+    str | None, Option(metavar="COLUMN", help="The column that identifies a row.", rich_help_panel=_READING)
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="The file's encoding, such as cp1252.", rich_help_panel=_READING)
+]
 
-Preset = Annotated[str | None, Option(help="fast (the default), accurate or paper.", rich_help_panel=_TRAINING)]
+Preset = Annotated[
+    str | None, Option(metavar="NAME", help="fast (the default), accurate or paper.", rich_help_panel=_TRAINING)
+]
 Encoder = Annotated[
     str | None,
     Option(
         metavar="NAME_OR_FOLDER", help="A Hugging Face model, a folder, or multilingual.", rich_help_panel=_TRAINING
     ),
 ]
-Shots = Annotated[int | None, Option(help="Training rows, and validation rows, a label.", rich_help_panel=_TRAINING)]
-HideLabels = Annotated[int | None, Option(help="Test rows to move to the unlabelled pool.", rich_help_panel=_TRAINING)]
+Shots = Annotated[
+    int | None, Option(metavar="N", help="Training rows, and validation rows, a label.", rich_help_panel=_TRAINING)
+]
+HideLabels = Annotated[
+    int | None, Option(metavar="N", help="Test rows to move to the unlabelled pool.", rich_help_panel=_TRAINING)
+]
 Unlabelled = Annotated[
     str | None, Option(metavar="FILE", help="More texts, with no labels.", rich_help_panel=_TRAINING)
 ]
@@ -42,15 +56,19 @@ Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML; f
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.", rich_help_panel=_TRAINING)
 ]
-NoTest = Annotated[bool, Option("--no-test", help="Do not score the test split.", rich_help_panel=_TRAINING)]
-NoEdits = Annotated[bool, Option("--no-edits", help="Ignore the saved label edits.", rich_help_panel=_TRAINING)]
-Detach = Annotated[bool, Option("--detach", help="Start the training and return at once.")]
-Device = Annotated[str | None, Option(help="auto (CUDA, then MPS, then CPU), cpu, cuda or mps.")]
+NoTest = Annotated[
+    bool, Option("--no-test", metavar="", help="Do not score the test split.", rich_help_panel=_TRAINING)
+]
+NoEdits = Annotated[
+    bool, Option("--no-edits", metavar="", help="Ignore the saved label edits.", rich_help_panel=_TRAINING)
+]
+Detach = Annotated[bool, Option("--detach", metavar="", help="Start the training and return at once.")]
+Device = Annotated[str | None, Option(metavar="NAME", help="auto (CUDA, then MPS, then CPU), cpu, cuda or mps.")]
 
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Ray cluster, or with local on one started here.")]
-MinConfidence = Annotated[float | None, Option(min=0, max=1, help="Abstain below this confidence.")]
+MinConfidence = Annotated[float | None, Option(min=0, max=1, metavar="X", help="Abstain below this confidence.")]
 MinFamiliarity = Annotated[
-    float | None, Option(min=-1, max=1, help="Abstain below this likeness to the training texts.")
+    float | None, Option(min=-1, max=1, metavar="X", help="Abstain below this likeness to the training texts.")
 ]
 
 

@@ -23,9 +23,13 @@ _SHOWN_CHARACTERS = 200
 
 def predict(
     run: options.RunName,
-    texts: Annotated[list[str] | None, typer.Argument(metavar="[TEXT]...", help="Texts to label.")] = None,
-    file: Annotated[str | None, typer.Option(help="A file to label, or - for lines from standard input.")] = None,
-    out: Annotated[Path | None, typer.Option(help="Write the rows and answers as .csv, .tsv, .xlsx or .jsonl.")] = None,
+    texts: Annotated[list[str] | None, typer.Argument(metavar="TEXT", help="Texts to label.")] = None,
+    file: Annotated[
+        str | None, typer.Option(metavar="FILE", help="A file to label, or - for lines from standard input.")
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the rows and answers as .csv, .tsv, .xlsx or .jsonl.")
+    ] = None,
     min_confidence: options.MinConfidence = None,
     min_familiarity: options.MinFamiliarity = None,
     text_column: options.TextColumn = None,

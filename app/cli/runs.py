@@ -70,7 +70,7 @@ def show(run: options.RunName, json: options.Json = False) -> None:
 
 @commands.command()
 def compare(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Names or folders.")], json: options.Json = False
+    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Names or folders.")], json: options.Json = False
 ) -> None:
     """The runs' scores, beside only the settings that differ."""
     found = [store.find_run(run) for run in runs]
@@ -113,7 +113,7 @@ def resume(run: options.RunName, detach: options.Detach = False, json: options.J
 def repeat(
     run: options.RunName,
     assignments: options.Set = None,
-    name: Annotated[str | None, typer.Option(help="The new run's name.")] = None,
+    name: Annotated[str | None, typer.Option(metavar="NAME", help="The new run's name.")] = None,
     detach: options.Detach = False,
     json: options.Json = False,
 ) -> None:
@@ -136,7 +136,9 @@ def rename(run: options.RunName, name: str, json: options.Json = False) -> None:
 @commands.command()
 def delete(
     run: options.RunName,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask. Off a terminal it never asks.")] = False,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", metavar="", help="Do not ask. Off a terminal it never asks.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Delete a run."""
@@ -150,8 +152,10 @@ def delete(
 @commands.command()
 def export(
     run: options.RunName,
-    folder: Annotated[Path, typer.Argument(help="A new or empty folder.")],
-    with_texts: Annotated[bool, typer.Option("--with-texts", help="Include the texts that it trained on.")] = False,
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")],
+    with_texts: Annotated[
+        bool, typer.Option("--with-texts", metavar="", help="Include the texts that it trained on.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Copy a run with its encoder, for a machine with no network."""

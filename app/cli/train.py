@@ -23,14 +23,16 @@ def train(
     data: Annotated[str | None, typer.Argument(metavar="DATA", help=options.DATA_HELP)] = None,
     model: Annotated[
         str | None,
-        typer.Option(help="cscn (the default), scn, gowtopgcn, encoder or tfidf.", rich_help_panel="Training"),
+        typer.Option(
+            metavar="NAME", help="cscn (the default), scn, gowtopgcn, encoder or tfidf.", rich_help_panel="Training"
+        ),
     ] = None,
     preset: options.Preset = None,
     encoder: options.Encoder = None,
     shots: options.Shots = None,
     hide_labels: options.HideLabels = None,
     unlabelled: options.Unlabelled = None,
-    seed: Annotated[int | None, typer.Option(help="0 unless given.", rich_help_panel="Training")] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="0 unless given.", rich_help_panel="Training")] = None,
     config: options.Config = None,
     assignments: options.Set = None,
     no_test: options.NoTest = False,
@@ -41,7 +43,7 @@ def train(
     id_column: options.IdColumn = None,
     encoding: options.Encoding = None,
     device: options.Device = None,
-    name: Annotated[str | None, typer.Option(help="The run's name.")] = None,
+    name: Annotated[str | None, typer.Option(metavar="NAME", help="The run's name.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="A new or empty folder for the run.")] = None,
     detach: options.Detach = False,
     json: options.Json = False,

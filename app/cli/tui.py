@@ -6,12 +6,10 @@ from typing import Annotated
 
 import typer
 
+from topotext.app.cli.options import DATA_HELP
 
-def tui(
-    data: Annotated[
-        str | None, typer.Argument(help="A file, a folder of labels, a catalogue name or `sample`.")
-    ] = None,
-) -> None:
+
+def tui(data: Annotated[str | None, typer.Argument(metavar="DATA", help=DATA_HELP)] = None) -> None:
     """Open the explorer."""
     gc.disable()  # Until the app has its first frame.
     from topotext.app.tui.app import TopotextApp
