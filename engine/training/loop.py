@@ -56,7 +56,8 @@ class Trainer:
         number, rates = self.reporter.next_stage(), [group["lr"] for group in stage.optimizer.param_groups]
         validate = stage.validate if self.targets is not None else None
         patience = stage.patience if validate else 0
-        epochs = stage.epochs if validate else self.planned.get(stage.name, stage.epochs)
+        # A final fit on more rows may have fewer epochs, past which a decaying rate would turn negative.
+        epochs = stage.epochs if validate else min(self.planned.get(stage.name, stage.epochs), stage.epochs)
         checkpoint = self.reporter.restore(number, stage)
         if checkpoint is None:
             checkpoint = Checkpoint()

@@ -87,3 +87,9 @@ def test_with_no_network_scn_learns_from_scratch_and_cscn_says_what_works(traine
     metrics = trained(model="scn", encoder="some/encoder").metrics()
     assert metrics.details["word_vectors"] == "scratch"
     assert metrics.test.accuracy > 0.7
+
+
+def test_a_final_fit_keeps_within_its_own_budget_of_epochs(trained):
+    history = History(trained(text_budget=200, label_names=0))
+    history.update()
+    assert [len(curve.epochs) for curve in history.curves] == [200 // 30, 200 // 60]
