@@ -27,8 +27,8 @@ for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/$(basename 
     five-shots) bench $five $pool --shots 5 --set test_rows=3000 --models cscn $(variants regression) ;;
     all-labels) bench $five --seeds 0 --set refit=true --models cscn $(variants regression) ;;
     clinc) bench $(data clinc150) --shots 10 --seeds 0 --set refit=true --models cscn $(variants regression) ;;
-    ablations) bench $four $few --set refit=false --models cscn $(variants words-only no-triangles window-3 \
-        no-word-order no-contrast sum-for-gru separate-losses contextual-words) ;;
+    ablations) bench $four $few --set refit=false --models cscn,scn $(variants words-only no-triangles window-3 \
+        no-word-order no-contrast transformer-alone sum-for-gru scn-with-sum separate-losses contextual-words) ;;
     eta) bench $four $few --set refit=false --sweep eta=0.1,0.5,1 ;;
     paper-two-labels) bench $(data twitter mr) $paper --models cscn ;;
     paper-many-labels) bench $(data snippets stackoverflow) $paper --set epochs=30 --models cscn ;;

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from topotext.engine.errors import InputError
 from topotext.engine.records.complexes import ComplexRule
+from topotext.engine.records.rows import Side
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -83,6 +84,11 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
     @property
     def uses_encoder(self) -> bool:
         return True
+
+    @property
+    def learnt_sides(self) -> tuple[Side, ...]:
+        """Those whose labels the saved model has trained on."""
+        return ("train", "validation") if self.refit else ("train",)
 
     @property
     def teacher_folder(self) -> Path | None:

@@ -60,7 +60,7 @@ class Evaluator:
         dataset = load_dataset(data, self._with_remembered(data, options), self.report)
         if dataset.multi_label and not self.task.multi_label and any(len(r.labels or ()) > 1 for r in dataset.rows):
             raise InputError("Several labels", f"{dataset.name} has several labels a text, and the run gives one.")
-        trained_sides = ("train", "validation") if self.run.settings().refit else ("train",)
+        trained_sides = self.run.settings().learnt_sides
         seen = {plain_form(row.text) for row in self.run.rows() if row.side in trained_sides}
         spelling = {label.casefold(): label for label in self.task.labels} | {
             label: label for label in self.task.labels

@@ -27,6 +27,11 @@ def cache_home() -> Path:
     return platformdirs.user_cache_path("topotext", appauthor=False)
 
 
+def typed_path(typed: str) -> Path:
+    """With `~` expanded. An unknown `~user` stays as it is, where pathlib would raise."""
+    return Path(os.path.expanduser(typed))  # noqa: PTH111
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path to write, which takes the place of `path` whole, or not at all."""

@@ -13,6 +13,7 @@ from msgspec import inspect
 
 from topotext.engine.config import MULTILINGUAL_ENCODER, Settings
 from topotext.engine.errors import InputError
+from topotext.engine.files import typed_path
 from topotext.engine.models import registry
 
 _PLAIN_WORDS = {
@@ -116,7 +117,7 @@ def _describe(name: str, kind: inspect.Type, description: str = "") -> SettingHe
 
 
 def _encoder_name(name: str) -> str:
-    folder = Path(name).expanduser()
+    folder = typed_path(name)
     if name and folder.is_dir():
         return str(folder.resolve())
     return MULTILINGUAL_ENCODER if name == "multilingual" else name

@@ -1,6 +1,15 @@
+import asyncio
 import re
 import runpy
+import shlex
+import shutil
+import subprocess
 from pathlib import Path
+
+from tests.app.tui.conftest import see
+from tests.conftest import themed_rows
+from topotext.app.tui.app import TopotextApp
+from topotext.engine.config import DEFAULT_ENCODER
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
@@ -15,3 +24,38 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
     links = {page: re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")) for page in PAGES}
     assert [(page.name, link) for page, own in links.items() for link in own if not (page.parent / link).exists()] == []
     assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links[PAGES[0]])
+
+
+def test_the_results_tables_are_those_of_the_saved_results():
+    script = runpy.run_path(str(ROOT / "benchmarks" / "results_page.py"))
+    for page in script["PAGES"]:
+        text = page.read_text("utf-8")
+        assert "<!-- end -->" in text
+        assert script["rewritten"](text) == text, "run python benchmarks/results_page.py"
+
+
+def test_the_readmes_commands_and_python_run(topotext, tickets, tiny_encoder, tmp_path, monkeypatch):
+    """As written, but that the default encoder's name leads to a tiny one. `.ci/run` runs its `make test`."""
+    (tmp_path / "sentence-transformers").mkdir()
+    shutil.copytree(tiny_encoder, tmp_path / DEFAULT_ENCODER)
+    for name in ("tickets.csv", "new.csv"):
+        shutil.copy(tickets, tmp_path / name)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(TopotextApp, "run", lambda app: asyncio.run(opens(app)))
+
+    async def opens(app):
+        async with app.run_test() as pilot:
+            await see(pilot, "delivery")
+
+    readme = PAGES[0].read_text("utf-8")
+    commands = [shlex.split(line, comments=True) for line in re.findall(r"^topotext (?!is )(.*)", readme, re.MULTILINE)]
+    assert {"tui", "train", "predict"} <= {command[0] for command in commands}
+    for command in commands:
+        outcome = topotext(*command)
+        assert outcome.code == 0, (command, outcome.err)
+    assert "predicted_label" in (tmp_path / "labelled.csv").read_text()
+    [code] = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
+    exec(code, names := dict(zip(("texts", "labels"), zip(*themed_rows(10), strict=True), strict=True)))
+    assert names["model"].predict(["parcel courier late"]) == ["delivery"]
+    for target in re.findall(r"^make (\S+)", readme, re.MULTILINE):
+        subprocess.run(["make", "--dry-run", target], cwd=ROOT, check=True)

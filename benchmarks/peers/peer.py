@@ -13,8 +13,13 @@ import psutil
 Predict = Callable[[list[str]], Sequence[int]]
 
 
-def setfit(texts: list[str], labels: list[int], encoder: str, seed: int) -> Predict:
-    """The recipe of SetFit's own benchmark: 20 pair iterations, one epoch, batch 16, 2e-5, a logistic head."""
+def setfit(
+    texts: list[str], labels: list[int], encoder: str, seed: int, training_rows: list[int], **_: object
+) -> Predict:
+    """The recipe of SetFit's own benchmark: 20 pair iterations, one epoch, batch 16, 2e-5, a logistic head.
+
+    The encoder is tuned on the training rows. The head is then fitted on the validation rows as well.
+    """
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
 
@@ -29,11 +34,13 @@ def setfit(texts: list[str], labels: list[int], encoder: str, seed: int) -> Pred
         save_strategy="no",
         report_to="none",
     )
-    Trainer(model=model, args=arguments, train_dataset=Dataset.from_dict({"text": texts, "label": labels})).train()
+    rows = Dataset.from_dict({"text": texts, "label": labels}).select(training_rows)
+    Trainer(model=model, args=arguments, train_dataset=rows).train()
+    model.fit(texts, labels, num_epochs=1)
     return lambda new: model.predict(new).tolist()
 
 
-def fasttext(texts: list[str], labels: list[int], encoder: str, seed: int) -> Predict:
+def fasttext(texts: list[str], labels: list[int], encoder: str, seed: int, **_: object) -> Predict:
     """No pretrained vectors. Its default five epochs learn nothing from a few hundred texts, so it gets a hundred."""
     import fasttext
 
@@ -47,7 +54,7 @@ def fasttext(texts: list[str], labels: list[int], encoder: str, seed: int) -> Pr
     return lambda new: [int(own[0].removeprefix("__label__")) for own in model.predict(list(map(line, new)))[0]]
 
 
-def model2vec(texts: list[str], labels: list[int], encoder: str, seed: int) -> Predict:
+def model2vec(texts: list[str], labels: list[int], encoder: str, seed: int, **_: object) -> Predict:
     """Its classifier with its defaults, on a static model distilled once from the same encoder."""
     from model2vec import StaticModel
     from model2vec.train import StaticModelForClassification
@@ -74,7 +81,7 @@ def main() -> None:
         _distilled(split["encoder"])
         return
     train = {"setfit": setfit, "fasttext": fasttext, "model2vec": model2vec}[name]
-    predict = train(split["texts"], split["labels"], split["encoder"], split["seed"])
+    predict = train(**split)
     trained = time.time()
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     guesses = predict(split["test_texts"])

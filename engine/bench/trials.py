@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from topotext.engine import presets
 from topotext.engine.bench.plan import Plan, Variant
 from topotext.engine.bench.store import Benchmark
-from topotext.engine.config import Settings
+from topotext.engine.config import DATA_SETTINGS, Settings
 from topotext.engine.data.splits import prepare_split
 from topotext.engine.errors import InputError, as_topotext_error
 from topotext.engine.files import write_atomically
@@ -44,8 +44,9 @@ def run_benchmark(benchmark: Benchmark, attend: Attend, cluster: "Cluster | None
     plan = benchmark.plan
     check_data(plan)
     with _held(benchmark):
+        fingerprints: dict[object, str] = {}
         # Seed by seed, so that a benchmark cut short has whole pairs.
-        steps = [_step(benchmark, *each) for each in product(plan.seeds, plan.data, plan.variants)]
+        steps = [_step(benchmark, fingerprints, *each) for each in product(plan.seeds, plan.data, plan.variants)]
         saved = {step.run_name: trial for step in steps if (trial := _saved(step))}
 
         def record() -> None:
@@ -91,9 +92,12 @@ def _held(benchmark: Benchmark) -> Iterator[None]:
         lock.release()
 
 
-def _step(benchmark: Benchmark, seed: int, data: str, variant: Variant) -> _Step:
+def _step(benchmark: Benchmark, fingerprints: dict[object, str], seed: int, data: str, variant: Variant) -> _Step:
     settings = variant.settings(data, seed)
-    identity = [variant.name, _portable(settings), prepare_split(settings)[1].fingerprint]
+    rows = seed, *(getattr(settings, name) for name in DATA_SETTINGS)
+    if rows not in fingerprints:
+        fingerprints[rows] = prepare_split(settings)[1].fingerprint
+    identity = [variant.name, _portable(settings), fingerprints[rows]]
     key = xxhash.xxh64_hexdigest(msgspec.json.encode(identity))
     return _Step(data, variant, settings, f"{benchmark.name[:60]}-{key[:10]}", benchmark.results_folder / f"{key}.json")
 

@@ -53,7 +53,7 @@ def read_evidence(run: Run) -> Evidence:
         raise run.damaged("The answers", "they are of other rows")
     rows = [split[position] for position in answers.rows.tolist()]
     task = Task(manifest.labels, manifest.multi_label)
-    learnt: tuple[Side, ...] = ("train", "validation") if run.settings().refit else ("train",)
+    learnt = run.settings().learnt_sides
     return Evidence(task, read_policy(run), manifest.out_of_fold, learnt, split, rows, answers)
 
 

@@ -15,7 +15,7 @@ import xxhash
 
 from topotext.engine.config import Settings
 from topotext.engine.errors import InputError, TopotextError
-from topotext.engine.files import data_home, write_atomically
+from topotext.engine.files import data_home, typed_path, write_atomically
 from topotext.engine.records.rows import Side, Split
 from topotext.engine.records.runs import LIVE, Manifest
 from topotext.engine.runs.folder import CONTENTS, MANIFEST, Run
@@ -126,7 +126,7 @@ def list_runs(on_unreadable: Callable[[TopotextError], object] | None = None) ->
 
 def find_run(reference: str, needs_weights: bool = False) -> Run:
     """The run that a folder, a name or `latest` stands for."""
-    run = Run(Path(reference).expanduser().resolve())
+    run = Run(typed_path(reference).resolve())
     if not run.exists:
         run = _latest(needs_weights) if reference == LATEST else _named(reference)
     name = run.manifest().name

@@ -10,6 +10,7 @@ from textual.widgets import Input, OptionList
 
 from topotext.app.drawing.text import plain
 from topotext.app.tui.dialogs.choose import Choose
+from topotext.engine.files import typed_path
 
 _MOST_LISTED = 500
 
@@ -26,7 +27,7 @@ class Browse(Choose[Path]):
     def matching(self, typed: str) -> list[tuple[Text, Path]]:
         """What was typed up to its last slash is a folder, and the rest is part of a name in it."""
         start, tail = os.path.split(typed.strip())
-        folder = self._listed = Path(os.path.normpath(self._folder / os.path.expanduser(start)))  # noqa: PTH111
+        folder = self._listed = Path(os.path.normpath(self._folder / typed_path(start)))
         self.query_one(".dialog").border_title = plain(f"Open a file in {folder.name or folder}")
         try:
             with os.scandir(folder) as listing:

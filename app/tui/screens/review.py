@@ -1,11 +1,9 @@
 """From a mistake to a better model: scores, the texts behind them, two queues, edits and a retrain."""
 
 import asyncio
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from rich.text import Text
@@ -32,6 +30,7 @@ from topotext.app.tui.widgets.sketch import Sketch
 from topotext.engine.data.edits import Edit, LabelEdits
 from topotext.engine.data.wording import counted, quoted
 from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.files import typed_path
 from topotext.engine.records.review import Change
 from topotext.engine.records.rows import Row
 from topotext.engine.review.labelling import edits_for, export_edited, known_labels, no_dataset, spell_labels
@@ -316,7 +315,7 @@ class ReviewScreen(RunReader["Summary"]):
         self.app.push_screen(Prompt("Export the data with its edits", question, name), named_file)
 
     async def _export(self, summary: "Summary", typed: str) -> None:
-        path = Path(os.path.expanduser(typed.strip()))  # noqa: PTH111 (pathlib raises on an unknown ~user)
+        path = typed_path(typed.strip())
         replace = Confirm("Replace the file?", f"{path} exists already.", "Replace")
         if path.is_file() and not await self.app.push_screen_wait(replace):
             return

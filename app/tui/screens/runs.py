@@ -1,7 +1,6 @@
 """Runs: every run in a table, one in detail or several compared, and what can be done with them."""
 
 import asyncio
-from pathlib import Path
 from typing import ClassVar
 
 from textual import work
@@ -19,6 +18,7 @@ from topotext.app.tui.widgets.run_comparison import RunComparison
 from topotext.app.tui.widgets.run_table import COLUMNS, RunTable
 from topotext.engine.data.wording import counted
 from topotext.engine.errors import InputError
+from topotext.engine.files import typed_path
 from topotext.engine.runs import store
 from topotext.engine.runs.export import VOCABULARY_REMAINS, export_run
 from topotext.engine.runs.overview import Glance
@@ -36,7 +36,7 @@ class RunsScreen(ExplorerScreen):
         ),
         Binding("d,delete", "delete", "Delete", tooltip="Delete the marked runs, or else this one"),
         Binding("b", "benchmarks", "Bench", tooltip="Compare models over several seeds, or open a benchmark"),
-        Binding("o", "order", "Sort", tooltip="Sort by a column; the same column again reverses the order"),
+        Binding("o", "order", "Sort", show=False, tooltip="Sort by a column; the same column again reverses the order"),
         Binding("slash", "filter", "Filter", tooltip="Show only the runs that match"),
         Binding("n", "rename", "Rename", show=False, tooltip="Give this run another name"),
         Binding("e", "export", "Export", show=False, tooltip="Copy this run, with its encoder, into a folder"),
@@ -77,7 +77,8 @@ class RunsScreen(ExplorerScreen):
         table, panel = self._table, self.query_one("#run-list")
         every = counted(len(self.app.runs), "run")
         panel.border_title = every if table.row_count == len(self.app.runs) else f"{table.row_count:,} of {every}"
-        panel.border_subtitle = f"{len(table.marked)} marked · esc clears" if table.marked else "n rename · e export"
+        marked = f"{len(table.marked)} marked · esc clears"
+        panel.border_subtitle = marked if table.marked else "o sort · n rename · e export"
         self._comparison.compare(table.compared)
         self.refresh_bindings()
 
@@ -169,7 +170,7 @@ class RunsScreen(ExplorerScreen):
         with_texts = await self.app.push_screen_wait(Choose(f"Export {name}", contents))
         if with_texts is not None:
             self.notify(f"Exporting {name}…", markup=False, timeout=2)
-            copy = await asyncio.to_thread(export_run, glance.run, Path(folder).expanduser(), with_texts)
+            copy = await asyncio.to_thread(export_run, glance.run, typed_path(folder), with_texts)
             words = f"It is in {visible(str(copy.path))}. {'' if with_texts else VOCABULARY_REMAINS}"
             self.notify(words, title=f"Exported {name}", markup=False, timeout=10)
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from topotext.engine.config import Settings
 from topotext.engine.errors import InputError
+from topotext.engine.files import typed_path
 from topotext.engine.records.complexes import ComplexRule
 
 WORD_VECTOR_SOURCES = ("auto", "encoder", "scratch", "contextual")
@@ -71,7 +72,7 @@ class ScnSettings(Settings, frozen=True, kw_only=True):
 
     @property
     def word_vector_file(self) -> Path | None:
-        return None if self.word_vectors in WORD_VECTOR_SOURCES else Path(self.word_vectors).expanduser()
+        return None if self.word_vectors in WORD_VECTOR_SOURCES else typed_path(self.word_vectors)
 
     @property
     def complex_rule(self) -> ComplexRule:

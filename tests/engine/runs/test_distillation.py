@@ -32,7 +32,8 @@ def test_a_distilled_run_answers_with_no_teacher_and_no_transformer(topotext, tr
     script = """if True:
         import sys
         from topotext.engine import Classifier
-        print([Classifier.load("latest").predict_proba(sys.argv[1:])[0].tolist(), int("transformers.modeling_utils" in sys.modules)])
+        probabilities = Classifier.load("latest").predict_proba(sys.argv[1:])[0].tolist()
+        print([probabilities, int("transformers.modeling_utils" in sys.modules)])
     """
     text = student.rows()[answers.rows[-1]].text
     probabilities, imported = json.loads(subprocess.check_output([sys.executable, "-c", script, text]))

@@ -17,8 +17,9 @@ def test_a_follower_gets_each_event_once_however_the_bytes_arrive(messages, step
     written = b"".join(msgspec.json.encode(event) + b"\n" for event in events)
     with tempfile.TemporaryDirectory() as folder:
         follower, seen = Follower(Path(folder, "events")), []
-        for end in range(0, len(written) + step, step):
-            follower.path.write_bytes(written[:end])
+        for start in range(0, len(written), step):
+            with follower.path.open("ab") as file:
+                file.write(written[start : start + step])
             seen += follower.poll()[0]
     assert seen == events
 

@@ -6,11 +6,12 @@ import msgspec
 
 from topotext.app.tui.widgets.inspect.inquiry import Inquiry
 from topotext.engine.errors import InputError
+from topotext.engine.files import typed_path
 from topotext.engine.records.explanations import Explanation
 
 
 def export_path(typed: str) -> Path:
-    path = Path(typed.strip()).expanduser().absolute()
+    path = typed_path(typed.strip()).absolute()
     if path.suffix.lower() not in (".svg", ".json"):
         raise InputError("Unknown format", f"{path.name} ends in neither .svg nor .json.", "Give one of those endings.")
     if path.is_dir() or not path.parent.is_dir():

@@ -1,10 +1,10 @@
 """topotext beside SetFit, fastText and model2vec, each from its own package, on the same splits and threads.
 
-    python benchmarks/peers/run.py DATA... [--seeds 0-2] [--peers topotext,setfit] [--out FILE]
+    python benchmarks/beside_peers.py DATA... [--seeds 0-2] [--peers topotext,setfit] [--out FILE]
 
 The peers' environment is made on first use. Every one learns from the training and validation rows, as topotext's
-default does. Times are of a whole process with a cold cache. Each result is appended to FILE as it comes, and
-those that are there already are not measured again.
+default does; none of the peers has a use for the unlabelled pool. Times are of a whole process with a cold cache.
+Each result is appended to FILE as it comes, and those that are there already are not measured again.
 """
 
 import argparse
@@ -20,6 +20,9 @@ from collections import defaultdict
 from itertools import product
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
+
+from commands import RESULTS, machine, timed_prediction, topotext
 
 from topotext.engine.bench.plan import parse_seeds
 from topotext.engine.config import Settings
@@ -27,18 +30,9 @@ from topotext.engine.data.splits import prepare_split
 from topotext.engine.presets import resolve
 from topotext.engine.records.rows import Split
 
-HERE = Path(__file__).resolve().parent
+HERE = Path(__file__).resolve().parent / "peers"
 ENVIRONMENT = HERE.parents[1] / ".venv-peers"
 PYTHON = ENVIRONMENT / "bin" / "python"
-PREDICT = """
-import json, sys, time
-from topotext.engine import Classifier
-model, texts = Classifier.load("latest", "cpu"), json.load(open(sys.argv[1]))["test_texts"]
-model.predict(["loads the encoder"])
-began = time.time()
-guesses = [model.classes_.tolist().index(label) for label in model.predict(texts)]
-print(json.dumps({"guesses": guesses, "texts_a_second": len(texts) / (time.time() - began)}))
-"""
 
 
 def measure(peer: str, settings: Settings, split: Split, folder: Path) -> dict[str, Any]:
@@ -48,13 +42,14 @@ def measure(peer: str, settings: Settings, split: Split, folder: Path) -> dict[s
     given = {
         "texts": [row.text for row in train],
         "labels": [numbers[row.labels] for row in train],
+        "training_rows": [place for place, row in enumerate(train) if row.side == "train"],
         "test_texts": [row.text for row in test],
         "encoder": settings.encoder,
         "seed": settings.seed,
     }
     (folder / "split.json").write_text(json.dumps(given))
     if peer == "topotext":
-        result = _topotext(settings, folder)
+        result = _topotext(settings, split, [row.text for row in test], folder)
     else:
         for task in ["prepare", peer] if peer == "model2vec" else [peer]:
             command = [PYTHON, "-P", HERE / "peer.py", task, "split.json", "result.json"]
@@ -64,16 +59,14 @@ def measure(peer: str, settings: Settings, split: Split, folder: Path) -> dict[s
     return result | {"accuracy": statistics.fmean(right)}
 
 
-def _topotext(settings: Settings, folder: Path) -> dict[str, Any]:
-    def python(*arguments: object) -> dict[str, Any]:
-        cold = os.environ | {"TOPOTEXT_HOME": str(folder)}
-        return json.loads(subprocess.check_output([sys.executable, *map(str, arguments)], env=cold))
-
-    options = ("--shots", settings.shots, "--seed", settings.seed, "--device", "cpu", "--no-test", "--json")
-    began = time.time()
-    trained = python("-m", "topotext.app.cli.main", "train", settings.data, *options)
-    cost = {"train_seconds": time.time() - began, "peak_memory": trained["peak_memory"]}
-    return cost | python("-c", PREDICT, folder / "split.json")
+def _topotext(settings: Settings, split: Split, texts: list[str], folder: Path) -> dict[str, Any]:
+    options = ("--shots", settings.shots, "--hide-labels", settings.hide_labels, "--seed", settings.seed)
+    with patch.dict(os.environ, TOPOTEXT_HOME=str(folder)):  # A cold cache.
+        began = time.time()
+        trained = topotext("train", settings.data, *options, "--device", "cpu", "--no-test")
+        cost = {"train_seconds": time.time() - began, "peak_memory": trained["peak_memory"]}
+        predicted = timed_prediction(trained["run"], texts)
+    return cost | {"guesses": list(map(split.labels.index, predicted.pop("labels")))} | predicted
 
 
 def table(results: list[dict[str, Any]]) -> str:
@@ -94,9 +87,10 @@ def main() -> None:
     parser.add_argument("data", nargs="+")
     parser.add_argument("--seeds", type=parse_seeds, default=(0, 1, 2))
     parser.add_argument("--shots", type=int, default=20)
+    parser.add_argument("--hide-labels", type=int, default=3000)
     parser.add_argument("--test-rows", type=int, default=3000)
     parser.add_argument("--peers", default="topotext,setfit,fasttext,model2vec")
-    parser.add_argument("--out", type=Path, default=HERE.parent / "results" / "peers.jsonl")
+    parser.add_argument("--out", type=Path, default=RESULTS / "peers.jsonl")
     arguments = parser.parse_args()
     if not (ENVIRONMENT / "installed").exists():
         venv.create(ENVIRONMENT, with_pip=True)
@@ -105,12 +99,13 @@ def main() -> None:
     arguments.out.touch()
     results = [json.loads(line) for line in arguments.out.read_text().splitlines()]
     for seed, data, peer in product(arguments.seeds, arguments.data, arguments.peers.split(",")):
-        settings = resolve({"data": data, "seed": seed, "shots": arguments.shots, "test_rows": arguments.test_rows})
+        rows = {name: getattr(arguments, name) for name in ("shots", "hide_labels", "test_rows")}
+        settings = resolve({"data": data, "seed": seed} | rows)
         split = prepare_split(settings)[1]
         trial = {"data": split.name, "peer": peer, "seed": seed, "fingerprint": split.fingerprint}
         if not any(trial.items() <= result.items() for result in results):
             with tempfile.TemporaryDirectory() as folder:
-                results.append(trial | measure(peer, settings, split, Path(folder)))
+                results.append(trial | measure(peer, settings, split, Path(folder)) | {"machine": machine()})
             with arguments.out.open("a") as file:
                 print(json.dumps(results[-1]), file=file)
     print(table(results))

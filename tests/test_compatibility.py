@@ -1,0 +1,126 @@
+"""What was stored or scripted against a released version keeps working. The fixtures are only ever added to."""
+
+import inspect
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from topotext import engine
+from topotext.app.cli.main import command_line
+from topotext.engine.config import ReadOptions
+from topotext.engine.data.datasets import load_dataset
+from topotext.engine.data.edits import LabelEdits
+from topotext.engine.models import registry
+from topotext.engine.preferences import load_preferences
+from topotext.engine.records.runs import FORMAT
+
+FIXTURES = Path(__file__).with_name("fixtures")
+STORED_RUNS = sorted(FIXTURES.glob("format-*/runs/*"))
+SURFACE = FIXTURES / "surface.txt"
+NAMED_BY_DATA = {"probabilities", "per_label", "confusion", "labels", "branches", "neighbours", "settings", "verdicts"}
+
+
+@pytest.fixture(params=sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
+def stored(request, home):
+    return shutil.copytree(request.param, home)
+
+
+def test_every_model_has_a_stored_run_in_the_current_format():
+    assert {path.name for path in (FIXTURES / f"format-{FORMAT}" / "runs").iterdir()} >= set(registry.entries())
+
+
+@pytest.mark.parametrize("path", STORED_RUNS, ids=lambda path: f"{path.parents[1].name}/{path.name}")
+def test_a_stored_run_answers_as_it_did(topotext, path, tmp_path):
+    expected = json.loads((path.parents[1] / "predictions.json").read_text())[path.name]
+    run = shutil.copytree(path, tmp_path / "run")
+    lines = topotext("predict", run, *(each["text"] for each in expected), "--json").out.splitlines()
+    for now, then in zip(map(json.loads, lines), expected, strict=True):
+        assert now["probabilities"] == pytest.approx(then["probabilities"], abs=1e-4)
+        assert (now["label"], now["reason"]) == (then["label"], then["reason"])
+    assert json.loads(topotext("runs", "show", run, "--json").out)["status"] == "finished"
+    assert topotext("inspect", expected[0]["text"], "--run", run).code == 0
+
+
+def test_stored_rows_edits_and_preferences_open_whole(topotext, stored):
+    scores = json.loads(topotext("evaluate", stored / "runs" / "cscn", "--json").out)
+    assert scores["confusion"] == json.loads((stored / "runs/cscn/metrics.json").read_text())["test"]["confusion"]
+    edited, applied, unmatched = LabelEdits("sample").apply(load_dataset("sample", ReadOptions()))
+    assert ([row.labels for row in edited.rows[:3]], applied, unmatched) == ([("first",), None, ("नया",)], 3, [])
+    preferences = load_preferences()
+    assert (preferences.theme, preferences.files["tickets.csv"].text_column) == ("nord", ("subject", "body"))
+
+
+def flags(command, name):
+    yield name
+    arguments = [each for each in command.params if each.param_type_name == "argument"]
+    yield from (f"{name} argument {place} {each.name}" for place, each in enumerate(arguments))
+    yield from (f"{name} {flag}" for each in command.params if each not in arguments for flag in each.opts)
+    for word, subcommand in getattr(command, "commands", {}).items():
+        yield from flags(subcommand, f"{name} {word}")
+
+
+def python_names():
+    for name in engine.__all__:
+        kind = getattr(engine, name)
+        yield name
+        for member, value in vars(kind).items():
+            if member == "__init__" or not member.startswith("_"):
+                yield f"{name}.{member}"
+                if inspect.isfunction(function := getattr(value, "__func__", value)):
+                    parameters = enumerate(inspect.signature(function).parameters.values())
+                    yield from (
+                        f"{name}.{member}({'*' if p.kind is p.KEYWORD_ONLY else n}: {p.name})" for n, p in parameters
+                    )
+    for model, entry in registry.entries().items():
+        yield from (f"{model} preset {preset}" for preset in entry.presets())
+        yield from (f"{model} setting {setting}" for setting in entry.settings_class().__struct_fields__)
+
+
+def keys(value, name):
+    """Objects whose keys are labels, words or settings are not entered."""
+    named_by_data = {
+        "probabilities",
+        "per_label",
+        "confusion",
+        "labels",
+        "branches",
+        "neighbours",
+        "settings",
+        "verdicts",
+    }
+    for item in value if isinstance(value, list) else [value]:
+        for key, inner in item.items() if isinstance(item, dict) else ():
+            yield f"{name}.{key}"
+            if key not in NAMED_BY_DATA:
+                yield from keys(inner, f"{name}.{key}")
+
+
+def test_the_public_surface_only_grows(topotext, trained, tickets):
+    trained("corpus", model="gowtopgcn", topics=3)
+    trained()
+    reports = {
+        "predict": ["tickets", "late"],
+        "evaluate": ["tickets"],
+        "inspect": ["late box is late", "--run", "tickets"],
+        "topics": ["corpus"],
+        "data check": [tickets],
+        "data list": [],
+        "runs list": [],
+        "runs show": ["tickets"],
+        "runs compare": ["tickets", "corpus"],
+        "labels suggest": ["tickets"],
+        "labels suspects": ["tickets"],
+        "bench": [tickets, "--models", "tfidf,tfidf", "--shots", 3, "--seeds", 0],
+        "train": [tickets, "--model", "tfidf", "--shots", 3],
+    }
+    surface = {*flags(get_command(command_line()), "topotext"), *python_names()}
+    for command, arguments in reports.items():
+        outcome = topotext(*command.split(), *arguments, "--json")
+        assert outcome.code == 0, outcome.err
+        surface.update(keys(json.loads(outcome.out), f"{command} JSON "))
+    pinned = set(SURFACE.read_text().splitlines())
+    assert sorted(pinned - surface) == [], "these are public, and must keep working"
+    assert not surface - pinned, f"add these to {SURFACE.name}:\n" + "\n".join(sorted(surface - pinned))
