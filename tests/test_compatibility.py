@@ -67,7 +67,8 @@ def python_names():
         kind = getattr(engine, name)
         yield name
         for member, value in vars(kind).items():
-            if member == "__init__" or not member.startswith("_"):
+            # scikit-learn adds its own set_…_request methods.
+            if member == "__init__" or not (member.startswith("_") or member.endswith("_request")):
                 yield f"{name}.{member}"
                 if inspect.isfunction(function := getattr(value, "__func__", value)):
                     parameters = enumerate(inspect.signature(function).parameters.values())
@@ -81,16 +82,6 @@ def python_names():
 
 def keys(value, name):
     """Objects whose keys are labels, words or settings are not entered."""
-    named_by_data = {
-        "probabilities",
-        "per_label",
-        "confusion",
-        "labels",
-        "branches",
-        "neighbours",
-        "settings",
-        "verdicts",
-    }
     for item in value if isinstance(value, list) else [value]:
         for key, inner in item.items() if isinstance(item, dict) else ():
             yield f"{name}.{key}"

@@ -33,7 +33,8 @@ def standing(benchmark: Benchmark) -> str:
 def title(benchmark: Benchmark) -> str:
     plan = benchmark.plan
     compared = plan.swept or ", ".join(each.name for each in plan.variants[:3]) + (" …" if plan.variants[3:] else "")
-    return f"{', '.join(Path(data).stem for data in plan.data)}: {compared}"
+    data = Path(plan.data[0]).stem + (f" and {len(plan.data) - 1} more" if plan.data[1:] else "")
+    return f"{data}: {compared}" if benchmark.name == plan.default_name else f"{benchmark.name}, on {data}"
 
 
 def report(

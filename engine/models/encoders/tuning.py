@@ -42,7 +42,8 @@ class Tuning:
         assert self._team
         self._encoder.transformer.train()
         while job := self._team.tell(None):
-            self._backward(*job, self._forward(*job))
+            texts, seed = job
+            self._backward(texts, seed, self._forward(texts, seed))
             self._encoder.transformer.zero_grad()
 
     @torch.no_grad()
