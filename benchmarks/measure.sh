@@ -25,7 +25,7 @@ for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/$(basename 
     branches) bench $five $few $pool --models scn $(variants transformer-alone twenty-labels-alone) ;;
     accurate) bench $five $few $pool --models cscn --preset accurate ;;
     five-shots) bench $five $pool --shots 5 --set test_rows=3000 --models cscn $(variants regression) ;;
-    all-labels) bench $five --seeds 0 --set refit=true --models cscn $(variants regression) ;;
+    all-labels) bench $five --seeds 0 --set refit=false --models cscn $(variants regression) ;;
     clinc) bench $(data clinc150) --shots 10 --seeds 0 --set refit=true --models cscn $(variants regression) ;;
     ablations) bench $four $few --set refit=false --models cscn,scn $(variants words-only no-triangles window-3 \
         no-word-order no-contrast transformer-alone sum-for-gru scn-with-sum separate-losses contextual-words) ;;
@@ -35,8 +35,8 @@ for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/$(basename 
     bert) bench $(data mr snippets) $paper --set epochs=30 $(variants transformer-alone) ;;
     corpus) bench $corpus --models gowtopgcn,encoder,tfidf ;;
     corpus-share) bench $corpus --models gowtopgcn --sweep train_share=0.1,0.25,0.5 ;;
-    corpus-layers) bench $corpus --models gowtopgcn --sweep layers=1,3,4 ;;
-    corpus-width) bench $corpus --models gowtopgcn --sweep width=32,64,256 ;;
+    corpus-layers) bench $corpus --models gowtopgcn --sweep layers=1,3 ;;
+    corpus-width) bench $corpus --models gowtopgcn --sweep width=32,256 ;;
     *) echo "There is no study $study." >&2 && exit 2 ;;
     esac
 done

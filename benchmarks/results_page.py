@@ -93,7 +93,8 @@ def headline() -> str:
         "SetFit, on the default's encoder": of_peer("setfit", "accuracy", 100, 1),
         "fastText": of_peer("fasttext", "accuracy", 100, 1),
     }
-    return by_data("accuracy, %", rows, FOUR | {"twitter": "Twitter, with emoticons"})
+    columns = {data: title for data, title in FIVE.items() if data != "twitter"}
+    return by_data("accuracy, %", rows, columns | {"twitter_no_emoticons": "Twitter without emoticons"})
 
 
 def twenty_shots() -> str:
