@@ -50,7 +50,8 @@ def fasttext(texts: list[str], labels: list[int], encoder: str, seed: int, **_: 
     with tempfile.NamedTemporaryFile("w", encoding="utf-8") as file:
         file.writelines(f"__label__{label} {line(text)}\n" for text, label in zip(texts, labels, strict=True))
         file.flush()
-        model = fasttext.train_supervised(file.name, epoch=100, lr=0.5, seed=seed, thread=1, verbose=0)
+        # Each thread initialises a tenth of its table, so with fewer than ten it can meet a NaN.
+        model = fasttext.train_supervised(file.name, epoch=100, lr=0.5, seed=seed, thread=10, verbose=0)
     return lambda new: [int(own[0].removeprefix("__label__")) for own in model.predict(list(map(line, new)))[0]]
 
 
