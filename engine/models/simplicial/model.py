@@ -22,7 +22,7 @@ from topotext.engine.models.simplicial.batches import index_complex
 from topotext.engine.models.simplicial.fitting import Fitting
 from topotext.engine.models.simplicial.inputs import Inputs
 from topotext.engine.models.simplicial.network import Network
-from topotext.engine.models.simplicial.pool import label_pool
+from topotext.engine.models.simplicial.pool import hangs_on_wording, label_pool, own_labels
 from topotext.engine.models.simplicial.settings import CscnSettings, ScnSettings
 from topotext.engine.models.simplicial.words import Table, Words, count_words, read_vector_file
 from topotext.engine.records.complexes import Piece
@@ -71,7 +71,7 @@ class ScnModel:
             return
         self._eta = fitting.run(inputs, train.targets)
         if len(pool):
-            guessed = self._label_pool(pool)
+            guessed = self._label_pool(pool, self._hangs_on_wording(validation, trainer))
             fitting.learn_from_pool("self-train", inputs, train.targets, pool, guessed, self._eta, _SELF_EPOCHS)
 
     def read(self, texts: Sequence[str]) -> Reading:
@@ -182,8 +182,18 @@ class ScnModel:
         chosen = np.random.default_rng(self.settings.seed).choice(len(data.unlabelled), count, replace=False)
         return [data.unlabelled[place] for place in sorted(chosen)]
 
-    def _label_pool(self, pool: Inputs) -> np.ndarray:
+    def _hangs_on_wording(self, validation: Inputs, trainer: Trainer) -> bool:
+        if trainer.targets is None:
+            return bool(trainer.planned.get("wording"))
+        found = hangs_on_wording(self.network.answer(validation).branches, trainer.targets)
+        trainer.chosen["wording"] = int(found)
+        return found
+
+    def _label_pool(self, pool: Inputs, by_wording: bool) -> np.ndarray:
         network, names = self.network, self._label_names()
+        probabilities = network.answer(pool).probabilities
+        if by_wording:
+            return own_labels(probabilities)
 
         def meanings(inputs: Inputs) -> Tensor:
             if network.transformer is None or inputs.encoded is None:
@@ -192,7 +202,7 @@ class ScnModel:
 
         counts = network.words.tfidf([each.words for each in pool.complexes])
         named = meanings(self._inputs(names)) if all(names) else None
-        return label_pool(network.answer(pool).probabilities, meanings(pool), counts, named)
+        return label_pool(probabilities, meanings(pool), counts, named)
 
     def _inputs(self, texts: Sequence[str], report: Report | None = None) -> Inputs:
         return Inputs.of(texts, self.settings.complex_rule, None, report)

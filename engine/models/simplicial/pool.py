@@ -1,5 +1,7 @@
 """Labels for the unlabelled pool, better than the model's own answers, for it to go on learning from."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import torch
 from scipy import sparse
@@ -32,6 +34,23 @@ def label_pool(
     for _ in range(_ROUNDS):
         spread = _OWN_SHARE * own + (1 - _OWN_SHARE) * functional.embedding_bag(neighbours, spread, mode="mean")
     return (_SHARPNESS * (spread.log() + _OWN_SHARE * own.log())).softmax(1).numpy()
+
+
+def hangs_on_wording(branches: Mapping[str, np.ndarray], targets: np.ndarray) -> bool:
+    """Whether the transformer branch makes twice the simplicial branch's mistakes, and at least two more.
+
+    Then a word or a mark decides the label, and likeness in meaning would spoil more of the pool than it mends.
+    """
+    if not branches:
+        return False
+    by_words, by_meaning = (int((branches[name].argmax(1) != targets).sum()) for name in ("complex", "transformer"))
+    return by_meaning >= max(2 * by_words, by_words + 2)
+
+
+def own_labels(probabilities: np.ndarray) -> np.ndarray:
+    """Soft labels from the model's `probabilities` alone."""
+    sharpened = probabilities**_SHARPNESS
+    return sharpened / sharpened.sum(1, keepdims=True)
 
 
 def _standard(logits: Tensor) -> Tensor:

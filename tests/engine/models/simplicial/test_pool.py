@@ -1,8 +1,9 @@
 import numpy as np
+import pytest
 import torch
 
 from topotext.engine.models.simplicial.inputs import Inputs
-from topotext.engine.models.simplicial.pool import label_pool
+from topotext.engine.models.simplicial.pool import hangs_on_wording, label_pool
 from topotext.engine.models.simplicial.words import Words, count_words
 from topotext.engine.records.complexes import ComplexRule
 
@@ -27,3 +28,13 @@ def test_the_labels_names_decide_where_the_model_cannot():
     encoded = torch.eye(2).repeat_interleave(20, 0)
     soft = labelled([f"word{n}" for n in range(40)], [[0.5, 0.5]] * 40, encoded, names=torch.eye(2).flip(0))
     assert soft.argmax(1).tolist() == [1] * 20 + [0] * 20
+
+
+@pytest.mark.parametrize(
+    ("by_words", "by_meaning", "found"), [(0, 2, True), (6, 12, True), (0, 1, False), (6, 11, False), (12, 6, False)]
+)
+def test_labels_hang_on_wording_when_the_transformer_makes_twice_the_mistakes(by_words, by_meaning, found):
+    def answers(mistakes):
+        return np.eye(2)[[1] * mistakes + [0] * (40 - mistakes)]
+
+    assert hangs_on_wording({"complex": answers(by_words), "transformer": answers(by_meaning)}, np.zeros(40)) is found

@@ -1,12 +1,16 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
 from tests.conftest import THEMES, themed_rows
 from topotext.engine.errors import DownloadError
 from topotext.engine.models.encoders import source
+from topotext.engine.models.simplicial import model
 from topotext.engine.predictor import Predictor
 from topotext.engine.presets import resolve
 from topotext.engine.runs.history import History
+from topotext.engine.training.job import train_run
 
 TEXTS = [text for text, _ in themed_rows(3, seed=5)]
 PAPER = {"preset": "paper", "epochs": 2, "width": 8, "joint_width": 8}
@@ -62,6 +66,15 @@ def test_each_ablation_answers_after_loading_as_it_did_in_training(trained, valu
 
 def test_a_pool_larger_than_the_labelled_texts_is_learned_from(trained):
     assert stages(trained(shots=3, hide_labels=40)) == ["train", "self-train"]
+
+
+@pytest.mark.parametrize(("wording", "labeller"), [(True, "own_labels"), (False, "label_pool")])
+def test_the_final_fit_labels_the_pool_as_validation_chose(new_run, monkeypatch, wording, labeller):
+    judge, spy = Mock(return_value=wording), Mock(wraps=getattr(model, labeller))
+    monkeypatch.setattr(model, "hangs_on_wording", judge)
+    monkeypatch.setattr(model, labeller, spy)
+    train_run(new_run(shots=3, hide_labels=40, refit=True))
+    assert (judge.call_count, spy.call_count) == (1, 2)
 
 
 def test_word_vectors_from_a_file_reach_words_that_training_never_met(trained, tmp_path_factory):
