@@ -29,7 +29,9 @@ def kill_after(run: Run, seconds: float) -> str | None:
     pid = [event.pid for event in Follower(run.events.path).poll()[0] if isinstance(event, Queued)][-1]
     while run.status() == "queued":
         time.sleep(0.02)
-    time.sleep(seconds)
+    moment = time.time() + seconds
+    while time.time() < moment and run.status() == "running":
+        time.sleep(0.02)
     with suppress(psutil.NoSuchProcess):
         psutil.Process(pid).kill()
     while run.status() == "running":
@@ -46,6 +48,7 @@ def main() -> None:
     arguments, options = parser.parse_known_args()
     generator, figures = random.Random(0), {}
     for model, kills in (each.split("=") for each in arguments.kills.split(",")):
+        topotext("train", *options, "--model", model)  # Fills the encoder's cache, which shortens every later run.
         whole = Run(Path(topotext("train", *options, "--model", model)["run"]))
         events = Follower(whole.events.path).poll()[0]
         length = events[-1].time - next(event.time for event in events if isinstance(event, Started))

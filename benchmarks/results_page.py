@@ -126,8 +126,16 @@ def other_amounts() -> str:
 
 
 def speed() -> str:
-    def ratio(key: str, over: str, under: str) -> str:
-        return f"{geometric_mean(peer(over, data)[key] / peer(under, data)[key] for data in FOUR):.1f}"
+    def ratio(key: str, over: str, under: str) -> Cell:
+        def cell(data: str) -> str:
+            each = (peer(over, one)[key] / peer(under, one)[key] for one in (FOUR if data == "mean" else [data]))
+            return f"**{geometric_mean(each):.1f}×**"
+
+        return cell
+
+    def machine(data: str) -> str:
+        [only] = {peer(tool, data)["machine"] for tool in tools}  # Times from two machines make no ratio.
+        return re.sub(r".*(EPYC|Xeon).*", r"\1", only)
 
     tools = {"topotext": "topotext `fast`"} | PEERS
     kinds = {
@@ -135,12 +143,14 @@ def speed() -> str:
         "memory, MB": ("peak_memory", 1e-6),
         "texts a second": ("texts_a_second", 1),
     }
-    rows = {f"{kind}: {name}": of_peer(tool, *how) for kind, how in kinds.items() for tool, name in tools.items()}
-    return (
-        f"{by_data('', rows, FOUR)}\n\n"
-        f"By the geometric mean, `fast` trains {ratio('train_seconds', 'setfit', 'topotext')} "
-        f"times as fast as SetFit, and predicts {ratio('texts_a_second', 'topotext', 'setfit')} times as fast."
-    )
+    figures = {f"{kind}: {name}": of_peer(tool, *how) for kind, how in kinds.items() for tool, name in tools.items()}
+    ratios = {
+        "training speed, beside SetFit's": ratio("train_seconds", "setfit", "topotext"),
+        "prediction rate, beside SetFit's": ratio("texts_a_second", "topotext", "setfit"),
+    }
+    rows = [[name, *map(cell, FOUR), ""] for name, cell in ({"machine": machine} | figures).items()]
+    rows += [[name, *map(cell, FOUR), cell("mean")] for name, cell in ratios.items()]
+    return table(["", *FOUR.values(), "geometric mean"], rows)
 
 
 def distilled() -> str:
