@@ -6,6 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine.config import ReadOptions
+from topotext.engine.data.cells import label_key
 from topotext.engine.data.copies import plain_form
 from topotext.engine.data.datasets import list_columns, load_dataset
 from topotext.engine.errors import InputError
@@ -62,11 +63,10 @@ class Evaluator:
             raise InputError("Several labels", f"{dataset.name} has several labels a text, and the run gives one.")
         trained_sides = self.run.settings().learnt_sides
         seen = {plain_form(row.text) for row in self.run.rows() if row.side in trained_sides}
-        spelling = {label.casefold(): label for label in self.task.labels} | {
-            label: label for label in self.task.labels
-        }
+        known = self.task.labels
+        spelling = {label_key(label): label for label in known} | {label: label for label in known}
         labelled = [
-            replace(row, labels=tuple(spelling.get(each) or spelling.get(each.casefold(), each) for each in row.labels))
+            replace(row, labels=tuple(spelling.get(each) or spelling.get(label_key(each), each) for each in row.labels))
             for row in dataset.rows
             if row.labels is not None and row.text
         ]

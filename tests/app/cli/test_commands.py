@@ -80,6 +80,12 @@ def test_evaluate_agrees_with_training_and_leaves_out_what_it_trained_on(topotex
     assert "delivery" in topotext("evaluate", "tickets").out
 
 
+def test_evaluate_reads_another_spelling_of_a_label_as_training_would(topotext, trained, tickets, tmp_path):
+    run, other = trained(), tmp_path / "other.csv"
+    other.write_text(tickets.read_text().replace(",login", ",\uff2cOGIN"), "utf-8")  # A full-width L.
+    assert json.loads(topotext("evaluate", "tickets", other, "--json").out)["accuracy"] == run.metrics().test.accuracy
+
+
 def test_an_export_answers_without_the_original_encoder_or_the_texts(topotext, trained, tiny_encoder, tmp_path):
     encoder = shutil.copytree(tiny_encoder, tmp_path / "encoder")
     run = trained(encoder=str(encoder), epochs=2)
