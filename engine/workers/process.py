@@ -15,6 +15,14 @@ def worker_environment() -> dict[str, str]:
     return {"GOMP_SPINCOUNT": "20000", "KMP_BLOCKTIME": "1", "HF_HUB_DISABLE_TELEMETRY": "1", **os.environ}
 
 
+def keep_few_kernels() -> None:
+    """oneDNN keeps a kernel for each of 1,024 shapes, which lie between freed batches and make the heap grow.
+
+    It reads this when it first runs.
+    """
+    os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "8")
+
+
 def load_libraries() -> None:
     """Import torch with the collector off. It would walk the library's million objects again and again."""
     gc.disable()
