@@ -126,12 +126,9 @@ def other_amounts() -> str:
 
 
 def speed() -> str:
-    def ratio(key: str, over: str, under: str) -> Cell:
-        def cell(data: str) -> str:
-            each = (peer(over, one)[key] / peer(under, one)[key] for one in (FOUR if data == "mean" else [data]))
-            return f"**{geometric_mean(each):.1f}×**"
-
-        return cell
+    def ratios(key: str, over: str, under: str) -> list[str]:
+        each = [peer(over, data)[key] / peer(under, data)[key] for data in FOUR]
+        return [f"**{ratio:.1f}×**" for ratio in (*each, geometric_mean(each))]
 
     def machine(data: str) -> str:
         [only] = {peer(tool, data)["machine"] for tool in tools}  # Times from two machines make no ratio.
@@ -144,12 +141,11 @@ def speed() -> str:
         "texts a second": ("texts_a_second", 1),
     }
     figures = {f"{kind}: {name}": of_peer(tool, *how) for kind, how in kinds.items() for tool, name in tools.items()}
-    ratios = {
-        "training speed, beside SetFit's": ratio("train_seconds", "setfit", "topotext"),
-        "prediction rate, beside SetFit's": ratio("texts_a_second", "topotext", "setfit"),
-    }
-    rows = [[name, *map(cell, FOUR), ""] for name, cell in ({"machine": machine} | figures).items()]
-    rows += [[name, *map(cell, FOUR), cell("mean")] for name, cell in ratios.items()]
+    rows = [
+        *([name, *map(cell, FOUR), ""] for name, cell in ({"machine": machine} | figures).items()),
+        ["training speed, beside SetFit's", *ratios("train_seconds", "setfit", "topotext")],
+        ["prediction rate, beside SetFit's", *ratios("texts_a_second", "topotext", "setfit")],
+    ]
     return table(["", *FOUR.values(), "geometric mean"], rows)
 
 
