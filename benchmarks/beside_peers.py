@@ -27,7 +27,7 @@ from commands import RESULTS, machine, timed_prediction, topotext
 from topotext.engine.bench.plan import parse_seeds
 from topotext.engine.data.splits import prepare_split
 from topotext.engine.presets import resolve
-from topotext.engine.records.rows import Split
+from topotext.engine.records.datasets import Split
 from topotext.engine.settings import Settings
 
 HERE = Path(__file__).resolve().parent / "peers"

@@ -15,11 +15,11 @@ import torch
 from commands import save
 
 from topotext.engine.data.splits import prepare_split
-from topotext.engine.models.simplicial import network
-from topotext.engine.models.simplicial.batches import index_complex
-from topotext.engine.models.simplicial.inputs import Inputs
-from topotext.engine.models.simplicial.model import CscnModel
-from topotext.engine.models.simplicial.words import Words
+from topotext.engine.models.message_passing import network
+from topotext.engine.models.message_passing.batches import index_complex
+from topotext.engine.models.message_passing.inputs import Inputs
+from topotext.engine.models.message_passing.model import CscnModel
+from topotext.engine.models.message_passing.words import Words
 from topotext.engine.presets import resolve
 from topotext.engine.records.events import Epoch
 from topotext.engine.records.models import Examples, Task, TrainingData

@@ -17,9 +17,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from commands import save, topotext
 
-from topotext.engine.data.datasets import load_dataset
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import Model
+from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.drift import Drift
 from topotext.engine.records.models import ModelOutput
 from topotext.engine.review.drift import DriftDetector

@@ -12,8 +12,8 @@ import tempfile
 import time
 from collections.abc import Callable
 
-from topotext.engine.data.edits import LabelEdits
-from topotext.engine.records.rows import Dataset, Row
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.records.datasets import Dataset, Row
 
 ROWS = 100_000
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from commands import TOPOTEXT, save
 
-from topotext.engine.data.datasets import load_dataset
+from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.settings import ReadOptions
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"

@@ -26,8 +26,8 @@ from commands import save
 from rich.console import Console
 from rich.progress import track
 
-from topotext.engine.data.datasets import load_dataset
 from topotext.engine.presets import resolve
+from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
 from topotext.engine.workers.launch import follow, start_training

@@ -15,7 +15,7 @@ from pathlib import Path
 from commands import save
 from explorer_startup import EXPLORER, launched
 
-from topotext.engine.data.datasets import load_dataset
+from topotext.engine.reading.datasets import load_dataset
 
 TEXTS, LABELLED, KEYS = 5_000, 300, 40
 PANEL = "Likeliest"

@@ -17,11 +17,11 @@ from commands import RESULTS, machine
 
 from topotext.engine import presets
 from topotext.engine.bench.plan import parse_seeds
-from topotext.engine.data.datasets import load_dataset
+from topotext.engine.labelling.queue import LabellingQueue
+from topotext.engine.labelling.session import ESTIMATE_WINDOW
 from topotext.engine.models.matching.online import OnlineLearner
-from topotext.engine.records.labelling import LabellingState
-from topotext.engine.review.queue import LabellingQueue
-from topotext.engine.review.session import ESTIMATE_WINDOW
+from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.records.label_queue import LabellingState
 
 UNLABELLED, TEST = 3_000, 1_000
 LABELS_A_CLASS = (0.5, 1, 2, 3, 4)

@@ -13,7 +13,7 @@ from commands import save
 
 from topotext.engine import Classifier
 from topotext.engine.bench.plan import parse_seeds
-from topotext.engine.data.datasets import load_dataset
+from topotext.engine.reading.datasets import load_dataset
 
 UNLABELLED, TEST = 3_000, 2_000
 

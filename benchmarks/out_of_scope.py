@@ -9,7 +9,7 @@ from statistics import fmean
 from commands import save, topotext
 
 from topotext.engine import Classifier
-from topotext.engine.data.datasets import load_dataset
+from topotext.engine.reading.datasets import load_dataset
 
 
 def main(run: str, data: str) -> None:

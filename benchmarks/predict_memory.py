@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 
 from commands import TOPOTEXT, save
 
-from topotext.engine.data.datasets import load_dataset
+from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.settings import ReadOptions
 
 FEW = 8000

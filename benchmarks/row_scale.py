@@ -14,7 +14,7 @@ from unittest.mock import patch
 
 from commands import save, timed_prediction, topotext
 
-from topotext.engine.data.datasets import load_dataset
+from topotext.engine.reading.datasets import load_dataset
 
 PREDICTED = 1000
 

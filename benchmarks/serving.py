@@ -24,8 +24,8 @@ from tempfile import TemporaryDirectory
 import psutil
 from commands import TOPOTEXT, save
 
-from topotext.engine.data.datasets import load_dataset
 from topotext.engine.inference.predictor import Predictor
+from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs.store import find_run
 from topotext.engine.runs.weights import read_encoder_reference
 

@@ -18,14 +18,14 @@ from sklearn.exceptions import NotFittedError
 
 from topotext.engine import presets
 from topotext.engine.data.in_memory import LabelNames, name_of, read_labels, read_texts, read_training_texts
-from topotext.engine.data.label_names import parse_names
 from topotext.engine.data.splits import split_rows
 from topotext.engine.errors import InputError
 from topotext.engine.jobs.export import copy_run
+from topotext.engine.labels.names import parse_names
+from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.records.questions import Question
-from topotext.engine.records.rows import Dataset, Row
 from topotext.engine.records.scores import Metrics
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run

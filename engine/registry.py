@@ -45,8 +45,8 @@ def _built_in(
 
 _BUILT_IN = dict(
     [
-        _built_in("cscn", "simplicial", "model", "Cscn", "short texts, few labels: a complex and a transformer"),
-        _built_in("scn", "simplicial", "model", "Scn", "the complex alone, with no transformer"),
+        _built_in("cscn", "message_passing", "model", "Cscn", "short texts, few labels: a complex and a transformer"),
+        _built_in("scn", "message_passing", "model", "Scn", "the complex alone, with no transformer"),
         _built_in("gowtopgcn", "gowtopgcn", "model", "Gowtopgcn", "longer texts, many labels: a graph with topics"),
         _built_in(
             "textgcn",

@@ -9,7 +9,36 @@ from typing import Any
 
 _ENGINE = "topotext.engine."
 
+_REFILED = {
+    ("data", "reading"): "catalogue cells columns copies datasets decoding findings recipes tables writers",
+    ("data.readers", "reading.formats"): (
+        "delimited exports folders grids lines objects parquet rasa sparse_sheets workbooks"
+    ),
+    ("data", "labels"): "edit_log edited_tables edits",
+    ("review", "labelling"): "groups queue selection session",
+    ("models.simplicial", "models.message_passing"): (
+        "batches branches fitting initialisation inputs layers model network pseudo_labels settings words"
+    ),
+}
+"""The modules that kept their names, by the package that they left and the one that they joined."""
+
 _MODULES = {
+    **{f"{old}.{name}": [f"{new}.{name}"] for (old, new), names in _REFILED.items() for name in names.split()},
+    "data.readers.formats": ["reading.open_table"],
+    "data.labels": ["reading.label_cells"],
+    "data.rows": ["reading.row_parser"],
+    "data.labelling": ["inference.file_prediction"],
+    "data.wording": ["wording"],
+    "data.label_names": ["labels.names"],
+    "data.relabelling": ["labels.edit_requests"],
+    "review.labelling": ["labelling.editing"],
+    "records.labelling": ["records.label_queue"],
+    "records.rows": ["records.datasets"],
+    "jobs.rows": ["jobs.run_rows"],
+    "workers.labelling": ["workers.label_queue"],
+    "workers.labelling_client": ["workers.label_queue_client"],
+    "data.readers": ["reading.formats"],
+    "models.simplicial": ["models.message_passing"],
     "config": ["settings"],
     "evaluation": ["inference.evaluation"],
     "predictor": ["inference.predictor"],

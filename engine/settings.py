@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from topotext.engine.errors import InputError
 from topotext.engine.records.complexes import ComplexRule
-from topotext.engine.records.rows import Side
+from topotext.engine.records.datasets import Side
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

@@ -12,11 +12,11 @@ from tests.conftest import themed_rows
 from topotext import engine
 from topotext.app.cli.main import command_line
 from topotext.engine import registry
-from topotext.engine.data.datasets import load_dataset
-from topotext.engine.data.edits import LabelEdits
+from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.preferences import load_preferences
 from topotext.engine.presets import read_config, resolve
 from topotext.engine.presets import stored as stored_settings
+from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.runs import FORMAT
 from topotext.engine.settings import ReadOptions
 

@@ -6,15 +6,18 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = [
-    {"errors", "records", "released"},
+    {"errors", "records", "released", "wording"},
     {"devices", "files", "limits", "processes", "randomness", "settings"},
     {"registry"},
     {"preferences", "presets", "topology"},
-    {"data", "scoring"},
+    {"reading", "scoring"},
+    {"labels"},
+    {"data"},
     {"encoders", "runs"},
     {"inference"},
     {"training"},
     {"models"},
+    {"labelling"},
     {"jobs", "review"},
     {"workers"},
     {"bench", "classifier"},

@@ -16,13 +16,13 @@ from topotext.app.drawing.bars import bar
 from topotext.app.drawing.figures import percent, size
 from topotext.app.drawing.palette import ANSI
 from topotext.app.drawing.text import plain
-from topotext.engine.data import catalogue
 from topotext.engine.data.audit import audit, with_edits
-from topotext.engine.data.datasets import load_dataset
 from topotext.engine.data.statistics import Summary, summarise
-from topotext.engine.data.wording import counted
-from topotext.engine.records.rows import Dataset, Finding
+from topotext.engine.reading import catalogue
+from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.records.datasets import Dataset, Finding
 from topotext.engine.settings import column_names
+from topotext.engine.wording import counted
 
 commands = typer.Typer(help="The catalogue of public data, and the audit of your own.", no_args_is_help=True)
 

@@ -3,9 +3,9 @@
 from topotext.app.cli import options
 from topotext.app.cli.output import print_json, results, warn
 from topotext.app.cli.progress import reporting
-from topotext.engine.data.wording import counted
 from topotext.engine.records.drift import Drift
 from topotext.engine.runs.store import find_run
+from topotext.engine.wording import counted
 
 _SHOWN_LABELS = 10
 _SHOWN_GROUPS = 12

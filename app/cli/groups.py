@@ -10,8 +10,8 @@ from topotext.app.cli.output import print_json, results, say
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.groups import group_table
 from topotext.engine import presets
-from topotext.engine.data.datasets import load_dataset
-from topotext.engine.data.wording import counted
+from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.wording import counted
 
 
 def groups(
@@ -29,7 +29,7 @@ def groups(
     json: options.Json = False,
 ) -> None:
     """Sort the texts into groups, each with its distinctive words and typical texts. It needs no labels."""
-    from topotext.engine.review.groups import group_rows
+    from topotext.engine.labelling.groups import group_rows
 
     settings = presets.resolve({"language": language} | ({"encoder": encoder} if encoder else {})).located()
     with reporting() as report:

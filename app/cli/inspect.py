@@ -10,7 +10,6 @@ from typer import Argument, Option
 
 from topotext.app.cli.options import Device, Force, Json
 from topotext.app.cli.output import print_json, results, say, warn
-from topotext.engine.data.wording import counted
 from topotext.engine.errors import InputError
 from topotext.engine.limits import check_text_length
 from topotext.engine.records.complexes import ComplexRule
@@ -21,6 +20,7 @@ from topotext.engine.runs.protected import check_replaceable, write_output
 from topotext.engine.runs.store import find_run
 from topotext.engine.topology.ablation import AblatedComplex, ablate_named
 from topotext.engine.topology.sentences import Sentences
+from topotext.engine.wording import counted
 
 if TYPE_CHECKING:
     from rich.panel import Panel

@@ -22,16 +22,16 @@ from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import Entry, Kind, case_table
 from topotext.engine import presets
-from topotext.engine.data.wording import counted, listing
 from topotext.engine.errors import InputError
-from topotext.engine.records.review import Case, Suggestion, Suspect
-from topotext.engine.records.rows import Row
-from topotext.engine.review.labelling import (
+from topotext.engine.labelling.editing import (
     edits_for,
     settings_for,
 )
+from topotext.engine.records.datasets import Row
+from topotext.engine.records.review import Case, Suggestion, Suspect
 from topotext.engine.runs.store import LATEST, find_run
 from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.wording import counted, listing
 
 Limit = Annotated[int, Option("--limit", "-n", min=1, metavar="N", help="The most texts to list.")]
 

@@ -25,21 +25,21 @@ from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import Entry, case_table, named
 from topotext.app.drawing.text import plain
-from topotext.engine.data.datasets import load_dataset, load_texts, locate
-from topotext.engine.data.edits import Change, Edit, LabelEdits, describe_change
-from topotext.engine.data.label_names import clean_name, parse_names
-from topotext.engine.data.relabelling import labels_in_use, rename_label, select_rows, stored_edits
-from topotext.engine.data.wording import counted, quoted
-from topotext.engine.data.writers import check_destination
 from topotext.engine.errors import InputError
-from topotext.engine.records.review import Case
-from topotext.engine.records.rows import Row
-from topotext.engine.review.labelling import (
+from topotext.engine.labelling.editing import (
     as_last_read,
     export_edited,
     spell_labels,
 )
+from topotext.engine.labels.edit_requests import labels_in_use, rename_label, select_rows, stored_edits
+from topotext.engine.labels.edits import Change, Edit, LabelEdits, describe_change
+from topotext.engine.labels.names import clean_name, parse_names
+from topotext.engine.reading.datasets import load_dataset, load_texts, locate
+from topotext.engine.reading.writers import check_destination
+from topotext.engine.records.datasets import Row
+from topotext.engine.records.review import Case
 from topotext.engine.runs.protected import check_replaceable
+from topotext.engine.wording import counted, quoted
 
 commands = typer.Typer(help="Find texts to label and labels to fix, and keep the edits.", no_args_is_help=True)
 commands.command()(suggest)

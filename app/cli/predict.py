@@ -12,12 +12,12 @@ import typer
 from topotext.app.cli import options
 from topotext.app.cli.output import print_json, say, warn
 from topotext.app.drawing.text import visible
-from topotext.engine.data.wording import counted
 from topotext.engine.errors import InputError
 from topotext.engine.processes import keep_few_kernels
 from topotext.engine.records.events import Report
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.runs.store import find_run
+from topotext.engine.wording import counted
 
 _SHOWN_CHARACTERS = 200
 
@@ -67,7 +67,7 @@ def predict(
 
     predictions: Iterable[Prediction]
     if file:
-        from topotext.engine.data.labelling import label_file
+        from topotext.engine.inference.file_prediction import label_file
         from topotext.engine.runs.protected import check_replaceable
 
         given = options.read_options(text_column, label_column, label_separator, id_column, encoding)

@@ -11,9 +11,9 @@ from topotext.app.cli.progress import reporting, watch
 from topotext.app.drawing.scores import run_summary
 from topotext.app.drawing.text import plain
 from topotext.engine import presets
-from topotext.engine.data.datasets import source_of
-from topotext.engine.data.label_names import read_names
 from topotext.engine.errors import InputError
+from topotext.engine.labels.names import read_names
+from topotext.engine.reading.datasets import source_of
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.summary import summarise_run
 from topotext.engine.workers.launch import start_training

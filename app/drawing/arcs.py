@@ -12,9 +12,9 @@ from topotext.app.drawing.bars import RISING
 from topotext.app.drawing.canvas import Canvas
 from topotext.app.drawing.palette import Palette, background_tint
 from topotext.app.drawing.pieces import SMALLEST_SCALE, effect_colour, points, shown_word
-from topotext.engine.data.wording import counted
 from topotext.engine.topology.ablation import AblatedComplex, Attributions
 from topotext.engine.topology.neighbourhood import Simplex, is_self_edge
+from topotext.engine.wording import counted
 
 
 class _Pen(NamedTuple):

@@ -15,7 +15,7 @@ from topotext.app.drawing.palette import ANSI, Palette
 from topotext.app.drawing.text import plain, visible
 from topotext.engine.bench.findings import Comparison, Findings, Result, findings_of
 from topotext.engine.bench.store import Benchmark
-from topotext.engine.data.wording import counted
+from topotext.engine.wording import counted
 
 _RESULTS = ("data", "variant", "seeds", "accuracy", "macro-F1", "ECE", "train s", "memory")
 _COMPARISONS = ("data", "what", "points", "95 % interval", "verdict")

@@ -5,10 +5,10 @@ from rich.text import Text
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.pieces import NO_EFFECT, effect_colour, name, shown_word, weight
-from topotext.engine.data.wording import counted
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.topology.ablation import AblatedComplex, Attributions
 from topotext.engine.topology.neighbourhood import Simplex, is_self_edge
+from topotext.engine.wording import counted
 
 
 def complex_title(shape: AblatedComplex, sentence: tuple[int, int] | None = None) -> str:

@@ -13,7 +13,7 @@ from topotext.app.drawing.columns import Column, Columns, widest
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import paragraph, plain
-from topotext.engine.data.edits import Edit
+from topotext.engine.labels.edits import Edit
 from topotext.engine.records.review import Case, Suspect
 
 Kind = Literal["answers", "suspects", "suggestions", "edits"]

@@ -9,8 +9,8 @@ from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.pane_content import PaneContent
 from topotext.app.drawing.pieces import shown_word, weight
 from topotext.app.drawing.text import cut, paragraph, plain
-from topotext.engine.data.wording import counted
 from topotext.engine.records.explanations import CorpusView, TopicShare, WordLink
+from topotext.engine.wording import counted
 
 _LINKS_A_TOPIC = 4
 _SMALLEST_SHARE = 0.03

@@ -6,9 +6,9 @@ from topotext.app.drawing.bars import thin_bar
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import padded, plain
-from topotext.engine.data.wording import counted
 from topotext.engine.records.drift import Drift, Share
 from topotext.engine.records.groups import Group
+from topotext.engine.wording import counted
 
 _MOST_NAME_CELLS = 28
 _FIGURE_CELLS = 31

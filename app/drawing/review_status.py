@@ -6,9 +6,9 @@ from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.pieces import shown_word
 from topotext.app.drawing.text import paragraph, plain, spread
-from topotext.engine.data.wording import counted
 from topotext.engine.records.review import NewLabel, PairedAccuracy, RunComparison
 from topotext.engine.records.scores import Scores
+from topotext.engine.wording import counted
 
 _TEXTS = {"test split": "test text", "validation split": "validation text", "out of fold": "out-of-fold text"}
 _MOST_NEW_LABELS = 2

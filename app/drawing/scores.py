@@ -7,9 +7,9 @@ from rich.text import Text
 
 from topotext.app.drawing.figures import duration, percent, size
 from topotext.app.drawing.text import plain
-from topotext.engine.data.wording import counted
 from topotext.engine.records.scores import Scores
 from topotext.engine.runs.summary import RunSummary
+from topotext.engine.wording import counted
 
 _WORST_PAIRS = 5
 

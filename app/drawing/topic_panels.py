@@ -10,7 +10,7 @@ from topotext.app.drawing.columns import Column, Columns, widest
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import paragraph, plain
-from topotext.engine.records.rows import Row
+from topotext.engine.records.datasets import Row
 from topotext.engine.review.topics import ReadTopic
 
 Weighted = tuple[str, float]

@@ -1,1 +1,1 @@
-"""Files to datasets, and datasets to splits."""
+"""From a dataset and its labels to the splits that a run uses; the audit."""

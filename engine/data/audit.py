@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from topotext.engine.data.copies import text_key
-from topotext.engine.data.edits import LabelEdits
-from topotext.engine.data.findings import ROWS_NAMED, overlap, rare_labels, unscorable_test, unseen_labels
 from topotext.engine.data.leaks import leaks
-from topotext.engine.data.wording import at_rows, counted, listing, quoted
-from topotext.engine.records.rows import Dataset, Finding, Row
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.reading.copies import text_key
+from topotext.engine.reading.findings import ROWS_NAMED, overlap, rare_labels, unscorable_test, unseen_labels
+from topotext.engine.records.datasets import Dataset, Finding, Row
+from topotext.engine.wording import at_rows, counted, listing, quoted
 
 
 def audit(dataset: Dataset) -> list[Finding]:

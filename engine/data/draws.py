@@ -8,9 +8,9 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from math import ceil
 
-from topotext.engine.data.wording import listing
 from topotext.engine.errors import InputError
-from topotext.engine.records.rows import Side
+from topotext.engine.records.datasets import Side
+from topotext.engine.wording import listing
 
 FOLDS = 4
 

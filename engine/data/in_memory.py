@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from topotext.engine import limits
-from topotext.engine.data.label_names import check_names
 from topotext.engine.errors import InputError
-from topotext.engine.records.rows import Row, Side
+from topotext.engine.labels.names import check_names
+from topotext.engine.records.datasets import Row, Side
 from topotext.engine.topology.tokens import clean_text
 
 _SEVERAL = list | tuple | set | frozenset | np.ndarray

@@ -12,9 +12,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from topotext.engine.data.wording import listing, quoted
-from topotext.engine.records.rows import Finding, Row
+from topotext.engine.records.datasets import Finding, Row
 from topotext.engine.topology.tokens import words_of
+from topotext.engine.wording import listing, quoted
 
 PRECISION = 0.95
 """Of the texts with a feature, at least this share must have the label."""

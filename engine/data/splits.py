@@ -7,16 +7,16 @@ from xxhash import xxh3_128
 
 from topotext.engine import limits
 from topotext.engine.data import draws
-from topotext.engine.data.cells import label_key
-from topotext.engine.data.copies import text_key
-from topotext.engine.data.findings import overlap, rare_labels, unscorable_test, unseen_labels
-from topotext.engine.data.label_names import parse_names
 from topotext.engine.data.training_rows import read_training_rows
-from topotext.engine.data.wording import counted, listing, quoted
 from topotext.engine.errors import InputError
+from topotext.engine.labels.names import parse_names
+from topotext.engine.reading.cells import label_key
+from topotext.engine.reading.copies import text_key
+from topotext.engine.reading.findings import overlap, rare_labels, unscorable_test, unseen_labels
+from topotext.engine.records.datasets import Dataset, Finding, Row, Side, Split
 from topotext.engine.records.events import Report
-from topotext.engine.records.rows import Dataset, Finding, Row, Side, Split
 from topotext.engine.settings import Settings
+from topotext.engine.wording import counted, listing, quoted
 
 FOLDS_BELOW = 1_000
 """With fewer labelled rows than this, a tenth is too small to score on."""

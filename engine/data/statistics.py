@@ -6,7 +6,7 @@ from math import ceil
 
 from msgspec import Struct
 
-from topotext.engine.records.rows import Dataset
+from topotext.engine.records.datasets import Dataset
 from topotext.engine.topology.complex import build_skeleton
 from topotext.engine.topology.tokens import words_of
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from topotext.engine import limits
-from topotext.engine.data.cells import label_key
-from topotext.engine.data.copies import plain_form
-from topotext.engine.data.datasets import load_alike, load_dataset, load_texts, source_of
-from topotext.engine.data.edits import LabelEdits, Labels, find_moved_edits
-from topotext.engine.data.label_names import parse_names
-from topotext.engine.data.wording import counted, listing, quoted
 from topotext.engine.errors import InputError
+from topotext.engine.labels.edits import LabelEdits, Labels, find_moved_edits
+from topotext.engine.labels.names import parse_names
+from topotext.engine.reading.cells import label_key
+from topotext.engine.reading.copies import plain_form
+from topotext.engine.reading.datasets import load_alike, load_dataset, load_texts, source_of
+from topotext.engine.records.datasets import Dataset, Finding, Row
 from topotext.engine.records.events import Report
-from topotext.engine.records.rows import Dataset, Finding, Row
 from topotext.engine.settings import ReadOptions, Settings, column_names
+from topotext.engine.wording import counted, listing, quoted
 
 
 class TrainingRows(NamedTuple):

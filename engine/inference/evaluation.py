@@ -5,21 +5,21 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from topotext.engine.data.cells import label_key, number_key
-from topotext.engine.data.copies import plain_form
-from topotext.engine.data.datasets import load_alike
-from topotext.engine.data.findings import ROWS_NAMED, unscorable_test
-from topotext.engine.data.wording import counted, counted_rows, listing, quoted
 from topotext.engine.errors import InputError
+from topotext.engine.reading.cells import label_key, number_key
+from topotext.engine.reading.copies import plain_form
+from topotext.engine.reading.datasets import load_alike
+from topotext.engine.reading.findings import ROWS_NAMED, unscorable_test
+from topotext.engine.records.datasets import Finding, Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.models import Task
-from topotext.engine.records.rows import Finding, Row
 from topotext.engine.records.scores import ScoredBy, Scores
 from topotext.engine.runs import weights
 from topotext.engine.runs.folder import Run
 from topotext.engine.scoring import metrics
 from topotext.engine.scoring.calibration import with_thresholds
 from topotext.engine.settings import ReadOptions
+from topotext.engine.wording import counted, counted_rows, listing, quoted
 
 _TEXTS_PER_STEP = 512
 

@@ -1,6 +1,6 @@
 """Texts to try a run on."""
 
-from topotext.engine.data.datasets import load_dataset
+from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs.folder import Run
 
 

@@ -5,12 +5,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from topotext.engine import presets
-from topotext.engine.data.copies import plain_form
-from topotext.engine.data.datasets import load_texts
 from topotext.engine.errors import InputError
 from topotext.engine.limits import check_row_count
+from topotext.engine.reading.copies import plain_form
+from topotext.engine.reading.datasets import load_texts
+from topotext.engine.records.datasets import Finding, Row, Split
 from topotext.engine.records.events import Report
-from topotext.engine.records.rows import Finding, Row, Split
 from topotext.engine.records.scores import Scores
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import MANIFEST, Run

@@ -17,7 +17,7 @@ from topotext.engine.devices import choose_device, peak_memory
 from topotext.engine.errors import InputError
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import HasTopics, Model, as_model
-from topotext.engine.jobs.rows import RawPredictions, RunRows
+from topotext.engine.jobs.run_rows import RawPredictions, RunRows
 from topotext.engine.jobs.suitability import data_notices
 from topotext.engine.processes import worker_command
 from topotext.engine.randomness import own_generator

@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 
 from topotext.engine import limits
-from topotext.engine.data.wording import counted
 from topotext.engine.runs.description import ModelDescription, describe_model
 from topotext.engine.runs.folder import ENCODER, Run
 from topotext.engine.runs.weights import read_policy
+from topotext.engine.wording import counted
 
 _HOW_SCORED = {
     "test split": "on a test split that the model did not train on",

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from topotext.engine.records.rows import Row
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.scores import ScoredBy
 
 ThresholdSetting = Literal["min_confidence", "min_familiarity"]

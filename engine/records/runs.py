@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
 
-from topotext.engine.records.rows import Finding
+from topotext.engine.records.datasets import Finding
 
 if TYPE_CHECKING:
     from topotext.engine.records.models import Task

@@ -1,1 +1,1 @@
-"""From a finished run to its mistakes, the labels that look wrong, and the texts most worth labelling."""
+"""A finished run's mistakes, suspect labels, drift and comparison with another."""

@@ -13,27 +13,27 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from topotext.engine import presets
-from topotext.engine.data.columns import find_text_columns
-from topotext.engine.data.copies import text_key
-from topotext.engine.data.datasets import locate
-from topotext.engine.data.readers.formats import open_table
-from topotext.engine.data.rows import row_text
-from topotext.engine.data.wording import counted
 from topotext.engine.errors import InputError
 from topotext.engine.inference.predictor import Predictor
+from topotext.engine.labelling.groups import find_groups
+from topotext.engine.reading.columns import find_text_columns
+from topotext.engine.reading.copies import text_key
+from topotext.engine.reading.datasets import locate
+from topotext.engine.reading.open_table import open_table
+from topotext.engine.reading.row_parser import row_text
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.drift import Drift, Share
 from topotext.engine.records.events import Report
 from topotext.engine.records.groups import Group
 from topotext.engine.records.predictions import Reason
-from topotext.engine.records.rows import Row
 from topotext.engine.records.scores import Metrics
-from topotext.engine.review.groups import find_groups
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.store import list_runs
 from topotext.engine.runs.weights import read_held_out
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.topology.tokens import clean_text
+from topotext.engine.wording import counted
 
 SIGNIFICANCE = 0.01
 """The chance of a false alarm, over all of the tests together."""

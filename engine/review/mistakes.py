@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
+from topotext.engine.records.datasets import Side
 from topotext.engine.records.review import Case, ReliabilityBin, ThresholdResult, ThresholdSetting
-from topotext.engine.records.rows import Side
 from topotext.engine.records.scores import ScoredBy
 from topotext.engine.review.run_predictions import RunPredictions, case_fields
 from topotext.engine.scoring.metrics import confusion_cells, reliability

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from topotext.engine.errors import InputError
+from topotext.engine.records.datasets import Row, Side
 from topotext.engine.records.models import Task
-from topotext.engine.records.rows import Row, Side
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import Answers, read_answers, read_policy
 from topotext.engine.scoring.policy import Policy

@@ -5,18 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
-from topotext.engine.data.copies import text_key
-from topotext.engine.data.edits import LabelEdits
 from topotext.engine.inference.predictor import Predictor
+from topotext.engine.labelling.queue import LabellingQueue
+from topotext.engine.labelling.selection import Selector, uncertainty_weights
+from topotext.engine.labelling.session import LabellingSession
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.reading.copies import text_key
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
-from topotext.engine.records.labelling import FileSuggestions
+from topotext.engine.records.label_queue import FileSuggestions
 from topotext.engine.records.models import Task
 from topotext.engine.records.review import Suggestion, Suggestions
-from topotext.engine.records.rows import Row
-from topotext.engine.review.queue import LabellingQueue
 from topotext.engine.review.run_predictions import RunPredictions, case_fields
-from topotext.engine.review.selection import Selector, uncertainty_weights
-from topotext.engine.review.session import LabellingSession
 from topotext.engine.runs.folder import Run
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.settings import Settings

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from topotext.engine.data.edits import Edit, LabelEdits
+from topotext.engine.labels.edits import Edit, LabelEdits
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import Case, ConfusedPair, ReliabilityBin, ThresholdResult
-from topotext.engine.records.rows import Row
 from topotext.engine.records.runs import Manifest
 from topotext.engine.records.scores import Scores
 from topotext.engine.review.confusion import worst_first, worst_pairs

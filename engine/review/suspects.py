@@ -3,12 +3,12 @@
 import numpy as np
 from msgspec.structs import replace
 
-from topotext.engine.data.copies import text_key
-from topotext.engine.data.edits import LabelEdits
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.reading.copies import text_key
+from topotext.engine.records.datasets import Row, Side
 from topotext.engine.records.events import Report
 from topotext.engine.records.models import Task
 from topotext.engine.records.review import Suspect, Suspects
-from topotext.engine.records.rows import Row, Side
 from topotext.engine.review.leave_one_out import leave_one_out_probabilities
 from topotext.engine.review.run_predictions import RunPredictions, case_fields
 from topotext.engine.scoring.metrics import targets_of

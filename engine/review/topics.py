@@ -4,7 +4,7 @@ from statistics import fmean
 
 from msgspec import Struct
 
-from topotext.engine.records.rows import Row
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.topics import Topic
 from topotext.engine.runs.folder import Run
 

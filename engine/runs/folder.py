@@ -12,8 +12,8 @@ import msgspec
 from topotext.engine import presets
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import Versioned, check_format, is_locked, replacing, write_atomically
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Ended, Failed, Queued
-from topotext.engine.records.rows import Row
 from topotext.engine.records.runs import FORMAT, Manifest, Status
 from topotext.engine.records.scores import Metrics
 from topotext.engine.records.topics import Topic

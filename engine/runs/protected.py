@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from topotext.engine.data.edit_log import edited_sources
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import replacing
+from topotext.engine.labels.edit_log import edited_sources
 from topotext.engine.presets import read_config
 from topotext.engine.runs.folder import CONTENTS, MANIFEST, SETTINGS, Run
 from topotext.engine.runs.store import list_runs

@@ -15,7 +15,7 @@ import xxhash
 
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import data_home, typed_path, write_atomically
-from topotext.engine.records.rows import Side, Split
+from topotext.engine.records.datasets import Side, Split
 from topotext.engine.records.runs import LIVE, Manifest
 from topotext.engine.runs.folder import CONTENTS, MANIFEST, Run
 from topotext.engine.settings import Settings

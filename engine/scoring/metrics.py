@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.models import Task
-from topotext.engine.records.rows import Row
 from topotext.engine.records.scores import LabelScore, ScoredBy, Scores
 from topotext.engine.scoring.policy import Policy
 

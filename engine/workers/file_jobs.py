@@ -67,7 +67,7 @@ def _in_worker(run: Run, data: str, options: ReadOptions, report: Report, *out: 
 
 
 def _label(run: Run, data: str, options: ReadOptions, out: Path, report: Report) -> Labelled:
-    from topotext.engine.data.labelling import label_file
+    from topotext.engine.inference.file_prediction import label_file
     from topotext.engine.inference.predictor import Predictor
 
     counts = Labelled()

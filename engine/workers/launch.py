@@ -8,8 +8,8 @@ from pathlib import Path
 
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.processes import start_detached, worker_command
+from topotext.engine.records.datasets import Split
 from topotext.engine.records.events import Failed, Report
-from topotext.engine.records.rows import Split
 from topotext.engine.records.runs import LIVE
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import STOP, WORKER_LOG, Run

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.conftest import FILLERS, THEMES
-from topotext.engine.review.queue import LabellingQueue
+from topotext.engine.labelling.queue import LabellingQueue
 
 WORDS = [word for theme in THEMES.values() for word in theme] + FILLERS
 

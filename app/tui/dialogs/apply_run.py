@@ -21,7 +21,6 @@ from topotext.app.tui.messages import LabelTexts
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.job_bar import JobBar
-from topotext.engine.data.wording import counted
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import ASSETS, typed_path
 from topotext.engine.preferences import load_preferences
@@ -29,6 +28,7 @@ from topotext.engine.review.drift import labelling_settings
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.protected import why_protected
 from topotext.engine.settings import ReadOptions
+from topotext.engine.wording import counted
 from topotext.engine.workers.file_jobs import Compared, drift_in_worker, label_in_worker
 
 

@@ -15,12 +15,12 @@ from topotext.app.tui.dialogs.choose import Choose
 from topotext.app.tui.dialogs.pick_labels import new_label_option, search_labels
 from topotext.app.tui.messages import ShowError
 from topotext.app.tui.widgets.review.listing import Listing
-from topotext.engine.data.cells import label_key
-from topotext.engine.data.edits import LabelEdits
-from topotext.engine.data.wording import counted, quoted
 from topotext.engine.errors import TopotextError
-from topotext.engine.records.rows import Row
-from topotext.engine.review.labelling import label_rows
+from topotext.engine.labelling.editing import label_rows
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.reading.cells import label_key
+from topotext.engine.records.datasets import Row
+from topotext.engine.wording import counted, quoted
 
 _FEW = 5
 

@@ -9,10 +9,10 @@ from textual.widgets import OptionList, Static
 
 from topotext.app.drawing.text import plain
 from topotext.app.tui.dialogs.base import Dialog
-from topotext.engine.data.edits import LabelEdits
-from topotext.engine.data.wording import counted, quoted
-from topotext.engine.review.labelling import count_labels
+from topotext.engine.labelling.editing import count_labels
+from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.settings import Settings
+from topotext.engine.wording import counted, quoted
 
 
 class MergeLabels(Dialog[str | None]):

@@ -12,7 +12,7 @@ from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import padded, plain
 from topotext.app.tui.dialogs.choose import Choose
-from topotext.engine.data.cells import label_key
+from topotext.engine.reading.cells import label_key
 
 
 def search_labels(typed: str, labels: Sequence[str]) -> list[str]:

@@ -20,9 +20,9 @@ from topotext.app.tui.widgets.dataset_view import DatasetView
 from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.app.tui.widgets.source_list import BROWSE, SourceList
 from topotext.engine import preferences
-from topotext.engine.data import catalogue
-from topotext.engine.data.datasets import list_columns, load_dataset, locate, source_of
 from topotext.engine.errors import InputError, as_topotext_error
+from topotext.engine.reading import catalogue
+from topotext.engine.reading.datasets import list_columns, load_dataset, locate, source_of
 from topotext.engine.settings import ReadOptions
 
 _SAMPLE = "Support messages, model-written and model-labelled."
@@ -112,7 +112,7 @@ class DataScreen(ExplorerScreen):
             self.post_message(ChooseData(self._source, self._options))
 
     def action_label_texts(self) -> None:
-        from topotext.engine.review.labelling import settings_for
+        from topotext.engine.labelling.editing import settings_for
 
         self.post_message(LabelTexts(settings_for(self._source, self._options)))
 

@@ -13,7 +13,7 @@ from textual.containers import Vertical
 from textual.widgets import ContentSwitcher, Tab, Tabs
 
 from topotext.app.drawing.figures import amount, duration
-from topotext.app.drawing.labelling import progress_summary
+from topotext.app.drawing.label_screen import progress_summary
 from topotext.app.drawing.run_status import progress_line
 from topotext.app.drawing.text import plain
 from topotext.app.tui.dialogs import Prompt
@@ -21,16 +21,16 @@ from topotext.app.tui.messages import LabelTexts, SetUpTraining
 from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.label.groups import GroupsView
-from topotext.app.tui.widgets.label.labels import LabelsView
+from topotext.app.tui.widgets.label.label_list import LabelsView
 from topotext.app.tui.widgets.label.texts import TextsView
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.engine.errors import TopotextError, as_topotext_error
+from topotext.engine.labelling.editing import settings_for
+from topotext.engine.labelling.session import LabellingSession
 from topotext.engine.records.events import Progress
-from topotext.engine.records.labelling import Update, Working
-from topotext.engine.review.labelling import settings_for
-from topotext.engine.review.session import LabellingSession
+from topotext.engine.records.label_queue import Update, Working
 from topotext.engine.settings import Settings
-from topotext.engine.workers.labelling_client import follow_labelling
+from topotext.engine.workers.label_queue_client import follow_labelling
 
 _VIEWS = ("groups", "texts", "labels")
 

@@ -31,15 +31,15 @@ from topotext.app.tui.widgets.review.panel import Panel
 from topotext.app.tui.widgets.review.retraining import Retraining
 from topotext.app.tui.widgets.review.suspect_list import SuspectList
 from topotext.app.tui.widgets.review.views import WITHOUT_TEXTS, ConfidenceView, ConfusionView, ScoresView, View
-from topotext.engine.data.edits import LabelEdits, describe_change
-from topotext.engine.data.wording import counted, quoted
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import typed_path
+from topotext.engine.labelling.editing import export_edited, known_labels, no_dataset, spell_labels
+from topotext.engine.labels.edits import LabelEdits, describe_change
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import RunComparison
-from topotext.engine.records.rows import Row
-from topotext.engine.review.labelling import export_edited, known_labels, no_dataset, spell_labels
 from topotext.engine.runs.folder import METRICS, Run
 from topotext.engine.runs.protected import why_protected
+from topotext.engine.wording import counted, quoted
 
 if TYPE_CHECKING:
     from topotext.engine.review.summary import Summary

@@ -18,12 +18,12 @@ from topotext.app.tui.widgets.filter_line import FilterLine
 from topotext.app.tui.widgets.run_comparison import RunComparison
 from topotext.app.tui.widgets.run_table import COLUMNS, RunTable
 from topotext.app.tui.widgets.tab_strip import TABS
-from topotext.engine.data.wording import counted
 from topotext.engine.errors import InputError
 from topotext.engine.files import typed_path
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.overview import RunSnapshot
+from topotext.engine.wording import counted
 
 
 class RunsScreen(ExplorerScreen):

@@ -27,11 +27,11 @@ from topotext.app.tui.screens.run_reader import RunReader
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.review.listing import Listing
 from topotext.app.tui.widgets.review.panel import Panel
-from topotext.engine.data.wording import counted
 from topotext.engine.errors import InputError
-from topotext.engine.records.rows import Row
+from topotext.engine.records.datasets import Row
 from topotext.engine.review.topics import ReadTopic, distinct_share, mean_coherence, read_topics, topic_ranking_highest
 from topotext.engine.runs.folder import TOPICS, Run
+from topotext.engine.wording import counted
 
 _ORDERS: dict[str, Callable[[ReadTopic], float]] = {
     "largest first": lambda each: -each.topic.share,

@@ -14,7 +14,7 @@ from topotext.app.drawing.text import padded, plain
 from topotext.app.tui.messages import InspectText
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.list_keys import LIST_KEYS
-from topotext.engine.records.rows import Row
+from topotext.engine.records.datasets import Row
 
 _ROWS_MEASURED = 2_000
 

@@ -10,8 +10,8 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from topotext.app.drawing.text import plain
-from topotext.engine.data import catalogue
 from topotext.engine.preferences import load_preferences
+from topotext.engine.reading import catalogue
 
 BROWSE = "browse"
 """The entry that opens the file browser. A file's source is an absolute path, so none is called this."""

@@ -16,7 +16,7 @@ from tokenizers import Tokenizer
 from topotext.engine.models.baselines.linear import probabilities_of
 from topotext.engine.models.distilled.features import Features, Vocabulary
 from topotext.engine.models.distilled.static_vectors import StaticVectors
-from topotext.engine.models.simplicial.settings import ScnSettings
+from topotext.engine.models.message_passing.settings import ScnSettings
 from topotext.engine.models.sparse_rows import unit_rows
 from topotext.engine.records.complexes import Edge, Piece, Word
 from topotext.engine.records.explanations import Explanation

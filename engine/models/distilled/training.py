@@ -121,7 +121,7 @@ class TrainableLinearScn(LinearScn):
     def _static_vectors(self, vocabulary: Sequence[str], trainer: Trainer) -> StaticVectors | None:
         settings = self.settings
         if file := settings.word_vector_file:
-            from topotext.engine.models.simplicial.words import read_vector_file
+            from topotext.engine.models.message_passing.words import read_vector_file
 
             words, table = read_vector_file(file, vocabulary)
             assert isinstance(words, list)

@@ -12,7 +12,7 @@ from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.models.matching.features import SENTENCE, Featurizer
 from topotext.engine.models.matching.matches import add_matches
 from topotext.engine.models.matching.states import StateReader, TextStates
-from topotext.engine.models.simplicial.settings import CscnSettings, ScnSettings
+from topotext.engine.models.message_passing.settings import CscnSettings, ScnSettings
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import Explanation, Neighbour, TokenAttention
 from topotext.engine.records.models import ModelOutput, State, Task

@@ -16,7 +16,7 @@ from topotext.engine.models.matching.ridge import INTERCEPT, NAME_RIDGE, RIDGE, 
 from topotext.engine.models.matching.self_training import SelfTraining
 from topotext.engine.models.matching.stacking import Stacker
 from topotext.engine.models.matching.states import StateReader
-from topotext.engine.models.simplicial.settings import CscnSettings, ScnSettings
+from topotext.engine.models.message_passing.settings import CscnSettings, ScnSettings
 from topotext.engine.records.events import Report
 from topotext.engine.scoring.policy import to_probabilities
 

@@ -4,7 +4,7 @@ import re
 
 from topotext.engine.encoders import source
 from topotext.engine.encoders.encoder import Encoder
-from topotext.engine.models.simplicial.settings import CscnSettings, ScnSettings
+from topotext.engine.models.message_passing.settings import CscnSettings, ScnSettings
 from topotext.engine.records.events import Report
 
 # Each kernel's first weight, by the dimension of the pieces that it compares.

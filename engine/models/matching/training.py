@@ -19,7 +19,7 @@ from topotext.engine.models.matching.ridge import INTERCEPT, KernelWeights, nyst
 from topotext.engine.models.matching.self_training import SelfTraining
 from topotext.engine.models.matching.stacking import Stacker, combine
 from topotext.engine.models.matching.states import TextStates
-from topotext.engine.models.simplicial.settings import CscnSettings
+from topotext.engine.models.message_passing.settings import CscnSettings
 from topotext.engine.records.models import State, TrainingData
 from topotext.engine.scoring.metrics import log_loss
 from topotext.engine.topology.tokens import words_of

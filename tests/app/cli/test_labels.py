@@ -10,7 +10,7 @@ import pytest
 from tests.app.word_learner import word_queue
 from tests.conftest import themed_rows
 from tests.engine.review.staged import WRONG, several_labels, staged_run, tickets
-from topotext.engine.review.queue import LabellingQueue
+from topotext.engine.labelling.queue import LabellingQueue
 from topotext.engine.runs import folder
 
 REFUND, COURIER = WRONG

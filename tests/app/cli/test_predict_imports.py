@@ -9,7 +9,8 @@ sys.modules.update(dict.fromkeys(["torch", "transformers", "textual", "sklearn",
 from topotext.app.cli.main import command_line
 predict = lambda *arguments: command_line(["predict"])(["predict", "run", *arguments], standalone_mode=False)
 predict("my parcel is late")
-assert not {"topotext.engine.data.labelling", "topotext.engine.workers", "rich.progress"} & sys.modules.keys()
+heavy = {"topotext.engine.inference.file_prediction", "topotext.engine.workers", "rich.progress"}
+assert not heavy & sys.modules.keys()
 predict("--file", "new.csv", "--out", "out.csv")
 """
 

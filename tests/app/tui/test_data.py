@@ -9,8 +9,8 @@ from tests.app.tui.conftest import SIZES, errors, see, shown, until
 from tests.app.tui.made_runs import HOSTILE
 from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
-from topotext.engine.data import catalogue
 from topotext.engine.preferences import load_preferences
+from topotext.engine.reading import catalogue
 
 
 def write_csv(path, rows):

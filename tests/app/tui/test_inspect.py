@@ -12,8 +12,8 @@ from tests.app.word_model import LABELS, WordInspector
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import InspectText
 from topotext.engine.presets import resolve
+from topotext.engine.records.datasets import Row, Split
 from topotext.engine.records.events import Ended
-from topotext.engine.records.rows import Row, Split
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import WEIGHTS
 from topotext.engine.topology.tokens import words_of

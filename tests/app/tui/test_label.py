@@ -11,9 +11,9 @@ from tests.app.tui.made_runs import HOSTILE
 from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import LabelTexts
-from topotext.engine.data.edits import LabelEdits
+from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.presets import resolve
-from topotext.engine.workers.labelling_client import follow_labelling
+from topotext.engine.workers.label_queue_client import follow_labelling
 
 TRUTH = dict(themed_rows(20))
 

@@ -9,8 +9,8 @@ from textual.events import Key
 from tests.app.tui.conftest import SIZES, errors, shown, until
 from tests.engine.review.staged import WRONG, many_labels, several_labels, staged_run, tickets
 from topotext.app.tui.app import TopotextApp
-from topotext.engine.data.edits import LabelEdits
-from topotext.engine.records.rows import Row
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.records.datasets import Row
 from topotext.engine.runs import folder, store
 from topotext.engine.runs.weights import read_policy
 

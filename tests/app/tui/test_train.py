@@ -10,8 +10,8 @@ from tests.app.tui.made_runs import HOSTILE, curve, epoch, make_run
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import WatchRun
 from topotext.app.tui.screens import train
+from topotext.engine.records.datasets import Finding
 from topotext.engine.records.events import Ended, Failed, Notice, Progress, Queued, Stage
-from topotext.engine.records.rows import Finding
 from topotext.engine.runs import folder, store
 from topotext.engine.runs.eventlog import Follower
 from topotext.engine.workers.training import queue_lock

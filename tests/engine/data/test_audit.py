@@ -4,8 +4,8 @@ import pytest
 
 from topotext.engine.data import leaks
 from topotext.engine.data.audit import audit
-from topotext.engine.data.datasets import load_dataset
-from topotext.engine.records.rows import Dataset, Row
+from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.records.datasets import Dataset, Row
 
 WORDS = [first + second for first in ("ba", "ko", "mi", "tu", "re", "so") for second in ("n", "l", "dar", "pe", "x")]
 

@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from topotext.engine import limits
-from topotext.engine.data.edits import LabelEdits
 from topotext.engine.data.splits import prepare_split, split_rows
 from topotext.engine.errors import InputError
-from topotext.engine.records.rows import Dataset, Row
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.settings import Settings
 
 

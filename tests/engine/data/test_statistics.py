@@ -1,6 +1,6 @@
 from topotext.engine.data import statistics
 from topotext.engine.data.statistics import summarise
-from topotext.engine.records.rows import Dataset, Row
+from topotext.engine.records.datasets import Dataset, Row
 
 
 def summary(*rows):

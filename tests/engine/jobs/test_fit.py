@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from tests.conftest import THEMES, themed_rows
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.jobs.fit import train_run
-from topotext.engine.jobs.rows import RawPredictions
+from topotext.engine.jobs.run_rows import RawPredictions
 from topotext.engine.records.events import Epoch, Stage
 from topotext.engine.runs.eventlog import EventLog
 from topotext.engine.runs.folder import STOP, WEIGHTS

@@ -3,8 +3,8 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics as reference
 
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.models import Task
-from topotext.engine.records.rows import Row
 from topotext.engine.scoring import metrics
 from topotext.engine.scoring.calibration import fit_policy
 from topotext.engine.scoring.policy import Policy

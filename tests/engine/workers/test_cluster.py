@@ -15,7 +15,7 @@ from tests.conftest import themed_rows
 from topotext.engine.bench.plan import make_plan
 from topotext.engine.bench.store import Benchmark
 from topotext.engine.bench.trials import run_benchmark
-from topotext.engine.data import labelling
+from topotext.engine.inference import file_prediction as labelling
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.runs import store
 from topotext.engine.workers import cluster as clusters

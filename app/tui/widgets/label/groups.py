@@ -6,18 +6,18 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 
-from topotext.app.drawing import labelling as drawing
-from topotext.app.drawing.labelling import GroupLine
+from topotext.app.drawing import label_screen as drawing
+from topotext.app.drawing.label_screen import GroupLine
 from topotext.app.drawing.text import plain
 from topotext.app.tui.dialogs import Choose
 from topotext.app.tui.dialogs.label_rows import LabelRows
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.review.listing import Listing
 from topotext.app.tui.widgets.review.panel import Panel
-from topotext.engine.data.wording import counted, quoted
 from topotext.engine.errors import InputError
-from topotext.engine.records.labelling import TextGroup
-from topotext.engine.review.groups import EXAMPLES, FEWEST_TEXTS
+from topotext.engine.labelling.groups import EXAMPLES, FEWEST_TEXTS
+from topotext.engine.records.label_queue import TextGroup
+from topotext.engine.wording import counted, quoted
 
 _PREVIEWED = 30
 

@@ -10,15 +10,15 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 
-from topotext.app.drawing import labelling as drawing
+from topotext.app.drawing import label_screen as drawing
 from topotext.app.drawing.cases import Entry, named
 from topotext.app.drawing.text import paragraph, plain
 from topotext.app.tui.dialogs import Prompt
 from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.review.panel import Panel
-from topotext.engine.data.wording import counted, quoted
 from topotext.engine.records.review import Case
+from topotext.engine.wording import counted, quoted
 
 _REACTION_SECONDS = 0.5
 """After a text has been on screen for this long, a key may be on its way, so its guesses keep their digits."""

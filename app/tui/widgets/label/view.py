@@ -11,7 +11,7 @@ from textual.screen import ModalScreen
 from topotext.app.tui.messages import ShowError
 from topotext.app.tui.state import ExplorerApp
 from topotext.engine.errors import TopotextError
-from topotext.engine.review.session import LabellingSession
+from topotext.engine.labelling.session import LabellingSession
 
 Answer = TypeVar("Answer")
 

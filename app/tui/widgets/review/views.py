@@ -15,9 +15,9 @@ from topotext.app.drawing.text import paragraph
 from topotext.app.tui.widgets.review.listing import Listing
 from topotext.app.tui.widgets.review.matrix import MatrixListing
 from topotext.app.tui.widgets.review.panel import Panel
-from topotext.engine.data.wording import counted
 from topotext.engine.records.review import Case, ConfusedPair, ThresholdResult
 from topotext.engine.records.scores import LabelScore
+from topotext.engine.wording import counted
 
 if TYPE_CHECKING:
     from topotext.engine.review.summary import Summary

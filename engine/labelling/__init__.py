@@ -1,0 +1,1 @@
+"""Labelling with no run: groups of texts, and the queue that chooses the next one."""

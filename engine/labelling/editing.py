@@ -1,0 +1,113 @@
+"""What the command line and the explorer do with label edits: find the row, spell the labels, export the data."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import asdict, replace
+
+from topotext.engine.data.training_rows import read_training_rows
+from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.labels.edited_tables import edited_cells
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.presets import resolve
+from topotext.engine.reading.cells import label_key
+from topotext.engine.reading.datasets import dataset_of, locate, source_of
+from topotext.engine.reading.open_table import open_table
+from topotext.engine.reading.writers import check_destination, writing
+from topotext.engine.records.datasets import Dataset, Row
+from topotext.engine.records.events import Report
+from topotext.engine.runs.store import list_runs
+from topotext.engine.settings import ReadOptions, Settings
+
+
+class Exported(NamedTuple):
+    rows: int
+    applied: int
+    unmatched: int
+
+
+def edits_for(settings: Settings) -> LabelEdits | None:
+    """A run trained from Python has no dataset for edits to belong to."""
+    return LabelEdits(settings.data) if settings.data else None
+
+
+def load_all_rows(settings: Settings, report: Report | None = None) -> Dataset:
+    """The rows of every file that a training would read, before the edits of the first, which reach them all."""
+    return read_training_rows(replace(settings, edits=True), report).whole
+
+
+def count_labels(settings: Settings) -> Counter[str]:
+    """The rows of each label, with the edits applied."""
+    dataset = load_all_rows(settings)
+    return Counter(label for row in LabelEdits(dataset.source).apply(dataset)[0].rows for label in row.labels or ())
+
+
+def filter_rows(rows: Sequence[Row], typed: str, lines: Iterable[int] | None = None) -> list[Row]:
+    """Those whose text or label contains `typed`, in any case, and which are on one of the `lines`."""
+    wanted, kept = typed.strip().casefold(), None if lines is None else set(lines)
+    return [
+        row
+        for row in rows
+        if (kept is None or row.line in kept)
+        and any(wanted in part.casefold() for part in (row.text, *(row.labels or ())))
+    ]
+
+
+def label_rows(edits: LabelEdits, rows: Sequence[Row], label: str, multi_label: bool) -> int:
+    """Label the rows that are not blank in one step, and count them. With several labels a text, this one is added."""
+    pairs = [(row, (label, *(row.labels or ())) if multi_label else (label,)) for row in rows if row.text.strip()]
+    return len((edits.set_many(pairs, origin="bulk") if pairs else edits.add_names({label: ""})).edits)
+
+
+def settings_for(data: str, options: ReadOptions) -> Settings:
+    """The default model's, on this data."""
+    return resolve({"data": source_of(data)} | {key: value for key, value in asdict(options).items() if value})
+
+
+def as_last_read(data: str, given: ReadOptions) -> ReadOptions:
+    """The options given, and for the rest those of the newest run on this data, so that an edit meets its labels."""
+    source = source_of(data)
+    for run, manifest in list_runs():
+        with suppress(TopotextError):
+            if manifest.benchmark is None and (settings := run.settings()).data == source:
+                named = {key: value for key, value in asdict(given).items() if value not in (None, ())}
+                return replace(settings.read_options(), **named)
+    return given
+
+
+def no_dataset(name: str) -> InputError:
+    cause = f"{name} was trained from Python, so there is no dataset to keep label edits for."
+    return InputError("Run has no data file", cause, "Fix the labels where they came from, or train from a file.")
+
+
+def known_labels(own: Iterable[str], edits: LabelEdits, since: float = 0.0) -> list[str]:
+    """A dataset's labels, or those of a run that was made at the time `since`, as renamed, and any that edits added."""
+    added = (label for edit in edits.current() for label in edit.labels or ())
+    return sorted({*(edits.renamed(tuple(own), since) or ()), *edits.names(), *added})
+
+
+def spell_labels(typed: Iterable[str], known: Iterable[str], multi_label: bool) -> tuple[str, ...]:
+    """A label that differs from a known one only in case or spacing is that one. Any other is new."""
+    spellings = {label_key(label): label for label in known}
+    labels = tuple(sorted({spellings.setdefault(label_key(name), name.strip()) for name in typed}))
+    if not multi_label and len(labels) != 1:
+        cause = f"Each text of this dataset has one label, and {len(labels)} were given."
+        raise InputError("One label needed", cause, "Give one, in quotes if it has spaces, or see --label-separator.")
+    return labels
+
+
+def export_edited(data: str, options: ReadOptions, out: Path) -> Exported:
+    """Write the data with its edits and all its other columns."""
+    path = locate(data)
+    check_destination(out, path)
+    table = open_table(path, options)
+    dataset = dataset_of(table, path, source_of(data), options)
+    edited, applied, unmatched = LabelEdits(dataset.source).apply(dataset)
+    columns, rows = edited_cells(table, edited, options.label_separator)
+    with writing(out, columns, table.from_spreadsheet, table.semicolons) as write:
+        for cells in rows:
+            write(cells)
+    return Exported(len(edited.rows), applied, len(unmatched))

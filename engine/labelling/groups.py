@@ -1,0 +1,231 @@
+"""Sorting texts into groups with no labels: k-means on sentence vectors, and the words that set each group apart."""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import zip_longest
+
+import numpy as np
+
+from topotext.engine.errors import InputError
+from topotext.engine.reading.copies import text_key
+from topotext.engine.records.datasets import Row
+from topotext.engine.records.events import Report
+from topotext.engine.records.groups import Group
+from topotext.engine.settings import Settings
+from topotext.engine.topology.vocabulary import Vocabulary
+from topotext.engine.wording import counted
+
+FEWEST_TEXTS = 10
+MOST_GROUPS = 1_000
+EXAMPLES = 5
+_WORDS = 6
+_USUAL_MOST_GROUPS = 60
+_MOST_ENCODED = 20_000
+_MOST_ENCODED_CHARACTERS = 2_000_000
+_CHARACTERS_READ = 1_000
+_TEXTS_A_CHUNK = 20_000
+_DIMENSIONS = 64
+_ITERATIONS = 30
+
+
+def group_rows(
+    rows: Sequence[Row], settings: Settings, count: int | None = None, report: Report | None = None
+) -> list[Group]:
+    """The groups of a file's rows, largest first. Blank rows are in none, and copies of a text are in one."""
+    from topotext.engine.encoders.encoder import Encoder
+
+    copies = distinct_texts(rows)
+    texts = [rows[places[0]].text for places in copies]
+    check_groups(len(texts), count)
+    sample = texts[: max(sample_size(texts, _MOST_ENCODED, _MOST_ENCODED_CHARACTERS), count or 0)]
+    vectors = Encoder.open(settings, "cpu", report).encode(sample, report)
+    return _as_records(Grouping(texts, vectors, count, settings.language, report=report), rows, copies)
+
+
+def find_groups(
+    rows: Sequence[Row],
+    vectors: np.ndarray,
+    count: int | None = None,
+    language: str = "english",
+    background: Sequence[str] = (),
+) -> list[Group]:
+    """As `group_rows`, for rows whose vectors are at hand. Too few texts to sort are one group.
+
+    A group's words set it apart from the other groups and from the `background` texts.
+    """
+    copies = distinct_texts(rows)
+    if not copies:
+        return []
+    firsts = [places[0] for places in copies]
+    count = 1 if len(copies) < FEWEST_TEXTS else count and min(count, len(copies))
+    grouping = Grouping([rows[place].text for place in firsts], vectors[firsts], count, language, background)
+    return _as_records(grouping, rows, copies)
+
+
+def distinct_texts(rows: Sequence[Row]) -> list[list[int]]:
+    """For each text that is not blank, the indices of its copies. They are in hash order, so any start is a sample."""
+    copies: dict[int, list[int]] = {}
+    for place, row in enumerate(rows):
+        if row.text.strip():
+            copies.setdefault(text_key(row.text), []).append(place)
+    return [copies[key] for key in sorted(copies)]
+
+
+def sample_size(texts: Sequence[str], most_texts: int, most_characters: int) -> int:
+    """How many of the first texts can be encoded within both bounds."""
+    characters = np.cumsum([min(len(text), _CHARACTERS_READ) for text in texts[:most_texts]])
+    return int(np.searchsorted(characters, most_characters, side="right"))
+
+
+def check_groups(texts: int, count: int | None = None) -> None:
+    if texts < FEWEST_TEXTS:
+        cause = f"The data has {counted(texts, 'different text')}, and grouping needs at least {FEWEST_TEXTS}."
+        raise InputError("Too few texts to group", cause, "Add more texts, or label these one by one.")
+    if count is not None and not 1 <= count <= (most := min(texts, MOST_GROUPS)):
+        cause = f"{counted(texts, 'different text')} can be sorted into 1 to {most:,} groups, not {count:,}."
+        raise InputError("Cannot make that many groups", cause, "Give a smaller --count, or leave it out.")
+
+
+class Grouping:
+    """Different texts in groups, which can be merged, split and dropped.
+
+    Only the first texts need have vectors. The others follow them, through a linear classifier on their words.
+    """
+
+    def __init__(
+        self,
+        texts: Sequence[str],
+        vectors: np.ndarray,
+        count: int | None = None,
+        language: str = "english",
+        background: Sequence[str] = (),
+        report: Report | None = None,
+    ) -> None:
+        self.texts = texts
+        self._vectors = _reduced(vectors)
+        self._language, self._background = language, background
+        # Too many groups are better than too few: giving two of them one name is quicker than splitting one.
+        count = count or max(2, min(round(math.sqrt(len(texts))), len(texts) // EXAMPLES, _USUAL_MOST_GROUPS))
+        self.members = sorted(self._divide(np.arange(len(texts)), count, report), key=len, reverse=True)
+        """Each group's indices into `texts`, the most typical first."""
+
+    def split(self, group: int) -> None:
+        """Into two, which take its place. A group with a single encoded text stays as it is."""
+        self.members[group : group + 1] = sorted(self._divide(np.sort(self.members[group]), 2), key=len, reverse=True)
+
+    def merge(self, group: int, other: int) -> None:
+        """The result takes the place of `group`, with the typical texts of both first."""
+        if group != other:
+            pairs = zip_longest(self.members[group].tolist(), self.members[other].tolist())
+            self.members[group] = np.array([index for pair in pairs for index in pair if index is not None])
+            del self.members[other]
+
+    def drop(self, group: int) -> None:
+        del self.members[group]
+
+    def group_of(self, index: int) -> int | None:
+        return next((group for group, members in enumerate(self.members) if index in members), None)
+
+    def neighbours(self) -> list[list[int]]:
+        """For each group, the others, the most similar first."""
+        centres = _unit(np.array([self._vectors[self._encoded(members)].mean(0) for members in self.members], ndmin=2))
+        ranked = np.argsort(-centres @ centres.T, kind="stable")[: len(self.members)].tolist()
+        return [[other for other in others if other != group] for group, others in enumerate(ranked)]
+
+    def words(self, group: int) -> list[str]:
+        """Ranked by p·log(p/q), where p and q are the shares of texts with the word, in the group and outside it."""
+        forms, words_by_text, everywhere = self._occurrences
+        members = self._encoded(self.members[group])
+        inside = np.bincount(np.concatenate([words_by_text[index] for index in members]), minlength=len(forms))
+        outside = (everywhere - inside + 1) / (len(words_by_text) - len(members) + 2)
+        share = inside / len(members)
+        scores = share * np.log1p(share / outside) * (inside >= min(2, inside.max(initial=0)))
+        return [forms[word] for word in np.argsort(-scores, kind="stable")[:_WORDS] if scores[word] > 0]
+
+    @cached_property
+    def _occurrences(self) -> tuple[list[str], list[np.ndarray], np.ndarray]:
+        """The words, which of them each encoded or background text has, and how many texts have each."""
+        texts = list(_starts([*self.texts[: len(self._vectors)], *self._background[:_MOST_ENCODED]]))
+        vocabulary = Vocabulary.learn(texts, self._language)
+        documents = vocabulary.documents(texts)
+        words_by_text = [np.unique(words) for words in np.split(documents.words, documents.starts[1:-1])]
+        return vocabulary.forms, words_by_text, np.bincount(np.concatenate(words_by_text), minlength=len(vocabulary))
+
+    def _encoded(self, members: np.ndarray) -> np.ndarray:
+        return members[members < len(self._vectors)]
+
+    def _divide(self, members: np.ndarray, count: int, report: Report | None = None) -> list[np.ndarray]:
+        encoded, others = self._encoded(members), members[members >= len(self._vectors)]
+        if report:
+            report("group", 0, len(members), "texts")
+        clusters = _k_means(self._vectors[encoded], count)
+        known, unknown = ([self.texts[index] for index in part] for part in (encoded, others))
+        followed = _classify_by_words(known, clusters, unknown, report)
+        groups = []
+        for cluster in np.unique(clusters):
+            own = encoded[clusters == cluster]
+            typicality = self._vectors[own] @ self._vectors[own].mean(0)
+            groups.append(np.concatenate([own[np.argsort(-typicality, kind="stable")], others[followed == cluster]]))
+        return groups
+
+
+def _as_records(grouping: Grouping, rows: Sequence[Row], copies: list[list[int]]) -> list[Group]:
+    groups = []
+    for group, members in enumerate(grouping.members):
+        lines = [rows[place].line for index in members.tolist() for place in copies[index]]
+        examples = [grouping.texts[index] for index in members[:EXAMPLES]]
+        groups.append(Group(grouping.words(group), len(lines), lines, examples))
+    return sorted(groups, key=lambda group: -group.size)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+
+
+def _reduced(vectors: np.ndarray) -> np.ndarray:
+    """Unit vectors in the leading principal components."""
+    centred = (vectors - vectors.mean(0)).astype(np.float32)
+    return _unit(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -_DIMENSIONS:])
+
+
+def _k_means(vectors: np.ndarray, count: int) -> np.ndarray:
+    """Spherical k-means from a greedy k-means++ start. It needs only NumPy, which is all that a server has."""
+    generator = np.random.default_rng(0)
+    chosen = [int(generator.integers(len(vectors)))]
+    distances = np.maximum(1 - vectors @ vectors[chosen[0]], 0).astype(float)
+    while len(chosen) < count and distances.max() > 1e-5:
+        trials = generator.choice(len(vectors), 16, p=distances / distances.sum())
+        after = np.clip(1 - vectors[trials] @ vectors.T, 0, distances)
+        best = after.sum(1).argmin()
+        chosen.append(int(trials[best]))
+        distances = after[best]
+    centres, clusters = vectors[chosen], np.full(len(vectors), -1)
+    for _ in range(_ITERATIONS):
+        clusters, before = (vectors @ centres.T).argmax(1), clusters
+        if np.array_equal(clusters, before):
+            break
+        centres = _unit(np.array([vectors[clusters == cluster].sum(0) for cluster in range(len(centres))]))
+    return clusters
+
+
+def _classify_by_words(known: list[str], clusters: np.ndarray, unknown: list[str], report: Report | None) -> np.ndarray:
+    """The cluster of each unknown text. This is about a hundred times as fast as encoding it."""
+    if not unknown or not clusters.any():
+        return np.zeros(len(unknown), int)
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.svm import LinearSVC
+
+    vectoriser = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True, max_features=100_000)
+    classifier = LinearSVC(C=0.5, tol=0.1, dual=True, random_state=0)
+    classifier.fit(vectoriser.fit_transform(_starts(known)), clusters)
+    parts = []
+    for start in range(0, len(unknown), _TEXTS_A_CHUNK):
+        if report:
+            report("group", len(known) + start, len(known) + len(unknown), "texts")
+        parts.append(classifier.predict(vectoriser.transform(_starts(unknown[start : start + _TEXTS_A_CHUNK]))))
+    return np.concatenate(parts)
+
+
+def _starts(texts: Iterable[str]) -> Iterable[str]:
+    return (text[:_CHARACTERS_READ] for text in texts)

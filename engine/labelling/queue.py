@@ -1,0 +1,151 @@
+"""The labelling queue: a typical text of each group, then uncertain and varied ones, with a few drawn at random."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+from typing import Any, Protocol, Self
+
+import numpy as np
+
+from topotext.engine import presets
+from topotext.engine.labelling.groups import FEWEST_TEXTS, Grouping
+from topotext.engine.labelling.selection import Selector, uncertainty_weights
+from topotext.engine.reading.copies import plain_form
+from topotext.engine.records.events import Report
+from topotext.engine.records.label_queue import Candidate, GroupChange, LabellingState, Reason, Start, TextGroup, Update
+
+_LENGTH = 12
+_LIKELIEST = 9
+
+
+class Learner(Protocol):
+    """A model of fixed texts that follows their labels as they change."""
+
+    vectors: np.ndarray
+
+    @property
+    def labels(self) -> Sequence[str]: ...
+    def set_names(self, names: Mapping[str, str]) -> None: ...
+    def set_labels(self, labels: Mapping[int, Any]) -> None: ...
+    def probabilities(self) -> np.ndarray: ...
+
+
+def is_random_turn(position: int) -> bool:
+    """None among the first ten, then one text in five until thirty have been drawn, and then one in ten."""
+    return position >= 10 and position % (5 if position < 160 else 10) == 4
+
+
+class LabellingQueue:
+    """The texts must be in random order. The learner has the first of them, and only those are offered."""
+
+    def __init__(
+        self, texts: Sequence[str], learner: Learner, language: str = "english", report: Report | None = None
+    ) -> None:
+        self._learner = learner
+        self._selector = Selector(learner.vectors)
+        self._size = len(learner.vectors)
+        enough = self._size >= FEWEST_TEXTS
+        self._grouping = Grouping(texts, learner.vectors, language=language, report=report) if enough else None
+        self._changes: list[GroupChange] = []
+        self._groups_after = [list(self._grouping.members) if self._grouping else []]
+        """The groups after no change, after the first, and so on."""
+        self._groups_sent = False
+        self._labelled: set[int] = set()
+        self._covered = np.zeros(self._size, np.float32)
+
+    @classmethod
+    def open(cls, start: Start, report: Report | None = None) -> Self:
+        from topotext.engine.models.matching.online import OnlineLearner
+        from topotext.engine.models.message_passing.settings import ScnSettings
+
+        settings = presets.resolve(start.settings).located()
+        assert isinstance(settings, ScnSettings)
+        learner = OnlineLearner(start.texts[: start.encoded], settings, report)
+        return cls(start.texts, learner, settings.language, report)
+
+    def update(self, state: LabellingState, length: int = _LENGTH) -> Update:
+        groups = self._regroup(state.group_changes)
+        names, probabilities = self._learn(state)
+
+        def likeliest(index: int) -> dict[str, float]:
+            order = np.argsort(-probabilities[index], kind="stable")[:_LIKELIEST]
+            return {names[number]: float(probabilities[index, number]) for number in order}
+
+        picks = self._pick(state, uncertainty_weights(probabilities, state.multi_label), len(names) > 1, length)
+        queue = [Candidate(index, reason, likeliest(index), represented) for index, reason, represented in picks]
+        current = None if state.current is None else (state.current, likeliest(state.current))
+        return Update(state.version, queue, current, groups)
+
+    def _learn(self, state: LabellingState) -> tuple[Sequence[str], np.ndarray]:
+        if len(state.names) < 2:
+            return list(state.names), np.ones((self._size, len(state.names)))
+        self._learner.set_names(state.names)
+        self._learner.set_labels(state.labels if state.multi_label else {at: of[0] for at, of in state.labels.items()})
+        return self._learner.labels, self._learner.probabilities()
+
+    def _coverage(self, labelled: set[int]) -> np.ndarray:
+        """Only a text that has lost its label makes it start again."""
+        if not self._labelled <= labelled:
+            self._labelled, self._covered = set(), np.zeros_like(self._covered)
+        added = self._selector.vectors[sorted(labelled - self._labelled)]
+        self._labelled, self._covered = labelled, np.maximum(self._covered, self._selector.coverage(added))
+        return self._covered.copy()
+
+    def _pick(
+        self, state: LabellingState, weights: np.ndarray, can_guess: bool, length: int
+    ) -> list[tuple[int, Reason, int]]:
+        covered, seen = self._coverage(set(state.labels)), [*state.labels, *state.excluded]
+        if state.current is not None:
+            self._selector.take(state.current, covered)
+            seen.append(state.current)
+        group_of = np.full(self._size, -1 if self._grouping else 0)
+        for group, members in enumerate(self._groups_after[-1]):
+            group_of[members[members < self._size]] = group
+        available = group_of >= 0  # A dropped group's texts are in none.
+        available[seen] = False
+        visited = set(group_of[seen].tolist())
+        # Typical texts are for finding the labels. Where those are named ahead, uncertain texts teach more.
+        named_ahead = len(state.names.keys() - chain.from_iterable(state.labels.values())) > 1
+        typical = {} if named_ahead else {group: int(each[0]) for group, each in enumerate(self._groups_after[-1])}
+
+        picks: list[tuple[int, Reason, int]] = []
+        reason: Reason
+        while len(picks) < length and available.any():
+            if (index := next((index for index in state.requested if available[index]), None)) is not None:
+                reason = "requested"
+            elif can_guess and state.position is not None and is_random_turn(state.position + len(picks)):
+                index, reason = int(available.argmax()), "random"
+            elif unvisited := [index for group, index in typical.items() if group not in visited]:
+                index, reason = self._selector.best(covered, weights, unvisited), "typical"
+            else:
+                index, reason = self._selector.best(covered, weights, np.flatnonzero(available)), "uncertain"
+            picks.append((index, reason, self._selector.take(index, covered)))
+            available[index] = False
+            visited.add(int(group_of[index]))
+        return picks
+
+    def _regroup(self, changes: list[GroupChange]) -> list[TextGroup] | None:
+        grouping = self._grouping
+        if self._groups_sent and changes == self._changes:
+            return None
+        self._groups_sent = True
+        while self._changes != changes[: len(self._changes)]:
+            del self._changes[-1], self._groups_after[-1]
+        if grouping is None:
+            return []
+        grouping.members = list(self._groups_after[-1])
+        for change in changes[len(self._changes) :]:
+            _apply(change, grouping)
+            self._changes.append(change)
+            self._groups_after.append(list(grouping.members))
+        return [
+            TextGroup(grouping.words(group), grouping.members[group].tolist(), neighbours)
+            for group, neighbours in enumerate(grouping.neighbours())
+        ]
+
+
+def _apply(change: GroupChange, grouping: Grouping) -> None:
+    """A change is passed over where its text has left the file, or is in a dropped group."""
+    places = {plain_form(text): index for index, text in enumerate(grouping.texts)}
+    found = [grouping.group_of(places.get(plain_form(text), -1)) for text in change.texts]
+    if None not in found:
+        getattr(grouping, change.action)(*found)

@@ -1,0 +1,1 @@
+"""What people said about a dataset's rows: label edits and the names of labels."""

@@ -1,0 +1,68 @@
+"""A folder with a subfolder for each label, and a file for each text."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from topotext.engine import limits
+from topotext.engine.errors import InputError
+from topotext.engine.reading.cells import storable
+from topotext.engine.reading.columns import SPLIT_NAMES
+from topotext.engine.reading.decoding import encoding_of, guessed_encoding, text_of, unpacked_size
+from topotext.engine.reading.tables import Record, Table
+from topotext.engine.records.datasets import Finding
+from topotext.engine.wording import counted, listing
+
+TEXT_SUFFIXES = {"", ".txt", ".text", ".md", ".rst", ".eml", ".log", ".htm", ".html"}
+
+
+def read_folder(folder: Path, encoding: str | None) -> Table:
+    """Labels may lie under `train` and `test`. A folder `unlabelled`, or one with no subfolders, gives no labels."""
+    everything = list(_files(folder))
+    texts = [file for file in everything if file.suffix.lower() in TEXT_SUFFIXES or file.suffix[1:].isdigit()]
+    texts = [file for file in texts if file.parent != folder] or texts
+    if not texts:
+        advice = "Give it a subfolder for each label, with a .txt file for each text, or name one file in it."
+        raise InputError("No texts in the folder", f"{folder} holds no text files.", advice)
+    places = {file: [storable(part) for part in file.relative_to(folder).parts] for file in texts}
+    tops = {parts[0].casefold() for parts in places.values()}
+    has_split = tops <= SPLIT_NAMES.keys() and any(len(parts) > 2 for parts in places.values())
+
+    first_file_in: dict[str, str] = {}
+
+    def scan() -> Iterator[Record]:
+        for number, (file, parts) in enumerate(places.items(), 1):
+            label = next(iter(parts[has_split:-1]), "")
+            label = "" if SPLIT_NAMES.get(label.casefold()) == "unlabelled" else label
+            name, used = "/".join(parts), encoding or encoding_of(file)
+            first_file_in.setdefault(used, name)
+            yield number, [name, _text(file, used), label, *parts[:has_split]]
+
+    def guesses() -> tuple[Finding, ...]:
+        return () if encoding else sum((guessed_encoding(name, used) for used, name in first_file_in.items()), ())
+
+    findings: tuple[Finding, ...] = ()
+    if skipped := [storable(str(file.relative_to(folder))) for file in everything if file not in places]:
+        message = f"Left out {counted(len(skipped), 'file')}, not text or in no label's folder: {listing(skipped, 4)}."
+        findings = (Finding("skipped_files", message),)
+    columns = ("id", "text", "label", *["split"] * has_split)
+    return Table(
+        name=folder.name, columns=columns, scan=scan, rows_at_most=len(texts), findings=findings, scan_findings=guesses
+    )
+
+
+def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """The files that are not hidden. Links are followed, except to a folder above."""
+    above |= {folder.resolve()}
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith(".") or path.name == "__MACOSX":
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and path.resolve() not in above:
+            yield from _files(path, above)
+
+
+def _text(file: Path, encoding: str) -> str:
+    if unpacked_size(file) > 4 * limits.TEXT_CHARACTERS + 4:
+        raise limits.text_too_long(str(file))
+    return text_of(file, encoding)

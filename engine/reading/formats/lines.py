@@ -1,0 +1,29 @@
+"""A text on each line, bare or with fastText's labels."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from topotext.engine.reading.decoding import count_lines, lines_of
+from topotext.engine.reading.tables import Record, Table
+
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
+
+
+def read_lines(path: Path, encoding: str) -> Table:
+    def scan() -> Iterator[Record]:
+        for number, line in enumerate(lines_of(path, encoding), 1):
+            yield number, [line.rstrip("\r\n")]
+
+    return Table(name=path.name, columns=("text",), scan=scan, rows_at_most=count_lines(path))
+
+
+def read_fasttext(path: Path, encoding: str) -> Table:
+    def scan() -> Iterator[Record]:
+        for number, line in enumerate(lines_of(path, encoding), 1):
+            if line.strip():
+                labels = FASTTEXT_LABEL.findall(line)
+                text = FASTTEXT_LABEL.sub("", line).strip()
+                yield number, [text, labels if len(labels) > 1 else "".join(labels)]
+
+    return Table(name=path.name, columns=("text", "label"), scan=scan, rows_at_most=count_lines(path))

@@ -1,0 +1,214 @@
+"""From the cells of the label columns to each row's labels."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+from unicodedata import is_normalized
+
+from msgspec.structs import replace
+
+from topotext.engine import limits
+from topotext.engine.errors import InputError
+from topotext.engine.reading.cells import cell_flag, cell_text, cell_value, label_key, storable
+from topotext.engine.reading.findings import ROWS_NAMED
+from topotext.engine.reading.tables import Table
+from topotext.engine.records.datasets import Finding, Row
+from topotext.engine.settings import ReadOptions
+from topotext.engine.wording import counted_rows, listing, quoted
+
+Labels = tuple[str, ...] | None
+
+SEPARATORS = "|;,#/+"
+_BITS = {"0": False, "1": True, "false": False, "true": True}
+_BRACKETED = re.compile(r"\[[^][]*\]")
+
+
+class LabelReader:
+    """Reads each row's labels as they are spelled, and then decides what only the whole file can show."""
+
+    def __init__(self, table: Table, places: tuple[int, ...], options: ReadOptions) -> None:
+        self.table, self.places, self.options = table, places, options
+        self.findings: list[Finding] = []
+        self.multi_label = bool(options.label_separator and places)
+        """A list or a separator makes it so. The other forms do only where some row has not exactly one label."""
+        self._parsed: dict[str, Labels] = {}
+        self._spellings: set[str] = set()
+        self._label_keys: set[str] = set()
+        self._scored: list[int] = []
+
+    def read(self, line: int, cells: Sequence[Any]) -> Labels:
+        if len(self.places) != 1:
+            return self._one_hot(line, cells)
+        cell = cells[self.places[0]]
+        if type(cell) is str and cell in self._parsed:
+            return self._parsed[cell]
+        scored = len(self._scored)
+        labels = self._parse(line, cell)
+        if labels and not self._spellings.issuperset(labels):
+            self._spellings.update(labels)
+            self._label_keys.update(map(label_key, labels))
+            limits.check_label_count(len(self._label_keys), self.table.name)
+        if type(cell) is str and len(self._scored) == scored:
+            self._parsed[cell] = labels
+        return labels
+
+    def finish(self, rows: list[Row]) -> None:
+        """Replace the labels of `rows` by their final form."""
+        first_lines = {row.labels: row.line for row in reversed(rows)}
+        if decoded := self._multi_hot(first_lines) or self._bare_lists(first_lines):
+            _relabel(rows, decoded)
+        if self.options.empty_list == "unlabelled":
+            _relabel(rows, {(): None})
+        self._merge_spellings(rows)
+        combinations = {row.labels for row in rows} - {None}
+        names = sorted({label for labels in combinations for label in labels or ()})
+        self.multi_label |= any(len(labels or ()) != 1 for labels in combinations)
+        if self._scored:
+            message = "The labels of {} are scores, not 0 or 1. A label is read as applying from 0.5 up."
+            self._note("label_scores", message, self._scored)
+        # With one label, an empty list is the only way to say no.
+        if len(names) > 1 and not self.options.empty_list:
+            message = "For {}, the file lists no label, which counts as “none applies”. "
+            message += "If nobody has read those texts yet, pass --empty-list unlabelled."
+            self._note("empty_list", message, [row.line for row in rows if row.labels == ()])
+        if not self.multi_label:
+            self.findings += _joined_labels(names)
+
+    def _parse(self, line: int, cell: Any) -> Labels:
+        value = cell_value(cell)
+        if isinstance(value, dict):
+            return self._of_object(line, value)
+        if isinstance(value, list):
+            if len(value) == 1 and isinstance(value[0], dict) and value[0].keys() & {"choices", "taxonomy"}:
+                return self._of_object(line, value[0])
+            self.multi_label = True
+            if any(isinstance(item, float) and 0 < item < 1 for item in value):
+                raise self._not_a_label(line, cell, "Those look like scores. Write 1 where a label applies, else 0.")
+            return self._names(line, value)
+        if separator := self.options.label_separator:
+            return self._names(line, [name.strip() for name in cell_text(cell).split(separator)]) or None
+        if isinstance(cell, str) and cell.startswith("[") and re.search(r"\d\.?,? \.\.\.,? \d", cell):
+            raise self._not_a_label(line, cell, "numpy left out the middle of it. Save each array with .tolist().")
+        return self._names(line, [cell]) or None
+
+    def _of_object(self, line: int, value: dict[Any, Any]) -> Labels:
+        """Label Studio's choices and taxonomy, or spaCy's score for each label."""
+        if isinstance(value.get("choices"), list):
+            return self._names(line, value["choices"])
+        if isinstance(paths := value.get("taxonomy"), list) and all(isinstance(path, list) for path in paths):
+            return self._names(line, [" > ".join(map(cell_text, path)) for path in paths])
+        if isinstance(value.get("cats"), dict):
+            value = value["cats"]
+        scores = {name: score for name, score in value.items() if score is not None}
+        if not all(isinstance(score, int | float) and 0 <= score <= 1 for score in scores.values()):
+            raise self._not_a_label(line, value)
+        if any(0 < score < 1 for score in scores.values()):
+            self._scored.append(line)
+        return self._names(line, [name for name, score in scores.items() if score >= 0.5]) if scores else None
+
+    def _names(self, line: int, items: list[Any]) -> tuple[str, ...]:
+        if any(isinstance(item, dict | list | tuple) for item in items):
+            raise self._not_a_label(line, items)
+        return tuple(storable(name) for name in map(cell_text, items) if name.strip())
+
+    def _one_hot(self, line: int, cells: Sequence[Any]) -> Labels:
+        """The names of the columns that say yes. A row that fills none of them is unlabelled."""
+        given = {self.table.columns[place]: text for place in self.places if (text := cell_text(cells[place]).strip())}
+        for name, text in given.items():
+            if cell_flag(text) is None:
+                cause = f"Row {line:,} of {self.table.name} has {quoted(text)} under {quoted(name)}."
+                advice = "A repeated --label-column names columns that hold 1 or 0. For label names, give it once."
+                raise InputError("Not a one-hot column", cause, advice)
+        return tuple(name for name, text in given.items() if cell_flag(text)) if given else None
+
+    def _multi_hot(self, first_lines: dict[Labels, int]) -> dict[Labels, Labels]:
+        """Lists of 0 and 1 mark positions, unless they can only be sets of the labels `0` and `1`."""
+        if not self._spellings or not all(name.casefold() in _BITS for name in self._spellings):
+            return {}
+        lists = sorted((line, labels) for labels, line in first_lines.items() if labels)
+        widths = {len(labels) for _, labels in lists}
+        if widths != {2} and all(len(set(labels)) == len(labels) for _, labels in lists):
+            return {}
+        width = len(lists[0][1])
+        for line, labels in lists:
+            if len(labels) != width:
+                cause = f"Row {line:,} of {self.table.name} has a list of {len(labels):,} values, not {width:,}."
+                raise InputError("Uneven multi-hot lists", cause, "Give each list a 0 or a 1 for every label.")
+        limits.check_label_count(width, self.table.name)
+        self.multi_label = False
+        message = f"The lists of 0 and 1 are read as multi-hot, so the labels are their positions, 0 to {width - 1}."
+        self.findings.append(Finding("multi_hot", message))
+        return {labels: tuple(str(at) for at, bit in enumerate(labels) if _BITS[bit.casefold()]) for _, labels in lists}
+
+    def _bare_lists(self, first_lines: dict[Labels, int]) -> dict[Labels, Labels]:
+        """Spark and Java print `[a, b]`. Alone, `[a]` may as well be a label's own name."""
+        cells = {labels: labels[0].strip() for labels in first_lines if labels and len(labels) == 1}
+        is_list = () in first_lines or any("," in cell for cell in cells.values())
+        if not cells or not is_list or not all(map(_BRACKETED.fullmatch, cells.values())):
+            return {}
+        self.multi_label = True
+        return {labels: tuple(filter(None, map(str.strip, cell[1:-1].split(",")))) for labels, cell in cells.items()}
+
+    def _merge_spellings(self, rows: list[Row]) -> None:
+        """Labels that differ only in case or spacing become one, spelled as most rows have it."""
+        combinations = Counter(row.labels for row in rows)
+        spellings: dict[str, Counter[str]] = defaultdict(Counter)
+        for labels, count in combinations.items():
+            for label in labels or ():
+                spellings[label_key(label)][label] += count
+        chosen = {}
+        merges = []
+        for counts in spellings.values():
+            name = max(counts, key=lambda spelling: (counts[spelling], is_normalized("NFKC", spelling))).strip()
+            chosen.update(dict.fromkeys(counts, name))
+            if len(counts) > 1:
+                merges.append(f"{listing([f'“{spelling}”' for spelling in counts])} as “{name}”")
+        if merges:
+            lines = [row.line for row in rows if any(chosen[label] != label for label in row.labels or ())]
+            message = f"Labels that differ only in case or spaces are read as one: {'; '.join(merges[:8])}"
+            message += f"; and {len(merges) - 8:,} more." if len(merges) > 8 else "."
+            self.findings.append(Finding("similar_labels", message, tuple(lines[:ROWS_NAMED])))
+        _relabel(
+            rows, {labels: tuple(sorted({chosen[label] for label in labels})) for labels in combinations if labels}
+        )
+
+    def _note(self, kind: str, message: str, lines: list[int]) -> None:
+        if lines:
+            self.findings.append(Finding(kind, message.format(counted_rows(lines)), tuple(lines[:ROWS_NAMED])))
+
+    def _not_a_label(self, line: int, cell: Any, advice: str = "") -> InputError:
+        cause = f"Row {line:,} of {self.table.name} has {quoted(cell_text(cell))} for its label."
+        usual = "A label is a string or a number, and several go in a flat list. Check --label-column."
+        return InputError("Not a label", cause, advice or usual)
+
+
+def _relabel(rows: list[Row], changes: Mapping[Labels, Labels]) -> None:
+    for index, row in enumerate(rows):
+        if (labels := changes.get(row.labels, row.labels)) != row.labels:
+            rows[index] = replace(row, labels=labels)
+
+
+def _joined_labels(labels: list[str]) -> list[Finding]:
+    """Labels such as `billing|login`, where a part also stands alone or, in a list, in another label."""
+    known = set(labels)
+    for separator in [*SEPARATORS, " "]:
+        parts = {label: [part.strip() for part in label.split(separator)] for label in labels if separator in label}
+        uses = Counter(name for names in parts.values() for name in names)
+        joined = [
+            label
+            for label, names in parts.items()
+            if all(names)
+            and (
+                set(names) <= {"0", "1"}
+                or (known.issuperset(names) if separator == " " else known.intersection(names))
+                or (separator in "|;,#" and all(uses[name] > 1 for name in names))
+            )
+        ]
+        if joined:
+            message = (
+                f"{listing([quoted(label) for label in joined], 3)} may be several labels in one cell. "
+                f"If so, pass --label-separator '{separator}'."
+            )
+            return [Finding("label_separator", message)]
+    return []

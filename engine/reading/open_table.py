@@ -1,0 +1,100 @@
+"""Which reader a path needs. The content decides, since files are often misnamed."""
+
+import codecs
+import re
+from pathlib import Path
+
+from topotext.engine import limits
+from topotext.engine.errors import InputError
+from topotext.engine.reading.decoding import encoding_of, guessed_encoding, named_encoding, open_bytes, open_text
+from topotext.engine.reading.formats import rasa
+from topotext.engine.reading.formats.delimited import find_dialect, read_delimited
+from topotext.engine.reading.formats.exports import map_export
+from topotext.engine.reading.formats.folders import read_folder
+from topotext.engine.reading.formats.lines import FASTTEXT_LABEL, read_fasttext, read_lines
+from topotext.engine.reading.formats.objects import is_json, read_json
+from topotext.engine.reading.tables import Table
+from topotext.engine.settings import ReadOptions
+
+WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+PARQUET = b"PAR1"
+OTHER_FORMATS = {
+    rb"PK\x03\x04|\xd0\xcf\x11\xe0|PAR1|\x1f\x8b": "compressed with gzip, and what it holds is not text",
+    rb".{257}ustar[\0 ]": "a tar archive",
+    rb"BZh\d1AY&SY": "a bzip2 archive",
+    rb"\xfd7zXZ": "an xz archive",
+    rb"\x28\xb5\x2f\xfd": "a zstd archive",
+    rb"\x78\x9c": "zlib data, such as a spaCy DocBin, whose docs can be saved as JSON Lines with `Doc.to_json`",
+    rb"\x80[\x02-\x05]": "a Python pickle",
+    rb"ARROW1|\xff{4}": "an Arrow file",
+    rb"%PDF-": "a PDF",
+    rb"\x89PNG|\xff\xd8\xff": "a picture",
+    rb"SQLite format 3": "a database",
+    rb"\{\\rtf": "rich text",
+}
+YAML_SUFFIXES = {".yml", ".yaml"}
+JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
+TABLE_SUFFIXES = {".csv", ".tsv", ".tab"}
+
+
+def open_table(path: Path, options: ReadOptions, any_size: bool = False) -> Table:
+    """`any_size` is for prediction: there is no limit on rows, and a labelling tool's columns stay as they are."""
+    encoding = named_encoding(options.encoding) if options.encoding else None
+    try:
+        table = read_folder(path, encoding) if path.is_dir() else _read_file(path, encoding, options, any_size)
+    except PermissionError as error:
+        cause = f"There is no permission to read {error.filename}."
+        raise InputError("Cannot read the data", cause, "Check its permissions, and close it in Excel.") from error
+    limits.check_column_count(len(table.columns), table.name)
+    if not any_size:
+        table.check_row_count()
+    return map_export(table, options, keep_columns=any_size)
+
+
+def _read_file(path: Path, encoding: str | None, options: ReadOptions, any_size: bool) -> Table:
+    if not path.is_file():
+        advice = "Save it to a file first. `predict --file -` reads lines from standard input."
+        raise InputError("Not a file", f"{path} is a pipe or a device, which can be read only once.", advice)
+    with path.open("rb") as file:
+        start = file.read(16)
+    if start.startswith(WORKBOOKS):
+        from topotext.engine.reading.formats.workbooks import read_workbook
+
+        return read_workbook(path, options)
+    if start.startswith(PARQUET):
+        from topotext.engine.reading.formats.parquet import read_parquet
+
+        return read_parquet(path)
+    with open_bytes(path) as unpacked:
+        start = unpacked.read(512)
+    for signature, kind in OTHER_FORMATS.items():
+        if re.match(signature, start, re.DOTALL):
+            advice = "Unpack or export it as CSV, TSV, JSON, JSON Lines, xlsx, Parquet or lines of text."
+            raise InputError("Not a file of texts", f"{path.name} is {kind}.", advice)
+
+    used = encoding or encoding_of(path)
+    table = _read_text(path, used, options, any_size)
+    table.from_spreadsheet = used != "utf-8" or start.startswith(codecs.BOM_UTF8)
+    table.findings += () if encoding else guessed_encoding(path.name, used)
+    return table
+
+
+def _read_text(path: Path, encoding: str, options: ReadOptions, any_size: bool) -> Table:
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    with open_text(path, encoding, "replace") as file:
+        start = file.read(1 << 16).lstrip("\ufeff").lstrip()
+    first = start.partition("\n")[0]
+    if suffix in JSON_SUFFIXES or first.strip() in ("[", "{") or (first.startswith(("{", "[{")) and is_json(first)):
+        return read_json(path, encoding, options, any_size)
+    if suffix in YAML_SUFFIXES or (suffix not in TABLE_SUFFIXES and rasa.YAML_START.search(start)):
+        return rasa.read_rasa_yaml(path, encoding)
+    if suffix not in TABLE_SUFFIXES and rasa.MARKDOWN_START.search(start):
+        return rasa.read_rasa_markdown(path, encoding)
+    if FASTTEXT_LABEL.match(first) or (suffix not in TABLE_SUFFIXES and FASTTEXT_LABEL.search(start)):
+        return read_fasttext(path, encoding)
+    dialect = find_dialect(path, encoding, options)
+    if suffix in TABLE_SUFFIXES or dialect.delimiter == "\t" or dialect.named:
+        table = read_delimited(path, encoding, dialect, options)
+        table.semicolons = dialect.delimiter == ";"
+        return table
+    return read_lines(path, encoding)
