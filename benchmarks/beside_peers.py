@@ -36,13 +36,13 @@ PYTHON = ENVIRONMENT / "bin" / "python"
 
 
 def measure(peer: str, settings: Settings, split: Split, folder: Path) -> dict[str, Any]:
-    train = [row for row in split.rows if row.side in ("train", "validation")]
-    test = [row for row in split.rows if row.side == "test"]
+    train = [row for row in split.rows if row.split in ("train", "validation")]
+    test = [row for row in split.rows if row.split == "test"]
     numbers = {(label,): number for number, label in enumerate(split.labels)}
     given = {
         "texts": [row.text for row in train],
         "labels": [numbers[row.labels] for row in train],
-        "training_rows": [place for place, row in enumerate(train) if row.side == "train"],
+        "training_rows": [index for index, row in enumerate(train) if row.split == "train"],
         "test_texts": [row.text for row in test],
         "encoder": settings.encoder,
         "seed": settings.seed,

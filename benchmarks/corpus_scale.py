@@ -25,7 +25,7 @@ def main() -> None:
     arguments = parser.parse_args()
     runs = [find_run(name, needs_weights=True) for name in arguments.runs]
     predictors = [Predictor.load(run, "cpu") for run in runs]
-    texts = [row.text for row in runs[0].rows() if row.side == "validation"][: arguments.texts]
+    texts = [row.text for row in runs[0].rows() if row.split == "validation"][: arguments.texts]
 
     seconds: list[list[float]] = [[] for _ in runs]
     alone: list[list[np.ndarray]] = [[] for _ in runs]
@@ -41,7 +41,7 @@ def main() -> None:
     for run, predictor, times, answers in zip(runs, predictors, seconds, alone, strict=True):
         metrics = run.metrics()
         assert metrics
-        rows = sum(row.side == "train" for row in run.rows())
+        rows = sum(row.split == "train" for row in run.rows())
         figures = [rows, metrics.seconds, metrics.peak_memory / 1e6, 1000 * statistics.median(times)]
         first = first or figures
         cells = [f"{figure:,.5g} ({figure / base:.2f}×)" for figure, base in zip(figures, first, strict=True)]

@@ -85,7 +85,7 @@ def measure(values: Values) -> Values:
     task = Task(split.labels)
 
     def examples(*splits: str) -> Examples:
-        rows = [row for name in splits for row in split.rows if row.side == name]
+        rows = [row for name in splits for row in split.rows if row.split == name]
         return Examples([row.text for row in rows], targets_of(rows, task))
 
     train, validation = examples("train"), examples("validation")

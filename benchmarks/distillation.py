@@ -34,7 +34,7 @@ def teacher_for(data: str, shots: int, folder: Path) -> dict[str, Any]:
     if not any(run["name"] == name and run["status"] == "finished" for run in topotext("runs", "list")):
         dataset, split = prepare_split(resolve({"data": data, "shots": shots, "test_rows": TEST_ROWS}))
         others = sorted({row.text for row in dataset.rows} - {row.text for row in split.rows})
-        room = ROWS - sum(row.side != "test" for row in split.rows)
+        room = ROWS - sum(row.split != "test" for row in split.rows)
         file = folder / "unlabelled.jsonl"
         chosen = random.Random(0).sample(others, min(room, len(others)))
         file.write_text("".join(json.dumps({"text": text}) + "\n" for text in chosen))
@@ -52,7 +52,7 @@ def rate(answer: Callable[[list[str]], object], texts: list[str]) -> float:
 def model2vec_rate(run: Run, python: Path, folder: Path) -> float:
     """One epoch on the labelled rows is enough, since longer training does not change its rate."""
     labels, rows = {(label,): number for number, label in enumerate(run.manifest().labels)}, run.rows()
-    train, test = ([row for row in rows if row.side in sides] for sides in (("train", "validation"), ("test",)))
+    train, test = ([row for row in rows if row.split in splits] for splits in (("train", "validation"), ("test",)))
     given = {"texts": [row.text for row in train], "labels": [labels[row.labels] for row in train]}
     given |= {"test_texts": [row.text for row in test], "encoder": DEFAULT_ENCODER, "seed": 0, "fit": {"max_epochs": 1}}
     (folder / "split.json").write_text(json.dumps(given))
@@ -74,7 +74,7 @@ def main() -> None:
             student = topotext("distill", teacher["run"])
             run = Run(Path(student["run"]))
             peer = model2vec_rate(run, arguments.peers_python, Path(folder))
-        model, texts = Classifier.load(run.path), [row.text for row in run.rows() if row.side == "test"]
+        model, texts = Classifier.load(run.path), [row.text for row in run.rows() if row.split == "test"]
         figures[Path(data).stem] = {
             "teacher": teacher["test"]["accuracy"],
             "student": student["test"]["accuracy"],

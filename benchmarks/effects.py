@@ -20,7 +20,7 @@ def main() -> None:
     arguments = parser.parse_args()
     run, generator = find_run(arguments.run, needs_weights=True), random.Random(0)
     explainer = Explainer.load(run)
-    texts = [row.text for row in run.rows() if row.side == "test" and len(set(row.text.split())) > 1]
+    texts = [row.text for row in run.rows() if row.split == "test" and len(set(row.text.split())) > 1]
     falls: dict[str, list[float]] = {"top by effect": [], "top by attention": [], "at random": []}
     for text in generator.sample(texts, arguments.texts):
         explanation = explainer.explain(Question(text))

@@ -35,8 +35,8 @@ def write_corpus(path: Path, documents: int) -> None:
             ranks, kind = generator.choice(WORDS, shape, p=chances / chances.sum()), generator.random(shape)
             drawn = np.where(kind < 0.1, own_order[labels[:, None], ranks], ranks)
             drawn = np.where(kind > 2 / 3, WORDS + ranks % len(STOP_WORDS), drawn)
-            side = "train" if start < documents else "validation"
-            file.writelines(f"{' '.join(row)},kind {n},{side}\n" for row, n in zip(words[drawn], labels, strict=True))
+            split = "train" if start < documents else "validation"
+            file.writelines(f"{' '.join(row)},kind {n},{split}\n" for row, n in zip(words[drawn], labels, strict=True))
 
 
 def write_encoder(folder: Path) -> None:

@@ -29,7 +29,7 @@ def main(data: str) -> None:
     rows = random.Random(0).sample(load_dataset(data).rows, TEXTS)
     with tempfile.TemporaryDirectory() as folder:
         with (path := Path(folder, "texts.csv")).open("w", newline="", encoding="utf-8") as file:
-            cells = [(row.text, row.labels[0] * (place < LABELLED)) for place, row in enumerate(rows)]
+            cells = [(row.text, row.labels[0] * (index < LABELLED)) for index, row in enumerate(rows)]
             csv.writer(file).writerows([("text", "label"), *cells])
         os.environ["TERM"] = "xterm-256color"
         os.environ.setdefault("TOPOTEXT_HOME", folder)

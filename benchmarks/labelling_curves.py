@@ -112,8 +112,8 @@ def plot(figures: dict) -> str:
                 style = f'fill="none" stroke="{colour}" stroke-width="2" stroke-dasharray="{dashes[condition]}"'
                 parts.append(f'<polyline points="{points}" {style}/>')
         parts.append("</g>")
-    for place, (condition, order) in enumerate((condition, order) for condition in dashes for order in lines):
-        left, style = 50 + 190 * place, f'stroke="{lines[order]}" stroke-dasharray="{dashes[condition]}"'
+    for index, (condition, order) in enumerate((condition, order) for condition in dashes for order in lines):
+        left, style = 50 + 190 * index, f'stroke="{lines[order]}" stroke-dasharray="{dashes[condition]}"'
         parts.append(f'<path d="M{left} 277h26" stroke-width="2" {style}/>')
         parts.append(f'<text x="{left + 32}" y="281">{order}, with {condition}</text>')
     head = f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} 290" font-family="sans-serif" font-size="12">'

@@ -43,12 +43,12 @@ def suspects(dataset: Dataset, values: dict) -> dict[str, float]:
     """Flip a tenth of the training labels, and count the flipped among as many suspects from the top."""
     settings = resolve({"shots": 20, "test": False} | values)
     split, generator = split_rows(dataset, settings), random.Random(settings.seed)
-    training = [place for place, row in enumerate(split.rows) if row.side == "train"]
+    training = [index for index, row in enumerate(split.rows) if row.split == "train"]
     rows, flipped = list(split.rows), set()
-    for place in generator.sample(training, len(training) // 10):
-        wrong = generator.choice([label for label in split.labels if (label,) != rows[place].labels])
-        rows[place] = replace(rows[place], labels=(wrong,))
-        flipped.add(rows[place])
+    for index in generator.sample(training, len(training) // 10):
+        wrong = generator.choice([label for label in split.labels if (label,) != rows[index].labels])
+        rows[index] = replace(rows[index], labels=(wrong,))
+        flipped.add(rows[index])
     listed = [case.row for case in find_suspects(train(replace(split, rows=rows), settings)[0], None, len(rows)).cases]
 
     def precision(queue: list[Row]) -> float:
@@ -56,7 +56,7 @@ def suspects(dataset: Dataset, values: dict) -> dict[str, float]:
 
     return {
         "flipped among the top": precision(listed),
-        "the same, training rows only": precision([row for row in listed if row.side == "train"]),
+        "the same, training rows only": precision([row for row in listed if row.split == "train"]),
         "flipped and listed at all": 100 * len(flipped.intersection(listed)) / len(flipped),
     }
 
@@ -71,7 +71,7 @@ def suggestions(dataset: Dataset, values: dict) -> dict[str, float]:
         revealed = {index[row.line]: dataset.rows[index[row.line]].labels for row in chosen}
         return train(split_rows(dataset, settings, revealed), settings)[1]
 
-    pool = [row for row in split.rows if row.side == "unlabelled"]
+    pool = [row for row in split.rows if row.split == "unlabelled"]
     suggested = accuracy_with([case.row for case in suggest_texts(evidence, None, LABELLED).cases])
     drawn = accuracy_with(random.Random(settings.seed).sample(pool, LABELLED))
     return {"before": before, "random": drawn, "suggested": suggested, "margin": suggested - drawn}

@@ -21,7 +21,7 @@ PREDICTED = 1000
 
 def measure(rows: list[tuple[str, str]], texts: list[str], folder: Path) -> dict[str, float]:
     file = folder / "rows.jsonl"
-    splits = ("validation" if place % 10 == 0 else "train" for place in range(len(rows)))
+    splits = ("validation" if index % 10 == 0 else "train" for index in range(len(rows)))
     lines = ({"text": text, "label": label, "split": split} for (text, label), split in zip(rows, splits, strict=True))
     file.write_text("".join(json.dumps(line) + "\n" for line in lines))
     with patch.dict(os.environ, TOPOTEXT_HOME=str(folder)):

@@ -31,7 +31,9 @@ def main() -> None:
         parser.error("that run has no topics")
     values = weights.read_model(run)[0].values
     vocabulary = Vocabulary(values["stems"], values["forms"], settings.language)
-    counts = word_counts(vocabulary.documents([row.text for row in run.rows() if row.side == "train"]), len(vocabulary))
+    counts = word_counts(
+        vocabulary.documents([row.text for row in run.rows() if row.split == "train"]), len(vocabulary)
+    )
 
     began = time.process_time()
     lda = LatentDirichletAllocation(len(topics), max_iter=arguments.iterations, random_state=settings.seed).fit(counts)

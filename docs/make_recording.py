@@ -85,9 +85,9 @@ def _line(segments: list[Segment]) -> str:
                 backgrounds.append([left, colour, width])
         if segment.text.strip() and style and style.color:
             looks = ' font-weight="bold"' * bool(style.bold) + ' opacity=".6"' * bool(style.dim)
-            place = f'x="{left}" y="14" textLength="{width}"'
+            index = f'x="{left}" y="14" textLength="{width}"'
             text = segment.text.replace(f"{Path.cwd()}{os.sep}", "").ljust(len(segment.text))  # No temporary folder.
-            texts.append(f'<text {place} fill="{style.color.get_truecolor().hex}"{looks}>{escape(text)}</text>')
+            texts.append(f'<text {index} fill="{style.color.get_truecolor().hex}"{looks}>{escape(text)}</text>')
     boxes = (f'<rect x="{x}" width="{w}" height="{CELL_HEIGHT + 0.5}" fill="{fill}"/>' for x, fill, w in backgrounds)
     return "".join([*boxes, *texts])
 

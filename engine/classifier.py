@@ -173,9 +173,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Accuracy on the texts that have a label; with several labels, of exact matches."""
         guesses = self._guesses(_either(texts, X, "texts and X"))
         truths = read_labels(_either(labels, y, "labels and y"), len(guesses), self.classes_.tolist()).labels
-        if not (labelled := [place for place, truth in enumerate(truths) if truth is not None]):
+        if not (labelled := [index for index, truth in enumerate(truths) if truth is not None]):
             raise InputError("Nothing to score", "No text has a label.", "Give the labels.")
-        right = [_as_set(guesses[place]) == _as_set(truths[place]) for place in labelled]
+        right = [_as_set(guesses[index]) == _as_set(truths[index]) for index in labelled]
         return float(np.average(right, weights=None if sample_weight is None else np.asarray(sample_weight)[labelled]))
 
     def save(self, folder: str | PathLike[str]) -> None:
@@ -241,8 +241,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         # scikit-learn's scorers expect the classes sorted by value, where a run sorts them as strings.
         classes = manifest.indicator_columns or sorted(values, key=lambda value: (isinstance(value, str), value))
         # An indicator column with no example was not learned, and gets the column of zeros after the last.
-        places = {value: place for place, value in enumerate(values)}
-        self._columns = [places.get(value, len(values)) for value in classes]
+        indices = {value: index for index, value in enumerate(values)}
+        self._columns = [indices.get(value, len(values)) for value in classes]
         one_type = len({type(value) for value in classes}) == 1 and not isinstance(classes[0], str)
         self.classes_ = np.array(classes, None if one_type else object)
         return self

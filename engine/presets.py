@@ -132,12 +132,12 @@ def _unknown_setting(key: str, model: str, known: tuple[str, ...]) -> InputError
 
 
 def _invalid_setting(problem: str, given: Mapping[str, Any], kind: type[Settings]) -> InputError:
-    place = re.search(r" - at `\$\.(\w+)", problem)
-    if not place:
+    index = re.search(r" - at `\$\.(\w+)", problem)
+    if not index:
         return InputError("Invalid settings", problem)
-    setting = next(setting for setting in describe(kind) if setting.name == place[1])
-    advice = f"Choose from {', '.join(setting.choices)}." if setting.choices else f"{place[1]}: {setting.description}"
-    reason = re.sub(r"`| \| null|, got .*", "", problem[: place.start()])
+    setting = next(setting for setting in describe(kind) if setting.name == index[1])
+    advice = f"Choose from {', '.join(setting.choices)}." if setting.choices else f"{index[1]}: {setting.description}"
+    reason = re.sub(r"`| \| null|, got .*", "", problem[: index.start()])
     for jargon, words in _PLAIN_WORDS.items():
         reason = re.sub(jargon, words, reason)
-    return InputError("Invalid setting", f"{place[1]} cannot be {given.get(place[1])!r}. {reason}.", advice)
+    return InputError("Invalid setting", f"{index[1]} cannot be {given.get(index[1])!r}. {reason}.", advice)

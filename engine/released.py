@@ -4,6 +4,7 @@ import sys
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
+from operator import attrgetter
 from types import ModuleType
 from typing import Any
 
@@ -66,6 +67,7 @@ _NAMES = {
     "ReadsComplex": "UsesComplex",
     "ReadsWithEncoder": "UsesEncoder",
     "SharesTraining": "Distributed",
+    "Side": "SplitName",
     "Team": "ProcessGroup",
 }
 
@@ -90,3 +92,8 @@ class _MovedModules(MetaPathFinder, Loader):
 def install() -> None:
     """Ahead of the usual finders, for which a folder left behind by an upgrade would be an empty package."""
     sys.meta_path.insert(0, _MovedModules())
+
+
+def alias(name: str) -> Any:
+    """An attribute's released name, which reads today's."""
+    return property(attrgetter(name))

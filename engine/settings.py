@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 
 from topotext.engine.errors import InputError
 from topotext.engine.records.complexes import ComplexRule
-from topotext.engine.records.datasets import Side
+from topotext.engine.records.datasets import SplitName
 
 DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -127,7 +127,7 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         return False
 
     @property
-    def learnt_sides(self) -> tuple[Side, ...]:
+    def learnt_sides(self) -> tuple[SplitName, ...]:
         """The splits whose labels the saved model has trained on."""
         return ("train", "validation") if self.refit else ("train",)
 

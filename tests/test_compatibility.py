@@ -73,7 +73,7 @@ def test_a_released_run_s_settings_still_train_its_network():
 def flags(command, name):
     yield name
     arguments = [each for each in command.params if each.param_type_name == "argument"]
-    yield from (f"{name} argument {place} {each.name}" for place, each in enumerate(arguments))
+    yield from (f"{name} argument {index} {each.name}" for index, each in enumerate(arguments))
     yield from (f"{name} {flag}" for each in command.params if each not in arguments for flag in each.opts)
     for word, subcommand in getattr(command, "commands", {}).items():
         yield from flags(subcommand, f"{name} {word}")

@@ -6,7 +6,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = [
-    {"errors", "records", "released", "wording"},
+    {"released"},
+    {"errors", "records", "wording"},
     {"devices", "files", "limits", "processes", "randomness", "settings"},
     {"registry"},
     {"preferences", "presets", "topology"},

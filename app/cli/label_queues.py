@@ -112,7 +112,7 @@ def _records(cases: Sequence[Case], multi_label: bool) -> list[dict[str, Any]]:
     records = []
     for case in cases:
         row = case.row
-        record: dict[str, Any] = {"row": row.line, "id": row.id, "text": row.text, "side": row.side}
+        record: dict[str, Any] = {"row": row.line, "id": row.id, "text": row.text, "side": row.split}
         if multi_label:
             record |= {"labels": row.labels, "guess": case.guess}
         else:

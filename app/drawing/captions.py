@@ -76,10 +76,10 @@ def describe_piece(
 def _effect(effect: float, explanation: Explanation, palette: Palette) -> Text:
     assert explanation.prediction and explanation.explained_label is not None
     now, label = explanation.prediction.probabilities[explanation.explained_label], explanation.explained_label
-    places = int(abs(effect) < 0.1)
+    indices = int(abs(effect) < 0.1)
     if abs(effect) < NO_EFFECT:
         return Text(f"Without it, {shown_word(label)} stays at {percent(now, 0)}. ")
-    change = f"{'falls' if effect > 0 else 'rises'} from {percent(now, places)} to {percent(now - effect, places)}"
+    change = f"{'falls' if effect > 0 else 'rises'} from {percent(now, indices)} to {percent(now - effect, indices)}"
     return Text.assemble(f"Without it, {shown_word(label)} ", (change, effect_colour(effect, palette)), ". ")
 
 

@@ -80,7 +80,7 @@ def case_columns(kind: Kind, entries: Sequence[Entry], width: int, palette: Pale
 def facts_of(entry: Entry) -> str:
     """Where the text comes from, and what has been done to it."""
     row = entry.case.row
-    facts = [f"row {row.line:,}" if row.line else "", f"id {row.id}" if row.id else "", row.side or ""]
+    facts = [f"row {row.line:,}" if row.line else "", f"id {row.id}" if row.id else "", row.split or ""]
     if entry.edit:
         kept = entry.labels == row.labels
         facts.append(f"set to {named(entry.labels)}" if kept else f"{named(row.labels)} → {named(entry.labels)}")
@@ -176,4 +176,4 @@ def _mark(entry: Entry, kind: Kind, palette: Palette) -> Text:
 
 
 def _was(entry: Entry) -> str:
-    return named(entry.case.row.labels) if entry.case.row.side else "not in it"
+    return named(entry.case.row.labels) if entry.case.row.split else "not in it"

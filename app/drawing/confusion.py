@@ -83,9 +83,9 @@ class Matrix:
 
     def heading(self, first: int, chosen: int) -> Text:
         line = Text(" " * (self.margin - 1) + ("◂" if first else " "), self.palette.muted)
-        for place, label in enumerate(self.labels[first : first + self.across], first):
-            name = Text(str(place + 1)) if self._digits else plain(label, "", self.cell - 1)
-            name.style = f"bold {self.palette.primary}" if place == chosen else self.palette.muted
+        for index, label in enumerate(self.labels[first : first + self.across], first):
+            name = Text(str(index + 1)) if self._digits else plain(label, "", self.cell - 1)
+            name.style = f"bold {self.palette.primary}" if index == chosen else self.palette.muted
             line.append_text(self._centred(name))
         return line.append("▸" if first + self.across < len(self.labels) else "")
 
@@ -96,11 +96,11 @@ class Matrix:
         line = Text.assemble((number, self.palette.muted), name)
         line.pad_right(self.margin - line.cell_len)
         counts = self.scores.confusion.get(truth, {})
-        for place, guess in enumerate(self.labels[first : first + self.across], first):
+        for index, guess in enumerate(self.labels[first : first + self.across], first):
             count = counts.get(guess, 0)
             cell = self._centred(Text(str(count or "·")))
             cell.style = self._shade(count, guess == truth) if count else self.palette.faint
-            if place == chosen:
+            if index == chosen:
                 cell.style = f"bold reverse {self.palette.primary}"
             line.append_text(cell)
         return line

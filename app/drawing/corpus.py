@@ -35,8 +35,8 @@ def draw_corpus(view: CorpusView, width: int, palette: Palette) -> PaneContent:
     between = word_width + bar_width + 9
 
     rows: list[tuple[str, Text, str | None]] = []
-    for place, topic in enumerate(topics):
-        colour, its_links = palette.series(place), links.get(topic.topic, [])
+    for index, topic in enumerate(topics):
+        colour, its_links = palette.series(index), links.get(topic.topic, [])
         shown = its_links[: _LINKS_A_TOPIC + (len(its_links) == _LINKS_A_TOPIC + 1)]
         middles: list[tuple[str, Text, str | None]] = []
         if topic.linked:
@@ -101,11 +101,11 @@ def _topic(topic: TopicShare, bar_width: int, colour: str, palette: Palette) -> 
 def _mixture(topics: list[TopicShare], width: int, palette: Palette) -> Text:
     """One bar, with each topic's number on its part."""
     line, room, filled = Text("mix  ", palette.muted), max(width - 5, 0), 0.0
-    for place, topic in enumerate(topics):
+    for index, topic in enumerate(topics):
         cells = round((filled + topic.share) * room) - round(filled * room)
         filled += topic.share
         number = str(topic.topic + 1)
         if cells > 1:
-            line.append((number if len(number) < cells else "").center(cells - 1), f"reverse {palette.series(place)}")
+            line.append((number if len(number) < cells else "").center(cells - 1), f"reverse {palette.series(index)}")
         line.append(" " * min(cells, 1))
     return cut(line.append("░" * (room - round(filled * room)), palette.faint), width)

@@ -189,9 +189,9 @@ def _legend(chart: Chart, width: int, cursor: int | None, palette: Palette) -> l
 
 
 def _value_tick(chart: Chart, axis: _Axis, row: int, palette: Palette) -> Text:
-    place = round(axis.bottom / axis.per_row) + row
-    value = place * axis.per_row
-    if place % axis.rows_per_tick or (chart.fractions and not 0 <= value <= 1 + 1e-9):
+    index = round(axis.bottom / axis.per_row) + row
+    value = index * axis.per_row
+    if index % axis.rows_per_tick or (chart.fractions and not 0 <= value <= 1 + 1e-9):
         return Text.assemble(("│".rjust(GUTTER), palette.faint))
     if chart.fractions:
         label = f"{100 * value:.3g}%"

@@ -72,8 +72,8 @@ def draw_prediction(
         style = f"bold {palette.text}" if first and label in chosen(first) else palette.text
         line = Text.assemble(("▸ " if label == explanation.explained_label else "  ", palette.accent))
         line += cut(Text.assemble((shown_word(label, name_width), style)), name_width, pad=True)
-        for place, column in enumerate(columns):
-            line += _cell(label, column, bar_width, numbers[place], palette.series(place), palette)
+        for index, column in enumerate(columns):
+            line += _cell(label, column, bar_width, numbers[index], palette.series(index), palette)
         return cut(line, width)
 
     head = []
@@ -83,9 +83,9 @@ def draw_prediction(
             head += paragraph(Text(f"{who}: {_REASONS[column.now.reason]}.", palette.warning), width, 2)
     if len(columns) > 1:
         names = Text(" " * (2 + name_width))
-        for place, column in enumerate(columns):
-            heading = plain(column.run, palette.series(place), bar_width + numbers[place])
-            names += cut(Text(" ") + heading, bar_width + bool(bar_width) + numbers[place], pad=True)
+        for index, column in enumerate(columns):
+            heading = plain(column.run, palette.series(index), bar_width + numbers[index])
+            names += cut(Text(" ") + heading, bar_width + bool(bar_width) + numbers[index], pad=True)
         head.append(cut(names, width))
     return PaneContent(head, labels, row, _branches(explanation, width, palette))
 

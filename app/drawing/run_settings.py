@@ -53,8 +53,8 @@ def _differences(snapshots: Sequence[RunSnapshot], width: int, palette: Palette)
     names = min(width * 2 // 5, max(map(len, outcomes | rows)) + 1)
     each = min(26, max(3, (width - names) // len(snapshots)))
     heads = [
-        padded(f"{MARKS[place % len(MARKS)]} {snapshot.manifest.name}", each - 1, f"bold {palette.series(place)}")
-        for place, snapshot in enumerate(snapshots)
+        padded(f"{MARKS[index % len(MARKS)]} {snapshot.manifest.name}", each - 1, f"bold {palette.series(index)}")
+        for index, snapshot in enumerate(snapshots)
     ]
     lines = [Text.assemble(" " * names, Text(" ").join(heads))]
     for key, values in (outcomes | rows).items():

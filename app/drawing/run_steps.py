@@ -20,32 +20,32 @@ CURVE = "curve"
 _MOST_LISTED = 12
 
 
-def step_list(curves: Sequence[Curve], place: int, live: bool, width: int, palette: Palette) -> list[Text]:
-    """A line for each curve, with its best accuracy. A long list scrolls to the one at `place`."""
+def step_list(curves: Sequence[Curve], index: int, live: bool, width: int, palette: Palette) -> list[Text]:
+    """A line for each curve, with its best accuracy. A long list scrolls to the one at `index`."""
     lines = []
     for number, curve in enumerate(curves):
-        epochs, chosen = curve.epochs, number == place
+        epochs, chosen = curve.epochs, number == index
         kept = epochs[min(epochs[-1].best_epoch, len(epochs)) - 1].accuracy if epochs else None
         outcome = "…" if live and curve is curves[-1] else "" if kept is None else figure(kept, fractions=True)
         title = plain(f"{'▸' if chosen else ' '} {curve_title(curve, curves)}", f"bold {palette.primary}" * chosen)
         lines.append(spread(title, Text.assemble((outcome, palette.muted)), width))
         lines[-1].stylize(Style(meta={CURVE: number}))
-    first = max(0, min(place - _MOST_LISTED // 2, len(lines) - _MOST_LISTED))
+    first = max(0, min(index - _MOST_LISTED // 2, len(lines) - _MOST_LISTED))
     return lines[first : first + _MOST_LISTED] or [plain("None yet." if live else "None.", palette.muted)]
 
 
-def step_line(curves: Sequence[Curve], place: int, width: int, palette: Palette) -> Text:
-    """The curves side by side, or as many about the one at `place` as fit."""
+def step_line(curves: Sequence[Curve], index: int, width: int, palette: Palette) -> Text:
+    """The curves side by side, or as many about the one at `index` as fit."""
     chips = []
     for number, curve in enumerate(curves):
         title = curve_title(curve, curves)
         chips.append(
-            plain(f"[{title}]", f"bold {palette.primary}") if number == place else plain(f" {title} ", palette.muted)
+            plain(f"[{title}]", f"bold {palette.primary}") if number == index else plain(f" {title} ", palette.muted)
         )
         chips[-1].stylize(Style(meta={CURVE: number}))
     first, last = 0, len(chips)
     while last - first > 1 and sum(chip.cell_len + 1 for chip in chips[first:last]) > width - 3:
-        first, last = (first + 1, last) if place - first >= last - 1 - place else (first, last - 1)
+        first, last = (first + 1, last) if index - first >= last - 1 - index else (first, last - 1)
     more = [
         Text.assemble((sign * shown, palette.muted)) for sign, shown in (("‹", first > 0), ("›", last < len(chips)))
     ]

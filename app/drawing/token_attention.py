@@ -100,19 +100,19 @@ def _draw_map(
     letters = 0 if height < 8 else max(_LETTERS, min(height - len(tokens), max(map(len, tokens)), 7))
     columns = _window(len(tokens), (width - name_width - 1) // 2, cursor.target)
     rows = _window(len(tokens), height - letters, cursor.source)
-    for place, target in enumerate(columns):
+    for index, target in enumerate(columns):
         style = f"bold {palette.accent}" if target == cursor.target else palette.muted
         spelt = (tokens[target].strip("[]<>#▁Ġ") or tokens[target])[:letters]
         for y, letter in enumerate(spelt, letters - len(spelt)):
-            canvas.write(name_width + 1 + 2 * place, y, shown_word(letter, 2), style, cursor._replace(target=target))
+            canvas.write(name_width + 1 + 2 * index, y, shown_word(letter, 2), style, cursor._replace(target=target))
     for y, source in enumerate(rows, letters):
         row, name = cursor._replace(source=source), shown_word(tokens[source], name_width)
         style = f"bold {palette.accent}" if source == cursor.source else palette.text
         canvas.write(name_width - cell_len(name), y, name, style, row)
         values = weights_from(attention, row)
-        for place, target in enumerate(columns):
+        for index, target in enumerate(columns):
             cell = row._replace(target=target)
-            _heat(canvas, name_width + 1 + 2 * place, y, values[target], cell, cell == cursor, palette)
+            _heat(canvas, name_width + 1 + 2 * index, y, values[target], cell, cell == cursor, palette)
     return name_width + 1 + 2 * len(columns)
 
 

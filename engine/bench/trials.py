@@ -146,7 +146,7 @@ def _result(run: Run, variant: Variant) -> Trial:
         advice = "A benchmark needs test rows: use --shots, or mark some in the split column."
         raise InputError("Nothing to score", f"{manifest.data} has no test split.", advice)
     scored_split = "train" if manifest.out_of_fold else "test"
-    scored = [(row.text, row.labels) for row in run.rows() if row.side == scored_split]
+    scored = [(row.text, row.labels) for row in run.rows() if row.split == scored_split]
     omitted = ("data", "seed", "model", "preset", "text_column", "label_column")
     parameters = metrics.details.get("parameters")
     return Trial(

@@ -123,8 +123,8 @@ def _variants(label: str) -> set[str]:
     bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", label[:100].casefold()))
     words = re.split(r"(?<!\d)[\s_./-]+|[\s_./-]+(?!\d)", bare)
     variants = {"".join(word.removesuffix("s") if len(word) > 3 else word for word in words), "".join(words)}
-    for place, word in enumerate(words):
-        before, after = "".join(words[:place]), "".join(words[place + 1 :])
+    for index, word in enumerate(words):
+        before, after = "".join(words[:index]), "".join(words[index + 1 :])
         if len(word) >= 6 and word.isalpha():
             variants.update(before + word[:cut] + word[cut + 1 :] + after for cut in range(1, len(word)))
     return variants

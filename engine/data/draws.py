@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from math import ceil
 
 from topotext.engine.errors import InputError
-from topotext.engine.records.datasets import Side
+from topotext.engine.records.datasets import SplitName
 from topotext.engine.wording import listing
 
 FOLDS = 4
@@ -37,10 +37,10 @@ def stratify(rows: Labelled) -> Strata:
     return [sorted(strata[label]) for label in sorted(strata)]
 
 
-def hold_out(strata: Strata, splits: tuple[Side, ...]) -> dict[int, Side]:
+def hold_out(strata: Strata, splits: tuple[SplitName, ...]) -> dict[int, SplitName]:
     """A tenth of each label's texts for each split, and at least one text in all, but never a label's last."""
     one_in = min(10, sum(map(len, strata)))
-    held: dict[int, Side] = {}
+    held: dict[int, SplitName] = {}
     # The remainder from rounding, or from a small label, carries over to the next label, so that the whole is a tenth.
     remainder = dict.fromkeys(splits, one_in // 2)
     for keys in strata:
@@ -68,7 +68,7 @@ def beyond_share(strata: Strata, share: float) -> set[int]:
     return {key for keys in strata for key in keys[max(1, round(share * len(keys))) :]}
 
 
-def draw_shots(rows: dict[int, tuple[int, tuple[str, ...]]], shots: int, multi_label: bool) -> dict[int, Side]:
+def draw_shots(rows: dict[int, tuple[int, tuple[str, ...]]], shots: int, multi_label: bool) -> dict[int, SplitName]:
     """The split of each row that is drawn, by its index, with one row to a text.
 
     A row with several labels counts for each, so such data gives a common label more than its shots.
@@ -81,9 +81,9 @@ def draw_shots(rows: dict[int, tuple[int, tuple[str, ...]]], shots: int, multi_l
 
     rarest_first = sorted(candidates, key=lambda label: (len(candidates[label]), label))
     queues: dict[str, Iterator[int]] = {label: iter(sorted(candidates[label])) for label in rarest_first}
-    drawn: dict[int, Side] = {}
+    drawn: dict[int, SplitName] = {}
     taken: set[int] = set()
-    splits: tuple[Side, ...] = ("train", "validation")
+    splits: tuple[SplitName, ...] = ("train", "validation")
     for split in splits:
         counts: Counter[str] = Counter()
         for label, queue in queues.items():

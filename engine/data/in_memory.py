@@ -9,7 +9,7 @@ import numpy as np
 from topotext.engine import limits
 from topotext.engine.errors import InputError
 from topotext.engine.labels.names import check_names
-from topotext.engine.records.datasets import Row, Side
+from topotext.engine.records.datasets import Row, SplitName
 from topotext.engine.topology.tokens import clean_text
 
 _SEVERAL = list | tuple | set | frozenset | np.ndarray
@@ -100,9 +100,9 @@ class LabelNames:
         self.values: dict[str, Any] = {}
         self.multi_label = False
 
-    def rows(self, texts: list[str], labels: list[Any], side: Side | None) -> list[Row]:
+    def rows(self, texts: list[str], labels: list[Any], split: SplitName | None) -> list[Row]:
         named = enumerate(zip(texts, map(self._names, labels), strict=True), 1)
-        return [Row(text, names, line=line, side=None if names is None else side) for line, (text, names) in named]
+        return [Row(text, names, line=line, split=None if names is None else split) for line, (text, names) in named]
 
     def described(self, label_names: Iterable[Any] | Mapping[Any, str | None]) -> dict[str, str]:
         """Each name with its description."""

@@ -13,7 +13,7 @@ from topotext.engine.labels.names import parse_names
 from topotext.engine.reading.cells import label_key
 from topotext.engine.reading.copies import text_key
 from topotext.engine.reading.findings import overlap, rare_labels, unscorable_test, unseen_labels
-from topotext.engine.records.datasets import Dataset, Finding, Row, Side, Split
+from topotext.engine.records.datasets import Dataset, Finding, Row, Split, SplitName
 from topotext.engine.records.events import Report
 from topotext.engine.settings import Settings
 from topotext.engine.wording import counted, listing, quoted
@@ -71,14 +71,14 @@ def split_rows(
 
     rows = draft.finish()
     # For the checks of a given split, a label that has a name is as good as one that has a training row.
-    named = Row("", tuple(names), side="train")
+    named = Row("", tuple(names), split="train")
     notices = unscorable_test([*rows, named]) if draft.given else []
     if notices:
-        draft.place(draft.rows_in("test"), "unlabelled")
+        draft.assign(draft.rows_in("test"), "unlabelled")
         rows = draft.finish()
-    trained = {label for row in rows if row.side == "train" for label in row.labels or ()}
+    trained = {label for row in rows if row.split == "train" for label in row.labels or ()}
     labels = trained | names.keys()
-    none_applies = dataset.multi_label and any(row.side == "train" and not row.labels for row in rows)
+    none_applies = dataset.multi_label and any(row.split == "train" and not row.labels for row in rows)
     if len(labels) < (1 if none_applies else 2):
         cause = f"The training rows of {dataset.name} have {counted(len(labels), 'label')}, and a classifier needs two."
         raise InputError("Too few labels to train on", cause, "Mark rows of each label `train` in the split column.")
@@ -107,32 +107,32 @@ class _Draft:
 
     def __init__(self, rows: list[Row], seed: int) -> None:
         self.rows = rows
-        self.given = any(row.side for row in rows)
+        self.given = any(row.split for row in rows)
         self.keys = [text_key(row.text, seed) for row in rows]
-        self.labels = [None if row.side == "unlabelled" else row.labels for row in rows]
-        self.splits: list[Side | None] = [
-            None if not row.text.strip() else "unlabelled" if labels is None else row.side or "train"
+        self.labels = [None if row.split == "unlabelled" else row.labels for row in rows]
+        self.splits: list[SplitName | None] = [
+            None if not row.text.strip() else "unlabelled" if labels is None else row.split or "train"
             for row, labels in zip(rows, self.labels, strict=True)
         ]
         self.folds: dict[int, int] = {}
 
-    def rows_in(self, *splits: Side) -> list[int]:
+    def rows_in(self, *splits: SplitName) -> list[int]:
         return [index for index, split in enumerate(self.splits) if split in splits]
 
-    def place(self, indices: Iterable[int], split: Side | None) -> None:
+    def assign(self, indices: Iterable[int], split: SplitName | None) -> None:
         for index in indices:
             self.splits[index] = split
 
     def strata(self, indices: list[int]) -> draws.Strata:
         return draws.stratify((self.keys[index], self.labels[index] or ()) for index in indices)
 
-    def hold_out(self, splits: tuple[Side, ...]) -> None:
+    def hold_out(self, splits: tuple[SplitName, ...]) -> None:
         training = self.rows_in("train")
         held = draws.hold_out(self.strata(training), splits)
         for index in training:
             self.splits[index] = held.get(self.keys[index], "train")
 
-    def draw_tenths(self, splits: tuple[Side, ...]) -> None:
+    def draw_tenths(self, splits: tuple[SplitName, ...]) -> None:
         labelled = self.rows_in("train")
         if len(labelled) < FOLDS_BELOW:
             self.folds = draws.assign_folds(self.strata(labelled))
@@ -142,7 +142,7 @@ class _Draft:
         candidates = {index: (self.keys[index], self.labels[index] or ()) for index in self.rows_in("train")}
         drawn = draws.draw_shots(candidates, shots, multi_label)
         taken = {self.keys[index] for index in drawn}
-        self.place(self.rows_in("validation"), None)
+        self.assign(self.rows_in("validation"), None)
         for index in candidates:
             self.splits[index] = drawn.get(index, None if self.given or self.keys[index] in taken else "test")
 
@@ -150,7 +150,7 @@ class _Draft:
         if share < 1:
             training = self.rows_in("train")
             unused = draws.beyond_share(self.strata(training), share)
-            self.place((index for index in training if self.keys[index] in unused), None)
+            self.assign((index for index in training if self.keys[index] in unused), None)
 
     def thin_test(self, hide: int, keep: int | None) -> None:
         """Hide from one end of a shuffle and keep from the other, so that neither choice disturbs the other."""
@@ -163,9 +163,9 @@ class _Draft:
             raise InputError("Too few test rows to hide", cause, "Hide fewer, or give more texts with --unlabelled.")
         hidden = {self.keys[index] for index in test[:hide]}
         scored = [index for index in test[hide:] if self.keys[index] not in hidden]
-        self.place(test, None)
-        self.place(test[:hide], "unlabelled")
-        self.place(scored[-keep:] if keep else scored, "test")
+        self.assign(test, None)
+        self.assign(test[:hide], "unlabelled")
+        self.assign(scored[-keep:] if keep else scored, "test")
 
     def relabel(self, relabelled: Mapping[int, tuple[str, ...] | None]) -> None:
         """A labelled row keeps its split. A newly labelled one joins its copies, or else training."""
@@ -192,7 +192,7 @@ class _Draft:
                 if label not in trained:
                     first[label] = min(self.keys[index], first.get(label, self.keys[index]))
         moving = set(first.values())
-        self.place((index for index in spare if self.keys[index] in moving), "train")
+        self.assign((index for index in spare if self.keys[index] in moving), "train")
         return sorted(first)
 
     def finish(self) -> list[Row]:
@@ -261,5 +261,5 @@ def _fingerprint(rows: list[Row], name_only: list[str]) -> str:
     digest = xxh3_128("\n".join(name_only).encode(errors="replace"))
     for row in rows:
         if row.labels is not None:
-            digest.update(f"{row.side}{row.fold}{row.labels}{len(row.text)}:{row.text}".encode(errors="replace"))
+            digest.update(f"{row.split}{row.fold}{row.labels}{len(row.text)}:{row.text}".encode(errors="replace"))
     return digest.hexdigest()[:16]

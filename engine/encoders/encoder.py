@@ -156,8 +156,8 @@ class Encoder:
             return self._unit_vector(states[0])
 
         vectors = np.empty((len(texts), self.size), np.float32)
-        for place, found in enumerate(self._cached(texts, self._vector_cache, [-1], vector, report)):
-            vectors[place] = found
+        for index, found in enumerate(self._cached(texts, self._vector_cache, [-1], vector, report)):
+            vectors[index] = found
         return vectors
 
     def encode_tokens(self, texts: Sequence[str], report: Report | None = None) -> list[EncodedText]:
@@ -183,7 +183,7 @@ class Encoder:
         cut = np.array([len(text) > limit * _CHARACTERS_A_TOKEN for text in texts], bool)
         # No tokenizer makes more tokens than bytes, apart from a few special ones.
         room = limit - len(self._reference.prefix.encode()) - 4
-        long = [place for place, text in enumerate(texts) if len(text) * (1 if text.isascii() else 4) > room]
+        long = [index for index, text in enumerate(texts) if len(text) * (1 if text.isascii() else 4) > room]
         cut[long] |= np.array([bool(each.overflowing) for each in self._tokenize([texts[at] for at in long])], bool)
         return cut
 
@@ -265,8 +265,8 @@ class Encoder:
             if missing := [text for text in dict.fromkeys(chunk) if text not in found]:
                 encodings, fresh = self._tokenize(missing), {}
                 outputs = self._frozen.hidden_states([each.ids or [0] for each in encodings], layers)
-                for done, (place, states) in enumerate(outputs, 1):
-                    fresh[missing[place]] = found[missing[place]] = result(encodings[place], states)
+                for done, (index, states) in enumerate(outputs, 1):
+                    fresh[missing[index]] = found[missing[index]] = result(encodings[index], states)
                     if done % _TEXTS_A_REPORT == 0 or done == len(missing):
                         if self._remember:
                             cache.put(fresh)

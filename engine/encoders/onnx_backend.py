@@ -94,11 +94,11 @@ class OnnxBackend:
         wanted = [self._outputs[layer] for layer in layers]
         distinct = list(dict.fromkeys(wanted))
 
-        def run(places: list[int]) -> list[tuple[int, list[np.ndarray]]]:
-            batch = np.array([ids[place] for place in places], np.int64)
+        def run(indices: list[int]) -> list[tuple[int, list[np.ndarray]]]:
+            batch = np.array([ids[index] for index in indices], np.int64)
             inputs = {"ids": batch, "embeddings": self._weights.rows(self._table, batch)}
             states = dict(zip(distinct, self._session.run(distinct, inputs), strict=True))
-            return [(place, [states[name][row] for name in wanted]) for row, place in enumerate(places)]
+            return [(index, [states[name][row] for name in wanted]) for row, index in enumerate(indices)]
 
         batches = list(_batches_of_one_length(ids))
         threads = min(len(batches), self._threads)
@@ -126,10 +126,10 @@ class OnnxBackend:
 
 def _batches_of_one_length(ids: Sequence[list[int]]) -> Iterator[list[int]]:
     """Padding would change the last bits of a text's states, which rounding to 8 bits then magnifies."""
-    order = sorted(range(len(ids)), key=lambda place: -len(ids[place]))
-    for length, group in groupby(order, key=lambda place: len(ids[place])):
-        places, step = list(group), max(1, _BATCH_TOKENS // length)
-        yield from (places[start : start + step] for start in range(0, len(places), step))
+    order = sorted(range(len(ids)), key=lambda index: -len(ids[index]))
+    for length, group in groupby(order, key=lambda index: len(ids[index])):
+        indices, step = list(group), max(1, _BATCH_TOKENS // length)
+        yield from (indices[start : start + step] for start in range(0, len(indices), step))
 
 
 def _self_contained(graph: Path) -> Path:

@@ -39,17 +39,17 @@ class TorchBackend:
             return [each.float().cpu().numpy() for each in states]
 
         # On a CPU there is no padding, so no bit of a cached vector depends on its batch.
-        for places, states in self._in_batches(ids, run, padded=self._kind != "cpu"):
-            for row, place in enumerate(places):
-                yield place, [each[row, : len(ids[place])] for each in states]
+        for indices, states in self._in_batches(ids, run, padded=self._kind != "cpu"):
+            for row, index in enumerate(indices):
+                yield index, [each[row, : len(ids[index])] for each in states]
 
     def pool(self, ids: Sequence[list[int]], pooling: Pooling) -> Tensor:
         """What `pooling` gives, for several texts and differentiably."""
         mixed = self._mixed_precision and self.model.training
         # bfloat16 needs no loss scaling. One context for all the batches casts the weights once.
         with torch.autocast(self._kind, torch.bfloat16) if mixed else nullcontext():
-            places, pooled = zip(*self._in_batches(ids, lambda batch: self._pool(batch, pooling), True), strict=True)
-        vectors = torch.cat(pooled)[np.argsort(np.concatenate(places))]
+            indices, pooled = zip(*self._in_batches(ids, lambda batch: self._pool(batch, pooling), True), strict=True)
+        vectors = torch.cat(pooled)[np.argsort(np.concatenate(indices))]
         for weight, bias, activation in pooling.dense:
             product = torch.nn.functional.linear(vectors, vectors.new_tensor(weight), vectors.new_tensor(bias))
             vectors = getattr(torch.nn, activation)()(product)
@@ -85,19 +85,19 @@ class TorchBackend:
     ) -> Iterator[tuple[list[int], _Result]]:
         """Batches of similar length, which are halved when the device runs out of memory."""
         step, shortest = 8 if padded else 1, min(map(len, ids))
-        order = sorted(range(len(ids)), key=lambda place: len(ids[place]))
-        for length, group in groupby(order, key=lambda place: shortest + (len(ids[place]) - shortest) // step * step):
-            places = list(group)
-            while batch := places[: max(1, self._batch_tokens // length)]:
+        order = sorted(range(len(ids)), key=lambda index: len(ids[index]))
+        for length, group in groupby(order, key=lambda index: shortest + (len(ids[index]) - shortest) // step * step):
+            indices = list(group)
+            while batch := indices[: max(1, self._batch_tokens // length)]:
                 try:
-                    result = run([ids[place] for place in batch])
+                    result = run([ids[index] for index in batch])
                 except RuntimeError as error:
                     # In training, the earlier batches hold the memory.
                     if not is_out_of_memory(error) or len(batch) == 1 or self.model.training:
                         raise
                     self._batch_tokens = len(batch) * length // 2
                     continue
-                del places[: len(batch)]
+                del indices[: len(batch)]
                 yield batch, result
 
     def _pool(self, ids: list[list[int]], pooling: Pooling) -> Tensor:

@@ -45,7 +45,7 @@ class Evaluator:
         split = "train" if self.manifest.out_of_fold else "test"
         scored_by: ScoredBy = "out of fold" if self.manifest.out_of_fold else "test split"
         if answers:
-            answers = answers.where(answers.held_out & np.array([rows[at].side == split for at in answers.rows]))
+            answers = answers.where(answers.held_out & np.array([rows[at].split == split for at in answers.rows]))
         if answers and len(answers.rows):
             scored = [rows[at] for at in answers.rows]
             scores = metrics.score(
@@ -53,7 +53,7 @@ class Evaluator:
             )
             stored = self.run.metrics()
             return replace(scores, branches=stored.test.branches if stored and stored.test else {})
-        if test := [row for row in rows if row.side == "test"]:
+        if test := [row for row in rows if row.split == "test"]:
             return self._score(test, "test split")
         raise InputError(
             "Nothing to score", f"{self.manifest.name} holds no test rows.", "Give a labelled file as DATA."
@@ -69,11 +69,11 @@ class Evaluator:
         labelled = [row for row in dataset.rows if row.labels is not None and row.text]
         spelling = self._spellings({label for row in labelled for label in row.labels or ()})
         if hidden := unscorable_test(labelled):
-            test = {label for row in labelled if row.side == "test" for label in row.labels or ()}
+            test = {label for row in labelled if row.split == "test" for label in row.labels or ()}
             if not any(spelling[label] in self.task.labels for label in test):
                 self.findings += hidden
-                labelled = [row for row in labelled if row.side != "test"]
-        seen = {plain_form(row.text) for row in self.run.rows() if row.side in settings.learnt_sides}
+                labelled = [row for row in labelled if row.split != "test"]
+        seen = {plain_form(row.text) for row in self.run.rows() if row.split in settings.learnt_sides}
         fresh = [
             replace(row, labels=tuple(spelling[label] for label in row.labels or ()))
             for row in labelled

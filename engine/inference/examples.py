@@ -7,4 +7,4 @@ from topotext.engine.runs.folder import Run
 def example_texts(run: Run | None) -> list[str]:
     """Those that it did not train on; failing that, any of its texts; and with none, the sample's."""
     rows = (run.rows() if run else []) or load_dataset("sample").rows
-    return [row.text for row in rows if row.side != "train"] or [row.text for row in rows]
+    return [row.text for row in rows if row.split != "train"] or [row.text for row in rows]

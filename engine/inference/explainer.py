@@ -27,7 +27,7 @@ class Explainer:
 
     @cached_property
     def _nearest(self) -> NearestTexts:
-        return NearestTexts(self.run, self.predictor.memory)
+        return NearestTexts(self.run, self.predictor.index)
 
     def explain(self, question: Question, effects: bool = True) -> Explanation:
         model, labels = self.predictor.model, self.predictor.task.labels

@@ -89,11 +89,11 @@ def _added_cells(answer: Prediction, separator: str | None) -> list[Any]:
     return [label, round(answer.confidence, 6), answer.abstained, answer.reason]
 
 
-def _chunks(table: Table, records: Iterator[Record], places: tuple[int, ...]) -> Iterator[Chunk]:
+def _chunks(table: Table, records: Iterator[Record], indices: tuple[int, ...]) -> Iterator[Chunk]:
     chunk: Chunk = []
     characters = 0
     for line, cells in records:
-        text = row_text(table, line, cells, places)
+        text = row_text(table, line, cells, indices)
         chunk.append((text, cells))
         characters += len(text)
         if len(chunk) == CHUNK_ROWS or characters >= CHUNK_CHARACTERS:

@@ -18,7 +18,7 @@ class NearestTexts:
     def __init__(self, run: Run, index: NeighbourIndex) -> None:
         """A run that is still training has only its index to search; one with no texts finds nothing."""
         rows, source = run.rows(), read_answers(run) or index
-        known = [at for at, row in enumerate(source.rows) if rows and rows[row].side in ("train", "validation")]
+        known = [at for at, row in enumerate(source.rows) if rows and rows[row].split in ("train", "validation")]
         self._rows = [rows[row] for row in source.rows[known]]
         self._vectors = source.vectors[known].astype(np.float32)
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from topotext.engine import randomness, registry
+from topotext.engine import randomness, registry, released
 from topotext.engine.devices import choose_device
 from topotext.engine.errors import TopotextError, as_topotext_error, is_out_of_memory
 from topotext.engine.inference.protocol import Model, as_model
@@ -30,7 +30,8 @@ class Predictor:
     model: Model
     task: Task
     policy: Policy
-    memory: NeighbourIndex
+    index: NeighbourIndex
+    memory = released.alias("index")
 
     @classmethod
     def load(
@@ -44,7 +45,7 @@ class Predictor:
         is_small = not settings.uses_encoder or settings.teacher_folder is not None
         device = choose_device("cpu" if device == "auto" and is_small else device)
         try:
-            state, policy, memory = weights.read_model(run)
+            state, policy, index = weights.read_model(run)
             with randomness.own_generator(kind):
                 model = as_model(kind.restore(state, settings, task, device, own_encoder))
         except (KeyError, RuntimeError) as error:
@@ -55,36 +56,36 @@ class Predictor:
                 advice = "Try again." if device == "cpu" else "Use --device cpu, or check the device and its driver."
                 raise TopotextError("Cannot load the run", f"On the device {device}: {reason}.", advice) from error
             raise run.damaged(folder.WEIGHTS, "it does not fit the run's settings") from error
-        return cls(model, task, with_thresholds(policy, min_confidence, min_familiarity), memory)
+        return cls(model, task, with_thresholds(policy, min_confidence, min_familiarity), index)
 
     def probabilities(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Calibrated probabilities [texts, labels] and familiarity [texts]. A blank text gets even odds."""
         probabilities = np.full((len(texts), len(self.task.labels)), self._even_odds)
         familiarity = np.full(len(texts), UNKNOWN)
-        for places, output in self.outputs(texts):
-            probabilities[places] = self.policy.calibrate(output.probabilities)
-            familiarity[places] = self.memory.familiarity(output.vectors, output.unknown)
+        for indices, output in self.outputs(texts):
+            probabilities[indices] = self.policy.calibrate(output.probabilities)
+            familiarity[indices] = self.index.familiarity(output.vectors, output.unknown)
         return probabilities, familiarity
 
     def best_guesses(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
         """Each text's labels, none for a blank one. For a small model, whole records would be half of the time."""
         guesses: dict[int, tuple[str, ...]] = {}
-        for places, output in self.outputs(texts):
-            guesses.update(zip(places, self._chosen(self.policy.calibrate(output.probabilities)), strict=True))
-        return [guesses.get(place, ()) for place in range(len(texts))]
+        for indices, output in self.outputs(texts):
+            guesses.update(zip(indices, self._chosen(self.policy.calibrate(output.probabilities)), strict=True))
+        return [guesses.get(index, ()) for index in range(len(texts))]
 
     def classify(self, texts: Sequence[str]) -> list[Prediction]:
         answered: dict[int, Prediction] = {}
-        for places, output in self.outputs(texts):
-            answered.update(zip(places, self.predictions([texts[at] for at in places], output), strict=True))
-        return [answered.get(place) or self._blank(text) for place, text in enumerate(texts)]
+        for indices, output in self.outputs(texts):
+            answered.update(zip(indices, self.predictions([texts[at] for at in indices], output), strict=True))
+        return [answered.get(index) or self._blank(text) for index, text in enumerate(texts)]
 
     def predictions(self, texts: Sequence[str], output: ModelOutput) -> list[Prediction]:
         """The records for an output that has been made already."""
         policy, names = self.policy, self.task.labels
         probabilities = policy.calibrate(output.probabilities)
         confidence = policy.confidence(probabilities)
-        reasons = policy.reasons(confidence, self.memory.familiarity(output.vectors, output.unknown))
+        reasons = policy.reasons(confidence, self.index.familiarity(output.vectors, output.unknown))
         columns = self._chosen(probabilities), probabilities.tolist(), confidence.tolist(), output.truncated.tolist()
         return [
             Prediction(
@@ -126,5 +127,5 @@ class Predictor:
             check_text_length(text, f"Text {number}")
         for start in range(0, len(texts), _TEXTS_A_CHUNK):
             cleaned = enumerate(map(clean_text, texts[start : start + _TEXTS_A_CHUNK]), start)
-            if filled := {place: text for place, text in cleaned if text}:
+            if filled := {index: text for index, text in cleaned if text}:
                 yield list(filled), self.model.predict(list(filled.values()))

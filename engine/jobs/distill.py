@@ -49,7 +49,7 @@ def create_student(
     if unlabelled:
         rows += _unseen(load_texts(unlabelled, options or ReadOptions(), teachers_settings.text_column, report), rows)
         check_row_count(len(rows))
-    if not any(row.side == "unlabelled" for row in rows):
+    if not any(row.split == "unlabelled" for row in rows):
         remarks.append(_NO_UNLABELLED)
     elif manifest.out_of_fold:
         remarks.append(_NOT_SCORED)
@@ -79,4 +79,4 @@ def _unseen(added: list[Row], rows: list[Row]) -> list[Row]:
     """Without blanks, repeats, and texts that the run has already: a test text must not be learned from."""
     known = {"", *(plain_form(row.text) for row in rows)}
     distinct = {plain_form(row.text): row for row in added}
-    return [replace(row, side="unlabelled") for form, row in distinct.items() if form not in known]
+    return [replace(row, split="unlabelled") for form, row in distinct.items() if form not in known]

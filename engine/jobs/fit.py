@@ -111,7 +111,7 @@ class _Job:
                 self.save(model, train, index, held_out, growth=len(train) / before)
         if self.manifest.out_of_fold:
             self.validation, self.test = None, self.score(held_out, self.held_out_policy, "out of fold")
-        if not len(held_out.places):
+        if not len(held_out.indices):
             self.reporter.notice("uncalibrated", _UNCALIBRATED)
         for kind, message in data_notices(as_model(model), self.settings, self.rows.texts(index.rows.tolist())):
             self.reporter.notice(kind, message)
@@ -149,8 +149,8 @@ class _Job:
         teacher = Predictor.load(find_run(str(self.settings.teacher_folder), needs_weights=True), self.device)
         if teacher.task != self.rows.task:
             raise InputError("Unsuitable teacher", "Its labels are not those of this data.", "Distil it afresh.")
-        raw = self.rows.predict_rows(teacher.model, teacher.memory, self.rows.on("unlabelled"), "ask the teacher")
-        return teacher.policy.calibrate(raw.probabilities) if len(raw.places) else raw.probabilities
+        raw = self.rows.predict_rows(teacher.model, teacher.index, self.rows.on("unlabelled"), "ask the teacher")
+        return teacher.policy.calibrate(raw.probabilities) if len(raw.indices) else raw.probabilities
 
     def fit_folds(self, labelled: list[int]) -> tuple[RawPredictions, dict[str, Any], NeighbourIndex]:
         """Each row's prediction from a model that never saw its label, the median of what the folds chose, and the
@@ -186,7 +186,7 @@ class _Job:
         growth: float = 1,
     ) -> None:
         """Calibrate on the held-out predictions, and put the model in the run folder."""
-        targets = self.rows.examples(held_out.places.tolist()).targets
+        targets = self.rows.examples(held_out.indices.tolist()).targets
         spread, growth = (model.temperature_spread, 1) if isinstance(model, SelfCalibrating) else (math.inf, growth)
         familiarity = held_out.familiarity if len(targets) else index.own_familiarity()
         self.held_out_policy = fit_policy(held_out.probabilities, targets, familiarity, self.settings, spread)
@@ -204,7 +204,7 @@ class _Job:
         """Score the test split, and keep the predictions that review needs."""
         assert self.policy
         rows, parts = self.rows, []
-        if own := sorted({*rows.sample(train, _KEPT_TRAINING_ROWS), *held_out.places.tolist()}):
+        if own := sorted({*rows.sample(train, _KEPT_TRAINING_ROWS), *held_out.indices.tolist()}):
             trained_on = rows.predict_rows(model, index, own, "index").answers(self.policy, held_out=False)
             parts.append(held_out.replacing(trained_on, self.held_out_policy))
         if unlabelled := rows.sample(rows.on("unlabelled"), _KEPT_UNLABELLED_ROWS):
@@ -221,9 +221,9 @@ class _Job:
             weights.write_answers(self.run, Answers.joined(parts))
 
     def score(self, raw: RawPredictions, policy: Policy, scored_by: ScoredBy) -> Scores | None:
-        if not len(raw.places):
+        if not len(raw.indices):
             return None
-        rows, task = [self.rows.all[place] for place in raw.places], self.rows.task
+        rows, task = [self.rows.all[index] for index in raw.indices], self.rows.task
         calibrated, targets = policy.calibrate(raw.probabilities), metrics.targets_of(rows, task)
         scores = metrics.score(rows, calibrated, raw.familiarity, policy, task, scored_by)
         return replace(scores, branches={k: metrics.curve_accuracy(p, targets) for k, p in raw.branches.items()})

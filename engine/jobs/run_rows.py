@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from topotext.engine.inference.protocol import HasVectors, Model, as_model
-from topotext.engine.records.datasets import Side
+from topotext.engine.records.datasets import SplitName
 from topotext.engine.records.models import Examples
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import Answers
@@ -23,7 +23,7 @@ _CHARACTERS_A_CHUNK = 100_000
 class RawPredictions:
     """Predictions before calibration, with the rows that they are for."""
 
-    places: np.ndarray
+    indices: np.ndarray
     probabilities: np.ndarray
     familiarity: np.ndarray
     branches: dict[str, np.ndarray]
@@ -33,7 +33,7 @@ class RawPredictions:
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
         return cls(
-            np.concatenate([part.places for part in parts]),
+            np.concatenate([part.indices for part in parts]),
             np.concatenate([part.probabilities for part in parts]),
             np.concatenate([part.familiarity for part in parts]),
             _joined_branches([part.branches for part in parts]),
@@ -48,11 +48,11 @@ class RawPredictions:
         """For the run folder."""
         assert self.vectors is not None
         calibrated = policy.calibrate(self.probabilities).astype(np.float32)
-        return Answers(self.places, calibrated, np.full(len(self.places), held_out), self.familiarity, self.vectors)
+        return Answers(self.indices, calibrated, np.full(len(self.indices), held_out), self.familiarity, self.vectors)
 
     def replacing(self, answers: Answers, policy: Policy) -> Answers:
         """`answers`, in which these held-out predictions have taken the place of those for the same rows."""
-        at = np.searchsorted(answers.rows, self.places)
+        at = np.searchsorted(answers.rows, self.indices)
         answers.probabilities[at], answers.familiarity[at] = policy.calibrate(self.probabilities), self.familiarity
         answers.held_out[at] = True
         return answers
@@ -66,69 +66,69 @@ class RunRows:
         self._seed, self._reporter = manifest.seed, reporter
         self._has_names = run.settings().learns_from_names
 
-    def on(self, side: Side) -> list[int]:
-        return [place for place, row in enumerate(self.all) if row.side == side]
+    def on(self, split: SplitName) -> list[int]:
+        return [index for index, row in enumerate(self.all) if row.split == split]
 
-    def texts(self, places: Sequence[int]) -> list[str]:
-        return [self.all[place].text for place in places]
+    def texts(self, indices: Sequence[int]) -> list[str]:
+        return [self.all[index].text for index in indices]
 
-    def examples(self, places: Sequence[int]) -> Examples:
-        return Examples(self.texts(places), targets_of([self.all[place] for place in places], self.task))
+    def examples(self, indices: Sequence[int]) -> Examples:
+        return Examples(self.texts(indices), targets_of([self.all[index] for index in indices], self.task))
 
-    def learnable(self, places: Sequence[int]) -> list[int]:
+    def learnable(self, indices: Sequence[int]) -> list[int]:
         """Without the rows whose one label the model cannot give."""
         known = set(self.task.labels)
-        return [place for place in places if self.task.multi_label or known.issuperset(self.all[place].labels or ())]
+        return [index for index in indices if self.task.multi_label or known.issuperset(self.all[index].labels or ())]
 
-    def sample(self, places: Sequence[int], most: int) -> list[int]:
-        if len(places) <= most:
-            return list(places)
-        return sorted(np.random.default_rng(self._seed).choice(places, most, replace=False).tolist())
+    def sample(self, indices: Sequence[int], most: int) -> list[int]:
+        if len(indices) <= most:
+            return list(indices)
+        return sorted(np.random.default_rng(self._seed).choice(indices, most, replace=False).tolist())
 
-    def folds(self, places: Sequence[int]) -> list[tuple[list[int], list[int]]]:
+    def folds(self, indices: Sequence[int]) -> list[tuple[list[int], list[int]]]:
         """For each fold, the rows to train on and the rows to score."""
-        numbers = sorted({fold for place in places if (fold := self.all[place].fold) is not None})
+        numbers = sorted({fold for index in indices if (fold := self.all[index].fold) is not None})
         return [
-            ([at for at in places if self.all[at].fold != fold], [at for at in places if self.all[at].fold == fold])
+            ([at for at in indices if self.all[at].fold != fold], [at for at in indices if self.all[at].fold == fold])
             for fold in numbers
         ]
 
-    def set_aside(self, places: Sequence[int]) -> tuple[list[int], list[int]]:
+    def set_aside(self, indices: Sequence[int]) -> tuple[list[int], list[int]]:
         """The rows to train on, and an eighth of each label's to tune on."""
         by_label = defaultdict(list)
-        for place in places:
-            by_label[(self.all[place].labels or ())[:1]].append(place)
-        aside = {place for group in by_label.values() for place in group[4::8]}
-        return [place for place in places if place not in aside], sorted(aside)
+        for index in indices:
+            by_label[(self.all[index].labels or ())[:1]].append(index)
+        aside = {index for group in by_label.values() for index in group[4::8]}
+        return [index for index in indices if index not in aside], sorted(aside)
 
     def build_index(self, model: Model, train: Sequence[int]) -> NeighbourIndex:
         """Of the training texts; where a label has only its name, of the unlabelled texts too."""
-        named_only = set(self.task.labels).difference(*(self.all[place].labels or () for place in train))
+        named_only = set(self.task.labels).difference(*(self.all[index].labels or () for index in train))
         unlabelled = self.on("unlabelled") if named_only and self._has_names else []
-        places = self.sample([*train, *unlabelled], INDEX_ROWS)
-        if not places:
+        indices = self.sample([*train, *unlabelled], INDEX_ROWS)
+        if not indices:
             return NeighbourIndex(np.zeros(0, np.int64), np.zeros((0, 0)))
         answering = as_model(model)
         embed = answering.embed if isinstance(answering, HasVectors) else lambda texts: answering.predict(texts).vectors
         return NeighbourIndex(
-            np.array(places), np.concatenate([embed(texts) for texts in self._chunks(places, "index")])
+            np.array(indices), np.concatenate([embed(texts) for texts in self._chunks(indices, "index")])
         )
 
-    def predict_rows(self, model: Model, index: NeighbourIndex, places: Sequence[int], task: str) -> RawPredictions:
-        if not places:
+    def predict_rows(self, model: Model, index: NeighbourIndex, indices: Sequence[int], task: str) -> RawPredictions:
+        if not indices:
             return RawPredictions(np.zeros(0, np.int64), np.zeros((0, len(self.task.labels))), np.zeros(0), {})
-        parts = list(map(as_model(model).predict, self._chunks(places, task)))
+        parts = list(map(as_model(model).predict, self._chunks(indices, task)))
         return RawPredictions(
-            np.array(places),
+            np.array(indices),
             np.concatenate([part.probabilities for part in parts]),
             np.concatenate([index.familiarity(part.vectors, part.unknown) for part in parts]),
             _joined_branches([part.branches for part in parts]),
             np.concatenate([part.vectors.astype(np.float16) for part in parts]),
         )
 
-    def _chunks(self, places: Sequence[int], task: str) -> Iterator[list[str]]:
+    def _chunks(self, indices: Sequence[int], task: str) -> Iterator[list[str]]:
         """The rows' texts, with progress."""
-        texts, start = self.texts(places), 0
+        texts, start = self.texts(indices), 0
         characters = np.cumsum([len(text) for text in texts])
         for end in [*np.flatnonzero(np.diff(characters // _CHARACTERS_A_CHUNK)) + 1, len(texts)]:
             self._reporter.progress(task, start, len(texts))

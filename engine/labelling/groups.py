@@ -36,7 +36,7 @@ def group_rows(
     from topotext.engine.encoders.encoder import Encoder
 
     copies = distinct_texts(rows)
-    texts = [rows[places[0]].text for places in copies]
+    texts = [rows[indices[0]].text for indices in copies]
     check_groups(len(texts), count)
     sample = texts[: max(sample_size(texts, _MOST_ENCODED, _MOST_ENCODED_CHARACTERS), count or 0)]
     vectors = Encoder.open(settings, "cpu", report).encode(sample, report)
@@ -57,18 +57,18 @@ def find_groups(
     copies = distinct_texts(rows)
     if not copies:
         return []
-    firsts = [places[0] for places in copies]
+    firsts = [indices[0] for indices in copies]
     count = 1 if len(copies) < FEWEST_TEXTS else count and min(count, len(copies))
-    grouping = Grouping([rows[place].text for place in firsts], vectors[firsts], count, language, background)
+    grouping = Grouping([rows[index].text for index in firsts], vectors[firsts], count, language, background)
     return _as_records(grouping, rows, copies)
 
 
 def distinct_texts(rows: Sequence[Row]) -> list[list[int]]:
     """For each text that is not blank, the indices of its copies. They are in hash order, so any start is a sample."""
     copies: dict[int, list[int]] = {}
-    for place, row in enumerate(rows):
+    for index, row in enumerate(rows):
         if row.text.strip():
-            copies.setdefault(text_key(row.text), []).append(place)
+            copies.setdefault(text_key(row.text), []).append(index)
     return [copies[key] for key in sorted(copies)]
 
 
@@ -173,7 +173,7 @@ class Grouping:
 def _as_records(grouping: Grouping, rows: Sequence[Row], copies: list[list[int]]) -> list[Group]:
     groups = []
     for group, members in enumerate(grouping.members):
-        lines = [rows[place].line for index in members.tolist() for place in copies[index]]
+        lines = [rows[position].line for index in members.tolist() for position in copies[index]]
         examples = [grouping.texts[index] for index in members[:EXAMPLES]]
         groups.append(Group(grouping.words(group), len(lines), lines, examples))
     return sorted(groups, key=lambda group: -group.size)

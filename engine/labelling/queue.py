@@ -145,7 +145,7 @@ class LabellingQueue:
 
 def _apply(change: GroupChange, grouping: Grouping) -> None:
     """A change is passed over where its text has left the file, or is in a dropped group."""
-    places = {plain_form(text): index for index, text in enumerate(grouping.texts)}
-    found = [grouping.group_of(places.get(plain_form(text), -1)) for text in change.texts]
+    indices = {plain_form(text): index for index, text in enumerate(grouping.texts)}
+    found = [grouping.group_of(indices.get(plain_form(text), -1)) for text in change.texts]
     if None not in found:
         getattr(grouping, change.action)(*found)

@@ -66,7 +66,7 @@ class LabellingSession:
         self.dataset = load_all_rows(settings, report)
         self.edits = LabelEdits(self.dataset.source, self.dataset.rows)
         self._copies = distinct_texts(self.dataset.rows)
-        self.texts = [self.dataset.rows[places[0]].text for places in self._copies]
+        self.texts = [self.dataset.rows[indices[0]].text for indices in self._copies]
         if not self.texts:
             raise InputError("No texts", f"Every text of {self.dataset.name} is blank.", "Check the text column.")
         self._encoded = len(self.texts)
@@ -182,7 +182,7 @@ class LabellingSession:
 
     def row(self, index: int) -> Row:
         """With no id where the text has copies, so that an edit reaches them all."""
-        row, *copies = (self.dataset.rows[place] for place in self._copies[index][:2])
+        row, *copies = (self.dataset.rows[position] for position in self._copies[index][:2])
         return replace(row, labels=self.labels.get(index), id=None if copies else row.id)
 
     def spell(self, typed: Iterable[str]) -> tuple[str, ...]:
@@ -292,9 +292,9 @@ class LabellingSession:
         self._edits_version = self.edits.version
         relabelled, rows = self.edits.match(self.dataset)[0], self.dataset.rows
         self.labels: dict[int, tuple[str, ...]] = {}
-        for index, places in enumerate(self._copies):
-            for place in places:
-                if (labels := relabelled.get(place, rows[place].labels)) is not None:
+        for index, indices in enumerate(self._copies):
+            for position in indices:
+                if (labels := relabelled.get(position, rows[position].labels)) is not None:
                     self.labels[index] = labels
         self.counts = Counter(chain.from_iterable(self.labels.values()))
         spelt = {label_key(name): name for name in self.counts}
@@ -338,8 +338,8 @@ class LabellingSession:
             order = sorted(range(len(self.texts)), key=lambda index: index not in chosen)
             self._copies, self.texts = [self._copies[at] for at in order], [self.texts[at] for at in order]
             self._read_labels()
-        places = {text: index for index, text in enumerate(self.texts[: self._encoded])}
-        return [places[text] for text in requested if text in places]
+        indices = {text: index for index, text in enumerate(self.texts[: self._encoded])}
+        return [indices[text] for text in requested if text in indices]
 
     def _read_group_changes(self) -> list[GroupChange]:
         """They only arrange the groups, so a damaged file is the same as none."""

@@ -17,14 +17,14 @@ def edited_cells(table: Table, edited: Dataset, separator: str | None) -> Cells:
     if isinstance(edited.label_column, tuple):
         return _one_hot(table, edited, edited.label_column)
     columns = table.columns if edited.label_column else unique_names([*table.columns, "label"])
-    place = columns.index(edited.label_column) if edited.label_column else len(table.columns)
+    index = columns.index(edited.label_column) if edited.label_column else len(table.columns)
 
     def rows() -> Iterator[Sequence[Any]]:
         for (_, cells), row in zip(table.scan(), edited.rows, strict=True):
             label = labels_cell(row.labels, edited.multi_label, separator)
             # A cell that already names the label keeps its spelling and its type.
-            agrees = place < len(cells) and label_key(cell_text(cells[place])) == label_key(cell_text(label))
-            yield cells if agrees and not edited.multi_label else [*cells[:place], label, *cells[place + 1 :]]
+            agrees = index < len(cells) and label_key(cell_text(cells[index])) == label_key(cell_text(label))
+            yield cells if agrees and not edited.multi_label else [*cells[:index], label, *cells[index + 1 :]]
 
     return columns, rows()
 
@@ -37,8 +37,8 @@ def _one_hot(table: Table, edited: Dataset, names: tuple[str, ...]) -> Cells:
     def rows() -> Iterator[Sequence[Any]]:
         for (_, cells), row in zip(table.scan(), edited.rows, strict=True):
             written = [*cells, *added]
-            for place, label in labels.items():
-                written[place] = None if row.labels is None else int(label in row.labels)
+            for index, label in labels.items():
+                written[index] = None if row.labels is None else int(label in row.labels)
             yield written
 
     return unique_names([*table.columns, *added]), rows()

@@ -10,7 +10,7 @@ from msgspec import Struct
 from topotext.engine.errors import InputError
 from topotext.engine.reading.cells import cell_flag, cell_text, cell_value
 from topotext.engine.reading.tables import Table
-from topotext.engine.records.datasets import Finding, Side
+from topotext.engine.records.datasets import Finding, SplitName
 from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import listing, quoted
 
@@ -21,7 +21,7 @@ LABEL_NAMES = {"label", "category", "categories", "class", "classes", "intent", 
 LABEL_NAMES |= {"cats"}
 ID_NAMES = {"id", "uuid", "guid", "ticket id", "message id", "case id", "row id", "review id", "tweet id"}
 SPLIT_COLUMN = "split"
-SPLIT_NAMES: dict[str, Side] = {
+SPLIT_NAMES: dict[str, SplitName] = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("validation", "valid", "val", "dev"), "validation"),
     **dict.fromkeys(("test", "testing"), "test"),
@@ -70,16 +70,16 @@ def find_text_columns(table: Table, options: ReadOptions, preferred: tuple[str, 
         return tuple(_matches(table, name)[0] for name in preferred)
 
     reserved = (*options.label_columns, *table.label_columns, options.id_column)
-    taken = {place for name in reserved if name for place in _matches(table, name)}
-    free = [place for place in range(len(table.columns)) if place not in taken]
+    taken = {index for name in reserved if name for index in _matches(table, name)}
+    free = [index for index in range(len(table.columns)) if index not in taken]
     candidates = _called(table, free, {"text"})
     if not candidates:
         values = _values(table)
-        filled = [place for place in free if not all(map(_is_structured, values[place]))]
+        filled = [index for index in free if not all(map(_is_structured, values[index]))]
         named = _ending_in(table, filled or free, TEXT_NAMES)
-        prose = [place for place in filled if is_prose(values[place])]
-        others = [place for place in filled if not is_column_name(table.columns[place], ReadOptions())]
-        candidates = [place for place in named if place in prose] or named or prose or others
+        prose = [index for index in filled if is_prose(values[index])]
+        others = [index for index in filled if not is_column_name(table.columns[index], ReadOptions())]
+        candidates = [index for index in named if index in prose] or named or prose or others
         if len(free) == 1 and (len(table.columns) == 1 or not _called(table, free, ID_NAMES)):
             candidates = free
     if len(candidates) != 1:
@@ -91,16 +91,16 @@ def find_text_columns(table: Table, options: ReadOptions, preferred: tuple[str, 
 def find_columns(table: Table, options: ReadOptions) -> Columns:
     text = find_text_columns(table, options)
     label = tuple(dict.fromkeys(_place_of(table, name, "--label-column") for name in options.label_columns))
-    if both := [place for place in label if place in text]:
+    if both := [index for index in label if index in text]:
         cause = f"{quoted(table.columns[both[0]])} is given as both the text and the label."
         raise InputError("One column for two things", cause, "Check --text-column and --label-column.")
-    free = [place for place in range(len(table.columns)) if place not in text and place not in label]
+    free = [index for index in range(len(table.columns)) if index not in text and index not in label]
     split = next(iter(_called(table, free, {SPLIT_COLUMN})), None)
     ids = _called(table, free, {"id"}) or _called(table, free, ID_NAMES)
     row_id = _place_of(table, options.id_column, "--id-column") if options.id_column else next(iter(ids), None)
     findings: tuple[Finding, ...] = ()
     if options.label_column is None:
-        found, doubt = _find_label(table, [place for place in free if place not in (split, row_id)])
+        found, doubt = _find_label(table, [index for index in free if index not in (split, row_id)])
         label = () if found is None else (found,)
         findings = (Finding("label_column", doubt),) if doubt else ()
     return Columns(text, label, row_id, split, findings)
@@ -108,21 +108,21 @@ def find_columns(table: Table, options: ReadOptions) -> Columns:
 
 def _find_label(table: Table, free: list[int]) -> tuple[int | None, str]:
     """The label's column, if any, and what to tell the user where it is not certain."""
-    free = [place for place in free if not plain_name(table.columns[place]).startswith("predicted ")]
-    certain = [place for place in free if table.columns[place] in table.label_columns]
+    free = [index for index in free if not plain_name(table.columns[index]).startswith("predicted ")]
+    certain = [index for index in free if table.columns[index] in table.label_columns]
     certain = certain or _called(table, free, {"label"})
     if len(certain) == 1:
         return certain[0], ""
     values = _values(table)
-    filled = [place for place in free if values[place]]
-    categorical = [place for place in filled if _is_categorical(values[place])]
-    one_hot = _one_hot_advice(table, [place for place in filled if _is_one_hot(values[place])])
+    filled = [index for index in free if values[index]]
+    categorical = [index for index in filled if _is_categorical(values[index])]
+    one_hot = _one_hot_advice(table, [index for index in filled if _is_one_hot(values[index])])
     named = certain or _ending_in(table, free, LABEL_NAMES)
     if len(named) > 1:
         advice = f"Name it with --label-column: it could be {_names(table, named)}.{one_hot}"
         raise InputError("Which column holds the label?", _columns_are(table), advice)
     if named:
-        others = [place for place in categorical if place not in named]
+        others = [index for index in categorical if index not in named]
         doubt = (
             f"{_names(table, named)} is read as the label because of its name, but {_names(table, others)} "
             f"could also be. Name the right one with --label-column.{one_hot}"
@@ -135,14 +135,14 @@ def _find_label(table: Table, free: list[int]) -> tuple[int | None, str]:
     return None, doubt + one_hot if filled else ""
 
 
-def _one_hot_advice(table: Table, places: list[int]) -> str:
-    flags = " ".join(f"--label-column {shlex.quote(table.columns[place])}" for place in places[:FLAGS_SHOWN])
-    more = " and so on" * (len(places) > FLAGS_SHOWN)
-    return f" If each yes-or-no column is a label (one-hot), pass {flags}{more}." if len(places) > 1 else ""
+def _one_hot_advice(table: Table, indices: list[int]) -> str:
+    flags = " ".join(f"--label-column {shlex.quote(table.columns[index])}" for index in indices[:FLAGS_SHOWN])
+    more = " and so on" * (len(indices) > FLAGS_SHOWN)
+    return f" If each yes-or-no column is a label (one-hot), pass {flags}{more}." if len(indices) > 1 else ""
 
 
-def _names(table: Table, places: list[int]) -> str:
-    return listing([quoted(table.columns[place]) for place in places], conjunction="or")
+def _names(table: Table, indices: list[int]) -> str:
+    return listing([quoted(table.columns[index]) for index in indices], conjunction="or")
 
 
 def has_columns(table: Table, names: Sequence[str]) -> bool:
@@ -152,7 +152,7 @@ def has_columns(table: Table, names: Sequence[str]) -> bool:
 def _matches(table: Table, name: str) -> list[int]:
     if name in table.columns:
         return [table.columns.index(name)]
-    return [place for place, column in enumerate(table.columns) if plain_name(column) == plain_name(name)]
+    return [index for index, column in enumerate(table.columns) if plain_name(column) == plain_name(name)]
 
 
 def _place_of(table: Table, name: str, flag: str) -> int:
@@ -171,24 +171,24 @@ def _is_one_of(name: str, names: set[str]) -> bool:
     return name in names or name.removesuffix("s") in names
 
 
-def _called(table: Table, places: list[int], names: set[str]) -> list[int]:
+def _called(table: Table, indices: list[int], names: set[str]) -> list[int]:
     """A repeated name counts each time, so that neither column is chosen in silence."""
-    repeated = {place: re.sub(r"_\d+$", "", table.columns[place]) for place in places}
-    spelled = {place: name if name in table.columns else table.columns[place] for place, name in repeated.items()}
-    return [place for place, name in spelled.items() if _is_one_of(plain_name(name), names)]
+    repeated = {index: re.sub(r"_\d+$", "", table.columns[index]) for index in indices}
+    spelled = {index: name if name in table.columns else table.columns[index] for index, name in repeated.items()}
+    return [index for index, name in spelled.items() if _is_one_of(plain_name(name), names)]
 
 
-def _ending_in(table: Table, places: list[int], names: set[str]) -> list[int]:
+def _ending_in(table: Table, indices: list[int], names: set[str]) -> list[int]:
     """As in `Ticket description` and `product_category`."""
-    ending = [place for place in places if _is_one_of(plain_name(table.columns[place]).rpartition(" ")[2], names)]
-    return sorted({*_called(table, places, names), *ending})
+    ending = [index for index in indices if _is_one_of(plain_name(table.columns[index]).rpartition(" ")[2], names)]
+    return sorted({*_called(table, indices, names), *ending})
 
 
 def _values(table: Table) -> list[list[str]]:
     """The cells of each column that are not empty, among the first rows."""
     head = table.head()
     return [
-        [text for cells in head if (text := cell_text(cells[place]).strip())] for place in range(len(table.columns))
+        [text for cells in head if (text := cell_text(cells[index]).strip())] for index in range(len(table.columns))
     ]
 
 

@@ -62,9 +62,9 @@ def load_texts(
     """
     try:
         table = open_table(locate(data, report), options)
-        places = find_text_columns(table, FIND_ALL, preferred)
+        indices = find_text_columns(table, FIND_ALL, preferred)
         records = _scan(table, report, beside)
-        return [Row(row_text(table, line, cells, places).strip(), line=line) for line, cells in records]
+        return [Row(row_text(table, line, cells, indices).strip(), line=line) for line, cells in records]
     except InputError as error:
         raise InputError(f"{error.title} (--unlabelled)", error.cause, error.advice) from error
 
@@ -102,8 +102,8 @@ def dataset_of(table: Table, path: Path, source: str, options: ReadOptions, repo
         rows=rows,
         multi_label=reader.labels.multi_label,
         columns=table.columns,
-        text_column=tuple(table.columns[place] for place in columns.text),
-        label_column=column_setting([table.columns[place] for place in columns.label]),
+        text_column=tuple(table.columns[index] for index in columns.text),
+        label_column=column_setting([table.columns[index] for index in columns.label]),
         id_column=table.columns[columns.id] if columns.id is not None and reader.has_ids else None,
         findings=(
             *table.findings,

@@ -26,9 +26,9 @@ def rare_labels(rows: Sequence[Row]) -> list[Finding]:
 def overlap(rows: Sequence[Row]) -> list[Finding]:
     """The texts that a `split` column puts in two splits."""
     findings = []
-    seen = {text_key(row.text) for row in rows if row.side == "train" and row.labels is not None}
+    seen = {text_key(row.text) for row in rows if row.split == "train" and row.labels is not None}
     for split, earlier in (("validation", "training"), ("test", "training or validation")):
-        held = [(text_key(row.text), row.line) for row in rows if row.side == split and row.labels is not None]
+        held = [(text_key(row.text), row.line) for row in rows if row.split == split and row.labels is not None]
         lines = [line for key, line in held if key in seen]
         seen.update(key for key, _ in held)
         if lines:
@@ -43,7 +43,7 @@ def overlap(rows: Sequence[Row]) -> list[Finding]:
 def unscorable_test(rows: Sequence[Row]) -> list[Finding]:
     """A given test split that shares no label with training, as when a benchmark hides its labels behind `-1`."""
     trained, tested = _trained_and_tested(rows)
-    test = [row for row in rows if row.side == "test" and row.labels is not None]
+    test = [row for row in rows if row.split == "test" and row.labels is not None]
     if not trained or not tested or trained & tested or any(row.labels == () for row in test):
         return []
     message = (
@@ -58,13 +58,13 @@ def unscorable_test(rows: Sequence[Row]) -> list[Finding]:
 def unseen_labels(rows: Sequence[Row]) -> list[Finding]:
     trained, tested = _trained_and_tested(rows)
     unseen = tested - trained
-    lines = [row.line for row in rows if row.side == "test" and unseen.intersection(row.labels or ())]
+    lines = [row.line for row in rows if row.split == "test" and unseen.intersection(row.labels or ())]
     message = f"Only test rows have {_named(unseen)}, so they will count as errors."
     return [Finding("unseen_label", message, tuple(lines[:ROWS_NAMED]))] if trained and unseen else []
 
 
 def _trained_and_tested(rows: Sequence[Row]) -> tuple[set[str], set[str]]:
-    pairs = {(row.side, label) for row in rows for label in row.labels or ()}
+    pairs = {(row.split, label) for row in rows for label in row.labels or ()}
     trained = {label for split, label in pairs if split not in ("test", "unlabelled")}
     return trained, {label for split, label in pairs if split == "test"}
 

@@ -27,10 +27,10 @@ _BRACKETED = re.compile(r"\[[^][]*\]")
 class LabelReader:
     """Reads each row's labels as they are spelled, and then decides what only the whole file can show."""
 
-    def __init__(self, table: Table, places: tuple[int, ...], options: ReadOptions) -> None:
-        self.table, self.places, self.options = table, places, options
+    def __init__(self, table: Table, indices: tuple[int, ...], options: ReadOptions) -> None:
+        self.table, self.indices, self.options = table, indices, options
         self.findings: list[Finding] = []
-        self.multi_label = bool(options.label_separator and places)
+        self.multi_label = bool(options.label_separator and indices)
         """A list or a separator makes it so. The other forms do only where some row has not exactly one label."""
         self._parsed: dict[str, Labels] = {}
         self._spellings: set[str] = set()
@@ -38,9 +38,9 @@ class LabelReader:
         self._scored: list[int] = []
 
     def read(self, line: int, cells: Sequence[Any]) -> Labels:
-        if len(self.places) != 1:
+        if len(self.indices) != 1:
             return self._one_hot(line, cells)
-        cell = cells[self.places[0]]
+        cell = cells[self.indices[0]]
         if type(cell) is str and cell in self._parsed:
             return self._parsed[cell]
         scored = len(self._scored)
@@ -114,7 +114,7 @@ class LabelReader:
 
     def _one_hot(self, line: int, cells: Sequence[Any]) -> Labels:
         """The names of the columns that say yes. A row that fills none of them is unlabelled."""
-        given = {self.table.columns[place]: text for place in self.places if (text := cell_text(cells[place]).strip())}
+        given = {self.table.columns[index]: text for index in self.indices if (text := cell_text(cells[index]).strip())}
         for name, text in given.items():
             if cell_flag(text) is None:
                 cause = f"Row {line:,} of {self.table.name} has {quoted(text)} under {quoted(name)}."

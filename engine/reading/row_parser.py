@@ -16,12 +16,12 @@ from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import quoted
 
 
-def row_text(table: Table, line: int, cells: Sequence[Any], places: tuple[int, ...]) -> str:
+def row_text(table: Table, line: int, cells: Sequence[Any], indices: tuple[int, ...]) -> str:
     """A row's text with its outer white space. Several columns are joined by line breaks."""
-    if len(places) == 1:
-        text = cell_text(cells[places[0]])
+    if len(indices) == 1:
+        text = cell_text(cells[indices[0]])
     else:
-        text = "\n".join(part for place in places if (part := cell_text(cells[place]).strip()))
+        text = "\n".join(part for index in indices if (part := cell_text(cells[index]).strip()))
     if len(text) > limits.TEXT_CHARACTERS:
         limits.check_text_length(text, f"Row {line:,} of {table.name}")
     return storable(text.replace("\r\n", "\n").replace("\r", "\n"))
@@ -64,7 +64,7 @@ class RowReader:
         if not self._unknown_split:
             return
         line, name = self._unknown_split
-        if any(row.side for row in self._rows):
+        if any(row.split for row in self._rows):
             cause = f"Row {line:,} of {self.table.name} has {quoted(name)} in its split column."
             raise InputError("Unknown split", cause, "Write train, validation or test there, or rename the column.")
         message = f"The split column holds {quoted(name)}, not train, validation or test, so it is not used."

@@ -56,8 +56,8 @@ def unique_names(names: Iterable[str]) -> tuple[str, ...]:
     """Name each column once: a blank name by its place, and a repeated one with a number."""
     unique: dict[str, None] = {}
     repeats: Counter[str] = Counter()
-    for place, given in enumerate(names, 1):
-        name = base = given or f"column {place}"
+    for index, given in enumerate(names, 1):
+        name = base = given or f"column {index}"
         while name in unique:
             repeats[base] += 1
             name = f"{base}_{repeats[base] + 1}"

@@ -2,9 +2,11 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-Side = Literal["train", "validation", "test", "unlabelled"]
+from topotext.engine import released
+
+SplitName = Literal["train", "validation", "test", "unlabelled"]
 
 
 class Row(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -14,10 +16,11 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str | None = None
     line: int = 0
     """Where a person finds the row in its file, from 1."""
-    side: Side | None = None
+    split: SplitName | None = field(default=None, name="side")
     """In a dataset, what its `split` column says. In a split, never None."""
     fold: int | None = None
     """In a split small enough to score out of fold, the fold of every labelled row."""
+    side = released.alias("split")
 
 
 class Finding(Struct, frozen=True):

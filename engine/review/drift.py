@@ -75,7 +75,7 @@ class DriftDetector:
         self._expected, self._from_scores = _expected_counts(run, predictor.policy)
         # The unlabelled texts are among the held-out ones too, so they would be compared with themselves.
         learnt = {*self._settings.learnt_sides, "unlabelled"}
-        self._trained_on = {text_key(row.text) for row in run.rows() if row.side in learnt}
+        self._trained_on = {text_key(row.text) for row in run.rows() if row.split in learnt}
 
     def on_data(self, data: str, options: ReadOptions, report: Report | None = None) -> tuple[Drift, dict[int, str]]:
         """For a file of any size, with or without labels: the comparison, and the text of each row in its groups."""
@@ -105,17 +105,17 @@ class DriftDetector:
             kept = [row for row in filled if text_key(row.text) not in leave_out]
             new.blank += len(chunk) - len(filled)
             new.left_out += len(filled) - len(kept)
-            for places, output in predictor.outputs([row.text for row in kept]):
+            for indices, output in predictor.outputs([row.text for row in kept]):
                 probabilities = policy.calibrate(output.probabilities)
-                familiarity = predictor.memory.familiarity(output.vectors, output.unknown)
+                familiarity = predictor.index.familiarity(output.vectors, output.unknown)
                 reasons = policy.reasons(policy.confidence(probabilities), familiarity)
                 new.counts.add(reasons, policy.chosen(probabilities).sum(0))
-                for place, reason, vector in zip(places, reasons, output.vectors, strict=True):
+                for index, reason, vector in zip(indices, reasons, output.vectors, strict=True):
                     if reason == "unfamiliar" and len(new.unfamiliar) < MOST_GROUPED:
-                        new.unfamiliar.append(kept[place])
+                        new.unfamiliar.append(kept[index])
                         new.vectors.append(vector.copy())
                     elif reason is None and len(new.familiar) < _BACKGROUND_TEXTS:
-                        new.familiar.append(kept[place].text)
+                        new.familiar.append(kept[index].text)
         return new
 
     def _compare(self, new: _NewTexts, name: str) -> Drift:

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from topotext.engine.records.datasets import Side
+from topotext.engine.records.datasets import SplitName
 from topotext.engine.records.review import Case, ReliabilityBin, ThresholdResult, ThresholdSetting
 from topotext.engine.records.scores import ScoredBy
 from topotext.engine.review.run_predictions import RunPredictions, case_fields
@@ -13,28 +13,28 @@ from topotext.engine.scoring.policy import UNKNOWN
 
 _CONFIDENCES = (0.0, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _UNFAMILIAR_SHARES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5)
-_SPLITS: dict[ScoredBy, Side] = {"test split": "test", "out of fold": "train", "validation split": "validation"}
+_SPLITS: dict[ScoredBy, SplitName] = {"test split": "test", "out of fold": "train", "validation split": "validation"}
 
 
 class HeldOut:
     """The predictions for one split, from a model that had not trained on their labels."""
 
     def __init__(self, predictions: RunPredictions, scored_by: ScoredBy) -> None:
-        places = predictions.held_out(_SPLITS[scored_by])
+        indices = predictions.held_out(_SPLITS[scored_by])
         self.scored_by = scored_by
-        self.rows = [predictions.rows[place] for place in places]
-        self.guesses = predictions.guesses(places)
+        self.rows = [predictions.rows[index] for index in indices]
+        self.guesses = predictions.guesses(indices)
         self.right = np.array(
             [set(row.labels or ()) == guess for row, guess in zip(self.rows, self.guesses, strict=True)], bool
         )
         self._labels, self._policy = predictions.task.labels, predictions.policy
-        self._probabilities = predictions.answers.probabilities[places]
+        self._probabilities = predictions.answers.probabilities[indices]
         self._confidence = self._policy.confidence(self._probabilities)
-        self._familiarity = predictions.answers.familiarity[places]
+        self._familiarity = predictions.answers.familiarity[indices]
         self._by_cell: dict[tuple[str, str], list[int]] = defaultdict(list)
-        for place, (row, guess) in enumerate(zip(self.rows, self.guesses, strict=True)):
+        for index, (row, guess) in enumerate(zip(self.rows, self.guesses, strict=True)):
             for cell in confusion_cells(set(row.labels or ()), guess):
-                self._by_cell[cell].append(place)
+                self._by_cell[cell].append(index)
 
     @classmethod
     def for_thresholds(cls, predictions: RunPredictions) -> "HeldOut":
@@ -46,8 +46,8 @@ class HeldOut:
 
     def of_label(self, label: str, limit: int) -> list[Case]:
         """The texts that have the label or were given it."""
-        places = {place for cell, places in self._by_cell.items() if label in cell for place in places}
-        return self._cases(np.array(sorted(places), int), limit)
+        indices = {index for cell, indices in self._by_cell.items() if label in cell for index in indices}
+        return self._cases(np.array(sorted(indices), int), limit)
 
     def abstained_on(self, threshold: ThresholdResult, limit: int) -> list[Case]:
         return self._cases(np.flatnonzero(~self._answered(threshold.setting, threshold.value)), limit)
@@ -89,8 +89,8 @@ class HeldOut:
             return self._confidence.astype(float) >= value
         return self._familiarity.astype(float) >= value
 
-    def _cases(self, places: np.ndarray, limit: int) -> list[Case]:
+    def _cases(self, indices: np.ndarray, limit: int) -> list[Case]:
         """Mistakes first, the most confident at the top; then right answers, the least confident at the top."""
-        right, confidence = self.right[places], self._confidence[places]
-        order = places[np.lexsort((np.where(right, confidence, -confidence), right))][:limit]
+        right, confidence = self.right[indices], self._confidence[indices]
+        order = indices[np.lexsort((np.where(right, confidence, -confidence), right))][:limit]
         return [Case(**case_fields(self.rows[at], self._probabilities[at], self._labels, self._policy)) for at in order]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from topotext.engine.errors import InputError
-from topotext.engine.records.datasets import Row, Side
+from topotext.engine.records.datasets import Row, SplitName
 from topotext.engine.records.models import Task
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import Answers, read_answers, read_policy
@@ -20,7 +20,7 @@ class RunPredictions:
     task: Task
     policy: Policy
     out_of_fold: bool
-    trained_splits: tuple[Side, ...]
+    trained_splits: tuple[SplitName, ...]
     """The splits whose labels the saved model trained on."""
     split: list[Row]
     rows: list[Row]
@@ -29,17 +29,17 @@ class RunPredictions:
     created: float = 0.0
     """When the run was made. Its labels have the renames up to then."""
 
-    def on(self, *splits: Side) -> np.ndarray:
+    def on(self, *splits: SplitName) -> np.ndarray:
         """Indices into `rows`."""
-        return np.flatnonzero([row.side in splits for row in self.rows])
+        return np.flatnonzero([row.split in splits for row in self.rows])
 
-    def held_out(self, *splits: Side) -> np.ndarray:
+    def held_out(self, *splits: SplitName) -> np.ndarray:
         """Likewise, but only where the answer came from a model that had not trained on the row's label."""
-        places = self.on(*splits)
-        return places[self.answers.held_out[places].astype(bool)]
+        indices = self.on(*splits)
+        return indices[self.answers.held_out[indices].astype(bool)]
 
-    def guesses(self, places: np.ndarray) -> list[set[str]]:
-        chosen = self.policy.chosen(self.answers.probabilities[places])
+    def guesses(self, indices: np.ndarray) -> list[set[str]]:
+        chosen = self.policy.chosen(self.answers.probabilities[indices])
         return [{self.task.labels[number] for number in np.flatnonzero(row)} for row in chosen]
 
 

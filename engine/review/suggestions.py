@@ -29,19 +29,19 @@ def suggest_texts(predictions: RunPredictions, edits: LabelEdits | None, limit: 
     rows, answers = predictions.rows, predictions.answers
     labelled, edited = predictions.on(*predictions.trained_splits).tolist(), 0
     by_key: dict[int, int] = {}
-    for place in predictions.on("unlabelled").tolist():
-        edit = edits.edit_of(rows[place]) if edits else None
+    for index in predictions.on("unlabelled").tolist():
+        edit = edits.edit_of(rows[index]) if edits else None
         if edit is None:
-            by_key.setdefault(text_key(rows[place].text), place)
+            by_key.setdefault(text_key(rows[index].text), index)
         elif edit.labels is not None:
-            labelled.append(place)
+            labelled.append(index)
             edited += 1
-    unlabelled = sum(row.side == "unlabelled" for row in predictions.split) - edited
+    unlabelled = sum(row.split == "unlabelled" for row in predictions.split) - edited
     # The keys are hashes, so their order is a shuffle that the order of the file does not change.
-    places = [by_key[key] for key in sorted(by_key)[:_MOST_CANDIDATES]]
-    outputs = answers.probabilities[places], answers.vectors[places], answers.vectors[labelled]
+    indices = [by_key[key] for key in sorted(by_key)[:_MOST_CANDIDATES]]
+    outputs = answers.probabilities[indices], answers.vectors[indices], answers.vectors[labelled]
     return Suggestions(
-        _rank([rows[at] for at in places], *outputs, predictions.task, predictions.policy, limit), unlabelled
+        _rank([rows[at] for at in indices], *outputs, predictions.task, predictions.policy, limit), unlabelled
     )
 
 
@@ -76,10 +76,10 @@ def suggest_in_file(
     outputs = [output for _, output in predictor.outputs(start.texts[: start.encoded])]
     probabilities = predictor.policy.calibrate(np.concatenate([output.probabilities for output in outputs]))
     vectors = np.concatenate([output.vectors for output in outputs])
-    places = [index for index in range(start.encoded) if index not in session.labels]
-    labelled = np.concatenate([vectors[list(state.labels)], predictor.memory.vectors])
-    rows = [session.row(index) for index in places]
-    cases = _rank(rows, probabilities[places], vectors[places], labelled, predictor.task, predictor.policy, limit)
+    indices = [index for index in range(start.encoded) if index not in session.labels]
+    labelled = np.concatenate([vectors[list(state.labels)], predictor.index.vectors])
+    rows = [session.row(index) for index in indices]
+    cases = _rank(rows, probabilities[indices], vectors[indices], labelled, predictor.task, predictor.policy, limit)
     return FileSuggestions(cases, unlabelled, predictor.task.multi_label)
 
 

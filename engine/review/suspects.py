@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.reading.copies import text_key
-from topotext.engine.records.datasets import Row, Side
+from topotext.engine.records.datasets import Row, SplitName
 from topotext.engine.records.events import Report
 from topotext.engine.records.models import Task
 from topotext.engine.records.review import Suspect, Suspects
@@ -29,15 +29,15 @@ def find_suspects(
 
     Test rows are left out unless asked for: fixing only those that a model disputes would flatter its score.
     """
-    splits: tuple[Side, ...] = ("train", "validation", "test") if with_test else ("train", "validation")
-    open_to_check = sum(row.side in splits for row in predictions.split)
+    splits: tuple[SplitName, ...] = ("train", "validation", "test") if with_test else ("train", "validation")
+    open_to_check = sum(row.split in splits for row in predictions.split)
     # A copy would predict its twin's label, so copies count as one text.
     copies: dict[tuple[int, tuple[str, ...]], list[int]] = {}
-    for place in (answered := predictions.on(*splits).tolist()):
-        row = predictions.rows[place]
+    for index in (answered := predictions.on(*splits).tolist()):
+        row = predictions.rows[index]
         if (labels := edits.labels_of(row, predictions.created) if edits else row.labels) is not None:
-            copies.setdefault((text_key(row.text), labels), []).append(place)
-    places = np.array([group[0] for group in copies.values()], int)
+            copies.setdefault((text_key(row.text), labels), []).append(index)
+    indices = np.array([group[0] for group in copies.values()], int)
     rows = [replace(predictions.rows[group[0]], labels=labels) for (_, labels), group in copies.items()]
     own = edits.renamed(predictions.task.labels, predictions.created) if edits else predictions.task.labels
     names = tuple(sorted({*(own or ()), *(label for row in rows for label in row.labels or ())}))
@@ -46,10 +46,10 @@ def find_suspects(
 
     multi_label = predictions.task.multi_label
     targets = targets_of(rows, Task(names, multi_label=True))
-    texts, vectors = [row.text for row in rows], predictions.answers.vectors[places]
+    texts, vectors = [row.text for row in rows], predictions.answers.vectors[indices]
     probabilities = leave_one_out_probabilities(texts, vectors, targets, multi_label, report)
     if predictions.out_of_fold and names == predictions.task.labels:
-        probabilities = (probabilities + predictions.answers.probabilities[places]) / 2
+        probabilities = (probabilities + predictions.answers.probabilities[indices]) / 2
     dispute = _dispute_multi_label if multi_label else _dispute_single_label
     doubt, proposed = dispute(probabilities, targets > 0, rare=targets.sum(0) < _FEWEST_TEXTS)
     disputed = (proposed != (targets > 0)).any(1)
@@ -58,7 +58,7 @@ def find_suspects(
     cases: list[Suspect] = []
     groups = list(copies.values())
     for at in sorted(np.flatnonzero(disputed), key=lambda at: -doubt[at]):
-        for row in _one_for_each_edit([predictions.rows[place] for place in groups[at]]):
+        for row in _one_for_each_edit([predictions.rows[index] for index in groups[at]]):
             if len(cases) < limit and not (edits and edits.edit_of(row)):
                 guess = tuple(names[number] for number in np.flatnonzero(proposed[at]))
                 suspect = Suspect(doubt=float(doubt[at]), **case_fields(row, probabilities[at], names, policy))

@@ -21,7 +21,7 @@ def read_topics(run: Run) -> list[ReadTopic]:
     topics = run.topics() or []
     rows = run.rows() if topics else []
     return [
-        ReadTopic(number, topic, [rows[place] for place in topic.typical if 0 <= place < len(rows)])
+        ReadTopic(number, topic, [rows[index] for index in topic.typical if 0 <= index < len(rows)])
         for number, topic in enumerate(topics, 1)
     ]
 

@@ -15,7 +15,7 @@ import xxhash
 
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import data_home, typed_path, write_atomically
-from topotext.engine.records.datasets import Side, Split
+from topotext.engine.records.datasets import Split, SplitName
 from topotext.engine.records.runs import LIVE, Manifest
 from topotext.engine.runs.folder import CONTENTS, MANIFEST, Run
 from topotext.engine.settings import Settings
@@ -64,10 +64,10 @@ def write_run(folder: Path, split: Split, settings: Settings, **manifest: Any) -
     run = Run(folder.resolve())
     out_of_fold = settings.cheap_to_refit and len({row.fold for row in split.rows} - {None}) > 1
     rows = [
-        msgspec.structs.replace(row, side="train") if out_of_fold and row.fold is not None else row
+        msgspec.structs.replace(row, split="train") if out_of_fold and row.fold is not None else row
         for row in split.rows
     ]
-    sizes = Counter(row.side for row in rows)
+    sizes = Counter(row.split for row in rows)
     run.write_settings(settings)
     run.write_rows(rows)
     run.events.path.touch()
@@ -80,7 +80,7 @@ def write_run(folder: Path, split: Split, settings: Settings, **manifest: Any) -
         labels=split.labels,
         multi_label=split.multi_label,
         descriptions=split.descriptions,
-        counts={name: sizes[name] for name in get_args(Side)},
+        counts={name: sizes[name] for name in get_args(SplitName)},
         notices=split.notices,
         out_of_fold=out_of_fold,
         fingerprint=split.fingerprint + (OUT_OF_FOLD if out_of_fold else ""),

@@ -99,7 +99,7 @@ def read_held_out(run: Run) -> HeldOut | None:
     # A test row can carry a label that the run never learned, and such a text is not a usual one.
     usual = answers.held_out & np.array([labels.issuperset(row.labels or ()) for row in own], bool)
     # Only the test split is new to the saved model in every way, so it is preferred where it is large enough.
-    tested = usual & np.array([row.side == "test" for row in own], bool)
+    tested = usual & np.array([row.split == "test" for row in own], bool)
     answers = answers.where(tested if tested.sum() >= _ENOUGH_TEST_ROWS else usual)
     probabilities = answers.probabilities
     return HeldOut(policy.confidence(probabilities), answers.familiarity, policy.chosen(probabilities).sum(0))

@@ -21,8 +21,8 @@ def targets_of(rows: Sequence[Row], task: Task) -> np.ndarray:
     if not task.multi_label:
         return np.array([numbers.get(row.labels[0], -1) if row.labels else -1 for row in rows], np.int64)
     targets = np.zeros((len(rows), len(numbers)), np.float32)
-    for place, row in enumerate(rows):
-        targets[place, [numbers[label] for label in row.labels or () if label in numbers]] = 1
+    for index, row in enumerate(rows):
+        targets[index, [numbers[label] for label in row.labels or () if label in numbers]] = 1
     return targets
 
 

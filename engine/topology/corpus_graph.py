@@ -62,8 +62,8 @@ class CorpusGraph:
 def word_counts(documents: Documents, words: int, opening_weight: float = 1.0) -> sparse.csr_array:
     """[documents, words]. Each of a document's first `OPENING_WORDS` counts `opening_weight` times."""
     weights = np.ones(len(documents.words), np.float32)
-    for place in range(OPENING_WORDS):
-        weights[documents.starts[:-1][documents.lengths > place] + place] = opening_weight
+    for index in range(OPENING_WORDS):
+        weights[documents.starts[:-1][documents.lengths > index] + index] = opening_weight
     counts = sparse.csr_array((weights, documents.words, documents.starts), (len(documents), words), copy=True)
     counts.sum_duplicates()
     return counts
@@ -78,10 +78,10 @@ def recurring_pairs(documents: Documents, words: int) -> np.ndarray:
 def pair_counts(documents: Documents, words: int, pairs: np.ndarray) -> sparse.csr_array:
     """[documents, pairs], for some `recurring_pairs`."""
     owners, met = _pairs(documents, words)
-    places = np.searchsorted(pairs, met)
-    known = np.searchsorted(pairs, met, side="right") > places
+    indices = np.searchsorted(pairs, met)
+    known = np.searchsorted(pairs, met, side="right") > indices
     ones = np.ones(known.sum(), np.float32)
-    return sparse.csr_array((ones, (owners[known], places[known])), (len(documents), len(pairs)))
+    return sparse.csr_array((ones, (owners[known], indices[known])), (len(documents), len(pairs)))
 
 
 def _pairs(documents: Documents, words: int) -> tuple[np.ndarray, np.ndarray]:
@@ -138,11 +138,11 @@ def pmi_edges(documents: Documents, words: int, window: int, min_count: int = 1)
     for start in range(0, windows, at_once):
         numbers = np.arange(start, min(start + at_once, windows))
         owners = np.searchsorted(firsts, numbers, side="right") - 1
-        places = (documents.starts[owners] + numbers - firsts[owners])[:, None] + np.arange(window)
-        inside = places < documents.starts[owners + 1, None]
+        indices = (documents.starts[owners] + numbers - firsts[owners])[:, None] + np.arange(window)
+        inside = indices < documents.starts[owners + 1, None]
         starts = np.concatenate([[0], np.cumsum(inside.sum(1))]).astype(np.int32)
         present = sparse.csr_array(
-            (np.ones(starts[-1], np.int32), documents.words[places[inside]], starts), (len(numbers), words)
+            (np.ones(starts[-1], np.int32), documents.words[indices[inside]], starts), (len(numbers), words)
         )
         present = present.sign()
         together += present.T.tocsr() @ present

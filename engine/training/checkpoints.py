@@ -69,8 +69,8 @@ class Checkpoints:
         tensors = {f"best/{name}": tensor for name, tensor in checkpoint.best.items()}
         if not checkpoint.progress.done:
             tensors |= {f"now/{name}": tensor for name, tensor in snapshot(stage.module).items()}
-            for place, moments in stage.optimizer.state_dict()["state"].items():
-                tensors |= {f"optimizer/{place}/{name}": torch.as_tensor(value) for name, value in moments.items()}
+            for index, moments in stage.optimizer.state_dict()["state"].items():
+                tensors |= {f"optimizer/{index}/{name}": torch.as_tensor(value) for name, value in moments.items()}
         self.folder.mkdir(exist_ok=True)
         with replacing(self._path(number)) as draft:
             progress = msgspec.json.encode(checkpoint.progress).decode()
@@ -91,8 +91,8 @@ class Checkpoints:
         stage.module.load_state_dict(parts["best" if progress.done else "now"])
         moments: dict[int, dict[str, Any]] = {}
         for key, tensor in parts["optimizer"].items():
-            place, _, name = key.partition("/")
-            moments.setdefault(int(place), {})[name] = tensor
+            index, _, name = key.partition("/")
+            moments.setdefault(int(index), {})[name] = tensor
         stage.optimizer.load_state_dict(stage.optimizer.state_dict() | {"state": moments})
         for parameter, own in stage.optimizer.state.items():
             # A fused optimizer takes a moment to lie in memory as its parameter does, which may be transposed.

@@ -62,7 +62,7 @@ def process_group(size: int, device: str, worker_command: list[str]) -> Iterator
     with socket.create_server(("127.0.0.1", 0)) as probe:
         meeting = {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": str(probe.getsockname()[1])}
 
-    def place(rank: int) -> dict[str, str]:
+    def environment(rank: int) -> dict[str, str]:
         return meeting | {
             "RANK": str(rank),
             "LOCAL_RANK": str(rank),
@@ -72,10 +72,10 @@ def process_group(size: int, device: str, worker_command: list[str]) -> Iterator
 
     before = dict(os.environ)
     workers = [
-        subprocess.Popen([*worker_command, device], stdin=subprocess.PIPE, env=before | place(rank))
+        subprocess.Popen([*worker_command, device], stdin=subprocess.PIPE, env=before | environment(rank))
         for rank in range(1, size)
     ]
-    os.environ.update(place(0))
+    os.environ.update(environment(0))
     try:
         group = ProcessGroup(device == "cpu")
         try:

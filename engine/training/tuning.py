@@ -51,8 +51,8 @@ class Tuning:
         if self._group:
             self._group.broadcast_tensors(self._weights)
         vectors = torch.zeros(len(texts), self._encoder.size, device=self._encoder.device)
-        for places in self._pieces(len(texts)):
-            vectors[places] = self._pool(texts, places, seed)
+        for indices in self._pieces(len(texts)):
+            vectors[indices] = self._pool(texts, indices, seed)
         if self._group:
             self._group.all_reduce([vectors])
         return vectors
@@ -62,8 +62,8 @@ class Tuning:
         gradient = gradient.contiguous()
         if self._group:
             self._group.broadcast_tensors([gradient])
-        for places in self._pieces(len(texts)):
-            self._pool(texts, places, seed).backward(gradient[places])
+        for indices in self._pieces(len(texts)):
+            self._pool(texts, indices, seed).backward(gradient[indices])
         if self._group:
             for weight in self._weights:
                 weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
@@ -74,9 +74,9 @@ class Tuning:
         step = self._at_once or size
         return [share[start : start + step] for start in range(0, len(share), step)]
 
-    def _pool(self, texts: list[str], places: list[int], seed: int) -> Tensor:
+    def _pool(self, texts: list[str], indices: list[int], seed: int) -> Tensor:
         """Under a seed of its own, so that both passes meet the same dropout."""
         device = torch.device(self._encoder.device)
         with torch.random.fork_rng([] if device.type == "cpu" else [device], device_type=device.type):
-            torch.manual_seed(seed + places[0])
-            return self._encoder.pool([texts[place] for place in places])
+            torch.manual_seed(seed + indices[0])
+            return self._encoder.pool([texts[index] for index in indices])

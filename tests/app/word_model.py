@@ -105,13 +105,13 @@ def explain(question, rule=ComplexRule(), model="cscn", effects=True):  # noqa: 
 
 def token_attention(tokens, layers=3, heads=4):
     """Head h looks h tokens ahead, more sharply in each layer."""
-    places = range(len(tokens))
+    indices = range(len(tokens))
 
     def row(layer, head, source):
-        return _shares([1 / (1 + abs(target - source - head)) ** (layer + 1) for target in places])
+        return _shares([1 / (1 + abs(target - source - head)) ** (layer + 1) for target in indices])
 
     return TokenAttention(
-        tokens, [[[row(layer, head, at) for at in places] for head in range(heads)] for layer in range(layers)]
+        tokens, [[[row(layer, head, at) for at in indices] for head in range(heads)] for layer in range(layers)]
     )
 
 

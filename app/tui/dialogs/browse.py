@@ -55,8 +55,8 @@ class Browse(Choose[Path]):
             self.dismiss(path)
 
     def action_complete(self) -> None:
-        line, place = self.query_one(Input), self.query_one(OptionList).highlighted
-        if place is not None and (path := self.matches[place][1]) != self._listed:
+        line, index = self.query_one(Input), self.query_one(OptionList).highlighted
+        if index is not None and (path := self.matches[index][1]) != self._listed:
             if path.is_dir():
                 self.accept(path)
             elif path.name.isprintable():

@@ -64,18 +64,18 @@ class LabelRows(Choose[str]):
         self._count()
 
     def _columns(self, width: int, palette: Palette) -> list[Column[int]]:
-        def text(place: int, room: int) -> Text:
-            if place in self._unticked:
-                return Text.assemble("□ ", plain(self._rows[place].text, "strike", room), style=palette.muted)
-            return Text.assemble(("■ ", palette.success), plain(self._rows[place].text, "", room))
+        def text(index: int, room: int) -> Text:
+            if index in self._unticked:
+                return Text.assemble("□ ", plain(self._rows[index].text, "strike", room), style=palette.muted)
+            return Text.assemble(("■ ", palette.success), plain(self._rows[index].text, "", room))
 
-        def label(place: int, room: int) -> Text:
-            return plain(", ".join(self._rows[place].labels or ()), palette.accent, room)
+        def label(index: int, room: int) -> Text:
+            return plain(", ".join(self._rows[index].labels or ()), palette.accent, room)
 
         return [Column("", 0, text), *[Column("", width // 5, label)] * any(row.labels for row in self._rows)]
 
     def _ticked(self) -> list[Row]:
-        return [row for place, row in enumerate(self._rows) if place not in self._unticked]
+        return [row for index, row in enumerate(self._rows) if index not in self._unticked]
 
     def _count(self) -> None:
         ticked = self._ticked()

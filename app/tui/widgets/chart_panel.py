@@ -35,8 +35,8 @@ class ChartPanel(DrawingView):
         self.show(lambda width, height, palette: draw_chart(chart, width, height, cursor, palette))
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
-        if place := event.get_content_offset(self):
-            self.post_message(self.Pointed(self.chart.epoch_at(place.x, self.size.width)))
+        if index := event.get_content_offset(self):
+            self.post_message(self.Pointed(self.chart.epoch_at(index.x, self.size.width)))
 
     def on_leave(self) -> None:
         self.post_message(self.Pointed(None))

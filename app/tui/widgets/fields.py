@@ -41,9 +41,9 @@ class Choice(Widget, can_focus=True):
 
     def _in_view(self) -> list[str]:
         """Those that fit, which always include the chosen one."""
-        shown, place = self.choices, self.choices.index(self.value)
-        while place and sum(len(choice) + 2 for choice in shown[: place + 1]) > self.size.width:
-            shown, place = shown[1:], place - 1
+        shown, index = self.choices, self.choices.index(self.value)
+        while index and sum(len(choice) + 2 for choice in shown[: index + 1]) > self.size.width:
+            shown, index = shown[1:], index - 1
         return shown
 
     def render(self) -> Content:

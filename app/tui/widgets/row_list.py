@@ -68,20 +68,20 @@ class RowList(ScrollView, can_focus=True):
         if event.chain == 2:
             self.action_inspect()
 
-    def _move_to(self, place: int) -> None:
-        self._cursor = max(0, min(place, len(self.rows) - 1))
+    def _move_to(self, index: int) -> None:
+        self._cursor = max(0, min(index, len(self.rows) - 1))
         self.scroll_to_region(Region(0, self._cursor, 1, 1), animate=False, immediate=True, force=True)
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        place, width, palette = self.scroll_offset.y + y, self.scrollable_content_region.width, self.app.palette
+        index, width, palette = self.scroll_offset.y + y, self.scrollable_content_region.width, self.app.palette
         style, line = self.rich_style, Text()
-        if place < len(self.rows):
-            row, labels = self.rows[place], max(1, min(self._label_width, width // 4))
+        if index < len(self.rows):
+            row, labels = self.rows[index], max(1, min(self._label_width, width // 4))
             line.append(f"{row.line:>{self._digits}} ", palette.muted)
             line += padded(labels_of(row) or "–", labels, palette.accent if row.labels else palette.muted)
             room = max(1, width - line.cell_len - 2)
             line += Text("  ") + (plain(row.text, width=room) if row.text else plain("(blank)", palette.muted))
-            if place == self._cursor and self.has_focus:
+            if index == self._cursor and self.has_focus:
                 style += self.get_component_rich_style("row-list--cursor")
         return Strip(line.render(self.app.console)).apply_style(style).adjust_cell_length(width, style)

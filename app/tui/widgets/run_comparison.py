@@ -60,8 +60,8 @@ class RunComparison(Horizontal):
     def step(self, step: int) -> None:
         steps, main = self._steps, self._main_curve()
         if steps:
-            place = next(place for place, curve in enumerate(steps) if curve is main)
-            self._picked = steps[(place + step) % len(steps)]
+            index = next(index for index, curve in enumerate(steps) if curve is main)
+            self._picked = steps[(index + step) % len(steps)]
             self._redraw()
 
     def toggle_log(self) -> None:

@@ -154,7 +154,7 @@ class RunTable(DataTable[Text]):
         titles = [title for title, each in COLUMNS.items() if each.min_width <= self.size.width or title == self._order]
         headers = [title + ("▼" if self._descending else "▲") * (title == self._order) for title in titles]
         cells = [[self._cell(title, snapshot) for title in titles] for snapshot in self._listed]
-        widths = [max([len(header), *(each[place].cell_len for each in cells)]) for place, header in enumerate(headers)]
+        widths = [max([len(header), *(each[index].cell_len for each in cells)]) for index, header in enumerate(headers)]
         widths[0] = max(8, self.size.width - sum(widths[1:]) - 2 * len(widths) - 4)
         self.clear(columns=True)
         self.add_column("", width=1)
@@ -162,8 +162,8 @@ class RunTable(DataTable[Text]):
             self.add_column(Text(header, justify="right" if COLUMNS[title].figure else "left"), width=width, key=title)
         for snapshot, each in zip(self._listed, cells, strict=True):
             each[0].truncate(widths[0], overflow="ellipsis")
-            place = marks.index(snapshot.run) if snapshot.run in marks else None
-            mark = Text() if place is None else Text(MARKS[place % len(MARKS)], self.app.palette.series(place))
+            index = marks.index(snapshot.run) if snapshot.run in marks else None
+            mark = Text() if index is None else Text(MARKS[index % len(MARKS)], self.app.palette.series(index))
             self.add_row(mark, *each)
         runs = [snapshot.run for snapshot in self._listed]
         self.scroll_y = scrolled

@@ -135,7 +135,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         if self._picked is not None:
             return min(self._picked, len(curves) - 1)
         main = None if self.snapshot and self.snapshot.live else run_charts.main_curve(curves)
-        return next((place for place, curve in enumerate(curves) if curve is main), len(curves) - 1)
+        return next((index for index, curve in enumerate(curves) if curve is main), len(curves) - 1)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         snapshot, epochs = self.snapshot, self._curves[self._place].epochs if self._curves else []
@@ -206,13 +206,13 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self._pick(self._place + step)
 
     def on_click(self, event: events.Click) -> None:
-        if (place := event.style.meta.get(run_steps.CURVE)) is not None:
-            self._pick(place)
+        if (index := event.style.meta.get(run_steps.CURVE)) is not None:
+            self._pick(index)
 
-    def _pick(self, place: int) -> None:
+    def _pick(self, index: int) -> None:
         """Stepping to a live run's newest curve goes back to following it."""
-        following = self.snapshot and self.snapshot.live and place >= len(self._curves) - 1
-        self._picked, self._cursor = None if following else min(max(place, 0), len(self._curves) - 1), None
+        following = self.snapshot and self.snapshot.live and index >= len(self._curves) - 1
+        self._picked, self._cursor = None if following else min(max(index, 0), len(self._curves) - 1), None
         self._redraw()
 
     def action_toggle_log(self) -> None:
@@ -237,7 +237,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self._redraw()
 
     def _redraw(self) -> None:
-        snapshot, history, place = self.snapshot, self._history, self._place
+        snapshot, history, index = self.snapshot, self._history, self._place
         if not (snapshot and history):
             return
         if history.progress:
@@ -250,10 +250,10 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
             ]
         )
         self._view("step-list").show(
-            lambda width, _, palette: run_steps.step_list(curves, place, snapshot.live, width, palette)
+            lambda width, _, palette: run_steps.step_list(curves, index, snapshot.live, width, palette)
         )
         self._view("settings").show(lambda width, _, palette: run_settings.setting_lines(snapshot, width, palette))
-        self._view("step-line").show(lambda width, _, palette: run_steps.step_line(curves, place, width, palette))
+        self._view("step-line").show(lambda width, _, palette: run_steps.step_line(curves, index, width, palette))
         self._view("facts").show(lambda width, _, palette: run_status.split_lines(snapshot.manifest, width, palette))
         self._view("no-curve").show(
             lambda width, _, palette: run_steps.before_curves(snapshot, tasks, history.progress, width, palette)
@@ -264,7 +264,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self.set_class(len(curves) > 1, "-several")
         self.set_class(snapshot.scores is not None, "-scored")
         if curves:
-            self._plot(curves[place], growing=snapshot.live and place == len(curves) - 1)
+            self._plot(curves[index], growing=snapshot.live and index == len(curves) - 1)
         self.refresh_bindings()
 
     def _view(self, id: str) -> DrawingView:

@@ -51,14 +51,14 @@ class SourceList(OptionList):
         for entry in catalogue.entries():
             options.append(Option(Text.assemble(("  " if entry.downloaded else "↓ ", "dim"), entry.name), entry.name))
         self.set_options(options)
-        self.highlighted = next((place for place, option in enumerate(options) if option.id == highlighted), 0)
+        self.highlighted = next((index for index, option in enumerate(options) if option.id == highlighted), 0)
 
     def on_click(self, event: events.Click) -> None:
         """One click only moves the cursor, so that the data can be looked at. Two go on."""
-        place = event.style.meta.get("option")
-        if place is not None and event.chain == 1 and self.options[place].id not in (None, BROWSE):
+        index = event.style.meta.get("option")
+        if index is not None and event.chain == 1 and self.options[index].id not in (None, BROWSE):
             event.prevent_default()
-            self.highlighted = place
+            self.highlighted = index
 
 
 def _heading(title: str) -> list[Option]:

@@ -45,10 +45,10 @@ class ValueList(OptionList):
         return None if self.highlighted is None else self._values[self.highlighted]
 
     def show(self, values: Sequence[NamedValue]) -> None:
-        place, scrolled, self._values = self.highlighted or 0, self.scroll_y, values
+        index, scrolled, self._values = self.highlighted or 0, self.scroll_y, values
         self.set_options([_row(value) for value in values])
         self.scroll_y = scrolled
-        self.highlighted = min(place, len(values) - 1) if values else None
+        self.highlighted = min(index, len(values) - 1) if values else None
 
     def action_cursor_up(self) -> None:
         if self.highlighted:
@@ -65,8 +65,8 @@ class ValueList(OptionList):
     def action_step(self, step: int) -> None:
         if current := self.current:
             choices = list(current.choices)
-            place = choices.index(current.value) if current.value in choices else 0
-            self.post_message(self.Stepped(current.name, choices[(place + step) % len(choices)] if choices else None))
+            index = choices.index(current.value) if current.value in choices else 0
+            self.post_message(self.Stepped(current.name, choices[(index + step) % len(choices)] if choices else None))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()

@@ -119,10 +119,10 @@ class Vocabulary:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The text and the column of each edge that has scores."""
         rows, keys = self._edge_keys(rows, numbers)
-        places = np.searchsorted(self.edges, keys)
-        kept = places < len(self.edges)
-        kept[kept] = self.edges[places[kept]] == keys[kept]
-        columns = len(self.words) + places
+        indices = np.searchsorted(self.edges, keys)
+        kept = indices < len(self.edges)
+        kept[kept] = self.edges[indices[kept]] == keys[kept]
+        columns = len(self.words) + indices
         for row, pieces in enumerate(removals):
             gone = [self.column(piece) or 0 for piece in pieces if len(piece.words) == 2]
             kept &= (rows != row) | ~np.isin(columns, gone)

@@ -106,9 +106,9 @@ def train_features(
 
     def step(rows: np.ndarray) -> dict[str, Tensor]:
         words, lengths = documents.padded(rows, lstm.limit)
-        present, places = np.unique(words, return_inverse=True)
+        present, indices = np.unique(words, return_inverse=True)
         table = functional.dropout(fusion(torch.as_tensor(present)), settings.dropout / 2)
-        return {"label": label_loss(head(lstm(table, places, lengths)), targets[rows], label_weights)}
+        return {"label": label_loss(head(lstm(table, indices, lengths)), targets[rows], label_weights)}
 
     def validate() -> Validation:
         features = lstm.features(fusion(), documents, np.arange(len(documents))[validation])

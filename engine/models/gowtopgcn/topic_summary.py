@@ -59,4 +59,4 @@ def summarise(
 
 def _heaviest(row: sparse.csr_array, forms: Sequence[str]) -> list[tuple[str, float]]:
     order = np.argsort(-row.data, kind="stable")[:_NEIGHBOURS]
-    return [(forms[row.indices[place]], float(row.data[place])) for place in order]
+    return [(forms[row.indices[index]], float(row.data[index])) for index in order]

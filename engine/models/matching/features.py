@@ -156,8 +156,8 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 
 def _hashed(hashes: np.ndarray, weights: np.ndarray, buckets: int) -> np.ndarray:
     """Signed feature hashing."""
-    places = (hashes >> 32).astype(np.intp)
-    return np.bincount(places % buckets, np.where(places >> 31, weights, -weights), buckets).astype(np.float32)
+    indices = (hashes >> 32).astype(np.intp)
+    return np.bincount(indices % buckets, np.where(indices >> 31, weights, -weights), buckets).astype(np.float32)
 
 
 def _unit_states(text: TextStates, layer_means: np.ndarray) -> np.ndarray:
@@ -176,8 +176,8 @@ def _principal_axes(rows: np.ndarray, count: int) -> np.ndarray:
 
 def _second_order(states: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Σ w h hᵀ. It is symmetric, so its upper triangle stands for it, scaled to keep dot products."""
-    places, scale = _upper_triangle(states.shape[1])
-    return ((states.T * weights) @ states).take(places) * scale
+    indices, scale = _upper_triangle(states.shape[1])
+    return ((states.T * weights) @ states).take(indices) * scale
 
 
 @cache

@@ -43,12 +43,12 @@ class Inputs:
         encoded = None if self.encoded is None or other.encoded is None else torch.cat([self.encoded, other.encoded])
         return Inputs([*self.texts, *other.texts], [*self.complexes, *other.complexes], encoded)
 
-    def take(self, places: np.ndarray) -> "Inputs":
-        encoded = None if self.encoded is None else self.encoded[places]
-        return Inputs([self.texts[at] for at in places], [self.complexes[at] for at in places], encoded)
+    def take(self, indices: np.ndarray) -> "Inputs":
+        encoded = None if self.encoded is None else self.encoded[indices]
+        return Inputs([self.texts[at] for at in indices], [self.complexes[at] for at in indices], encoded)
 
     def chunks(self) -> list["Inputs"]:
         """Cut into parts of bounded size."""
         load = np.cumsum([len(each.words) + len(each.edges) + len(each.pairs) for each in self.complexes])
         cuts = np.flatnonzero(np.diff(load // _CELLS_A_CHUNK)) + 1
-        return [self.take(places) for places in np.split(np.arange(len(self)), cuts)]
+        return [self.take(indices) for indices in np.split(np.arange(len(self)), cuts)]

@@ -186,7 +186,7 @@ class ScnModel:
         if self.task.multi_label or count <= len(data.train):
             return []
         chosen = np.random.default_rng(self.settings.seed).choice(len(data.unlabelled), count, replace=False)
-        return [data.unlabelled[place] for place in sorted(chosen)]
+        return [data.unlabelled[index] for index in sorted(chosen)]
 
     def _pseudo_labels(self, unlabelled: Inputs) -> np.ndarray:
         network, names = self.network, self._label_names()

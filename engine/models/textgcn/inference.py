@@ -65,8 +65,8 @@ class TextgcnClassifier:
         edges = self.edges(self.vocabulary.documents([text]))
         shares = edges.data / np.linalg.norm(edges.data)
         links = [
-            WordLink(self.vocabulary.forms[edges.indices[place]], float(shares[place]), NO_TOPIC)
-            for place in np.argsort(-shares, kind="stable")
+            WordLink(self.vocabulary.forms[edges.indices[index]], float(shares[index]), NO_TOPIC)
+            for index in np.argsort(-shares, kind="stable")
         ]
         explanation = Explanation.of(build_complex(text))
         explanation.corpus = CorpusView(links, [])

@@ -119,7 +119,7 @@ def _joined_rows(
     if len(rows) < 2 or any(len(row) != len(cells) for row in rows):
         return None
     nearby = _cell_keys(cells, dialect) | _cell_keys(previous, dialect)
-    joined = {place for place, cell in enumerate(cells) if "\n" in cell or "\r" in cell}
+    joined = {index for index, cell in enumerate(cells) if "\n" in cell or "\r" in cell}
     keys = ([key for key in _cell_keys(row, dialect) if key[0] not in joined] for row in rows)
     # The joined row's other cells come from its first or last line, so one line always matches.
     matching = sum(any(key in usual or key in nearby for key in each) for each in keys)
@@ -128,8 +128,8 @@ def _joined_rows(
 
 def _cell_keys(cells: Sequence[str], dialect: Dialect) -> set[tuple[int, str]]:
     """The short cells with their columns. A text rarely holds a tab, so in TSV any two numbers count as alike."""
-    short = [(place, cell) for place, cell in enumerate(cells) if len(cell) < 100 and cell.strip()]
-    return {(place, _DIGITS.sub("0", cell) if dialect.delimiter == "\t" else cell) for place, cell in short}
+    short = [(index, cell) for index, cell in enumerate(cells) if len(cell) < 100 and cell.strip()]
+    return {(index, _DIGITS.sub("0", cell) if dialect.delimiter == "\t" else cell) for index, cell in short}
 
 
 def _stray_quotes(lines: list[int]) -> tuple[Finding, ...]:

@@ -93,7 +93,7 @@ def _argilla_flat(item: Item) -> Task:
     for name, cell in item.items():
         if name.endswith(".responses"):
             statuses = dict(enumerate(_items(item.get(f"{name}.status"))))
-            given = [{"value": value, "status": statuses.get(place)} for place, value in enumerate(_items(cell))]
+            given = [{"value": value, "status": statuses.get(index)} for index, value in enumerate(_items(cell))]
             answers[name.removesuffix(".responses")] = _submitted(given)
         elif f"{name}-suggestion" in item:
             answers[name] = _submitted(_objects(cell))
@@ -219,8 +219,8 @@ def _rows(table: Table) -> Iterator[tuple[int, Item]]:
 
 
 def _first_cells(table: Table, name: str) -> list[Any]:
-    place = table.columns.index(name)
-    return [cells[place] for cells in table.head()]
+    index = table.columns.index(name)
+    return [cells[index] for cells in table.head()]
 
 
 def _all_objects(table: Table, name: str) -> bool:

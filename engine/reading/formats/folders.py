@@ -23,14 +23,14 @@ def read_folder(folder: Path, encoding: str | None) -> Table:
     if not texts:
         advice = "Give it a subfolder for each label, with a .txt file for each text, or name one file in it."
         raise InputError("No texts in the folder", f"{folder} holds no text files.", advice)
-    places = {file: [storable(part) for part in file.relative_to(folder).parts] for file in texts}
-    tops = {parts[0].casefold() for parts in places.values()}
-    has_split = tops <= SPLIT_NAMES.keys() and any(len(parts) > 2 for parts in places.values())
+    indices = {file: [storable(part) for part in file.relative_to(folder).parts] for file in texts}
+    tops = {parts[0].casefold() for parts in indices.values()}
+    has_split = tops <= SPLIT_NAMES.keys() and any(len(parts) > 2 for parts in indices.values())
 
     first_file_in: dict[str, str] = {}
 
     def scan() -> Iterator[Record]:
-        for number, (file, parts) in enumerate(places.items(), 1):
+        for number, (file, parts) in enumerate(indices.items(), 1):
             label = next(iter(parts[has_split:-1]), "")
             label = "" if SPLIT_NAMES.get(label.casefold()) == "unlabelled" else label
             name, used = "/".join(parts), encoding or encoding_of(file)
@@ -41,7 +41,7 @@ def read_folder(folder: Path, encoding: str | None) -> Table:
         return () if encoding else sum((guessed_encoding(name, used) for used, name in first_file_in.items()), ())
 
     findings: tuple[Finding, ...] = ()
-    if skipped := [storable(str(file.relative_to(folder))) for file in everything if file not in places]:
+    if skipped := [storable(str(file.relative_to(folder))) for file in everything if file not in indices]:
         message = f"Left out {counted(len(skipped), 'file')}, not text or in no label's folder: {listing(skipped, 4)}."
         findings = (Finding("skipped_files", message),)
     columns = ("id", "text", "label", *["split"] * has_split)

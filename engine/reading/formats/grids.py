@@ -135,8 +135,8 @@ def _has_name_asked_for(cells: Sequence[Any], options: ReadOptions) -> bool:
 def _columns_below(row: Record, head: list[Record]) -> Iterator[tuple[str, list[str]]]:
     """Each of a row's cells, with the cells that are filled below it."""
     first, cells = row
-    for place, cell in enumerate(cells):
-        below = [cell_text(later[place]).strip() for line, later in head if line > first and place < len(later)]
+    for index, cell in enumerate(cells):
+        below = [cell_text(later[index]).strip() for line, later in head if line > first and index < len(later)]
         if values := list(filter(None, below)):
             yield cell_text(cell).strip(), values
 

@@ -137,7 +137,7 @@ def _as_object(item: Any) -> dict[str, Any]:
     if _is_annotated_text(item):
         return {"text": item[0], **item[1]}
     if isinstance(item, list):
-        return {f"column {place}": cell for place, cell in enumerate(item, 1)}
+        return {f"column {index}": cell for index, cell in enumerate(item, 1)}
     return item if isinstance(item, dict) else {"text": item}
 
 

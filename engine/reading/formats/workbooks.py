@@ -58,11 +58,11 @@ def _rows(sheet: CalamineSheet, layout: Layout | None) -> list[Record]:
     lines, columns = layout or (range(len(rows)), range(len(rows[0])))
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         # A cell merged down a column, as labels often are, applies to each of its rows that has anything else.
-        first, place = bisect_left(lines, top), bisect_left(columns, left)
-        if top in lines[first : first + 1] and left in columns[place : place + 1]:
+        first, index = bisect_left(lines, top), bisect_left(columns, left)
+        if top in lines[first : first + 1] and left in columns[index : index + 1]:
             for row in filter(filled, rows[first + 1 : bisect_right(lines, bottom)]):
-                row[place] = rows[first][place]
-    used = [place for place in range(len(rows[0])) if any(row[place] != "" and filled([row[place]]) for row in rows)]
+                row[index] = rows[first][index]
+    used = [index for index in range(len(rows[0])) if any(row[index] != "" and filled([row[index]]) for row in rows)]
     return [
         (
             line + 1,

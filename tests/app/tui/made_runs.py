@@ -68,7 +68,7 @@ def _metrics(accuracy, labels):
         coverage=0.95,
         rows=300,
         scored_by="test split",
-        per_label={label: LabelScore(0.8, 0.8, accuracy - place / 20, 100) for place, label in enumerate(labels)},
+        per_label={label: LabelScore(0.8, 0.8, accuracy - index / 20, 100) for index, label in enumerate(labels)},
         confusion={},
     )
     figures = {"min_confidence": 0, "min_familiarity": 0, "seconds": 42, "test_seconds": 2, "peak_memory": 12 * 10**8}

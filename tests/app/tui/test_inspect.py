@@ -38,7 +38,7 @@ def staged(monkeypatch):
     monkeypatch.setattr("topotext.engine.workers.inspector_client.Inspector", WordInspector)
 
     def staged(name="tickets", **values):
-        rows = [Row("my password", ("login",), side="train"), Row("refund me", ("billing",), side="test")]
+        rows = [Row("my password", ("login",), split="train"), Row("refund me", ("billing",), split="test")]
         split = Split(name="tickets", rows=rows, labels=LABELS, multi_label=False, fingerprint="staged")
         run = store.create_run(split, resolve(values), name)
         run.file(WEIGHTS).touch()

@@ -32,7 +32,7 @@ def pile(tmp_path):
 @pytest.fixture
 def begun(tmp_path):
     """Nine of its sixty texts have a label."""
-    rows = [(text, theme * (place < 9)) for place, (text, theme) in enumerate(TRUTH.items())]
+    rows = [(text, theme * (index < 9)) for index, (text, theme) in enumerate(TRUTH.items())]
     return write_csv(tmp_path / "begun.csv", [("text", "label"), *rows])
 
 

@@ -56,8 +56,8 @@ def test_clean_data_has_no_findings():
 
 
 def test_overlap():
-    rows = [Row("a", ("x",), line=1, side="train"), Row("A", ("x",), line=2, side="test")]
-    assert [finding.rows for finding in found([*rows, Row("b", ("y",), line=3, side="test")], "overlap")] == [(2,)]
+    rows = [Row("a", ("x",), line=1, split="train"), Row("A", ("x",), line=2, split="test")]
+    assert [finding.rows for finding in found([*rows, Row("b", ("y",), line=3, split="test")], "overlap")] == [(2,)]
 
 
 @pytest.mark.parametrize(
@@ -87,9 +87,9 @@ def test_similar_labels(labels, similar):
     ],
 )
 def test_test_labels_that_training_lacks(test_labels, message):
-    rows = [Row(f"a {label}", (label,), side="train") for label in "01"]
-    assert not found([*rows, Row("b", ("0",), side="test")], "unseen_label")
-    rows += [Row(f"b {label}", (label,), side="test") for label in test_labels]
+    rows = [Row(f"a {label}", (label,), split="train") for label in "01"]
+    assert not found([*rows, Row("b", ("0",), split="test")], "unseen_label")
+    rows += [Row(f"b {label}", (label,), split="test") for label in test_labels]
     [finding] = found(rows, "unseen_label")
     assert message in finding.message
 

@@ -14,28 +14,28 @@ from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.settings import Settings
 
 
-def rows_of(side=None, **counts):
-    return [Row(f"{label} {side} {n}", (label,), side=side) for label, count in counts.items() for n in range(count)]
+def rows_of(split=None, **counts):
+    return [Row(f"{label} {split} {n}", (label,), split=split) for label, count in counts.items() for n in range(count)]
 
 
 def split(rows, multi_label=False, **values):
     return split_rows(Dataset(name="rows", source="", rows=rows, multi_label=multi_label), Settings(**values))
 
 
-def counts(split, side):
-    return Counter(label for row in split.rows if row.side == side for label in row.labels)
+def counts(split, split_name):
+    return Counter(label for row in split.rows if row.split == split_name for label in row.labels)
 
 
-def texts(split, side):
-    return {row.text for row in split.rows if row.side == side}
+def texts(split, split_name):
+    return {row.text for row in split.rows if row.split == split_name}
 
 
 def has_folds(split):
     return any(row.fold is not None for row in split.rows)
 
 
-def places(split):
-    return {row.text: (row.side, row.fold) for row in split.rows}
+def indices(split):
+    return {row.text: (row.split, row.fold) for row in split.rows}
 
 
 def test_tenths_by_label():
@@ -47,7 +47,7 @@ def test_tenths_by_label():
 
 def test_many_small_labels_still_give_a_tenth():
     made = split(rows_of(**{f"l{n}": 4 for n in range(300)}))
-    assert Counter(row.side for row in made.rows) == {"train": 960, "validation": 120, "test": 120}
+    assert Counter(row.split for row in made.rows) == {"train": 960, "validation": 120, "test": 120}
     assert len(counts(made, "train")) == 300
 
 
@@ -72,8 +72,8 @@ def test_a_label_with_one_row_is_trained_on_and_named():
 
 def test_the_seed_decides_and_the_order_does_not():
     rows = rows_of(a=60, b=60)
-    assert places(split(rows)) == places(split(random.Random(0).sample(rows, len(rows))))
-    assert places(split(rows)) != places(split(rows, seed=1))
+    assert indices(split(rows)) == indices(split(random.Random(0).sample(rows, len(rows))))
+    assert indices(split(rows)) != indices(split(rows, seed=1))
 
 
 def test_the_fingerprint_follows_the_split_alone():
@@ -85,8 +85,8 @@ def test_the_fingerprint_follows_the_split_alone():
 
 
 def test_a_longer_export_moves_few_rows():
-    before, after = places(split(rows_of(a=1000, b=1000))), places(split(rows_of(a=1100, b=1100)))
-    assert sum(after[text] != place for text, place in before.items()) < 40
+    before, after = indices(split(rows_of(a=1000, b=1000))), indices(split(rows_of(a=1100, b=1100)))
+    assert sum(after[text] != index for text, index in before.items()) < 40
 
 
 def test_shots_are_exact_also_with_copies():
@@ -110,7 +110,7 @@ def test_shots_with_several_labels():
 
 
 def test_a_given_split_is_honoured():
-    rows = rows_of("train", a=50, b=50) + rows_of("test", a=5, c=1) + [Row("A  train 0", ("a",), line=9, side="test")]
+    rows = rows_of("train", a=50, b=50) + rows_of("test", a=5, c=1) + [Row("A  train 0", ("a",), line=9, split="test")]
     made = split(rows)
     assert counts(made, "validation") == {"a": 5, "b": 5}
     assert counts(made, "test") == {"a": 6, "c": 1}
@@ -119,12 +119,12 @@ def test_a_given_split_is_honoured():
     assert notices["overlap"].rows == (9,)
     assert "“c”" in notices["unseen_label"].message
     own = split(rows_of("train", a=50, b=50) + rows_of("validation", a=2))
-    assert Counter(row.side for row in own.rows) == {"train": 100, "validation": 2}
+    assert Counter(row.split for row in own.rows) == {"train": 100, "validation": 2}
 
 
 def test_a_test_split_that_shares_no_label_with_training_is_not_scored():
     made = split(rows_of("train", a=20, b=20) + rows_of("test", hidden=7))
-    assert [row.labels for row in made.rows if row.side not in ("train", "validation")] == [None] * 7
+    assert [row.labels for row in made.rows if row.split not in ("train", "validation")] == [None] * 7
     assert [notice.message[:32] for notice in made.notices] == ["No test label occurs in training"]
 
 
@@ -142,7 +142,7 @@ def test_samples_are_nested():
 def test_hidden_rows_leave_the_test_split_and_lose_their_labels():
     rows = rows_of(a=100, b=100)
     plain, hidden = split(rows, shots=5), split(rows, shots=5, hide_labels=70, test_rows=100)
-    assert [row.labels for row in hidden.rows if row.side == "unlabelled"] == [None] * 70
+    assert [row.labels for row in hidden.rows if row.split == "unlabelled"] == [None] * 70
     assert len(texts(hidden, "test") | texts(hidden, "unlabelled")) == 170
     assert texts(hidden, "test") | texts(hidden, "unlabelled") < texts(plain, "test")
     assert texts(hidden, "train") == texts(plain, "train")
@@ -161,8 +161,8 @@ def test_no_text_is_in_two_splits_and_every_label_is_trained(drawn, seed, share)
     made = split(rows, seed=seed, train_share=share)
     seen = defaultdict(set)
     for row in made.rows:
-        seen[row.text.lower().replace("  ", " ")].add((row.side, row.fold))
-    assert all(len(sides) == 1 for sides in seen.values())
+        seen[row.text.lower().replace("  ", " ")].add((row.split, row.fold))
+    assert all(len(splits) == 1 for splits in seen.values())
     assert set(counts(made, "train")) == {row.labels[0] for row in rows if row.labels}
 
 
@@ -205,8 +205,8 @@ def test_a_row_keeps_its_split_through_edits(data):
     edits.set(Row("gone from the file"), ("a",))
     dataset, after = prepare_split(Settings(data=data))
     assert [row.labels for row in dataset.rows[:21]] == [("b",)] * 20 + [("a",)]
-    assert [(row.side, row.fold) for row in after.rows[:60]] == [(row.side, row.fold) for row in before.rows[:60]]
-    assert (after.rows[60].side, after.labels) == ("train", ("a", "b", "c"))
+    assert [(row.split, row.fold) for row in after.rows[:60]] == [(row.split, row.fold) for row in before.rows[:60]]
+    assert (after.rows[60].split, after.labels) == ("train", ("a", "b", "c"))
     assert after.rows[60].fold in range(4)
     assert "21 label edits, and kept 1 " in after.notices[0].message
     assert prepare_split(Settings(data=data, edits=False))[1] == before
@@ -215,7 +215,7 @@ def test_a_row_keeps_its_split_through_edits(data):
 def test_labelling_a_hidden_row_moves_it_to_training(data):
     chosen = Settings(data=data, shots=3, hide_labels=20)
     before = prepare_split(chosen)[1]
-    row = next(row for row in before.rows if row.side == "unlabelled")
+    row = next(row for row in before.rows if row.split == "unlabelled")
     LabelEdits(data).set(row, (row.text[0],))
     after = prepare_split(chosen)[1]
     assert texts(after, "train") == texts(before, "train") | {row.text}
@@ -227,7 +227,7 @@ def test_edits_alone_are_enough_to_train(file):
     for n in range(12):
         LabelEdits(data).set(Row(f"line {n}"), ("ab"[n % 2],))
     made = prepare_split(Settings(data=data))[1]
-    assert Counter(row.side for row in made.rows) == {"train": 10, "validation": 1, "test": 1, "unlabelled": 18}
+    assert Counter(row.split for row in made.rows) == {"train": 10, "validation": 1, "test": 1, "unlabelled": 18}
     assert {row.fold for row in made.rows} == {0, 1, 2, 3, None}
 
 
@@ -241,7 +241,7 @@ def test_names_alone_make_the_labels(file):
     data = file("lines.txt", "one text\nanother\n")
     made = prepare_split(FromNames(data=data, label=("money: fees: and  refunds", " LOC:city ", "post:")))[1]
     assert (made.labels, made.descriptions) == (("LOC:city", "money", "post"), {"money": "fees: and refunds"})
-    assert [(row.side, row.fold) for row in made.rows] == [("unlabelled", None)] * 2
+    assert [(row.split, row.fold) for row in made.rows] == [("unlabelled", None)] * 2
     assert "learned from their names" in made.notices[0].message
     assert made.fingerprint != prepare_split(FromNames(data=data, label=("a", "b")))[1].fingerprint
 
@@ -253,7 +253,7 @@ def test_names_mix_with_examples_and_follow_renames(data):
     made = prepare_split(FromNames(data=data, label=("A: first", "old")))[1]
     assert made.labels == ("a", "b", "new", "stored")
     assert made.descriptions == {"a": "first", "b": "second", "stored": "kept with the edits"}
-    assert places(made) == places(before)
+    assert indices(made) == indices(before)
     assert prepare_split(FromNames(data=data, edits=False))[1].labels == ("a", "b")
 
 
@@ -297,7 +297,7 @@ def test_a_merge_moves_no_row_to_another_split(file):
     before = prepare_split(Settings(data=data))[1]
     LabelEdits(data).rename("c", "a")
     after = prepare_split(Settings(data=data))[1]
-    assert (after.labels, places(after)) == (("a", "b"), places(before))
+    assert (after.labels, indices(after)) == (("a", "b"), indices(before))
 
 
 def test_several_files_train_together_each_with_its_edits(data, file):

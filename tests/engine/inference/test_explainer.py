@@ -47,7 +47,7 @@ def test_self_edges_and_an_only_word_have_no_effect(explainer):
 
 
 def test_a_training_text_is_its_own_nearest(explainer):
-    row = next(row for row in explainer.run.rows() if row.side == "train")
+    row = next(row for row in explainer.run.rows() if row.split == "train")
     nearest = explainer.explain(Question(row.text), effects=False).nearest[0]
     assert (nearest.text, nearest.labels, nearest.similarity) == (row.text, row.labels, pytest.approx(1, abs=1e-3))
 

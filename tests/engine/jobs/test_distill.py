@@ -45,7 +45,7 @@ def test_a_distilled_run_answers_with_no_teacher_and_no_transformer(topotext, tr
 
 def test_unlabelled_texts_teach_new_words_and_take_in_no_test_text(trained, tmp_path):
     teacher = trained()
-    test_text = next(row.text for row in teacher.rows() if row.side == "test")
+    test_text = next(row.text for row in teacher.rows() if row.split == "test")
     rows = themed_rows(40, seed=3)
     lines = [f"{text} {'zebra' if label == 'login' else ''}" for text, label in rows]
     (tmp_path / "more.txt").write_text("\n".join([*lines, test_text.upper(), lines[0]]))

@@ -226,7 +226,7 @@ def test_the_final_fit_takes_the_median_of_the_values_that_the_folds_chose(new_r
 def test_the_stored_predictions_give_the_scores_in_the_metrics(new_run, shots):
     train_run(run := new_run(model="encoder", refit=True, shots=shots))
     rows, answers, stored = run.rows(), read_answers(run), run.metrics()
-    answers = answers.where(answers.held_out & [rows[at].side in ("train", "validation") for at in answers.rows])
+    answers = answers.where(answers.held_out & [rows[at].split in ("train", "validation") for at in answers.rows])
     scored = [rows[at] for at in answers.rows]
     again = metrics.score(
         scored, answers.probabilities, answers.familiarity, read_policy(run), run.manifest().task(), "file"

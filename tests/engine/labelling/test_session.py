@@ -51,7 +51,7 @@ def test_each_group_comes_first_then_uncertain_texts_and_every_fifth_is_random(s
     offered = session.label(40)
     typical = {each.index for each in offered if each.reason == "typical"}
     assert typical == {each.index for each in offered[:11]} == {group.members[0] for group in session.groups}
-    assert [place for place, each in enumerate(offered) if each.reason == "random"] == [14, 19, 24, 29, 34, 39]
+    assert [index for index, each in enumerate(offered) if each.reason == "random"] == [14, 19, 24, 29, 34, 39]
     assert len({each.index for each in offered}) == 40
 
 

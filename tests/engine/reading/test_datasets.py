@@ -113,7 +113,7 @@ def test_an_id_that_two_texts_share_is_not_used(file):
 
 def test_split_values(file):
     path = file("a.csv", "text,label,Split\na,x,TRAIN\nb,x,Dev\nc,x,val\nd,x,valid \ne,x,Test\nf,x,\n")
-    assert [row.side for row in load_dataset(path).rows] == ["train", *["validation"] * 3, "test", None]
+    assert [row.split for row in load_dataset(path).rows] == ["train", *["validation"] * 3, "test", None]
     with pytest.raises(InputError, match=r"Row 3 .*tset"):
         load_dataset(file("b.csv", "text,label,split\na,x,train\nb,x,tset\n"))
 

@@ -43,9 +43,9 @@ def several_labels():
 
 def many_labels(count=150):
     return [
-        {"text": f"intent_{number:03} asked in way {way}", "label": f"intent_{number:03}", "split": side}
+        {"text": f"intent_{number:03} asked in way {way}", "label": f"intent_{number:03}", "split": split}
         for number in range(count)
-        for way, side in enumerate((*SIDES, *["test"] * 5))
+        for way, split in enumerate((*SIDES, *["test"] * 5))
     ]
 
 
@@ -66,13 +66,13 @@ def staged_run(records=None, name="tickets", noise=1.6, **values):
     probabilities = (odds / (1 + odds if task.multi_label else odds.sum(1, keepdims=True))).astype(np.float32)
     familiarity = generator.uniform(0.3, 0.9, len(rows)).astype(np.float32)
     policy = Policy(task.multi_label, min_confidence=0.55, min_familiarity=0.32)
-    held_out = np.array([row.side != "train" or run.manifest().out_of_fold for row in rows])
-    places = np.arange(len(rows))
-    weights.write_model(run, State({}, {}), policy, NeighbourIndex(places, vectors))
-    weights.write_answers(run, weights.Answers(places, probabilities, held_out, familiarity, vectors.astype("f2")))
+    held_out = np.array([row.split != "train" or run.manifest().out_of_fold for row in rows])
+    indices = np.arange(len(rows))
+    weights.write_model(run, State({}, {}), policy, NeighbourIndex(indices, vectors))
+    weights.write_answers(run, weights.Answers(indices, probabilities, held_out, familiarity, vectors.astype("f2")))
 
-    def scores(side, scored_by):
-        own = [place for place, row in enumerate(rows) if row.side == side]
+    def scores(split_name, scored_by):
+        own = [index for index, row in enumerate(rows) if row.split == split_name]
         return score([rows[at] for at in own], probabilities[own], familiarity[own], policy, task, scored_by)
 
     folded = run.manifest().out_of_fold
@@ -105,7 +105,7 @@ def with_topics(run):
             coherence=(0.31, -0.04, 0.42)[number],
             share=(0.3, 0.5, 0.2)[number],
             labels={label: 0.85, other: 0.15},
-            typical=tuple([place for place, row in enumerate(rows) if row.labels == (label,)][:5]),
+            typical=tuple([index for index, row in enumerate(rows) if row.labels == (label,)][:5]),
             neighbours=neighbours,
         )
         topics.append(topic)

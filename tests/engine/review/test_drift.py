@@ -78,7 +78,7 @@ def test_a_significant_but_small_difference_is_no_change(run, drift, monkeypatch
 
 
 def test_training_texts_and_blanks_are_left_out_and_counted(run, drift):
-    learnt = [row.text.upper() for row in run.rows() if row.side == "train"]
+    learnt = [row.text.upper() for row in run.rows() if row.split == "train"]
     result = drift(run, [*learnt, "", " ", *USUAL[:9]], "--json")
     assert (result["texts"], result["left_out"], result["blank"]) == (9, 30, 2)
     assert "trained on every one" in drift(run, learnt).err

@@ -13,7 +13,7 @@ def test_every_cell_lists_as_many_texts_as_it_counts(records):
         for guess, count in guesses.items():
             cases = summary.scored.in_cell(truth, guess, 1000)
             assert len(cases) == count
-            assert all(case.row.side == "test" for case in cases)
+            assert all(case.row.split == "test" for case in cases)
             assert all(truth in (*case.row.labels, "(none)") and guess in (*case.guess, "(none)") for case in cases)
 
 
@@ -43,7 +43,7 @@ def test_thresholds_are_counted_on_validation_rows():
         for row, probabilities, familiarity in zip(
             predictions.rows, predictions.answers.probabilities, predictions.answers.familiarity, strict=True
         )
-        if row.side == "validation"
+        if row.split == "validation"
     ]
     assert [threshold.value for threshold in summary.thresholds if threshold.current] == [0.55, 0.32]
     for threshold in summary.thresholds:

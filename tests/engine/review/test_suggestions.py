@@ -49,7 +49,7 @@ def test_with_no_run_and_no_labels_the_first_texts_are_of_every_theme_and_edits_
 
 def test_a_run_puts_the_texts_of_a_file_first_that_are_unlike_what_it_learnt(trained, tmp_path):
     run = trained(model="tfidf")
-    learnt = [row.text for row in run.rows() if row.side == "train"]
+    learnt = [row.text for row in run.rows() if row.split == "train"]
     mixed = [f"invoice parcel password {word}" for word in FILLERS]
     (path := tmp_path / "new.txt").write_text("\n".join([*learnt, *mixed]))
     found = suggest_in_file(settings_for(str(path), ReadOptions()), 2, run)

@@ -18,8 +18,8 @@ def test_the_wrong_labels_are_found_with_the_right_ones_proposed():
 
 def test_test_rows_are_checked_only_when_asked():
     run = staged_run([*tickets(), {"text": "password reset code locked", "label": "billing", "split": "test"}])
-    assert "test" not in {case.row.side for case in suspects(run)}
-    assert [case.guess for case in suspects(run, with_test=True) if case.row.side == "test"] == [("login",)]
+    assert "test" not in {case.row.split for case in suspects(run)}
+    assert [case.guess for case in suspects(run, with_test=True) if case.row.split == "test"] == [("login",)]
 
 
 def test_a_label_that_was_kept_or_mended_is_settled():

@@ -99,11 +99,11 @@ class ComplexPane(Pane):
             return
         selected = excerpt.from_whole(self.state.selected) or (0,)
         along = excerpt.shape.by_dimension[len(selected) - 1]
-        place = along.index(selected) + step
-        if excerpt.span and abs(step) == 1 and not 0 <= place < len(along):
+        index = along.index(selected) + step
+        if excerpt.span and abs(step) == 1 and not 0 <= index < len(along):
             self.post_message(StepSentence(step, to_last_word=step < 0))
         else:
-            self.post_message(Select(excerpt.to_whole(along[max(0, min(place, len(along) - 1))])))
+            self.post_message(Select(excerpt.to_whole(along[max(0, min(index, len(along) - 1))])))
 
     async def action_change_dimension(self, step: int) -> None:
         excerpt = self.state.excerpt

@@ -135,10 +135,10 @@ class ListPane(Pane):
         keys = self.content.keys
         starts = [row for row, key in enumerate(keys) if not row or key is not keys[row - 1]]
         if starts:
-            place = 0 if self.cursor is None else bisect_right(starts, self.cursor) - 1 + step
-            place = max(0, min(place, len(starts) - 1))
-            self.cursor = starts[place]
-            self.reveal(range(self.cursor, [*starts, len(keys)][place + 1]))
+            index = 0 if self.cursor is None else bisect_right(starts, self.cursor) - 1 + step
+            index = max(0, min(index, len(starts) - 1))
+            self.cursor = starts[index]
+            self.reveal(range(self.cursor, [*starts, len(keys)][index + 1]))
             self.refresh()
             self.choose(self.cursor)
 

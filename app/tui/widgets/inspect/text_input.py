@@ -88,11 +88,11 @@ class TextInput(TextArea):
     async def _recall(self, step: int) -> None:
         self.remember()
         texts = self.earlier_texts
-        place = (texts.index(self.value) if self.value in texts else len(texts)) + step
-        if place >= len(texts):
+        index = (texts.index(self.value) if self.value in texts else len(texts)) + step
+        if index >= len(texts):
             await self.run_action("screen.select")
-        elif place >= 0:
-            self.show(texts[place])
+        elif index >= 0:
+            self.show(texts[index])
 
     def action_delete_to_start_of_line(self) -> None:
         self.remember()

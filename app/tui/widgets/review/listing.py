@@ -86,8 +86,8 @@ class Listing(ScrollView, Generic[Item], can_focus=True):
 
     def go_to(self, cursor: int) -> None:
         self.cursor = max(min(cursor, len(self.items) - 1), 0)
-        place = f"{self.cursor + 1:,} of {len(self.items):,}" if self.items else ""
-        self.border_subtitle = Content(" · ".join(filter(None, [self.typed and f"/{visible(self.typed)}", place])))
+        index = f"{self.cursor + 1:,} of {len(self.items):,}" if self.items else ""
+        self.border_subtitle = Content(" · ".join(filter(None, [self.typed and f"/{visible(self.typed)}", index])))
         self._keep_in_view()
         self.refresh()
         self.post_message(self.Moved(self))
@@ -110,9 +110,9 @@ class Listing(ScrollView, Generic[Item], can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         if (at := event.get_content_offset(self)) and at.y >= self._top:
-            place = at.y - self._top + self.scroll_offset.y
-            if place < len(self.items):
-                self.go_to(place)
+            index = at.y - self._top + self.scroll_offset.y
+            if index < len(self.items):
+                self.go_to(index)
                 if event.chain == 2:
                     self.call_later(self.action_open)
 
@@ -122,19 +122,19 @@ class Listing(ScrollView, Generic[Item], can_focus=True):
     def heading(self, width: int) -> Text:
         return self._columns(width).heading(self.app.palette.muted)
 
-    def line(self, place: int, width: int) -> Text:
-        return self._columns(width).line(self.items[place])
+    def line(self, index: int, width: int) -> Text:
+        return self._columns(width).line(self.items[index])
 
     def render_line(self, y: int) -> Strip:
         width, style = self.scrollable_content_region.width - self.show_vertical_scrollbar, self.rich_style
-        place = y - self._top + self.scroll_offset.y
+        index = y - self._top + self.scroll_offset.y
         if not self.items:
             text = self._empty_line(y, width)
         elif y < self._top:
             text = self.heading(width)
-        elif place < len(self.items):
-            text = self.line(place, width)
-            if place == self.cursor:
+        elif index < len(self.items):
+            text = self.line(index, width)
+            if index == self.cursor:
                 style += self.get_component_rich_style("listing--cursor")
         else:
             text = Text()

@@ -51,9 +51,9 @@ class MatrixListing(Listing[str]):
     def heading(self, width: int) -> Text:
         return self._fitted(width).heading(self._first, self._column)
 
-    def line(self, place: int, width: int) -> Text:
-        chosen = self._column if place == self.cursor else None
-        return self._fitted(width).line(self.items[place], self._first, chosen)
+    def line(self, index: int, width: int) -> Text:
+        chosen = self._column if index == self.cursor else None
+        return self._fitted(width).line(self.items[index], self._first, chosen)
 
     def _fitted(self, width: int) -> Matrix:
         """The matrix for this width and theme, scrolled so that the cursor's column shows."""

@@ -210,7 +210,7 @@ class ConfidenceView(View):
         )
         for listing in self.query(Listing):
             thresholds = [threshold for threshold in summary.thresholds if threshold.setting == listing.id]
-            own = next((place for place, threshold in enumerate(thresholds) if threshold.current), 0)
+            own = next((index for index, threshold in enumerate(thresholds) if threshold.current), 0)
             listing.show(
                 thresholds,
                 lambda width, palette: threshold_columns(palette),

@@ -82,7 +82,7 @@ def test_switching_the_graph_off_leaves_the_ridge_classifier_its_words(fit):
 
 
 def test_ridge_balance_raises_the_rarer_labels_scores(fit):
-    uneven = [row for place, row in enumerate(ROWS[:72]) if row[1] != "login" or place < 18]
+    uneven = [row for index, row in enumerate(ROWS[:72]) if row[1] != "login" or index < 18]
     plain, balanced = (fit(train=uneven, transformer=False, topics=0, ridge_balance=power) for power in (0, 1))
     ratios = balanced.frontend.ridge.prior[:3] / plain.frontend.ridge.prior[:3]
     np.testing.assert_allclose(ratios / ratios[0], [1, 1, 24 / 6], rtol=1e-5)
@@ -111,7 +111,7 @@ def test_each_topic_is_one_theme(model):
     assert sum(topic.share for topic in model.topics()) == pytest.approx(1)
     for topic, label in zip(model.topics(), labels, strict=True):
         assert set(topic.words[:4]) <= set(THEMES[label])
-        assert {ROWS[place][1] for place in topic.typical} == {label}
+        assert {ROWS[index][1] for index in topic.typical} == {label}
 
 
 def test_explains_by_links_and_topics(model):

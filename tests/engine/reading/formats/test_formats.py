@@ -164,7 +164,7 @@ def test_label_folders_under_splits(file, tmp_path):
     for name in ("train/good/1.txt", "test/bad/2.txt"):
         file(f"films/{name}", name)
     rows = load_dataset(str(tmp_path / "films")).rows
-    assert [(row.labels, row.side) for row in rows] == [(("bad",), "test"), (("good",), "train")]
+    assert [(row.labels, row.split) for row in rows] == [(("bad",), "test"), (("good",), "train")]
 
 
 @pytest.mark.parametrize("name", ["texts.txt", "texts.csv"])
@@ -184,7 +184,7 @@ def test_json_by_label_and_by_split(file):
         ("ciao", "bye"),
     ]
     rows = load_dataset(file("b.json", json.dumps({"train": OBJECTS[:3], "dev": OBJECTS[3:]}))).rows
-    assert [row.side for row in rows] == ["train", "train", "train", "validation"]
+    assert [row.split for row in rows] == ["train", "train", "train", "validation"]
 
 
 @pytest.mark.parametrize(
