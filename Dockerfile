@@ -14,7 +14,7 @@ FROM python:3.11-slim
 COPY --from=build /opt/topotext /opt/topotext
 RUN useradd --create-home topotext
 USER topotext
-ENV PATH=/opt/topotext/bin:$PATH
+ENV PATH=/opt/topotext/bin:$PATH ORT_DISABLE_TELEMETRY=1
 EXPOSE 8000
 HEALTHCHECK CMD ["python", "-c", "import urllib.request as r; r.urlopen('http://127.0.0.1:8000/health', timeout=5)"]
 # Off loopback, the server refuses to start without TOPOTEXT_TOKEN or the argument --no-token.

@@ -22,6 +22,8 @@ _HOMES = {
     "TopotextError": "errors",
 }
 
+# These three report to their makers unless told not to before they load. Workers inherit the setting.
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", RAY_USAGE_STATS_ENABLED="0")
 # After a matrix product, numpy's idle threads spin and take the cores from the encoder, which can double the time of a
 # prediction. This is their shortest wait. OpenBLAS reads it when numpy is first imported.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")

@@ -17,7 +17,7 @@ def worker_command(module: str, *arguments: str) -> list[str]:
 
 def worker_environment() -> dict[str, str]:
     """Idle threads spin only briefly, so that workers and the interface can share the cores."""
-    return {"GOMP_SPINCOUNT": "20000", "KMP_BLOCKTIME": "1", "HF_HUB_DISABLE_TELEMETRY": "1", **os.environ}
+    return {"GOMP_SPINCOUNT": "20000", "KMP_BLOCKTIME": "1", **os.environ}
 
 
 def start_detached(command: list[str], stdout: int, stderr: int | IO[bytes]) -> "subprocess.Popen[bytes]":

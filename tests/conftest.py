@@ -12,6 +12,7 @@ import pytest
 
 os.environ.pop("NO_COLOR", None)  # Snapshots are in colour.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")  # A test may load them before topotext.
 
 THEMES = {
     "billing": ["invoice", "refund", "charged", "payment", "card", "price", "receipt", "tax"],

@@ -12,6 +12,7 @@ import httpx
 import pytest
 
 from tests.conftest import themed_rows
+from tests.test_telemetry import OPT_OUTS, STOP_BEFORE_A_REPORT
 from topotext.engine.jobs.export import export_run
 
 pytestmark = pytest.mark.system
@@ -25,13 +26,12 @@ WITHOUT_NETWORK = """if True:
             print("reached for the network:", event, arguments, file=sys.stderr, flush=True)
             os._exit(70)
     sys.addaudithook(refuse)
-    from topotext.app.cli.main import main
-    main()
 """
+COMMAND = WITHOUT_NETWORK + STOP_BEFORE_A_REPORT + "from topotext.app.cli.main import main; main()"
 
 
 def isolated_variables():
-    return {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "TOPOTEXT"))}
+    return {name: value for name, value in os.environ.items() if not name.startswith(("PYTHON", "TOPOTEXT", *OPT_OUTS))}
 
 
 @pytest.fixture(scope="module")
@@ -58,7 +58,7 @@ def light(environment, tmp_path):
     empty = {name: str(tmp_path / "empty") for name in ("HF_HOME", "HF_HUB_CACHE", "TOPOTEXT_HOME")}
 
     def light(*arguments):
-        command = [python_of(environment), "-I", "-c", WITHOUT_NETWORK, *map(str, arguments)]
+        command = [python_of(environment), "-I", "-c", COMMAND, *map(str, arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         return subprocess.Popen(command, env=isolated_variables() | empty, encoding="utf-8", **pipes)
 

@@ -114,6 +114,7 @@ class OnnxBackend:
     def _open(self, graph: Path | bytes) -> None:
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()  # For Windows' own builds, and a program that loaded it before topotext.
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         options.enable_mem_pattern = False  # It would keep a plan for every shape.

@@ -34,7 +34,6 @@ def connected(address: str | None) -> Iterator["Cluster | None"]:
     if address is None:
         yield None
         return
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     if address == "local":
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # On any system, this is what keeps Ray to loopback.
     try:
