@@ -72,6 +72,6 @@ def _current_step(history: History) -> tuple[str, float, float | None, str]:
     if not epochs:
         return title, 0, stage.epochs, ""
     last = epochs[-1]
-    loss = "" if last.loss is None else f"  loss {last.loss:.3f}"
+    loss = "" if last.loss is None else f"  {last.loss_name} loss {last.loss:.3f}"
     accuracy = "" if last.accuracy is None else f"  validation {percent(last.accuracy)}"
     return title, last.epoch, stage.epochs, f"epoch {last.epoch}/{stage.epochs}{loss}{accuracy}{left}"

@@ -40,7 +40,7 @@ def loss_chart(curve: Curve, palette: Palette, parts: bool, overlay: NamedCurve 
     epochs = curve.epochs
     names = list(epochs[0].losses) if parts and epochs else []
     series = [(name, [epoch.losses.get(name) for epoch in epochs]) for name in names]
-    series = series or [("train", [epoch.loss for epoch in epochs])]
+    series = series or [(epochs[0].loss_name if epochs else "train", [epoch.loss for epoch in epochs])]
     if _is_validated(curve):
         series.insert(1, ("validation", [epoch.validation_loss for epoch in epochs]))
     if overlay:

@@ -102,7 +102,7 @@ def score_lines(scores: Scores, multi_label: bool, palette: Palette) -> list[Tex
     )
     others = {"macro-F1": scores.macro_f1} | ({"micro-F1": scores.micro_f1} if multi_label else {})
     metric = ", micro-F1" * multi_label
-    others |= {f"{name} alone{metric}": value for name, value in scores.branches.items() if len(scores.branches) > 1}
+    others |= {f"{name} part{metric}": value for name, value in scores.branches.items() if len(scores.branches) > 1}
     pairs = (Text.assemble(plain(f"{name} ", palette.muted), percent(value)) for name, value in others.items())
     return [first, Text("   ").join(pairs)]
 

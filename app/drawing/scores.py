@@ -24,7 +24,9 @@ def score_facts(scores: Scores, multi_label: bool = False) -> list[tuple[str, st
     ]
     if scores.branches:
         each = ", ".join(f"{name} {percent(share)}" for name, share in scores.branches.items())
-        facts.append(("branches", f"{'micro-F1' if multi_label else 'accuracy'} alone: {each}"))
+        facts.append(
+            ("branches", f"{'micro-F1' if multi_label else 'accuracy'} of each one's part of this model: {each}")
+        )
     if scores.left_out:
         facts.append(("left out", f"{counted(scores.left_out, 'row')} that the run trained on"))
     return facts

@@ -11,7 +11,7 @@ from topotext.app.drawing.palette import ANSI, Palette
 from topotext.app.drawing.text import visible
 from topotext.app.tui.messages import WatchRun
 from topotext.engine.files import typed_path
-from topotext.engine.runs.folder import Run
+from topotext.engine.runs.folder import TOPICS, Run
 from topotext.engine.runs.overview import RunSnapshot, snapshot_of, survey
 from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions
@@ -79,6 +79,11 @@ class ExplorerApp(App[None]):
 
         resume_training(run)
         self.post_message(WatchRun(run))
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """Topics is a tab only for a run that has them."""
+        run = self.current_run
+        return (action, parameters) != ("show", ("topics",)) or bool(run and (run.path / TOPICS).is_file())
 
     async def action_show(self, name: str) -> None:
         if name != self.current_mode:

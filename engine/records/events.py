@@ -67,6 +67,10 @@ class Epoch(_Event, frozen=True):
     memory: int = 0
     """The worker's resident bytes."""
 
+    @property
+    def loss_name(self) -> str:
+        return "leave-one-out" if "leave-one-out" in self.losses else "train"
+
 
 class Notice(_Event, frozen=True):
     """A plain-word remark, of a kind such as "not_finite", "one_label", "chance" or "overfit"."""

@@ -21,8 +21,7 @@ from topotext.app.drawing.topic_panels import (
     typical_columns,
     with_words_marked,
 )
-from topotext.app.tui.dialogs import PickRun
-from topotext.app.tui.messages import ChooseRun, InspectText
+from topotext.app.tui.messages import InspectText
 from topotext.app.tui.screens.run_reader import RunReader
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.review.listing import Listing
@@ -68,7 +67,6 @@ class TopicsScreen(RunReader[list[ReadTopic]]):
         Binding("tab,right", "panel(1)", "Next panel", tooltip="Topics, words, neighbours, typical texts"),
         Binding("left", "panel(-1)", show=False),
         Binding("s", "sort", "Sort", tooltip="By share, by coherence or by number"),
-        Binding("o", "other_run", "Open a run", tooltip="Choose among the runs that have topics"),
     ]
     _order = 0
     _shown: ReadTopic | None = None
@@ -95,7 +93,7 @@ class TopicsScreen(RunReader[list[ReadTopic]]):
         if topics := read_topics(run):
             return topics
         cause = f"{manifest.name} is a {manifest.model} run, and only a corpus model has them."
-        raise InputError("No topics", cause, "Press 2 to train one (gowtopgcn), or o to open a run with topics.")
+        raise InputError("No topics", cause, "Press 2 to train one (gowtopgcn), or F8 to choose another run.")
 
     def show(self, read: list[ReadTopic]) -> None:
         self._shown = None
@@ -172,13 +170,6 @@ class TopicsScreen(RunReader[list[ReadTopic]]):
     def action_sort(self) -> None:
         self._order = (self._order + 1) % len(_ORDERS)
         self._list_topics()
-
-    def action_other_run(self) -> None:
-        def chosen(run: Run | None) -> None:
-            if run:
-                self.post_message(ChooseRun(run))
-
-        self.app.push_screen(PickRun("Choose a run with topics", lambda run: (run.path / TOPICS).is_file()), chosen)
 
 
 def _summary_line(topics: list[ReadTopic], width: int, height: int, palette: Palette) -> Text:

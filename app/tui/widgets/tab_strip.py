@@ -77,9 +77,11 @@ class TabStrip(Horizontal):
 
     def on_mount(self) -> None:
         self.watch(self.screen, "focused", self.redraw, init=False)
-        self.watch(self.app, "current_run", self.redraw, init=False)
+        self.watch(self.app, "current_run", self.redraw)
         self.watch(self.app, "runs", self.redraw, init=False)
 
     def redraw(self) -> None:
         for child in self.children:
+            if isinstance(child, TabLabel):
+                child.display = child.has_class("-current") or self.app.check_action("show", (child.tab.name,))
             child.refresh()

@@ -24,4 +24,4 @@ SCORES = Scores(
 def test_each_figure_is_given_with_its_metric(multi_label, headline, of_branches):
     facts = dict(score_facts(SCORES, multi_label))
     assert facts[headline].startswith("40.0")
-    assert facts["branches"].startswith(f"{of_branches} alone: complex 65.0")
+    assert facts["branches"].startswith(f"{of_branches} of each one's part of this model: complex 65.0")

@@ -20,6 +20,8 @@ async def test_every_screen_opens_and_has_help():
     app = TopotextApp()
     async with app.run_test() as pilot:
         for tab in TABS:
+            if tab.name == "topics":
+                app.current_run = with_topics(staged_run())
             await pilot.press(tab.function_key, "f1")
             await see(pilot, "esc close")
             await pilot.press("escape")

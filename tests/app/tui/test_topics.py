@@ -51,13 +51,15 @@ async def test_sorting_and_filtering():
         assert len(topics.items) == 3
 
 
-async def test_a_run_without_topics_names_the_key_that_opens_one_with():
+async def test_a_run_without_topics_has_no_such_tab():
     graph = with_topics(staged_run(name="graph"))
     staged_run(name="plain")
-    async with reading("o to open a run") as pilot:
-        await pilot.press("s", "slash", "o")
-        await pilot.press("enter")
-        await until(pilot, lambda: "3 topics" in shown(pilot.app))
+    async with TopotextApp().run_test() as pilot:
+        await pilot.press("f7")
+        assert pilot.app.current_mode == "data" and "Topics" not in shown(pilot.app)
+        pilot.app.current_run = graph
+        await until(pilot, lambda: "Topics" in shown(pilot.app))
+        await open_topics(pilot, "3 topics")
         store.delete_run(graph)
         await until(pilot, lambda: "plain is a tfidf run" in shown(pilot.app))
 
