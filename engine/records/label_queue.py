@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from topotext.engine.records.events import Progress
 from topotext.engine.records.review import Suggestions
 
 Reason = Literal["requested", "typical", "uncertain", "random"]
@@ -72,14 +73,10 @@ class FileSuggestions(Suggestions, frozen=True):
     multi_label: bool
 
 
-class Working(Struct, frozen=True, tag=True):
-    task: str
-    done: int
-    total: int
-    unit: str
+Working = Progress
 
 
-class Update(Struct, frozen=True, tag=True):
+class Update(Struct, frozen=True, tag_field="event", tag=True):
     """The answer to one state."""
 
     version: int
@@ -88,12 +85,3 @@ class Update(Struct, frozen=True, tag=True):
     """The text on screen, with its likeliest labels."""
     groups: list[TextGroup] | None = None
     """None where they are as in the last update."""
-
-
-class Failure(Struct, frozen=True, tag=True):
-    title: str
-    cause: str
-    advice: str
-
-
-Reply = Working | Update | Failure

@@ -15,22 +15,13 @@ class Question(Struct, frozen=True):
     """Whether to include the transformer's own attention."""
 
 
-class Ready(Struct, frozen=True, tag=True):
+class Ready(Struct, frozen=True, tag_field="event", tag=True):
     """The model is loaded."""
 
 
-class Answer(Struct, frozen=True, tag=True):
+class Answer(Struct, frozen=True, tag_field="event", tag=True):
     """Each question gets two: at once with the prediction and attention, and then with the effects as well."""
 
     question: Question
     explanation: Explanation
     final: bool
-
-
-class ErrorReply(Struct, frozen=True, tag=True):
-    title: str
-    cause: str
-    advice: str = ""
-
-
-Reply = Ready | Answer | ErrorReply

@@ -1,23 +1,23 @@
 """A run applied to a file in a process of its own, so that the explorer never loads a model."""
 
-import os
-import subprocess
-import sys
-import traceback
+import asyncio
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-import msgspec
 from msgspec import Struct
 
-from topotext.engine.errors import TopotextError, as_topotext_error
-from topotext.engine.files import cache_home
-from topotext.engine.processes import keep_few_kernels, worker_command, worker_environment
+from topotext.engine.errors import TopotextError
+from topotext.engine.processes import keep_few_kernels
 from topotext.engine.records.drift import Drift
-from topotext.engine.records.events import Failed, Progress, Report
+from topotext.engine.records.events import Progress, Report
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.runs.folder import Run
 from topotext.engine.settings import ReadOptions
+from topotext.engine.workers.transport import Channel, run_worker, start_worker
+
+_Job = tuple[str, str, ReadOptions, str | None]
+"""The run's folder, the data, how to read it, and where to write its labels; with None it is checked for drift."""
 
 
 class Labelled(Struct, tag_field="event", tag=True):
@@ -35,35 +35,23 @@ class Compared(Struct, tag_field="event", tag=True):
 
 def label_in_worker(run: Run, data: str, options: ReadOptions, out: Path, report: Report) -> Labelled:
     """As `predict --file --out`. If `report` raises, the worker stops and `out` is left as it was."""
-    result = _in_worker(run, data, options, report, str(out))
-    assert isinstance(result, Labelled)
-    return result
+    return asyncio.run(_in_worker((str(run.path), data, options, str(out)), report))
 
 
 def drift_in_worker(run: Run, data: str, options: ReadOptions, report: Report) -> Compared:
-    result = _in_worker(run, data, options, report)
-    assert isinstance(result, Compared)
-    return result
+    return asyncio.run(_in_worker((str(run.path), data, options, None), report))
 
 
-def _in_worker(run: Run, data: str, options: ReadOptions, report: Report, *out: str) -> Labelled | Compared:
-    command = worker_command("workers.file_jobs", str(run.path), data, msgspec.json.encode(options).decode(), *out)
-    decoder, log_path = msgspec.json.Decoder(Progress | Failed | Labelled | Compared), cache_home() / "file-jobs.log"
-    log_path.parent.mkdir(parents=True, exist_ok=True)
-    # Leaving the block closes the pipe, so a cancelled worker fails at its next report and removes its draft.
-    with (
-        log_path.open("wb") as log,
-        subprocess.Popen(
-            command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=log, env=worker_environment()
-        ) as worker,
-    ):
-        for message in map(decoder.decode, worker.stdout or ()):
-            if isinstance(message, Failed):
-                raise TopotextError(message.title, message.cause, message.advice)
-            if not isinstance(message, Progress):
-                return message
-            report(message.task, message.done, message.total, message.unit)
-    raise TopotextError("The worker stopped", "It was killed, or ran out of memory.", f"See {log_path}.")
+async def _in_worker(job: _Job, report: Report) -> Any:
+    async with start_worker("file_jobs", kill=False) as worker:
+        worker.send(job)
+        async for reply in worker.replies(Progress | Labelled | Compared):
+            if isinstance(reply, TopotextError):
+                raise reply
+            if not isinstance(reply, Progress):
+                return reply
+            report(reply.task, reply.done, reply.total, reply.unit)
+        raise worker.died
 
 
 def _label(run: Run, data: str, options: ReadOptions, out: Path, report: Report) -> Labelled:
@@ -92,28 +80,12 @@ def _compare(run: Run, data: str, options: ReadOptions, report: Report) -> Compa
     return Compared(drift, [list(dict.fromkeys(texts[line] for line in group.rows)) for group in drift.groups])
 
 
-def main() -> None:
-    # Messages get a descriptor of their own, so that nothing a library prints can come between them.
-    pipe = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
-    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-
-    def send(message: Struct) -> None:
-        pipe.write(msgspec.json.encode(message) + b"\n")
-        pipe.flush()
-
-    def report(task: str, done: int, total: int, unit: str) -> None:
-        send(Progress(task, done, total, unit))
-
-    folder, data, reading, *out = sys.argv[1:]
-    run, options = Run(Path(folder)), msgspec.json.decode(reading, type=ReadOptions)
+def serve(channel: Channel) -> None:
+    folder, data, options, out = channel.receive(_Job)
     keep_few_kernels()
-    try:
-        send(_label(run, data, options, Path(out[0]), report) if out else _compare(run, data, options, report))
-    except Exception as error:
-        traceback.print_exc()
-        shown = as_topotext_error(error)
-        send(Failed(shown.title, shown.cause, shown.advice))
+    source = Run(Path(folder)), data, options
+    channel.send(_label(*source, Path(out), channel.report) if out else _compare(*source, channel.report))
 
 
 if __name__ == "__main__":
-    main()
+    run_worker(serve)

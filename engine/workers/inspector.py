@@ -1,17 +1,12 @@
 """The explorer's end of an inspection worker."""
 
-import asyncio
-from collections.abc import AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncGenerator
 
-import msgspec
-
-from topotext.engine.files import cache_home
-from topotext.engine.processes import worker_command, worker_environment
-from topotext.engine.records.questions import ErrorReply, Question, Ready, Reply
+from topotext.engine.errors import TopotextError
+from topotext.engine.records.questions import Answer, Question, Ready
 from topotext.engine.runs.folder import WEIGHTS, Run
+from topotext.engine.workers.transport import Worker, start_worker
 
-_LONGEST_LINE = 1 << 28
 _DEATHS_IN_A_ROW = 3
 
 
@@ -28,57 +23,31 @@ class Inspector:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self.process: asyncio.subprocess.Process | None = None
+        self.worker: Worker | None = None
         self._question: Question | None = None
 
     def ask(self, question: Question) -> None:
         """Never blocks. Only the newest question is certain to be answered, even one asked before `replies` began."""
         self._question = question
-        if self.process and self.process.stdin and not self.process.stdin.is_closing():
-            self.process.stdin.write(msgspec.json.encode(question) + b"\n")
+        if self.worker:
+            self.worker.send(question)
 
-    async def replies(self) -> AsyncIterator[Reply]:
+    async def replies(self) -> AsyncGenerator[Ready | Answer | TopotextError]:
         """Start the worker and yield its replies. Cancelling, or closing the iterator, ends the worker.
 
-        A worker that dies is reported as an `ErrorReply` and replaced. The iterator ends if the model cannot be loaded.
+        A worker that dies is reported and replaced. The iterator ends if the model cannot be loaded.
         """
-        decoder, deaths = msgspec.json.Decoder(Reply), 0
-        try:
-            while True:
-                process = await self._start()
-                assert process.stdout
-                async for line in process.stdout:
-                    if line.endswith(b"\n"):
-                        reply = decoder.decode(line)
-                        deaths = deaths if isinstance(reply, Ready) else 0
-                        yield reply
-                if await process.wait() == 0:
+        deaths = 0
+        while deaths < _DEATHS_IN_A_ROW:
+            if deaths:
+                yield TopotextError("The model stopped", "Its worker died, so another is starting.")
+            async with start_worker("inspection", str(self.run.path)) as self.worker:
+                if self._question:
+                    self.ask(self._question)
+                async for reply in self.worker.replies(Ready | Answer):
+                    deaths = deaths if isinstance(reply, Ready) else 0
+                    yield reply
+                if await self.worker.process.wait() == 0:
                     return
-                deaths += 1
-                if deaths == _DEATHS_IN_A_ROW:
-                    yield ErrorReply(
-                        "The model keeps stopping", "Its worker died three times.", "Choose the run again."
-                    )
-                    return
-                yield ErrorReply("The model stopped", "Its worker died, so another is starting.")
-        finally:
-            if self.process:
-                with suppress(ProcessLookupError):
-                    self.process.kill()
-                await self.process.communicate()
-                self.process = None
-
-    async def _start(self) -> asyncio.subprocess.Process:
-        cache_home().mkdir(parents=True, exist_ok=True)
-        with (cache_home() / "inspector.log").open("wb") as log:
-            self.process = await asyncio.create_subprocess_exec(
-                *worker_command("workers.inspection", str(self.run.path)),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=log,
-                env=worker_environment(),
-                limit=_LONGEST_LINE,
-            )
-        if self._question:
-            self.ask(self._question)
-        return self.process
+            deaths += 1
+        yield TopotextError("The model keeps stopping", "Its worker died three times.", "Choose the run again.")

@@ -7,7 +7,7 @@ from topotext.engine.errors import TopotextError
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.predictions import Prediction
-from topotext.engine.records.questions import Answer, ErrorReply, Question, Ready
+from topotext.engine.records.questions import Answer, Question, Ready
 from topotext.engine.runs.folder import Run
 from topotext.engine.workers.inspector import Inspector, weights_stamp
 
@@ -21,7 +21,7 @@ class InspectorClient:
         self.rule = run.settings().complex_rule
         self.ready = False
         self.ended = False
-        self.error: ErrorReply | None = None
+        self.error: TopotextError | None = None
         self._inspector = Inspector(run)
         self._weights = weights_stamp(self.run)
         self._question: Question | None = None
@@ -76,11 +76,11 @@ class InspectorClient:
 
     async def changes(self) -> AsyncIterator[TopotextError | None]:
         """Run the worker, and yield whenever there is something new to show: None, or what went wrong."""
-        async with aclosing(self._inspector.replies()) as replies:  # type: ignore[type-var]
+        async with aclosing(self._inspector.replies()) as replies:
             async for reply in replies:
-                if isinstance(reply, ErrorReply):
+                if isinstance(reply, TopotextError):
                     self.error, self._answer = reply, None
-                    yield TopotextError(reply.title, reply.cause, reply.advice)
+                    yield reply
                     continue
                 self.ready, self.error = True, None
                 if not isinstance(reply, Ready):

@@ -279,12 +279,12 @@ async def test_a_real_worker_answers_is_replaced_when_killed_and_leaves_with_its
         first = pilot.app.screen.state.first
         whole, effect = first.explanation.prediction.probabilities["delivery"], first.explanation.words[1].effect
         assert "Why delivery" in shown(pilot.app)
-        first._inspector.process.kill()
+        first._inspector.worker.process.kill()
         await until(pilot, lambda: errors(pilot.app) == ["The model stopped"])
         assert "1 off" in await press(pilot, "enter", "right", "space")
         assert whole - first.explanation.prediction.probabilities["delivery"] == pytest.approx(effect, abs=1e-5)
 
-        worker = first._inspector.process
+        worker = first._inspector.worker.process
         store.delete_run(run)
         await until(pilot, lambda: "No run yet" in shown(pilot.app) and worker.returncode is not None)
         assert "late" in shown(pilot.app)

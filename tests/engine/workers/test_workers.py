@@ -16,7 +16,7 @@ from topotext.engine.files import data_home
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.presets import resolve
 from topotext.engine.records.events import Queued
-from topotext.engine.records.questions import Answer, ErrorReply, Question, Ready
+from topotext.engine.records.questions import Answer, Question, Ready
 from topotext.engine.runs import store
 from topotext.engine.runs.history import History
 from topotext.engine.workers.inspector import Inspector
@@ -73,10 +73,10 @@ async def test_the_inspector_answers_the_newest_question_and_replaces_a_dead_wor
         async for reply in replies:
             received.append(reply)
             if len(received) == 3:
-                inspector.process.kill()
+                inspector.worker.process.kill()
             elif len(received) == 7:
                 break
-    assert [type(reply) for reply in received] == [Ready, Answer, Answer, ErrorReply, Ready, Answer, Answer]
+    assert [type(reply) for reply in received] == [Ready, Answer, Answer, TopotextError, Ready, Answer, Answer]
     quick, final = received[1].explanation, received[2].explanation
     assert (quick.words[1].effect, final.words[1].effect > 0) == (None, True)
     [here] = Predictor.load(run).classify(["my parcel is late"])

@@ -1,0 +1,126 @@
+"""JSON Lines between the explorer and a worker process. `Worker` is the explorer's end, and `Channel` the worker's."""
+
+import asyncio
+import os
+import sys
+import threading
+import time
+import traceback
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any, BinaryIO, NoReturn, TypeVar
+
+import msgspec
+
+from topotext.engine.errors import TopotextError, as_topotext_error
+from topotext.engine.files import cache_home
+from topotext.engine.processes import take_standard_input, worker_command, worker_environment
+from topotext.engine.records.events import Failed, Progress
+
+T = TypeVar("T")
+_LONGEST_LINE = 1 << 28
+_SECONDS_A_REPORT = 0.2
+
+
+class Worker:
+    def __init__(self, process: asyncio.subprocess.Process, log: str) -> None:
+        self.process = process
+        self.died = TopotextError("The model stopped", "Its worker was killed, or ran out of memory.", f"See {log}.")
+
+    def send(self, request: object) -> None:
+        """Never blocks."""
+        if self.process.stdin and not self.process.stdin.is_closing():
+            self.process.stdin.write(msgspec.json.encode(request) + b"\n")
+
+    async def replies(self, kind: Any) -> AsyncIterator[Any]:
+        """Each reply, or the `TopotextError` that the worker met in its place, until the worker ends."""
+        assert self.process.stdout
+        decoder = msgspec.json.Decoder(kind | Failed)
+        while (line := await self.process.stdout.readline()).endswith(b"\n"):
+            reply = decoder.decode(line)
+            yield TopotextError(reply.title, reply.cause, reply.advice) if isinstance(reply, Failed) else reply
+
+
+@asynccontextmanager
+async def start_worker(module: str, *arguments: str, kill: bool = True) -> AsyncIterator[Worker]:
+    """Leaving the block ends the worker: at once, or without `kill` at its next report, so that it can tidy up."""
+    cache_home().mkdir(parents=True, exist_ok=True)
+    pipe, command = asyncio.subprocess.PIPE, worker_command(f"workers.{module}", *arguments)
+    with (cache_home() / f"{module}.log").open("wb") as log:
+        process = await asyncio.create_subprocess_exec(
+            *command, stdin=pipe, stdout=pipe, stderr=log, env=worker_environment(), limit=_LONGEST_LINE
+        )
+    assert process.stdin
+    try:
+        yield Worker(process, log.name)
+    finally:
+        process.stdin.close()
+        if kill:
+            with suppress(ProcessLookupError):
+                process.kill()
+        await process.communicate()
+
+
+class Channel:
+    """Once the explorer has closed its end, receiving or reporting raises `SystemExit`."""
+
+    def __init__(self) -> None:
+        # Replies get a descriptor of their own, so that nothing a library prints can come between them.
+        self._replies = os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)
+        self._requests: deque[bytes] = deque()
+        self._arrived = threading.Condition()
+        self._closed, self._reported = False, Progress("", 0, 0)
+        threading.Thread(target=self._listen, args=[take_standard_input()], daemon=True).start()
+
+    def _listen(self, lines: BinaryIO) -> None:
+        while not self._closed:
+            line = lines.readline()
+            with self._arrived:
+                self._requests.append(line)
+                self._closed = not line
+                self._arrived.notify()
+
+    def has_request(self, seconds: float | None = 0) -> bool:
+        """Whether `receive` would return at once, after waiting up to this long."""
+        with self._arrived:
+            return self._arrived.wait_for(lambda: bool(self._requests), seconds)
+
+    def receive(self, kind: type[T], newest: bool = False) -> T:
+        self.has_request(None)
+        while newest and len(self._requests) > 1:
+            self._requests.popleft()
+        if not (line := self._requests.popleft()):
+            sys.exit()
+        return msgspec.json.decode(line, type=kind)
+
+    def send(self, reply: object) -> None:
+        try:
+            self._replies.write(msgspec.json.encode(reply) + b"\n")
+            self._replies.flush()
+        except OSError:
+            sys.exit()
+
+    def report(self, task: str, done: int, total: int, unit: str) -> None:
+        if self._closed:
+            sys.exit()
+        if task != self._reported.task or time.time() > self._reported.time + _SECONDS_A_REPORT:
+            self._reported = Progress(task, done, total, unit)
+            self.send(self._reported)
+
+    def fail(self, error: Exception) -> None:
+        traceback.print_exception(error)
+        shown = as_topotext_error(error)
+        self.send(Failed(shown.title, shown.cause, shown.advice))
+
+
+def run_worker(serve: Callable[[Channel], None]) -> NoReturn:
+    """A worker's whole life. Its exit code is 0 unless it is killed."""
+    channel = Channel()
+    with suppress(SystemExit):
+        try:
+            serve(channel)
+        except Exception as error:
+            channel.fail(error)
+    os._exit(0)  # An ordinary exit can wait for the thread that is reading the pipe.
