@@ -10,7 +10,9 @@ from typing import Any
 
 import psutil
 
-RESULTS = Path(__file__).resolve().parent / "results"
+ROOT = Path(__file__).resolve().parent.parent
+PEERS = ROOT / "benchmarks" / "peers"
+RESULTS = ROOT / "benchmarks" / "results"
 TOPOTEXT = [sys.executable, "-m", "topotext.app.cli.main"]
 _PREDICT = """
 import json, sys, time

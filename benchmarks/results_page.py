@@ -1,4 +1,4 @@
-"""Rewrites the tables of the README and the docs from benchmarks/results: python benchmarks/results_page.py
+"""Rewrites the tables of the README and the docs from benchmarks/results: python -m benchmarks.results_page
 
 A table stands between `<!-- NAME -->` and `<!-- end -->`, and is made by the function of that name.
 """

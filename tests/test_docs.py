@@ -34,7 +34,7 @@ def test_the_results_tables_are_those_of_the_saved_results():
     for page in script["PAGES"]:
         text = page.read_text("utf-8")
         assert "<!-- end -->" in text
-        assert script["rewritten"](text) == text, "run python benchmarks/results_page.py"
+        assert script["rewritten"](text) == text, "run python -m benchmarks.results_page"
 
 
 def test_the_readmes_commands_and_python_run(topotext, tickets, tiny_encoder, tmp_path, monkeypatch):

@@ -1,37 +1,25 @@
-import runpy
-from pathlib import Path
-
-import pytest
-
+from benchmarks.accuracy.papers import PAGE, PAPERS, rewritten, table
 from topotext.engine.presets import parse_assignments, resolve
 
-BENCHMARKS = Path(__file__).resolve().parent.parent / "benchmarks"
+
+def test_the_page_has_the_saved_results():
+    page = PAGE.read_text("utf-8")
+    assert all(f"<!-- {name} -->" in page for name in PAPERS)
+    assert rewritten(page) == page, "run python -m benchmarks.accuracy.papers --rows"
 
 
-@pytest.fixture
-def script(monkeypatch):
-    monkeypatch.syspath_prepend(BENCHMARKS)
-    return runpy.run_path(str(BENCHMARKS / "papers.py"))
-
-
-def test_the_page_has_the_saved_results(script):
-    page = script["PAGE"].read_text("utf-8")
-    assert all(f"<!-- {name} -->" in page for name in script["PAPERS"])
-    assert script["rewritten"](page) == page, "run python benchmarks/papers.py --rows"
-
-
-def test_every_row_is_a_model_with_settings_that_it_has(script):
-    for paper in script["PAPERS"].values():
+def test_every_row_is_a_model_with_settings_that_it_has():
+    for paper in PAPERS.values():
         for row in paper.rows.values():
             values = parse_assignments([*paper.protocol, *row.settings])
             assert resolve(values | {"model": row.model, "preset": "paper"}).model == row.model
 
 
-def test_changed_settings_are_never_averaged_with_the_papers(script):
+def test_changed_settings_are_never_averaged_with_the_papers():
     def result(accuracy, *changes):
         return {"row": "scn", "data": "mr", "changes": changes, "accuracy": accuracy, "branches": {}}
 
-    lines = script["table"](script["PAPERS"]["cscn"], [result(0.6), result(0.7), result(0.9, "layers=3")]).splitlines()
+    lines = table(PAPERS["cscn"], [result(0.6), result(0.7), result(0.9, "layers=3")]).splitlines()
     assert lines[2:5] == [
         "| **SCN**, published | 67.3 | 61.9 | 76.1 | 76.9 |",
         "| SCN | not run | 65.0 ± 7.1 (2 seeds) | not run | not run |",

@@ -1,4 +1,6 @@
-"""The server under wrk, beside a file and a direct call: python benchmarks/serving.py EXPORT DATA [--peers PYTHON]
+"""The server under wrk, beside a file and a direct call:
+
+    python -m benchmarks.speed.serving EXPORT DATA [--peers PYTHON]
 
 Thirty-two clients send one of DATA's texts each, on loopback. Rounds of that alternate with rounds of the same texts
 as a file, and both wall time and CPU time are kept, since a busy machine distorts the first. With --peers, the Python
@@ -22,14 +24,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
-from commands import TOPOTEXT, save
 
+from benchmarks.commands import PEERS, TOPOTEXT, save
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs.store import find_run
 from topotext.engine.runs.weights import read_encoder_reference
 
-HERE = Path(__file__).resolve().parent
+SCRIPT = Path(__file__).with_suffix(".lua")
 CLIENTS, TEXTS, ROUND_SECONDS = 32, 1024, 10
 
 
@@ -49,7 +51,7 @@ def load(server: psutil.Process, port: int, cases: Path) -> dict[str, float]:
     def cpu_seconds() -> float:
         return sum(server.cpu_times()[:2]) + sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
-    options = [f"-t{CLIENTS}", f"-c{CLIENTS}", f"-d{ROUND_SECONDS}", "--timeout", "30", "-s", HERE / "serving.lua"]
+    options = [f"-t{CLIENTS}", f"-c{CLIENTS}", f"-d{ROUND_SECONDS}", "--timeout", "30", "-s", SCRIPT]
     before = cpu_seconds()
     printed = subprocess.check_output(["wrk", *options, f"http://127.0.0.1:{port}", "--", cases])
     figures = json.loads(printed.splitlines()[-1])
@@ -120,7 +122,7 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         if arguments.peers:
             Path(folder, "training.json").write_text(json.dumps(answers))
-            script = str(HERE / "peers" / "setfit_server.py")
+            script = str(PEERS / "setfit_server.py")
             os.environ["OMP_WAIT_POLICY"] = "passive"  # Or the spinning of torch's idle threads would count against it.
             with serving([arguments.peers, script, encoder["name"], f"{folder}/training.json"]) as (server, port):
                 cases = write_cases(Path(folder, "cases"), [{"text": text} for text in texts])

@@ -1,6 +1,6 @@
 """How long the Inspect screen takes from a keystroke to the complex, the prediction and the effects.
 
-    python benchmarks/inspect_latency.py [--run RUN] [--keystrokes 40] [--beside CHECKOUT ITS_RUN]
+    python -m benchmarks.speed.inspect_latency [--run RUN] [--keystrokes 40] [--beside CHECKOUT ITS_RUN]
 
 It drives the real app and its real worker at 140×40. Each keystroke ends a different text of 20 words from the sample.
 A time runs from the key's event to the first frame that holds the result, with that frame's escape codes made; only the
@@ -22,10 +22,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from commands import save
 from rich.console import Console
 from rich.progress import track
 
+from benchmarks.commands import save
 from topotext.engine.presets import resolve
 from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs import store

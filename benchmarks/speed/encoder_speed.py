@@ -1,4 +1,6 @@
-"""An `encoder` run's prediction beside an earlier version's: python benchmarks/encoder_speed.py DATA EARLIER_CHECKOUT
+"""An `encoder` run's prediction beside an earlier version's:
+
+    python -m benchmarks.speed.encoder_speed DATA EARLIER_CHECKOUT
 
 Each version trains its own run, and they then take turns to predict the same texts, on one thread and in CPU time.
 """
@@ -12,8 +14,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from commands import TOPOTEXT, save
-
+from benchmarks.commands import ROOT, TOPOTEXT, save
 from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.settings import ReadOptions
 
@@ -35,7 +36,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=2)
     arguments = parser.parse_args()
     rows = load_dataset(arguments.data, ReadOptions()).rows
-    checkouts = {"earlier": arguments.earlier.resolve(), "now": Path(__file__).resolve().parents[1]}
+    checkouts = {"earlier": arguments.earlier.resolve(), "now": ROOT}
     with tempfile.TemporaryDirectory() as folder:
         file, common = Path(folder, "texts.csv"), os.environ | {"OMP_NUM_THREADS": "1"}
         with file.open("w", newline="", encoding="utf-8") as out:

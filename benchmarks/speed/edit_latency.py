@@ -1,6 +1,6 @@
 """How long a label edit takes to reach the disk, as the edits of a large dataset pile up.
 
-    python benchmarks/edit_latency.py > benchmarks/results/edit-latency.json
+    python -m benchmarks.speed.edit_latency > benchmarks/results/edit-latency.json
 
 Times are medians in milliseconds. `wall` includes the wait for the disk, and `cpu` does not.
 """

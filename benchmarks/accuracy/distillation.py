@@ -1,4 +1,4 @@
-"""A distilled run beside its teacher and model2vec: python benchmarks/distillation.py DATA...
+"""A distilled run beside its teacher and model2vec: python -m benchmarks.accuracy.distillation DATA...
 
 The teacher is the default model, with `--shots` labels a class and unlabelled texts up to 10,000 rows in all. It is
 kept, and used again. Rates are of one thread in CPU time, from strings to labels. model2vec is in beside_peers.py's
@@ -17,9 +17,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from beside_peers import HERE, PYTHON
-from commands import RESULTS, save, topotext
-
+from benchmarks.accuracy.beside_peers import PYTHON
+from benchmarks.commands import PEERS, RESULTS, save, topotext
 from topotext.engine import Classifier
 from topotext.engine.data.splits import prepare_split
 from topotext.engine.presets import resolve
@@ -56,7 +55,7 @@ def model2vec_rate(run: Run, python: Path, folder: Path) -> float:
     given = {"texts": [row.text for row in train], "labels": [labels[row.labels] for row in train]}
     given |= {"test_texts": [row.text for row in test], "encoder": DEFAULT_ENCODER, "seed": 0, "fit": {"max_epochs": 1}}
     (folder / "split.json").write_text(json.dumps(given))
-    subprocess.run([python, "-P", HERE / "peer.py", "model2vec", "split.json", "result.json"], cwd=folder, check=True)
+    subprocess.run([python, "-P", PEERS / "peer.py", "model2vec", "split.json", "result.json"], cwd=folder, check=True)
     return json.loads((folder / "result.json").read_text())["texts_a_cpu_second"]
 
 

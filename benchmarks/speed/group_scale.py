@@ -1,4 +1,4 @@
-"""Time and memory of `data groups` on 100,000 texts, with a cold cache: python benchmarks/group_scale.py DATA...
+"""Time and memory of `data groups` on 100,000 texts, with a cold cache: python -m benchmarks.speed.group_scale DATA...
 
 The texts are drawn from the labelled DATA together. The labels are hidden from the command, and give the purity: the
 share of texts that have the commonest label of their group.
@@ -15,8 +15,7 @@ from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from commands import TOPOTEXT, save
-
+from benchmarks.commands import TOPOTEXT, save
 from topotext.engine.reading.datasets import load_dataset
 
 TEXTS = 100_000

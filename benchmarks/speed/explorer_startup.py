@@ -1,6 +1,6 @@
 """How soon the explorer shows something, in a real terminal.
 
-    python benchmarks/explorer_startup.py [REPEATS]
+    python -m benchmarks.speed.explorer_startup [REPEATS]
 
 It times the first frame against that of an empty Textual app, and the opening of a run of 100,000 events.
 """

@@ -1,4 +1,4 @@
-"""Accuracy with no labelled text: python benchmarks/names_alone.py DATA... [--seeds 0-2]
+"""Accuracy with no labelled text: python -m benchmarks.accuracy.names_alone DATA... [--seeds 0-2]
 
 Each seed draws 3,000 of DATA's texts to learn from without their labels, and 2,000 others to score on. The labels are
 known by their names as the file has them, with no descriptions.
@@ -9,8 +9,7 @@ import random
 import warnings
 from pathlib import Path
 
-from commands import save
-
+from benchmarks.commands import save
 from topotext.engine import Classifier
 from topotext.engine.bench.plan import parse_seeds
 from topotext.engine.reading.datasets import load_dataset

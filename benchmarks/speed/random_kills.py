@@ -1,4 +1,4 @@
-"""Kill a training at random moments, and resume it: python benchmarks/random_kills.py DATA [OPTIONS OF TRAIN]...
+"""Kill a training at random moments, and resume it: python -m benchmarks.speed.random_kills DATA [OPTIONS OF TRAIN]...
 
 Each model trains once unbroken. It then trains again, and its worker gets SIGKILL at moments drawn over the length of
 the unbroken run, until it has been killed so many times. After each kill the run must open, and in the end it must
@@ -13,8 +13,8 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from commands import save, topotext
 
+from benchmarks.commands import save, topotext
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.records.events import Queued, Started
 from topotext.engine.runs.eventlog import Follower

@@ -1,6 +1,6 @@
 """Whether an effect points at words that matter: remove one word from each test text and see the answer fall.
 
-python benchmarks/effects.py RUN [--texts 200]
+python -m benchmarks.accuracy.effects RUN [--texts 200]
 """
 
 import argparse

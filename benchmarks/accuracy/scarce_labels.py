@@ -1,4 +1,6 @@
-"""The default model with very few labels, and with one rare label, on the sample: python benchmarks/scarce_labels.py
+"""The default model with very few labels, and with one rare label, on the sample:
+
+    python -m benchmarks.accuracy.scarce_labels
 
 No unlabelled texts are used. Each figure is a mean over five seeds.
 """
@@ -8,8 +10,7 @@ import warnings
 from collections import Counter
 from statistics import fmean
 
-from commands import save
-
+from benchmarks.commands import save
 from topotext.engine import Classifier
 from topotext.engine.reading.datasets import load_dataset
 

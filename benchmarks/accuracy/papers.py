@@ -1,4 +1,4 @@
-"""Runs each paper's table, and prints our accuracy beside the published one: python benchmarks/papers.py
+"""Runs each paper's table, and prints our accuracy beside the published one: python -m benchmarks.accuracy.papers
 
 Each result is added to benchmarks/results/papers.json as it comes, and is not measured again. A few-shot training
 that was cut short goes on from its checkpoint. The tables of docs/papers.md are rewritten at the end.
@@ -15,15 +15,13 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-import corpus_steps
-from commands import RESULTS, topotext
-
+from benchmarks.accuracy import corpus_steps
+from benchmarks.commands import RESULTS, ROOT, topotext
 from topotext.engine.presets import parse_assignments
 
-HERE = Path(__file__).resolve().parent
 SAVED = RESULTS / "papers.json"
-PAGE = HERE.parent / "docs" / "papers.md"
-PUBLISHED = tomllib.loads((HERE / "published.toml").read_text("utf-8"))
+PAGE = ROOT / "docs" / "papers.md"
+PUBLISHED = tomllib.loads(Path(__file__).with_name("published.toml").read_text("utf-8"))
 
 
 Result = dict[str, Any]

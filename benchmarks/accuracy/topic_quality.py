@@ -1,6 +1,6 @@
 """A run's topics beside scikit-learn's LDA, with the same training texts, vocabulary and number of topics.
 
-    python benchmarks/topic_quality.py RUN
+    python -m benchmarks.accuracy.topic_quality RUN
 
 Coherence is the mean NPMI of each topic's ten likeliest words over the training texts. Diversity is the share of all
 those words that are different.

@@ -1,4 +1,4 @@
-"""Peak memory of `predict --file --out` as the file grows: python benchmarks/predict_memory.py DATA RUN:ROWS...
+"""Peak memory of `predict --file --out` as the file grows: python -m benchmarks.speed.predict_memory DATA RUN:ROWS...
 
 Each run labels 8,000 rows and then ROWS. The rows are DATA's texts, each with a number of its own, so all differ.
 """
@@ -12,8 +12,7 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from commands import TOPOTEXT, save
-
+from benchmarks.commands import TOPOTEXT, save
 from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.settings import ReadOptions
 

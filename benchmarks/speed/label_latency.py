@@ -1,4 +1,4 @@
-"""How soon the Label screen follows a key, in a real terminal: python benchmarks/label_latency.py DATA
+"""How soon the Label screen follows a key, in a real terminal: python -m benchmarks.speed.label_latency DATA
 
 It opens 5,000 of DATA's texts, 300 of them labelled, and presses 1 again and again. Each key draws the guesses twice:
 with the next text, and again when the model has learnt the answer.
@@ -12,9 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from commands import save
-from explorer_startup import EXPLORER, launched
-
+from benchmarks.commands import save
+from benchmarks.speed.explorer_startup import EXPLORER, launched
 from topotext.engine.reading.datasets import load_dataset
 
 TEXTS, LABELLED, KEYS = 5_000, 300, 40

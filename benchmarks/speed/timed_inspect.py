@@ -1,6 +1,6 @@
 """The explorer at 140×40, with its real worker, for inspect_latency.py to time keystrokes in.
 
-    python benchmarks/timed_inspect.py RUN_FOLDER
+    python -m benchmarks.speed.timed_inspect RUN_FOLDER
 
 For each line of standard input it shows that text, presses one more key, and prints the milliseconds from the key to
 the complex, the prediction and the effects. It runs under this version and under release e181761.

@@ -1,4 +1,4 @@
-"""The Label screen's order against a random one: python benchmarks/labelling_curves.py DATA... [--seeds 0-4]
+"""The Label screen's order against a random one: python -m benchmarks.accuracy.labelling_curves DATA... [--seeds 0-4]
 
 Each seed divides 4,000 of DATA's texts into 3,000 to label and 1,000 to score on. The hidden labels answer the queue,
 from none up to four a class. With "codes" the labels are called L0, L1 and so on, and each is unknown until a text has
@@ -13,8 +13,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from commands import RESULTS, machine
 
+from benchmarks.commands import RESULTS, machine
 from topotext.engine import presets
 from topotext.engine.bench.plan import parse_seeds
 from topotext.engine.labelling.queue import LabellingQueue

@@ -1,4 +1,6 @@
-"""How the default model's costs grow with the labelled rows: python benchmarks/row_scale.py ROWS... --data DATA...
+"""How the default model's costs grow with the labelled rows:
+
+    python -m benchmarks.speed.row_scale ROWS... --data DATA...
 
 The rows are drawn from the labelled DATA together. Training is the whole process, with a cold cache.
 """
@@ -12,8 +14,7 @@ import time
 from pathlib import Path
 from unittest.mock import patch
 
-from commands import save, timed_prediction, topotext
-
+from benchmarks.commands import save, timed_prediction, topotext
 from topotext.engine.reading.datasets import load_dataset
 
 PREDICTED = 1000

@@ -1,4 +1,4 @@
-"""One answer from a new process, beside an earlier release: python benchmarks/cold_predict.py RELEASE
+"""One answer from a new process, beside an earlier release: python -m benchmarks.speed.cold_predict RELEASE
 
 RELEASE is a checkout of that release. Each version trains its default model on the sample, and then they take turns.
 """
@@ -13,7 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
-from commands import TOPOTEXT, save
+
+from benchmarks.commands import ROOT, TOPOTEXT, save
 
 
 def timed(environment: dict[str, str], *arguments: str) -> dict[str, float]:
@@ -29,7 +30,7 @@ def main() -> None:
     parser.add_argument("--turns", type=int, default=5)
     arguments = parser.parse_args()
     with TemporaryDirectory() as homes:
-        checkouts = {"release": arguments.release.resolve(), "now": Path(__file__).resolve().parent.parent}
+        checkouts = {"release": arguments.release.resolve(), "now": ROOT}
         environments = {
             name: os.environ | {"PYTHONPATH": str(checkout / ".typecheck"), "TOPOTEXT_HOME": str(Path(homes, name))}
             for name, checkout in checkouts.items()

@@ -1,6 +1,6 @@
 """topotext beside SetFit, fastText and model2vec, each from its own package, on the same splits and threads.
 
-    python benchmarks/beside_peers.py DATA... [--seeds 0-2] [--peers topotext,setfit] [--out FILE]
+    python -m benchmarks.accuracy.beside_peers DATA... [--seeds 0-2] [--peers topotext,setfit] [--out FILE]
 
 The peers' environment is made on first use. Every one learns from the training and validation rows, as topotext's
 default does; none of the peers has a use for the unlabelled pool. Times are of a whole process with a cold cache.
@@ -22,16 +22,14 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
-from commands import RESULTS, machine, timed_prediction, topotext
-
+from benchmarks.commands import PEERS, RESULTS, ROOT, machine, timed_prediction, topotext
 from topotext.engine.bench.plan import parse_seeds
 from topotext.engine.data.splits import prepare_split
 from topotext.engine.presets import resolve
 from topotext.engine.records.datasets import Split
 from topotext.engine.settings import Settings
 
-HERE = Path(__file__).resolve().parent / "peers"
-ENVIRONMENT = HERE.parents[1] / ".venv-peers"
+ENVIRONMENT = ROOT / ".venv-peers"
 PYTHON = ENVIRONMENT / "bin" / "python"
 
 
@@ -52,7 +50,7 @@ def measure(peer: str, settings: Settings, split: Split, folder: Path) -> dict[s
         result = _topotext(settings, split, [row.text for row in test], folder)
     else:
         for task in ["prepare", peer] if peer == "model2vec" else [peer]:
-            command = [PYTHON, "-P", HERE / "peer.py", task, "split.json", "result.json"]
+            command = [PYTHON, "-P", PEERS / "peer.py", task, "split.json", "result.json"]
             subprocess.run(command, cwd=folder, check=True, stdout=sys.stderr)
         result = json.loads((folder / "result.json").read_text())
     right = [guess == numbers.get(row.labels) for guess, row in zip(result.pop("guesses"), test, strict=True)]
@@ -94,7 +92,7 @@ def main() -> None:
     arguments = parser.parse_args()
     if not (ENVIRONMENT / "installed").exists():
         venv.create(ENVIRONMENT, with_pip=True)
-        subprocess.run([PYTHON, "-m", "pip", "install", "-r", HERE / "requirements.txt"], check=True)
+        subprocess.run([PYTHON, "-m", "pip", "install", "-r", PEERS / "requirements.txt"], check=True)
         (ENVIRONMENT / "installed").touch()
     arguments.out.touch()
     results = [json.loads(line) for line in arguments.out.read_text().splitlines()]

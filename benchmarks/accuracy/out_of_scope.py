@@ -1,4 +1,4 @@
-"""How often a run abstains at its own thresholds: python benchmarks/out_of_scope.py RUN OUT_OF_SCOPE
+"""How often a run abstains at its own thresholds: python -m benchmarks.accuracy.out_of_scope RUN OUT_OF_SCOPE
 
 OUT_OF_SCOPE is a file of texts that have none of the run's labels. The run's own test texts are the comparison.
 """
@@ -6,8 +6,7 @@ OUT_OF_SCOPE is a file of texts that have none of the run's labels. The run's ow
 import sys
 from statistics import fmean
 
-from commands import save, topotext
-
+from benchmarks.commands import save, topotext
 from topotext.engine import Classifier
 from topotext.engine.reading.datasets import load_dataset
 

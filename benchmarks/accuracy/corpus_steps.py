@@ -1,4 +1,4 @@
-"""What each part of the corpus models gives: python benchmarks/corpus_steps.py ohsumed.csv
+"""What each part of the corpus models gives: python -m benchmarks.accuracy.corpus_steps ohsumed.csv
 
 `steps` goes from TextGCN to GOWTopGCN, each row keeping the changes above it. `ablations` takes GOWTopGCN's `fast`
 network alone, and changes one thing in each row. `presets` has the presets as they are. Each result is added to
@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from commands import RESULTS
 
+from benchmarks.commands import RESULTS
 from topotext.engine import presets, registry
 from topotext.engine.data.splits import prepare_split
 from topotext.engine.records.models import Examples, Task, TrainingData

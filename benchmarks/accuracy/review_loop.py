@@ -1,7 +1,7 @@
 """Do the two review queues help? Measured with the default model on any fully labelled dataset.
 
-    python benchmarks/review_loop.py suspects stackoverflow
-    python benchmarks/review_loop.py suggestions stackoverflow
+    python -m benchmarks.accuracy.review_loop suspects stackoverflow
+    python -m benchmarks.accuracy.review_loop suggestions stackoverflow
 
 Each seed's result is printed as it comes. With --results, it is also kept there, and a rerun carries on.
 """

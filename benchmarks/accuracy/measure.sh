@@ -1,12 +1,12 @@
 #!/usr/bin/env bash
-# The studies behind docs/results.md: benchmarks/measure.sh [STUDY]...
+# The studies behind docs/results.md: benchmarks/accuracy/measure.sh [STUDY]...
 # Each resumes where it stopped, and writes benchmarks/results/STUDY.json. DATA is a folder of NAME.csv files;
 # without it the catalogue's copies are downloaded, and TREC and Banking77, which are not in it, cannot be measured.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/../.."
 
 data() { for name; do echo "${DATA:+$DATA/}$name${DATA:+.csv}"; done; }
-variants() { for name; do echo --variant "benchmarks/variants/$name.toml"; done; }
+variants() { for name; do echo --variant "benchmarks/accuracy/variants/$name.toml"; done; }
 bench() {
     topotext bench "$@" --name "$study" --json > "benchmarks/results/.$study"
     mv "benchmarks/results/.$study" "benchmarks/results/$study.json"
@@ -17,7 +17,7 @@ intents=$(data banking77_10_shots clinc150_10_shots)
 few="--shots 20 --set test_rows=3000"
 unlabelled="--hide-labels 3000"
 
-for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/$(basename "$0")")}; do
+for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/accuracy/$(basename "$0")")}; do
     case $study in
     fast) bench $six $few $unlabelled --seeds 0-4 --models cscn ;;
     fast-intents) bench $intents --seeds 0 --models cscn $(variants transformer-alone) ;;

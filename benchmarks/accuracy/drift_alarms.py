@@ -1,4 +1,4 @@
-"""False alarms and catches of `drift`: python benchmarks/drift_alarms.py DATA [--seed N] [--model NAME]
+"""False alarms and catches of `drift`: python -m benchmarks.accuracy.drift_alarms DATA [--seed N] [--model NAME]
 
 A fifth of DATA's labels are held out. A run on the others is exported without its texts, and is shown 20 samples of 500
 usual texts, and the same 20 with a fifth replaced by texts of held-out labels. No two samples of a kind share a text,
@@ -15,8 +15,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from commands import save, topotext
 
+from benchmarks.commands import save, topotext
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import Model
 from topotext.engine.reading.datasets import load_dataset
