@@ -6,9 +6,10 @@ from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from operator import attrgetter
 from types import ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 _ENGINE = "topotext.engine."
+_Class = TypeVar("_Class", bound=type)
 
 _REFILED = {
     ("data", "reading"): "catalogue cells columns copies datasets decoding findings recipes tables writers",
@@ -71,6 +72,17 @@ _NAMES = {
     "Team": "ProcessGroup",
 }
 
+_ATTRIBUTES = {
+    "Predictor": {"memory": "index"},
+    "ProcessGroup": {"tell": "broadcast", "copy": "broadcast_tensors", "add": "all_reduce"},
+    "Row": {"side": "split"},
+    "Trainer": {"team": "group"},
+    "TrainingData": {"taught": "teacher_probabilities"},
+}
+
+MODEL_METHODS = {"predict": "read", "predict_without": "read_without", "run_worker": "help"}
+"""What another package's model may call today's methods."""
+
 
 class _MovedModules(MetaPathFinder, Loader):
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -97,3 +109,10 @@ def install() -> None:
 def alias(name: str) -> Any:
     """An attribute's released name, which reads today's."""
     return property(attrgetter(name))
+
+
+def with_old_names(kind: _Class) -> _Class:
+    """Give a class the released names of its attributes, which read today's."""
+    for old, new in _ATTRIBUTES[kind.__name__].items():
+        setattr(kind, old, property(attrgetter(new)))
+    return kind

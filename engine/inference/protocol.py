@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, cast, runtime_checkable
 
 import numpy as np
 
+from topotext.engine import released
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import Explanation, Neighbour, TokenAttention
 from topotext.engine.records.models import ModelOutput, State, Task
@@ -14,8 +15,6 @@ from topotext.engine.records.topics import Topic
 
 if TYPE_CHECKING:
     from topotext.engine.encoders.encoder import Encoder
-
-_RELEASED_NAMES = {"predict": "read", "predict_without": "read_without"}
 
 
 class Model(Protocol):
@@ -72,7 +71,7 @@ def as_model(model: Any) -> Model:
     """Another package's model may have the released names `read` and `read_without`, and a `predict` of its own."""
     if not hasattr(model, "read"):
         return model
-    names = {name: name for name in ("explain", "encoder", "token_attention", "topics")} | _RELEASED_NAMES
+    names = {name: name for name in ("explain", "encoder", "token_attention", "topics")} | released.MODEL_METHODS
     return cast(
         Model, SimpleNamespace(**{new: getattr(model, old) for new, old in names.items() if hasattr(model, old)})
     )

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 
+from topotext.engine.topology.idf import idf
 from topotext.engine.topology.vocabulary import Documents
 
 OPENING_WORDS = 10
@@ -94,7 +95,7 @@ def inverse_frequency(counts: sparse.csr_array, smoothed: bool = True) -> np.nda
     """ln(documents / those with the word). `smoothed` adds 1 to both and to the result, so that none is zero."""
     frequency = np.bincount(counts.indices, minlength=counts.shape[1])
     if smoothed:
-        return (1 + np.log((1 + counts.shape[0]) / (1 + frequency))).astype(np.float32)
+        return idf(frequency, counts.shape[0])
     return np.log(counts.shape[0] / np.maximum(frequency, 1)).astype(np.float32)
 
 

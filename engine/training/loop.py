@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import psutil
 
+from topotext.engine import released
 from topotext.engine.devices import sparing_a_core
 from topotext.engine.errors import TopotextError
 from topotext.engine.records import events
@@ -20,6 +21,7 @@ from topotext.engine.training.reporter import Reporter, Stopped, Throttle
 from topotext.engine.training.stage import Stage, Validation
 
 
+@released.with_old_names
 @dataclass
 class Trainer:
     """Runs the stages of one fit. A model also reports its other work, and its notices, through it."""
@@ -35,11 +37,6 @@ class Trainer:
     group: ProcessGroup | None = None
     chosen: dict[str, Any] = field(default_factory=dict)
     """What validation chose: each stage's epoch, and any number that a model adds. A final fit gets the median."""
-
-    @property
-    def team(self) -> ProcessGroup | None:
-        """The released name of `group`."""
-        return self.group
 
     def report(self, task: str, done: int, total: int, unit: str = "texts") -> None:
         """Progress of work that has no curve. It raises `Stopped` when asked to stop."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from topotext.engine.models.sparse_rows import SparseRows
 from topotext.engine.records.events import Report
+from topotext.engine.topology.idf import idf
 from topotext.engine.topology.tokens import words_of
 
 _MOST_WEIGHTS = 50_000_000
@@ -32,7 +33,7 @@ class Terms:
         # A word seen once is still a clue; a pair or a run of characters seen once only repeats its words.
         worthwhile = [term for term, count in frequency.most_common() if count > 1 or " " not in term]
         self.names = worthwhile[: min(_MOST_TERMS, _MOST_WEIGHTS // labels)]
-        self.idf = 1 + np.log((1 + len(texts)) / (1 + np.array([frequency[term] for term in self.names], np.float32)))
+        self.idf = idf([frequency[term] for term in self.names], len(texts))
 
     def features(self, texts: Sequence[str]) -> SparseRows:
         """(1 + log count) × IDF, with each text's row of length 1."""

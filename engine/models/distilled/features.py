@@ -12,6 +12,7 @@ from topotext.engine.models.distilled.static_vectors import StaticVectors
 from topotext.engine.models.sparse_rows import SparseRows
 from topotext.engine.records.complexes import ComplexRule, Piece
 from topotext.engine.records.events import Report
+from topotext.engine.topology.idf import idf
 from topotext.engine.topology.tokens import words_of
 
 _MOST_WEIGHTS = 20_000_000
@@ -56,8 +57,7 @@ class Vocabulary:
         report("count words", len(texts), len(texts), "texts")
         edges, edge_counts = np.unique(np.concatenate(found), return_counts=True)
         kept = np.sort(np.argsort(-edge_counts, kind="stable")[: min(most, int((edge_counts > 1).sum()))])
-        idf = 1 + np.log((1 + len(texts)) / (1 + np.concatenate([counts, edge_counts[kept]])))
-        return cls(list(words), edges[kept], idf.astype(np.float32), None, rule)
+        return cls(list(words), edges[kept], idf(np.concatenate([counts, edge_counts[kept]]), len(texts)), None, rule)
 
     def features(self, texts: Sequence[str], removals: Sequence[Sequence[Piece]] = ()) -> Features:
         """`removals` has, for each text, the edges to leave out."""

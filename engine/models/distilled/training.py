@@ -1,6 +1,5 @@
 """Training the linear SCN on the labelled texts and on a teacher's probabilities for the unlabelled ones."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from topotext.engine.models.distilled.features import Vocabulary
 from topotext.engine.models.distilled.model import LinearScn
 from topotext.engine.models.distilled.static_vectors import StaticVectors
 from topotext.engine.records.models import TrainingData
+from topotext.engine.topology.label_text import label_text
 from topotext.engine.training.loop import Trainer
 from topotext.engine.training.stage import Validation
 
@@ -104,9 +104,8 @@ class TrainableLinearScn(LinearScn):
     def _examples(self, data: TrainingData) -> tuple[list[str], np.ndarray, np.ndarray]:
         """Every text to learn from, with its target [texts, labels] and its importance in the loss."""
         labels = self.task.labels
-        # A label's name is a fair example of it, unless it is only a code.
-        names = [f"{re.sub('[_-]', ' ', label)} {self.task.descriptions.get(label, '')}" for label in labels]
-        named = [at for at, name in enumerate(names) if any(map(str.isalpha, name[1:]))] * self.settings.label_names
+        names = [label_text(label, self.task.descriptions.get(label, "")) for label in labels]
+        named = [at for at, name in enumerate(names) if name] * self.settings.label_names
         texts, each_label = data.train.texts + [names[at] for at in named], np.eye(len(labels), dtype=np.float32)
         targets = [
             data.train.targets if self.task.multi_label else each_label[data.train.targets],

@@ -103,6 +103,10 @@ class ScnSettings(Settings, frozen=True, kw_only=True):
         return _CLASSES.get(self.network)
 
     @property
+    def has_transformer(self) -> bool:
+        return self.model == "cscn"
+
+    @property
     def learns_from_names(self) -> bool:
         return self.network == "matching"
 
