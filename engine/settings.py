@@ -22,6 +22,10 @@ class ReadOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
         str | tuple[str, ...] | None, Meta(description="The column that holds the label, or several one-hot columns.")
     ] = None
     label_separator: Annotated[str | None, Meta(description="What separates several labels in one cell.")] = None
+    multi_label: Annotated[bool, Meta(description="A text may have several labels, even if none has yet.")] = False
+    parent_column: Annotated[
+        str | None, Meta(description="The column of each label's parent. The label becomes `parent > child`.")
+    ] = None
     id_column: Annotated[str | None, Meta(description="The column that identifies a row, for label edits.")] = None
     encoding: Annotated[str | None, Meta(description="The file's character encoding.")] = None
     empty_list: Annotated[

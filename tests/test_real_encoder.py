@@ -8,8 +8,6 @@ import pytest
 from topotext.engine import Classifier
 from topotext.engine.files import ASSETS
 
-pytestmark = pytest.mark.slow
-
 
 def report(topotext, *arguments):
     outcome = topotext(*arguments, "--json")
@@ -17,8 +15,9 @@ def report(topotext, *arguments):
     return json.loads(outcome.out)
 
 
-def test_the_sample_trains_and_odd_texts_are_answered(topotext):
-    assert report(topotext, "train", "sample")["test"]["accuracy"] > 0.7
+@pytest.mark.system
+def test_the_sample_keeps_its_accuracy_and_odd_texts_are_answered(topotext):
+    assert report(topotext, "train", "sample")["test"]["accuracy"] > 0.81  # About five points under today's.
     texts = ["", "vbnq kzzt prrw", "I was billed two times", "I was billed two times\n", "box " * 5000]
     blank, nonsense, plain, with_newline, long = Classifier.load("latest").classify(texts)
     assert (blank.reason, nonsense.reason, plain.label, plain.reason) == ("blank", "unfamiliar", "billing", None)
@@ -26,6 +25,7 @@ def test_the_sample_trains_and_odd_texts_are_answered(topotext):
     assert long.truncated
 
 
+@pytest.mark.slow
 def test_the_multilingual_encoder_carries_english_labels_to_other_languages():
     with (ASSETS / "sample.csv").open(newline="", encoding="utf-8") as file:
         rows = [row for row in csv.DictReader(file) if row["label"]]
@@ -34,6 +34,7 @@ def test_the_multilingual_encoder_carries_english_labels_to_other_languages():
     assert model.predict(texts).tolist() == ["delivery", "account", "billing"]
 
 
+@pytest.mark.slow
 def test_the_english_encoder_says_when_the_text_does_not_suit_it():
     texts = [
         f"{opening} {ending}" for opening in ("Посылка не пришла", "Деньги списали дважды") for ending in "абвгдежз"
@@ -43,6 +44,7 @@ def test_the_english_encoder_says_when_the_text_does_not_suit_it():
     assert any("--encoder multilingual" in str(each.message) for each in said)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "least"), [("snippets", 0.82), ("stackoverflow", 0.85)])
 def test_twenty_shots(topotext, shared, name, least):
     scores = report(topotext, "train", shared / "data" / f"{name}.csv", "--shots", 20, "--set", "test_rows=2000")[

@@ -1,7 +1,6 @@
 """Leave-one-out predictions: each labelled text's label, as the other texts predict it.
 
-A model has fitted its training labels, wrong ones included, so it cannot check them. Kernel ridge regression can:
-with A = (K + λI)⁻¹, the fit that leaves text i out gives it Yᵢ - (AY)ᵢ / Aᵢᵢ, so one inverse serves every text.
+A model has fitted its training labels, wrong ones included, so it cannot check them. Kernel ridge regression can.
 """
 
 import math
@@ -46,8 +45,9 @@ def similarity(texts: Sequence[str], vectors: np.ndarray) -> np.ndarray:
 
 
 def left_out_scores(kernel: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    inverse = np.linalg.inv(kernel + _RIDGE * np.eye(len(kernel), dtype=kernel.dtype))
-    return targets - inverse @ targets / inverse.diagonal()[:, None]
+    from topotext.engine.models.matching.ridge import Solution, inverse
+
+    return Solution(inverse(kernel + _RIDGE * np.eye(len(kernel), dtype=kernel.dtype)), targets).held_out_scores
 
 
 def _blocks(labels: np.ndarray) -> list[list[int]]:

@@ -16,6 +16,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from topotext.engine.models.matching.states import TextStates
+from topotext.engine.records.events import Report
 from topotext.engine.topology.complex import SELF, Skeleton
 
 SENTENCE = "sentence"
@@ -24,6 +25,7 @@ _VECTOR_BUCKETS = 512
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _MOST_WORDS = 30_000
 _SAMPLED_ROWS = 8000
+_TEXTS_A_REPORT = 512
 
 
 class Pieces(NamedTuple):
@@ -90,10 +92,12 @@ class Featurizer:
         """[size]: each kernel's value, repeated for its columns."""
         return np.repeat(np.array(values, np.float32), [block.stop - block.start for block in self.blocks.values()])
 
-    def __call__(self, texts: Sequence[TextStates]) -> np.ndarray:
+    def __call__(self, texts: Sequence[TextStates], report: Report | None = None) -> np.ndarray:
         """[texts, size]. Each block of a row has length 1, or 0 where the text has no such piece."""
         features = np.empty((len(texts), self.size), np.float32)
-        for row, text in zip(features, texts, strict=True):
+        for done, (row, text) in enumerate(zip(features, texts, strict=True)):
+            if report and not done % _TEXTS_A_REPORT:
+                report("build", done, len(texts), "texts")
             for columns, block in zip(self.blocks.values(), self._blocks(text), strict=True):
                 np.multiply(block, 1 / max(float(block @ block), 1e-18) ** 0.5, out=row[columns])
         return features

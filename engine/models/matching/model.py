@@ -19,11 +19,13 @@ from topotext.engine.records.models import ModelOutput, State, Task
 from topotext.engine.scoring.policy import to_probabilities
 from topotext.engine.topology.complex import build_complex, build_skeleton
 from topotext.engine.topology.stop_words import stop_words
+from topotext.engine.topology.tokens import words_of
 
 FEATURIZER_ARRAYS = ("idf", "layer_means", "word_axes", "vector_mean", "vector_axes")
 _TEXTS_A_BATCH = 128
 _CACHED_TEXTS = 128
 _LONGEST_CACHED = 20_000
+_SHORT_TEXT = 30
 
 
 class MatchingModel:
@@ -136,6 +138,12 @@ class MatchingModel:
         if len(words) == 1 and is_stop_word_or_mark(words[0], self.settings.language):
             return words[0] in self.lone_words
         return any(word in known or (self.encoder and self.encoder.subwords.knows(word)) for word in words)
+
+
+def lone_words(texts: Sequence[str], language: str) -> list[str]:
+    """The stop words and marks that are a text by themselves."""
+    short = (without_punctuation(list(set(words_of(text)))) for text in texts if len(text) < _SHORT_TEXT)
+    return sorted({words[0] for words in short if len(words) == 1 and is_stop_word_or_mark(words[0], language)})
 
 
 def without_punctuation(words: Sequence[str]) -> Sequence[str]:

@@ -24,7 +24,6 @@ _COMPONENTS = 64
 _SELF_TRAINING_TEXTS = 2000
 _SELF_TRAINING_ROUNDS = 2
 _MOST_STACKED_CELLS = 30_000
-_TEXTS_A_BATCH = 1024
 
 _Key = int | str
 """A labelled text's number, or the text of a label's name."""
@@ -38,12 +37,8 @@ class OnlineLearner:
         states, weights = self._read(texts, report), setup.first_weights(settings)
         self._featurizer = Featurizer.fit(states, 0, list(weights), min(settings.components, _COMPONENTS))
         self._scale = np.sqrt(self._featurizer.by_column(list(weights.values())))
-        self._features = np.empty((len(texts), self._featurizer.size), np.float32)
-        for start in range(0, len(texts), _TEXTS_A_BATCH):
-            if report:
-                report("build", start, len(texts), "texts")
-            batch = slice(start, start + _TEXTS_A_BATCH)
-            self._features[batch] = self._featurizer(states[batch]) * self._scale
+        self._features = self._featurizer(states, report)
+        self._features *= self._scale
         self.vectors = self._featurizer.vectors(states)
         """Centred unit sentence vectors [texts, size]."""
         count = min(settings.self_training, _SELF_TRAINING_TEXTS, len(texts))
@@ -96,7 +91,7 @@ class OnlineLearner:
         rows = [row for row, key in enumerate(self._keys) if isinstance(key, int)]
         texts = np.array([self._keys[row] for row in rows], int)
         stacker = Stacker(targets[rows].sum(0), len(rows), False, self._balance)
-        solution = Solution(self._inverse.matrix.astype(np.float32), targets - np.float32(1 / len(labels)))
+        solution = Solution(self._inverse.matrix.astype(np.float32), stacker.centred(targets))
         scores = self._columns[: len(targets)].T @ solution.coefficients
         cosines = self.vectors @ np.array([self._names[name][1] for name in names]).T if all(names) else 0 * scores
         held_out = stacker.inputs(solution.held_out_scores[rows], cosines[texts])

@@ -102,12 +102,12 @@ class GrowingInverse:
         old, new = np.split(kernel.astype(np.float64), [len(self.matrix)])
         solved = self.matrix @ old
         corner = np.linalg.inv(new + np.diag(ridge) - old.T @ solved)
-        side = solved @ corner
-        self._set(np.block([[self.matrix + side @ solved.T, -side], [-side.T, corner]]))
+        border = solved @ corner
+        self._set(np.block([[self.matrix + border @ solved.T, -border], [-border.T, corner]]))
 
     def keep(self, kept: np.ndarray) -> None:
-        side, corner = self.matrix[np.ix_(kept, ~kept)], self.matrix[np.ix_(~kept, ~kept)]
-        self._set(self.matrix[np.ix_(kept, kept)] - side @ np.linalg.solve(corner, side.T))
+        border, corner = self.matrix[np.ix_(kept, ~kept)], self.matrix[np.ix_(~kept, ~kept)]
+        self._set(self.matrix[np.ix_(kept, kept)] - border @ np.linalg.solve(corner, border.T))
 
     def _set(self, matrix: np.ndarray) -> None:
         self.matrix = (matrix + matrix.T) / 2  # Any asymmetry from rounding would grow with every update.

@@ -2,15 +2,55 @@
 
 import numpy as np
 
-from topotext.engine.models.matching.ridge import Solution, inverse
-from topotext.engine.models.matching.stacking import Stacker
+from topotext.engine.models.matching.regression import Regression
+from topotext.engine.models.matching.ridge import INTERCEPT, Solution, inverse
+from topotext.engine.models.matching.stacking import RIDGE, SELF_TRAINING, Stacker, combine
+from topotext.engine.records.events import Report
 from topotext.engine.scoring.policy import to_probabilities
 
 FEWEST_TEXTS = 20
+_FOLDS = 5
 _RIDGE_SHARE = 0.6
 _SHARPNESS = 2.0
 _BALANCING_STEPS = 15
 _MOST_NEIGHBOURS = 15
+
+
+def self_train(regression: Regression, features: np.ndarray, report: Report) -> tuple[np.ndarray, np.ndarray, float]:
+    """The weights and bias of both regressions together, and the second's share. `features` are overwritten."""
+    stacker, root, (weights, bias) = regression.stacker, np.sqrt(regression.column_weights), regression.linear()
+    logits, names = features @ weights + bias, features @ regression.name_weights
+    features *= root
+    to_labelled = features @ (regression.features * root).T + np.float32(INTERCEPT)
+    second = SelfTraining(features @ features.T + np.float32(INTERCEPT))
+    own, share = combine(regression.trust, regression.held_out()), prior_share(stacker)
+    inputs = stacker.inputs(own, own * 0, out_of_fold(regression, second, to_labelled, names, report))
+    prior = np.array([1 - share, 0, share, 0, 0]), np.array([0.25, 1e-3, 0.25, 1e-3, 1e-3])
+    trust = stacker.fit(inputs, regression.targets[~regression.is_name], prior)
+    first_share, second_share = trust[[RIDGE, SELF_TRAINING]].tolist()
+    coefficients = second_share * second.coefficients(logits, stacker)
+    return (
+        first_share * weights + root[:, None] * (features.T @ coefficients),
+        first_share * bias + INTERCEPT * coefficients.sum(0),
+        second_share / max(first_share + second_share, 1e-6),
+    )
+
+
+def out_of_fold(
+    regression: Regression, second: "SelfTraining", to_labelled: np.ndarray, names: np.ndarray, report: Report
+) -> np.ndarray:
+    """The second regression's scores for the labelled texts. Each fold self-trains afresh without its own labels."""
+    stacker, texts = regression.stacker, np.flatnonzero(~regression.is_name)
+    by_label = texts[np.argsort(regression.targets[texts].argmax(1), kind="stable")]
+    scores = np.zeros_like(regression.targets[texts])
+    for number in range(min(_FOLDS, len(texts))):
+        report("self-train", number, _FOLDS, "folds")
+        fold = by_label[number::_FOLDS]
+        ridge = to_labelled @ regression.ridge.solution.coefficients_without(fold)
+        logits = combine(regression.trust, stacker.inputs(ridge, names))
+        scores[fold] = to_labelled[:, fold].T @ second.coefficients(logits, stacker)
+    report("self-train", _FOLDS, _FOLDS, "folds")
+    return scores
 
 
 class SelfTraining:
@@ -47,12 +87,6 @@ class SelfTraining:
 def prior_share(stacker: Stacker) -> float:
     """Of the logits that the second regression gives, between rounds and before any evidence."""
     return 0.6 + 0.1 * stacker.scarcity
-
-
-def mixed_prior(stacker: Stacker) -> tuple[np.ndarray, np.ndarray]:
-    """For stacking the labelled texts' logits (as RIDGE) with the second regression's scores."""
-    share = prior_share(stacker)
-    return np.array([1 - share, 0, share, 0, 0]), np.array([0.25, 1e-3, 0.25, 1e-3, 1e-3])
 
 
 def _balanced(probabilities: np.ndarray, stacker: Stacker) -> np.ndarray:

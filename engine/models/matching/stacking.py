@@ -51,6 +51,9 @@ class Stacker:
         """[kinds, texts, labels]."""
         return np.array(np.broadcast_arrays(ridge, names, self_training, self.log_inverse_frequency, 1), np.float32)
 
+    def centred(self, targets: np.ndarray) -> np.ndarray:
+        return targets if self.multi_label else targets - np.float32(1 / targets.shape[1])
+
     def row_weights(self, targets: np.ndarray) -> np.ndarray:
         """With `balance`, so that a rare label is still predicted: inverse to its count if that is small, and to the
         count's root if it is large."""

@@ -6,7 +6,7 @@ import pytest
 from tests.conftest import THEMES, themed_rows
 from topotext.engine.errors import InputError
 from topotext.engine.inference.explainer import Explainer
-from topotext.engine.models.matching import training
+from topotext.engine.models.matching import self_training, training_texts
 from topotext.engine.models.matching.online import OnlineLearner
 from topotext.engine.models.matching.training import TrainableMatchingModel
 from topotext.engine.presets import as_values, resolve
@@ -96,6 +96,21 @@ def test_self_training_learns_words_that_no_labelled_text_has(fitted):
     assert taught > alone + 0.2
 
 
+def test_a_fold_s_own_labels_stay_out_of_its_self_training(fitted, monkeypatch):
+    """Random labels on texts with near copies among the unlabelled ones can be predicted only through a leak."""
+    texts, found, out_of_fold = [text for text, _ in themed_rows(30)], [], self_training.out_of_fold
+    labels = np.random.default_rng(0).integers(3, size=len(texts))
+
+    def watched(*arguments):
+        found.append(out_of_fold(*arguments))
+        return found[-1]
+
+    monkeypatch.setattr(self_training, "out_of_fold", watched)
+    rows = [(text, LABELS[label]) for text, label in zip(texts, labels, strict=True)]
+    fitted(rows, [f"{text} {end}" for text in texts for end in ".!?"], label_names=0)
+    assert (found[0].argmax(1) == labels).mean() < 0.45
+
+
 def test_names_and_descriptions_are_enough_to_start(fitted):
     task = Task(LABELS, descriptions={label: " ".join(words[:3]) for label, words in THEMES.items()})
     assert accuracy(fitted([], [text for text, _ in themed_rows(60)], task)) > 0.85
@@ -116,7 +131,7 @@ def test_a_rare_label_is_found(fitted):
 
 
 def test_rows_beyond_the_centres_still_count(fitted, monkeypatch):
-    monkeypatch.setattr(training, "MOST_CENTRES", 20)
+    monkeypatch.setattr(training_texts, "MOST_CENTRES", 20)
     rows = themed_rows(60)
     assert accuracy(fitted(rows)) > 0.9
     centres, shifted = (
@@ -128,7 +143,7 @@ def test_rows_beyond_the_centres_still_count(fitted, monkeypatch):
 
 
 def test_the_curves_follow_a_sample_of_a_large_validation_set(tiny_encoder, monkeypatch):
-    monkeypatch.setattr(training, "_MOST_VALIDATION_ROWS", 25)
+    monkeypatch.setattr(training_texts, "MOST_VALIDATION_ROWS", 25)
     validation = examples(sorted(NEW, key=lambda row: row[1]))
     model = TrainableMatchingModel(resolve({"encoder": tiny_encoder}), Task(LABELS), "cpu")
     trainer = Trainer(targets=validation.targets)

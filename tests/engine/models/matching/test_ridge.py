@@ -1,11 +1,14 @@
 """The closed forms, against fitting again from scratch."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 
 from topotext.engine.models.matching import ridge, stacking
+from topotext.engine.models.matching.regression import Regression
 from topotext.engine.models.matching.ridge import GrowingInverse, KernelWeights, nystrom_coefficients
 from topotext.engine.models.matching.stacking import Stacker
 
@@ -53,14 +56,16 @@ def test_the_gradient_is_the_finite_difference(problem, monkeypatch):
     )
 
 
-def test_a_kernel_of_noise_loses_weight_to_one_that_knows_the_labels():
+def test_training_moves_weight_from_a_kernel_of_noise_to_one_that_knows_the_labels():
     generator = np.random.default_rng(0)
     targets = np.eye(3, dtype=np.float32)[np.arange(90) % 3]
-    views = [targets + generator.normal(0, 0.4, (90, 3)), generator.normal(0, 0.15, (90, 60))]
-    weights = KernelWeights(np.array([each @ each.T for each in views]), [0.05, 0.5], targets, np.zeros(90, bool))
-    for _ in range(8):
-        weights.step(5 * (weights.solution.held_out_scores - targets), 1)
-    assert weights.weights[0] > weights.weights[1]
+    features = np.hstack([targets + generator.normal(0, 0.4, (90, 3)), generator.normal(0, 0.15, (90, 60))])
+    featurizer = SimpleNamespace(blocks={"labels": slice(3), "noise": slice(3, 63)})
+    stacker = Stacker(targets.sum(0), 90, multi_label=False, balance=False)
+    regression = Regression(featurizer, [0.05, 0.5], features, targets, np.zeros(90, bool), np.zeros((63, 3)), stacker)
+    losses = [regression.step(1) for _ in range(8)]
+    assert losses[-1] < 0.95 * losses[0]
+    assert regression.ridge.weights[0] / regression.ridge.weights[1] > 0.5
 
 
 def test_nystrom_with_every_row_as_a_centre_is_exact(problem):

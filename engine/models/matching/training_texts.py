@@ -1,0 +1,66 @@
+"""Which texts one fit reads: the labelled ones, the labels' names, and samples of the rest."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from topotext.engine.models.matching import self_training, setup
+from topotext.engine.models.message_passing.settings import ScnSettings
+from topotext.engine.records.models import Task, TrainingData
+
+MOST_CENTRES = 2048
+"""Up to this many rows are fitted exactly. Beyond it, a sample of this size learns the kernels' weights and serves
+as the centres of Nyström's method."""
+MOST_VALIDATION_ROWS = 1024
+"""For the curves alone. The run's scores and calibration use every row."""
+
+
+@dataclass(frozen=True)
+class TrainingTexts:
+    rows: list[str]
+    """The labelled texts, and then the labels' names."""
+    labels: np.ndarray
+    """Of the rows, as `Examples.targets`."""
+    is_name: np.ndarray
+    counts: np.ndarray
+    """Labelled texts for each label."""
+    names: list[str]
+    """Each label's name as a text, or "" where it is not used."""
+    centres: np.ndarray
+    unlabelled: list[str]
+    validated: np.ndarray
+    """The validation rows that draw the curves."""
+
+    @classmethod
+    def choose(cls, data: TrainingData, task: Task, settings: ScnSettings) -> Self:
+        train, generator = data.train, np.random.default_rng(settings.seed)
+        counts = train.targets.sum(0) if task.multi_label else np.bincount(train.targets, minlength=len(task.labels))
+        names = [
+            setup.name_text(label, task.descriptions.get(label, ""), not count)
+            if settings.label_names or not count
+            else ""
+            for label, count in zip(task.labels, counts, strict=True)
+        ]
+        named = np.flatnonzero(names)
+        rows = train.texts + [names[number] for number in named]
+        labels = np.concatenate([train.targets, one_hot(named, len(names)) if task.multi_label else named])
+
+        def sample(size: int, most: int) -> np.ndarray:
+            return np.sort(generator.permutation(size)[:most])
+
+        centres, most = sample(len(rows), MOST_CENTRES), min(settings.self_training, len(data.unlabelled))
+        # Beside thousands of labelled texts, unlabelled ones have little to add.
+        useful = most >= self_training.FEWEST_TEXTS and len(rows) <= MOST_CENTRES and not task.multi_label
+        unlabelled = [data.unlabelled[at] for at in sample(len(data.unlabelled), most * useful)]
+        validated = sample(len(data.validation), MOST_VALIDATION_ROWS)
+        return cls(rows, labels, np.arange(len(rows)) >= len(train), counts, names, centres, unlabelled, validated)
+
+    def targets(self, rows: np.ndarray | slice) -> np.ndarray:
+        """Zeros and ones [rows, labels]."""
+        labels = self.labels[rows]
+        return labels.astype(np.float32) if labels.ndim > 1 else one_hot(labels, len(self.names))
+
+
+def one_hot(numbers: np.ndarray, size: int) -> np.ndarray:
+    return (numbers[:, None] == np.arange(size)).astype(np.float32)
