@@ -25,13 +25,13 @@ _MISFIT = re.compile(r"state_dict|\b(size|shape)s?\b")
 """In torch's errors for weights that do not fit a network, which have the same class as those of a device."""
 
 
+@released.with_old_names
 @dataclass(frozen=True)
 class Predictor:
     model: Model
     task: Task
     policy: Policy
     index: NeighbourIndex
-    memory = released.alias("index")
 
     @classmethod
     def load(
