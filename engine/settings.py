@@ -126,6 +126,11 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         return True
 
     @property
+    def unused(self) -> set[str]:
+        """The settings that have no effect, given the others."""
+        return set() if self.uses_encoder else {"encoder", "max_tokens", "quantize"}
+
+    @property
     def learns_from_names(self) -> bool:
         """Whether a label needs no example, only its name."""
         return False

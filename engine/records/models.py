@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from topotext.engine import released
+
 
 @dataclass(frozen=True)
 class Task:
@@ -24,6 +26,7 @@ class Examples:
         return len(self.texts)
 
 
+@released.with_old_names
 @dataclass(frozen=True)
 class TrainingData:
     train: Examples
@@ -33,11 +36,6 @@ class TrainingData:
     unlabelled: list[str] = field(default_factory=list)
     teacher_probabilities: np.ndarray | None = None
     """Where the settings name a teacher, its probabilities for the unlabelled texts [texts, labels]."""
-
-    @property
-    def taught(self) -> np.ndarray | None:
-        """The released name of `teacher_probabilities`."""
-        return self.teacher_probabilities
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from xxhash import xxh3_64_intdigest
 from topotext.engine.models.matching.states import TextStates
 from topotext.engine.records.events import Report
 from topotext.engine.topology.complex import SELF, Skeleton
+from topotext.engine.topology.idf import idf
 
 SENTENCE = "sentence"
 _BUCKETS = 2048
@@ -57,7 +58,7 @@ class Featurizer:
     def fit(cls, texts: Sequence[TextStates], labelled: int, kernels: Sequence[str], components: int) -> Self:
         """Centred on the first `labelled` texts, since imbalanced unlabelled ones pull the mean towards one label."""
         counts = Counter(chain.from_iterable(text.skeleton.words for text in texts)).most_common(_MOST_WORDS)
-        idf = 1 + np.log((1 + len(texts)) / (1 + np.array([0, *(count for _, count in counts)], np.float32)))
+        weights = idf(np.array([0, *(count for _, count in counts)]), len(texts))
         layer_means = np.mean([text.means for text in texts], 0)
         sample = texts[:: 1 + sum(len(text.skeleton.words) for text in texts) // _SAMPLED_ROWS]
         states = np.concatenate([_unit_states(text, layer_means) for text in sample], 1)
@@ -65,7 +66,7 @@ class Featurizer:
         vectors = np.array([text.vector for text in texts])
         mean = vectors[: labelled or None].mean(0)
         vector_axes = _principal_axes(unit(vectors - mean), components + components // 4)
-        return cls(tuple(kernels), [word for word, _ in counts], idf, layer_means, word_axes, mean, vector_axes)
+        return cls(tuple(kernels), [word for word, _ in counts], weights, layer_means, word_axes, mean, vector_axes)
 
     @cached_property
     def numbers(self) -> dict[str, int]:

@@ -11,8 +11,8 @@ import numpy as np
 from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.models.matching.features import SENTENCE, Featurizer
 from topotext.engine.models.matching.matches import add_matches
+from topotext.engine.models.matching.settings import MatchingSettings
 from topotext.engine.models.matching.states import StateReader, TextStates
-from topotext.engine.models.message_passing.settings import CscnSettings, ScnSettings
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import Explanation, Neighbour, TokenAttention
 from topotext.engine.records.models import ModelOutput, State, Task
@@ -41,7 +41,7 @@ class MatchingModel:
     lone_words: list[str]
     """The stop words and marks that were a labelled text by themselves."""
 
-    def __init__(self, settings: ScnSettings, task: Task, device: str) -> None:
+    def __init__(self, settings: MatchingSettings, task: Task, device: str) -> None:
         self.settings, self.task, self.device = settings, task, device
         self.encoder: Encoder | None = None
         # An explanation asks about one text, and its nearest ones, many times.
@@ -68,7 +68,7 @@ class MatchingModel:
 
     @cached_property
     def read_states(self) -> StateReader:
-        return StateReader(self.settings.complex_rule, self.encoder, isinstance(self.settings, CscnSettings))
+        return StateReader(self.settings.complex_rule, self.encoder, self.settings.has_transformer)
 
     def _states_of(self, text: str) -> TextStates:
         return self._cached_states(text) if len(text) <= _LONGEST_CACHED else self.read_states([text])[0]

@@ -14,11 +14,12 @@ from topotext.engine.models.matching import self_training, setup, stacking
 from topotext.engine.models.matching.features import Featurizer
 from topotext.engine.models.matching.ridge import INTERCEPT, NAME_RIDGE, RIDGE, GrowingInverse, Solution
 from topotext.engine.models.matching.self_training import SelfTraining
+from topotext.engine.models.matching.settings import MatchingSettings
 from topotext.engine.models.matching.stacking import Stacker
 from topotext.engine.models.matching.states import StateReader
-from topotext.engine.models.message_passing.settings import CscnSettings, ScnSettings
 from topotext.engine.records.events import Report
 from topotext.engine.scoring.policy import to_probabilities
+from topotext.engine.topology.label_text import label_text
 
 _COMPONENTS = 64
 _SELF_TRAINING_TEXTS = 2000
@@ -30,9 +31,9 @@ _Key = int | str
 
 
 class OnlineLearner:
-    def __init__(self, texts: Sequence[str], settings: ScnSettings, report: Report | None = None) -> None:
+    def __init__(self, texts: Sequence[str], settings: MatchingSettings, report: Report | None = None) -> None:
         encoder = setup.open_encoder(settings, choose_device(settings.device), report)
-        self._read = StateReader(settings.complex_rule, encoder, isinstance(settings, CscnSettings))
+        self._read = StateReader(settings.complex_rule, encoder, settings.has_transformer)
         self._balance = settings.balance
         states, weights = self._read(texts, report), setup.first_weights(settings)
         self._featurizer = Featurizer.fit(states, 0, list(weights), min(settings.components, _COMPONENTS))
@@ -75,7 +76,7 @@ class OnlineLearner:
 
     def _solve(self) -> np.ndarray:
         labels, used = self.labels, set().union(*self._given.values())
-        names = [setup.name_text(label, self._descriptions.get(label, ""), label not in used) for label in labels]
+        names = [label_text(label, self._descriptions.get(label, ""), label not in used) for label in labels]
         wanted: dict[_Key, tuple[str, ...]] = {}
         for name, label in zip(names, labels, strict=True):
             if name:  # Labels such as sign_in and sign-in share a text.

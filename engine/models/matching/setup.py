@@ -1,10 +1,8 @@
-"""What the settings and the task decide before any fitting: the encoder, the kernels and the names' texts."""
-
-import re
+"""What the settings and the task decide before any fitting: the encoder and the kernels."""
 
 from topotext.engine.encoders import source
 from topotext.engine.encoders.encoder import Encoder
-from topotext.engine.models.message_passing.settings import CscnSettings, ScnSettings
+from topotext.engine.models.matching.settings import MatchingSettings
 from topotext.engine.records.events import Report
 
 # Each kernel's first weight, by the dimension of the pieces that it compares.
@@ -20,29 +18,21 @@ _CONTEXT_FREE = (
 )
 
 
-def open_encoder(settings: ScnSettings, device: str, report: Report | None) -> Encoder:
+def open_encoder(settings: MatchingSettings, device: str, report: Report | None) -> Encoder:
     """Giving the token states of the last layer, and of the one two thirds of the way up."""
-    if not isinstance(settings, CscnSettings):
+    if not settings.has_transformer:
         return Encoder.open(settings, device, report)
     config = source.read_json(source.find(settings.encoder, settings.max_tokens, report)[0] / "config.json")
     depth = config.get("num_hidden_layers") or config.get("n_layers") or 0
     return Encoder.open(settings, device, report, settings.pooling, (-1 - depth // 3, -1))
 
 
-def first_weights(settings: ScnSettings, has_states: bool = True) -> dict[str, float]:
+def first_weights(settings: MatchingSettings, has_states: bool = True) -> dict[str, float]:
     """The kernels to use, with the weights from which training starts."""
-    both = isinstance(settings, CscnSettings)
-    if isinstance(settings, CscnSettings) and settings.mix == "transformer":
+    both = settings.has_transformer
+    if both and settings.mix == "transformer":
         return {"sentence": 1.0}
     weights = {"sentence": 0.7} if both else {}
     for kernels in (_IN_CONTEXT if both else _CONTEXT_FREE)[: settings.max_dim + 1]:
         weights |= kernels
     return weights if has_states else {name: 5 * each for name, each in weights.items() if name.startswith("exact")}
-
-
-def name_text(label: str, description: str, needed: bool) -> str:
-    """A label's name and description as a text. A code such as C01 gives none, unless nothing else is known."""
-    name = re.sub(r"[_-]", " ", label).strip() or label
-    if any(map(str.isalpha, name[1:])):
-        return f"{name}: {description}" if description else name
-    return description or (name if needed else "")

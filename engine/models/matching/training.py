@@ -13,7 +13,6 @@ from topotext.engine.models.matching.self_training import self_train
 from topotext.engine.models.matching.stacking import Stacker
 from topotext.engine.models.matching.states import TextStates
 from topotext.engine.models.matching.training_texts import TrainingTexts
-from topotext.engine.models.message_passing.settings import CscnSettings
 from topotext.engine.records.models import State, TrainingData
 from topotext.engine.training.loop import Trainer
 from topotext.engine.training.reporter import Stopped
@@ -71,7 +70,7 @@ class TrainableMatchingModel(MatchingModel):
         try:
             self.encoder = setup.open_encoder(self.settings, self.device, trainer.report)
         except DownloadError as error:
-            if isinstance(self.settings, CscnSettings) or self.settings.word_vectors != "auto":
+            if self.settings.has_transformer or self.settings.word_vectors != "auto":
                 raise
             trainer.notice("word_vectors", f"{error.cause} Without word vectors, only exact words and edges match.")
 

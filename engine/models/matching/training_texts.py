@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
-from topotext.engine.models.matching import self_training, setup
-from topotext.engine.models.message_passing.settings import ScnSettings
+from topotext.engine.models.matching import self_training
+from topotext.engine.models.matching.settings import MatchingSettings
 from topotext.engine.records.models import Task, TrainingData
+from topotext.engine.topology.label_text import label_text
 
 MOST_CENTRES = 2048
 """Up to this many rows are fitted exactly. Beyond it, a sample of this size learns the kernels' weights and serves
@@ -33,13 +34,11 @@ class TrainingTexts:
     """The validation rows that draw the curves."""
 
     @classmethod
-    def choose(cls, data: TrainingData, task: Task, settings: ScnSettings) -> Self:
+    def choose(cls, data: TrainingData, task: Task, settings: MatchingSettings) -> Self:
         train, generator = data.train, np.random.default_rng(settings.seed)
         counts = train.targets.sum(0) if task.multi_label else np.bincount(train.targets, minlength=len(task.labels))
         names = [
-            setup.name_text(label, task.descriptions.get(label, ""), not count)
-            if settings.label_names or not count
-            else ""
+            label_text(label, task.descriptions.get(label, ""), not count) if settings.label_names or not count else ""
             for label, count in zip(task.labels, counts, strict=True)
         ]
         named = np.flatnonzero(names)

@@ -4,12 +4,11 @@ import numpy as np
 import pytest
 
 from tests.conftest import THEMES, themed_rows
-from topotext.engine.errors import InputError
 from topotext.engine.inference.explainer import Explainer
 from topotext.engine.models.matching import self_training, training_texts
 from topotext.engine.models.matching.online import OnlineLearner
 from topotext.engine.models.matching.training import TrainableMatchingModel
-from topotext.engine.presets import as_values, resolve
+from topotext.engine.presets import resolve
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.events import Epoch, Notice
 from topotext.engine.records.models import Examples, Task, TrainingData
@@ -184,15 +183,6 @@ def test_explaining_a_long_repetitive_text_says_what_it_left_out(trained):
     explanation = Explainer.load(trained()).explain(Question(" ".join(words)))
     assert sum(edge.effect is not None for edge in explanation.edges) < len(explanation.edges) / 4
     assert any("edges and triangles" in notice for notice in explanation.notices)
-
-
-def test_a_setting_of_the_paper_s_network_chooses_it_and_stored_settings_repeat():
-    assert resolve({"epochs": 3}).network == resolve(as_values(resolve({}))).network == "matching"
-    assert {resolve(given).network for given in ({"width": 8}, {"tuned_layers": "1"}, {"eta": 0})} == {
-        "message-passing"
-    }
-    with pytest.raises(InputError, match="tuned_layers"):
-        resolve({"network": "matching", "tuned_layers": 1})
 
 
 def test_labels_taken_one_at_a_time_and_taken_back_give_what_all_at_once_does(tiny_encoder):
