@@ -28,7 +28,7 @@ from topotext.engine.errors import TopotextError, as_topotext_error
 from topotext.engine.labelling.editing import settings_for
 from topotext.engine.labelling.session import LabellingSession
 from topotext.engine.records.events import Progress
-from topotext.engine.records.label_queue import Update, Working
+from topotext.engine.records.label_queue import Update
 from topotext.engine.settings import Settings
 from topotext.engine.workers.label_queue_client import follow_labelling
 
@@ -104,7 +104,7 @@ class LabelScreen(ExplorerScreen):
     async def _run_session(self, settings: Settings, first: tuple[str, ...]) -> None:
         try:
             session = await asyncio.to_thread(LabellingSession, settings, first)
-            began: tuple[Working, float] | None = None
+            began: tuple[Progress, float] | None = None
             async with aclosing(follow_labelling(session.start(), session.state, self._changed)) as replies:
                 async for reply in replies:
                     if isinstance(reply, Update):
@@ -146,10 +146,10 @@ class LabelScreen(ExplorerScreen):
     def _show_failure(self, error: TopotextError) -> None:
         self._show_card(error.title, error.cause, error.advice, "", "Every answer so far is saved. ctrl+r tries again.")
 
-    def _show_progress(self, now: Working, began: Working, began_at: float) -> None:
+    def _show_progress(self, now: Progress, began: Progress, began_at: float) -> None:
         done = now.done - began.done
         left = duration((now.total - now.done) * (time.monotonic() - began_at) / done) if done > 0 else ""
-        remarks = [amount(Progress(now.task, now.done, now.total, now.unit)), left and f"{left} left", "esc cancels"]
+        remarks = [amount(now), left and f"{left} left", "esc cancels"]
         fraction = now.done / now.total if now.total else 0
         self._card.show(
             lambda width, _, palette: [
