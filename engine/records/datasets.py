@@ -9,6 +9,7 @@ from topotext.engine import released
 SplitName = Literal["train", "validation", "test", "unlabelled"]
 
 
+@released.with_old_names
 class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     text: str
     labels: tuple[str, ...] | None = None
@@ -20,7 +21,6 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     """In a dataset, what its `split` column says. In a split, never None."""
     fold: int | None = None
     """In a split small enough to score out of fold, the fold of every labelled row."""
-    side = released.alias("split")
 
 
 class Finding(Struct, frozen=True):
