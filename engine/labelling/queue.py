@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, cast
 
 import numpy as np
 
@@ -55,10 +55,9 @@ class LabellingQueue:
     @classmethod
     def open(cls, start: Start, report: Report | None = None) -> Self:
         from topotext.engine.models.matching.online import OnlineLearner
-        from topotext.engine.models.message_passing.settings import ScnSettings
+        from topotext.engine.models.matching.settings import MatchingSettings
 
-        settings = presets.resolve(start.settings).located()
-        assert isinstance(settings, ScnSettings)
+        settings = cast(MatchingSettings, presets.resolve(start.settings).located())
         learner = OnlineLearner(start.texts[: start.encoded], settings, report)
         return cls(start.texts, learner, settings.language, report)
 

@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from topotext.engine.records.events import Progress
 from topotext.engine.records.review import Suggestions
 
 Reason = Literal["requested", "typical", "uncertain", "random"]
@@ -71,9 +70,6 @@ class Estimate(Struct, frozen=True):
 
 class FileSuggestions(Suggestions, frozen=True):
     multi_label: bool
-
-
-Working = Progress
 
 
 class Update(Struct, frozen=True, tag_field="event", tag=True):
