@@ -11,6 +11,10 @@ _INTRO = """# Settings
 
 Give any of these as `--set KEY=VALUE`, in a TOML file with `--config`, or as `Classifier(settings=...)`. A flag wins
 over the file, `--set` over a flag, and all of them over the preset. `docs/make_settings_page.py` writes this page.
+
+`cscn` and `scn` have several networks, each with its own settings. A preset trains the first one below that lists it,
+and `network` chooses another. So does a setting that only the message-passing network has, with a warning. A setting
+that has no effect on the chosen network is named in a warning.
 """
 
 
@@ -18,16 +22,26 @@ def page() -> str:
     shared = presets.describe(Settings)
     rows = [[f"`{each.name}`", _shown(getattr(Settings(), each.name)), _meaning(each)] for each in shared]
     sections = [_INTRO, _table("Every model", ["setting", "default", "meaning"], rows)]
-    for model, entry in registry.entries().items():
-        resolved = {preset: presets.resolve({"model": model, "preset": preset}) for preset in entry.presets()}
+    networks = (
+        (model, name, network)
+        for model, entry in registry.entries().items()
+        for name, network in (entry.networks or {None: entry}).items()
+    )
+    for model, network, entry in networks:
+        named = {"model": model, "network": network}
+        resolved = {preset: presets.resolve(named | {"preset": preset}) for preset in entry.presets()}
         rows = []
         for each in presets.describe(entry.settings_class()):
             values = [getattr(settings, each.name) for settings in resolved.values()]
+            if each.name == "network" or all(each.name in settings.unused for settings in resolved.values()):
+                continue
             if each not in shared:
                 rows.append([f"`{each.name}`", *map(_shown, values), _meaning(each)])
             elif each.name not in ("model", "preset") and set(values) != {getattr(Settings(), each.name)}:
                 rows.append([f"`{each.name}`", *map(_shown, values), "As above."])
-        sections.append(_table(model, ["setting", *resolved, "meaning"], rows))
+        sections.append(
+            _table(f"{model}, network {network}" if network else model, ["setting", *resolved, "meaning"], rows)
+        )
     return "\n".join(sections)
 
 

@@ -4,17 +4,18 @@ import difflib
 import math
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import inspect
 
-from topotext.engine import registry
+from topotext.engine import registry, released
 from topotext.engine.errors import InputError
 from topotext.engine.files import typed_path
 from topotext.engine.settings import MULTILINGUAL_ENCODER, Settings
+from topotext.engine.wording import listing
 
 _PLAIN_WORDS = {
     r"^Invalid enum value.*": "It is not one of the choices",
@@ -33,36 +34,67 @@ class SettingHelp(NamedTuple):
     choices: tuple[str, ...]
 
 
-def resolve(values: Mapping[str, Any]) -> Settings:
-    """The model's defaults, then its preset, then `values`. Strings are converted, and None counts as not given."""
+def resolve(values: Mapping[str, Any], warn: Callable[[str], object] = lambda message: None) -> Settings:
+    """The model's defaults, then its preset, then `values`. Strings are converted, and None counts as not given.
+
+    `warn` hears of a value that changes the network, and of those that have no effect.
+    """
     given = {key: value for key, value in values.items() if value is not None}
     defaults = Settings()
     model = given["model"] = str(given.get("model", defaults.model)).lower()
     preset = given["preset"] = str(given.get("preset", defaults.preset)).lower()
     entry = registry.entry(model)
-    presets, kind = entry.presets(), entry.settings_class()
+    presets, known = entry.presets(), entry.setting_names()
     if preset not in presets:
         raise InputError("Unknown preset", f"{model} has no preset {preset!r}.", f"Choose from {', '.join(presets)}.")
-    for key in given:
-        if key not in kind.__struct_fields__:
-            raise _unknown_setting(key, model, kind.__struct_fields__)
+    for key in given.keys() - known:
+        raise _unknown_setting(key, model, known)
     if isinstance(given.get("text_column"), str):
         given["text_column"] = [given["text_column"]]
     if "encoder" in given:
         given["encoder"] = _encoder_name(str(given["encoder"]))
+    if entry.networks and "network" not in given:
+        given["network"] = _implied_network(entry, given, warn)
+    network = registry.network(model, given.get("network"))
+    kind = network.settings_class()
+    base = network.presets().get(preset, presets[preset]) | kind.implied(given)
     try:
-        settings = msgspec.convert({**presets[preset], **kind.implied(given), **given}, kind, strict=False)
+        settings = _convert(base | given, entry, strict=False)
     except msgspec.ValidationError as error:
         raise _invalid_setting(str(error), given, kind) from None
     for key, value in as_values(settings).items():
         if isinstance(value, float) and not math.isfinite(value):
             raise InputError("Invalid setting", f"{key} cannot be {value}.", "Give a finite number.")
+    usual, applied = as_values(kind()) | base, applicable_values(settings)
+    if idle := [key for key in given if key not in applied and given[key] != usual.get(key)]:
+        about = f"the {given['network']} network of {model}" if entry.networks else model
+        warn(f"{listing(idle)} {'has' if len(idle) == 1 else 'have'} no effect on {about}.")
     return settings
+
+
+def _implied_network(entry: registry.Entry, given: Mapping[str, Any], warn: Callable[[str], object]) -> str:
+    usual = entry.preset_networks[given["preset"]]
+    keys = released.message_passing_settings(given, entry.networks[usual].settings_class().__struct_fields__)
+    if not keys or usual == "message-passing":
+        return usual
+    warn(
+        f"Setting {listing(keys)} trains the message-passing network in place of the {usual} network of "
+        f"{given['preset']}. It is a different model, and usually less accurate. Set network to choose one yourself."
+    )
+    return "message-passing"
 
 
 def stored(values: Mapping[str, Any]) -> Settings:
     """A saved run's settings. Its preset is not consulted: that may have changed, and the run has not."""
-    return msgspec.convert(values, registry.entry(str(values.get("model"))).settings_class())
+    return _convert(values, registry.entry(str(values.get("model"))), strict=True)
+
+
+def _convert(values: Mapping[str, Any], entry: registry.Entry, strict: bool) -> Settings:
+    """Without the settings that only the model's other networks have."""
+    values = released.settings_values(values)
+    kind = registry.network(values["model"], values.get("network")).settings_class()
+    others = entry.setting_names() - set(kind.__struct_fields__)
+    return msgspec.convert({key: value for key, value in values.items() if key not in others}, kind, strict=strict)
 
 
 def as_values(settings: Settings) -> dict[str, Any]:
@@ -70,10 +102,17 @@ def as_values(settings: Settings) -> dict[str, Any]:
     return {key: value for key, value in msgspec.structs.asdict(settings).items() if value is not None}
 
 
+def applicable_values(settings: Settings) -> dict[str, Any]:
+    """Those that have an effect, which are the ones to show."""
+    return {key: value for key, value in as_values(settings).items() if key not in settings.unused}
+
+
 def changed_values(settings: Settings) -> dict[str, Any]:
-    """The values that differ from the preset's."""
-    plain = as_values(resolve({"model": settings.model, "preset": settings.preset}))
-    return {key: value for key, value in as_values(settings).items() if plain.get(key) != value}
+    """The values that differ from the preset's, with the network wherever that is not the preset's own."""
+    values, named = as_values(settings), {"model": settings.model, "preset": settings.preset}
+    plain = as_values(resolve(named | {"network": values.get("network")}))
+    plain["network"] = as_values(resolve(named)).get("network")
+    return {key: value for key, value in values.items() if plain.get(key) != value}
 
 
 def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
@@ -125,7 +164,7 @@ def _encoder_name(name: str) -> str:
     return MULTILINGUAL_ENCODER if name == "multilingual" else name
 
 
-def _unknown_setting(key: str, model: str, known: tuple[str, ...]) -> InputError:
+def _unknown_setting(key: str, model: str, known: set[str]) -> InputError:
     close = difflib.get_close_matches(key, known, n=1)
     advice = f"Did you mean {close[0]}?" if close else f"Its settings are {', '.join(sorted(known))}."
     return InputError("Unknown setting", f"{model} has no setting {key!r}.", advice)

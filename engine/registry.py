@@ -1,8 +1,8 @@
-"""The models by name. Nothing here imports a model until it is asked for."""
+"""The models and their networks, by name. Nothing here imports a model until it is asked for."""
 
 import pkgutil
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,10 @@ class Entry:
     presets_file: Path
     inference: str | None = None
     """`module:Class` of a lighter `Model` that only answers. Without one, `model` answers too."""
+    networks: dict[str, "Entry"] = field(default_factory=dict, compare=False)
+    """Where the model has several, of which the setting `network` chooses one."""
+    preset_networks: dict[str, str] = field(default_factory=dict, compare=False)
+    """The network that each preset then trains."""
 
     def settings_class(self) -> type[Settings]:
         return pkgutil.resolve_name(self.settings)
@@ -31,35 +35,65 @@ class Entry:
         return pkgutil.resolve_name(self.model)
 
     def presets(self) -> dict[str, dict[str, Any]]:
+        if self.networks:
+            return {preset: self.networks[name].presets()[preset] for preset, name in self.preset_networks.items()}
         return tomllib.loads(self.presets_file.read_text(encoding="utf-8"))
 
-
-def _built_in(
-    name: str, package: str, module: str, stem: str, summary: str, inference: str | None = None
-) -> tuple[str, Entry]:
-    package = f"topotext.engine.models.{package}"
-    settings, model = f"{package}.settings:{stem}Settings", f"{package}.{module}:{stem}Model"
-    presets = ASSETS / "presets" / f"{name}.toml"
-    return name, Entry(summary, settings, model, presets, inference and f"{package}.{inference}")
+    def setting_names(self) -> set[str]:
+        """Of all its networks."""
+        return {name for each in (self, *self.networks.values()) for name in each.settings_class().__struct_fields__}
 
 
-_BUILT_IN = dict(
-    [
-        _built_in("cscn", "message_passing", "model", "Cscn", "short texts, few labels: a complex and a transformer"),
-        _built_in("scn", "message_passing", "model", "Scn", "the complex alone, with no transformer"),
-        _built_in("gowtopgcn", "gowtopgcn", "model", "Gowtopgcn", "longer texts, many labels: a graph with topics"),
-        _built_in(
-            "textgcn",
-            "textgcn",
-            "model",
-            "Textgcn",
-            "baseline: a graph of words and documents, with no transformer",
-            inference="inference:TextgcnClassifier",
-        ),
-        _built_in("encoder", "baselines", "encoder", "Encoder", "baseline: a linear head on the frozen encoder"),
-        _built_in("tfidf", "baselines", "tfidf", "Tfidf", "baseline: a linear model on TF-IDF"),
-    ]
-)
+def _built_in(presets: str, summary: str, package: str, settings: str, model: str, inference: str = "") -> Entry:
+    at = f"topotext.engine.models.{package}."
+    file = ASSETS / "presets" / f"{presets}.toml"
+    return Entry(summary, f"{at}settings:{settings}", at + model, file, at + inference if inference else None)
+
+
+_MATCHING = ("matching", "MatchingSettings", "training:TrainableMatchingModel", "model:MatchingModel")
+_NETWORKS = {
+    "cscn-matching": ("kernel ridge regression on the complex and the sentence vector", *_MATCHING),
+    "scn-matching": ("kernel ridge regression on the complex", *_MATCHING),
+    "cscn-message-passing": ("the paper's two branches", "message_passing", "CscnSettings", "model:CscnModel"),
+    "scn-message-passing": ("the paper's simplicial layers", "message_passing", "ScnSettings", "model:ScnModel"),
+    "scn-linear": (
+        "a linear model on words and edges",
+        *("distilled", "LinearSettings", "training:TrainableLinearScn", "model:LinearScn"),
+    ),
+}
+
+
+def _with_networks(model: str, summary: str, **preset_networks: str) -> Entry:
+    own = {name: each for name, each in _NETWORKS.items() if name.startswith(model)}
+    networks = {name.partition("-")[2]: _built_in(name, *each) for name, each in own.items()}
+    return replace(networks["message-passing"], summary=summary, networks=networks, preset_networks=preset_networks)
+
+
+_PRESETS = {"fast": "matching", "accurate": "matching", "paper": "message-passing"}
+_OTHERS = {
+    "gowtopgcn": (
+        "longer texts, many labels: a graph with topics",
+        "gowtopgcn",
+        "GowtopgcnSettings",
+        "model:GowtopgcnModel",
+    ),
+    "textgcn": (
+        "baseline: a graph of words and documents, with no transformer",
+        *("textgcn", "TextgcnSettings", "model:TextgcnModel", "inference:TextgcnClassifier"),
+    ),
+    "encoder": (
+        "baseline: a linear head on the frozen encoder",
+        "baselines",
+        "EncoderSettings",
+        "encoder:EncoderModel",
+    ),
+    "tfidf": ("baseline: a linear model on TF-IDF", "baselines", "TfidfSettings", "tfidf:TfidfModel"),
+}
+_BUILT_IN = {
+    "cscn": _with_networks("cscn", "short texts, few labels: a complex and a transformer", **_PRESETS),
+    "scn": _with_networks("scn", "the complex alone, with no transformer", **_PRESETS, distilled="linear"),
+    **{name: _built_in(name, *each) for name, each in _OTHERS.items()},
+}
 
 
 def entries() -> dict[str, Entry]:
@@ -76,6 +110,20 @@ def entry(name: str) -> Entry:
     return known[name]
 
 
+def network(model: str, name: str | None) -> Entry:
+    """One of a model's networks, or the model itself if it has only one."""
+    found = entry(model)
+    if found.networks and name not in found.networks:
+        raise InputError(
+            "Invalid setting", f"{model} has no network {name!r}.", f"Choose from {', '.join(found.networks)}."
+        )
+    return found.networks.get(str(name), found)
+
+
+def network_summary(model: str, name: str) -> str | None:
+    return _NETWORKS.get(f"{model}-{name}", [None])[0]
+
+
 def training_class(settings: Settings) -> Any:
     return pkgutil.resolve_name(_classes(settings)[0])
 
@@ -85,5 +133,5 @@ def inference_class(settings: Settings) -> Any:
 
 
 def _classes(settings: Settings) -> tuple[str, str]:
-    found = entry(settings.model)
+    found = network(settings.model, getattr(settings, "network", None))
     return settings.model_classes or (found.model, found.inference or found.model)

@@ -1,6 +1,7 @@
-"""The import paths and names of released versions, so that another package's model keeps working."""
+"""The import paths, names and settings of released versions, mapped to today's."""
 
 import sys
+from collections.abc import Mapping
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
@@ -19,13 +20,14 @@ _REFILED = {
     ("data", "labels"): "edit_log edited_tables edits",
     ("review", "labelling"): "groups queue selection session",
     ("models.simplicial", "models.message_passing"): (
-        "batches branches fitting initialisation inputs layers model network pseudo_labels settings words"
+        "batches branches fitting initialisation inputs layers model network settings words"
     ),
 }
 """The modules that kept their names, by the package that they left and the one that they joined."""
 
 _MODULES = {
     **{f"{old}.{name}": [f"{new}.{name}"] for (old, new), names in _REFILED.items() for name in names.split()},
+    "models.simplicial.pseudo_labels": ["models.message_passing.extra_texts"],
     "data.readers.formats": ["reading.open_table"],
     "data.labels": ["reading.label_cells"],
     "data.rows": ["reading.row_parser"],
@@ -83,6 +85,31 @@ _ATTRIBUTES = {
 MODEL_METHODS = {"predict": "read", "predict_without": "read_without", "run_worker": "help"}
 """What another package's model may call today's methods."""
 
+_OF_MESSAGE_PASSING = {
+    *("width", "layers", "update", "word_order", "edge_words", "word_evidence", "joint_width", "initial_weights"),
+    *("text_budget", "patience", "batch_size", "min_batches", "learning_rate", "decay", "dropout", "word_dropout"),
+    *("evidence_learning_rate", "eta", "temperature", "contrast_epochs", "encoder_learning_rate", "mixed_precision"),
+}
+
+
+def message_passing_settings(given: Mapping[str, Any], own: tuple[str, ...]) -> list[str]:
+    """Those given that choose the message-passing network, which was once the only one, over one with `own`."""
+    text = {key: str(value) for key, value in given.items()}
+    chooses = dict.fromkeys(_OF_MESSAGE_PASSING, True) | {
+        "tuned_layers": text.get("tuned_layers") != "0",
+        "devices": text.get("devices") != "1",
+        "teacher": True,
+    }
+    by_value = {"word_vectors": text.get("word_vectors") not in ("auto", "encoder"), "mix": text.get("mix") == "mean"}
+    return [key for key in given if by_value.get(key) or (chooses.get(key) and key not in own)]
+
+
+def settings_values(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Format 1 named no network. Format 2 let the matching network have mix = mean, and took the product."""
+    if values.get("network") == "matching" and values.get("mix") == "mean":
+        return {**values, "mix": "product"}
+    return {"network": "message-passing", **values} if values.get("model") in ("cscn", "scn") else dict(values)
+
 
 class _MovedModules(MetaPathFinder, Loader):
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -104,11 +131,6 @@ class _MovedModules(MetaPathFinder, Loader):
 def install() -> None:
     """Ahead of the usual finders, for which a folder left behind by an upgrade would be an empty package."""
     sys.meta_path.insert(0, _MovedModules())
-
-
-def alias(name: str) -> Any:
-    """An attribute's released name, which reads today's."""
-    return property(attrgetter(name))
 
 
 def with_old_names(kind: _Class) -> _Class:

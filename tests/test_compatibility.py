@@ -94,7 +94,7 @@ def python_names():
                     )
     for model, entry in registry.entries().items():
         yield from (f"{model} preset {preset}" for preset in entry.presets())
-        yield from (f"{model} setting {setting}" for setting in entry.settings_class().__struct_fields__)
+        yield from (f"{model} setting {setting}" for setting in entry.setting_names())
 
 
 def keys(value, name):
@@ -108,6 +108,7 @@ def keys(value, name):
 
 def test_the_public_surface_only_grows(topotext, trained, tickets):
     trained("corpus", model="gowtopgcn", topics=3, layers=2)
+    trained("layers", network="message-passing", epochs=1)
     trained()
     reports = {
         "predict": ["tickets", "late"],
@@ -118,7 +119,7 @@ def test_the_public_surface_only_grows(topotext, trained, tickets):
         "data list": [],
         "runs list": [],
         "runs show": ["tickets"],
-        "runs compare": ["tickets", "corpus"],
+        "runs compare": ["layers", "corpus"],
         "labels suggest": ["tickets"],
         "labels suspects": ["tickets"],
         "bench": [tickets, "--models", "tfidf,tfidf", "--shots", 3, "--seeds", 0],

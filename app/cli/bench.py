@@ -1,6 +1,6 @@
 """`topotext bench`."""
 
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +8,7 @@ import typer
 from rich.console import Group
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, say
+from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import watch
 from topotext.engine.runs.folder import Run
 
@@ -68,7 +68,7 @@ def bench(
         device=device,
     )
     listed = [model.strip() for model in models.split(",")] if models else []
-    plan = make_plan(data, values, seeds, listed, variant or (), sweep)
+    plan = make_plan(data, values, seeds, listed, variant or (), sweep, cache(warn))
     benchmark = Benchmark(name=name or plan.default_name, plan=plan, out=str(out.resolve()) if out else None)
     with connected(ray) as cluster:
         run_benchmark(benchmark, partial(_wait, benchmark.stop_file), cluster)

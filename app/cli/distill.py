@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from topotext.app.cli import options
-from topotext.app.cli.output import results
+from topotext.app.cli.output import results, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.cli.train import attend
 from topotext.app.drawing.figures import percent
@@ -39,7 +39,7 @@ def distill(
     reading = options.read_options(text_column, None, None, None, encoding)
     teacher = find_run(run, needs_weights=True)
     with reporting() as report:
-        student = create_student(teacher, values | {"test": not no_test}, unlabelled, reading, name, out, report)
+        student = create_student(teacher, values | {"test": not no_test}, unlabelled, reading, name, out, report, warn)
     start_worker(student)
     attend(student, detach, json)
     if not json and (scores := comparable_scores(teacher, student)):

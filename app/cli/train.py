@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, say
+from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import reporting, watch
 from topotext.app.drawing.scores import run_summary
 from topotext.app.drawing.text import plain
@@ -76,7 +76,7 @@ def train(
         edits=False if no_edits else None,
         device=device,
     )
-    settings = presets.resolve(values)
+    settings = presets.resolve(values, warn)
     if not settings.data:
         raise InputError("No data", "train needs DATA.", "Give a file, or try `topotext train sample`.")
     with reporting() as report:

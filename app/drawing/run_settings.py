@@ -13,7 +13,7 @@ from topotext.app.drawing.text import padded, plain
 from topotext.engine.runs.overview import RunSnapshot, differing_values
 from topotext.engine.settings import Settings
 
-_FIRST = ("data", "model", "preset", "shots", "seed", "encoder")
+_FIRST = ("data", "model", "preset", "network", "shots", "seed", "encoder")
 
 
 def describe_runs(snapshots: Sequence[RunSnapshot], width: int, palette: Palette) -> list[Text]:

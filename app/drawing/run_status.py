@@ -40,7 +40,7 @@ def status_badge(status: Status, palette: Palette) -> Text:
 def headline(snapshot: RunSnapshot, device: str | None, width: int, palette: Palette) -> Text:
     manifest = snapshot.manifest
     shots = f"{snapshot.values['shots']} shots" if "shots" in snapshot.values else ""
-    facts = [manifest.data, f"{manifest.model} {manifest.preset}", shots, f"seed {manifest.seed}", device]
+    facts = [manifest.data, manifest.kind, shots, f"seed {manifest.seed}", device]
     named = Text.assemble(plain(manifest.name, "bold"), "  ", plain(" · ".join(filter(None, facts)), palette.muted))
     return spread(named, status_badge(snapshot.status, palette), width)
 
@@ -49,7 +49,7 @@ def latest_runs(snapshots: Sequence[RunSnapshot], width: int, palette: Palette) 
     lines = []
     for snapshot in snapshots:
         manifest, scores = snapshot.manifest, snapshot.scores
-        named = Text.assemble(plain(manifest.name), plain(f"  {manifest.model} {manifest.preset}", palette.muted))
+        named = Text.assemble(plain(manifest.name), plain(f"  {manifest.kind}", palette.muted))
         lines.append(
             spread(named, Text(percent(scores.accuracy)) if scores else status_badge(snapshot.status, palette), width)
         )

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from topotext.app.drawing.figures import duration, percent, size
 from topotext.app.drawing.text import plain
+from topotext.engine import registry
 from topotext.engine.records.scores import Scores
 from topotext.engine.runs.summary import RunSummary
 from topotext.engine.wording import counted
@@ -32,14 +33,20 @@ def score_facts(scores: Scores, multi_label: bool = False) -> list[tuple[str, st
     return facts
 
 
-def run_summary(summary: RunSummary) -> Group:
+def run_summary(summary: RunSummary, detailed: bool = False) -> Group:
+    """The learned weights of its kernels are shown only if `detailed`."""
     facts = [("rows", ", ".join(f"{count:,} {split}" for split, count in summary.counts.items() if count))]
     if scores := summary.test or summary.validation:
         facts += score_facts(scores, summary.multi_label)
     if summary.transductive_accuracy is not None:
         facts.append(("transductive", f"{percent(summary.transductive_accuracy)} with the test texts in the graph"))
-    if summary.details:
-        facts.append(("model", ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in summary.details.items())))
+    if about := registry.network_summary(summary.model, summary.network):
+        facts.append(("network", f"{summary.network}: {about}"))
+    details = {key: value for key, value in summary.details.items() if detailed or not key.endswith("_weight")}
+    if summary.network == "matching":
+        details.pop("eta", None)  # Only a key of the JSON: this network has no contrastive loss.
+    if details:
+        facts.append(("model", ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in details.items())))
     if summary.peak_memory:
         facts.append(("took", f"{duration(summary.seconds)}, {size(summary.peak_memory)}"))
     about = f" · {summary.status} · {summary.model} {summary.preset} on {summary.data}, seed {summary.seed}"

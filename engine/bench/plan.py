@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,7 @@ def make_plan(
     models: Sequence[str] = (),
     variant_files: Sequence[Path] = (),
     sweep: str | None = None,
+    warn: Callable[[str], object] = lambda message: None,
 ) -> Plan:
     """`values` holds for every variant that has the setting. With nothing to compare, the plan is the verdict's."""
     chosen: list[tuple[str, dict[str, Any]]] = [(model, {"model": model}) for model in models]
@@ -82,7 +83,7 @@ def make_plan(
         seen[name] += 1
         shared = {key: value for key, value in values.items() if key in _settings_of(values, own)}
         variants.append(Variant(name if seen[name] == 1 else f"{name} #{seen[name]}", shared | own))
-        presets.resolve(variants[-1].values).located()  # Refused now, and not an hour in.
+        presets.resolve(variants[-1].values, warn).located()  # Refused now, and not an hour in.
     questions = questions or {
         f"{each.name} in place of {variants[0].name}": (each.name, variants[0].name) for each in variants[1:]
     }
@@ -102,6 +103,6 @@ def parse_seeds(text: str) -> tuple[int, ...]:
     return tuple(dict.fromkeys(seeds))
 
 
-def _settings_of(values: Mapping[str, Any], own: Mapping[str, Any]) -> tuple[str, ...]:
+def _settings_of(values: Mapping[str, Any], own: Mapping[str, Any]) -> set[str]:
     model = own.get("model") or values.get("model") or Settings().model
-    return registry.entry(str(model).lower()).settings_class().__struct_fields__
+    return registry.entry(str(model).lower()).setting_names()

@@ -140,7 +140,9 @@ def _load(folder: Path, kind: str) -> Any:
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
         for redirection in ("transformers_weights", "quantization_config"):
             vars(config).pop(redirection, None)
-        model, loading = transformers.AutoModel.from_pretrained(
+        has_own_encoder = config.model_type in ("t5", "mt5", "umt5")  # AutoModel would add the decoder.
+        kind_of_model = transformers.AutoModelForTextEncoding if has_own_encoder else transformers.AutoModel
+        model, loading = kind_of_model.from_pretrained(
             folder,
             config=config,
             # Always given, as a config can name a kernel to download and run. On MPS, torch's fused attention refuses

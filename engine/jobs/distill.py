@@ -1,5 +1,6 @@
 """Laying out a run that learns from another, and answers without a transformer."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -34,6 +35,7 @@ def create_student(
     name: str | None = None,
     out: Path | None = None,
     report: Report | None = None,
+    warn: Callable[[str], object] = lambda message: None,
 ) -> Run:
     """A run of SCN on the teacher's own rows and split, with the texts of `unlabelled` added."""
     manifest, teachers_settings = teacher.manifest(), teacher.settings()
@@ -43,7 +45,7 @@ def create_student(
         raise InputError("Nothing to learn from", cause, "Use the original.")
     inherited = {key: getattr(teachers_settings, key) for key in (*DATA_SETTINGS, "seed", "encoder")}
     settings = presets.resolve(
-        {"preset": "distilled"} | inherited | values | {"model": "scn", "teacher": str(teacher.path)}
+        {"preset": "distilled"} | inherited | values | {"model": "scn", "teacher": str(teacher.path)}, warn
     )
     rows, remarks = teacher.rows(), []
     if unlabelled:

@@ -42,7 +42,8 @@ def model_card(export: Run) -> str:
     task = "any number of" if model.multi_label else "one of"
     day = time.strftime("%Y-%m-%d", time.gmtime(model.created))
     summary = (
-        f"A topotext classifier (model {_code(model.model)}, preset {_code(model.preset)}) that gives a text {task} "
+        f"A topotext classifier (model {_code(model.model)}, preset {_code(model.preset)}, "
+        f"network {_code(model.network)}) that gives a text {task} "
         f"{counted(len(model.labels), 'label')}. It was trained on {_code(model.data)} on {day}."
     )
     sections = {

@@ -44,11 +44,6 @@ class ComplexSettings(Settings, frozen=True, kw_only=True):
         return self.model == "cscn"
 
     @property
-    def unused(self) -> set[str]:
-        """The settings that have no effect, given the others."""
-        return set()
-
-    @property
     def word_vector_file(self) -> Path | None:
         return None if self.word_vectors in _WORD_VECTOR_SOURCES else typed_path(self.word_vectors)
 

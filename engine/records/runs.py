@@ -15,6 +15,10 @@ Status = Literal["queued", "running", "finished", "stopped", "interrupted", "fai
 LIVE: tuple[Status, ...] = ("queued", "running")
 
 
+def kind_of_run(model: str, preset: str, network: str) -> str:
+    return f"{model} {preset}" if network in ("", model) else f"{model} {preset} ({network})"
+
+
 class Manifest(Struct, frozen=True, kw_only=True):
     """A run's `run.json`."""
 
@@ -25,6 +29,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """The dataset's short name."""
     model: str
     preset: str
+    network: str = ""
+    """Which of the model's networks it is, or the model's name where there is only one."""
     seed: int
     labels: tuple[str, ...]
     multi_label: bool
@@ -42,6 +48,10 @@ class Manifest(Struct, frozen=True, kw_only=True):
     fingerprint: str
     benchmark: str | None = None
     """The benchmark that it is part of."""
+
+    @property
+    def kind(self) -> str:
+        return kind_of_run(self.model, self.preset, self.network)
 
     def task(self) -> "Task":
         from topotext.engine.records.models import Task  # It needs numpy, which listing runs does not.

@@ -21,6 +21,7 @@ class ModelDescription(Struct, frozen=True, kw_only=True):
     created: float
     model: str
     preset: str
+    network: str
     data: str
     labels: tuple[str, ...]
     multi_label: bool
@@ -39,7 +40,7 @@ def describe_model(run: Run, policy: Policy) -> ModelDescription:
         if (path := PureWindowsPath(name)).anchor:  # A local folder. This class understands both kinds of slash.
             name = path.name
         encoder = EncoderDescription(name, reference["revision"], reference["max_tokens"])
-    shared = ("name", "created", "model", "preset", "data", "labels", "multi_label", "counts")
+    shared = ("name", "created", "model", "preset", "network", "data", "labels", "multi_label", "counts")
     return ModelDescription(
         **{field: getattr(manifest, field) for field in shared},
         scores=(metrics.test or metrics.validation) if metrics else None,

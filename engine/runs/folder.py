@@ -2,14 +2,14 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
-from topotext.engine import presets
+from topotext.engine import presets, released
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import Versioned, check_format, is_locked, replacing, write_atomically
 from topotext.engine.records.datasets import Row
@@ -85,7 +85,12 @@ class Run:
 
     def manifest(self) -> Manifest:
         check_format(self._read(MANIFEST, Versioned), FORMAT, "Run", self.path)
-        return self._read(MANIFEST, Manifest)
+        manifest = self._read(MANIFEST, Manifest)
+        if not manifest.network:  # Formats 1 and 2 say it in the settings alone.
+            with suppress(TopotextError):
+                values = released.settings_values(presets.read_config(self.file(SETTINGS)))
+                return msgspec.structs.replace(manifest, network=str(values.get("network", manifest.model)))
+        return manifest
 
     def settings(self) -> Settings:
         try:

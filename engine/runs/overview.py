@@ -24,7 +24,7 @@ class RunSnapshot:
     has_weights: bool
     metrics: Metrics | None
     values: dict[str, Any]
-    """Its settings as stored, so that a run is listed even where its model is not installed."""
+    """The settings that apply; or all as stored, where its model is not installed."""
     is_export: bool = False
 
     @property
@@ -43,6 +43,9 @@ class RunSnapshot:
 def snapshot_of(run: Run) -> RunSnapshot:
     status = run.status()  # First, so that a run seen as finished has its metrics.
     values = presets.read_config(run.file(SETTINGS))
+    with suppress(TopotextError):
+        applicable = presets.applicable_values(run.settings())
+        values = {key: value for key, value in values.items() if key in applicable}
     return RunSnapshot(
         run, run.manifest(), status, run.has_weights, run.metrics(), values, run.file(MODEL_CARD).exists()
     )
@@ -64,13 +67,13 @@ def survey(earlier: Sequence[RunSnapshot] = (), opened: Sequence[Run] = ()) -> t
 
 
 def differing_values(snapshots: Sequence[RunSnapshot]) -> dict[str, list[Any]]:
-    """Each run's value of the settings on which they disagree. A setting that only one model has is no disagreement."""
+    """Each run's value of the settings on which they disagree. One that only one network has is no disagreement."""
     keys = dict.fromkeys(key for snapshot in snapshots for key in snapshot.values)
     differing = {}
     for key in keys:
-        models = {snapshot.manifest.model for snapshot in snapshots if key in snapshot.values}
+        kinds = {snapshot.manifest.network for snapshot in snapshots if key in snapshot.values}
         shared = key in Settings.__struct_fields__
-        values = [snapshot.values.get(key) for snapshot in snapshots if shared or snapshot.manifest.model in models]
+        values = [snapshot.values.get(key) for snapshot in snapshots if shared or snapshot.manifest.network in kinds]
         if any(value != values[0] for value in values):
             differing[key] = [snapshot.values.get(key) for snapshot in snapshots]
     return differing

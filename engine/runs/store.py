@@ -76,6 +76,7 @@ def write_run(folder: Path, split: Split, settings: Settings, **manifest: Any) -
         data=split.name,
         model=settings.model,
         preset=settings.preset,
+        network=getattr(settings, "network", settings.model),
         seed=settings.seed,
         labels=split.labels,
         multi_label=split.multi_label,

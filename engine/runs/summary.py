@@ -21,6 +21,7 @@ class RunSummary(Struct, kw_only=True):
     data: str
     model: str
     preset: str
+    network: str
     seed: int
     labels: tuple[str, ...]
     multi_label: bool
@@ -39,7 +40,7 @@ class RunSummary(Struct, kw_only=True):
 
 def summarise_run(run: Run) -> RunSummary:
     manifest, metrics = run.manifest(), run.metrics()
-    described = ("name", "created", "data", "model", "preset", "seed", "labels", "multi_label", "counts")
+    described = ("name", "created", "data", "model", "preset", "network", "seed", "labels", "multi_label", "counts")
     return RunSummary(
         run=str(run.path),
         status=run.status(),

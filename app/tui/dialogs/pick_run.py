@@ -13,7 +13,7 @@ class PickRun(Choose[Run]):
 
     def __init__(self, title: str = "Choose a run", suits: Callable[[Run], bool] = lambda run: run.has_weights) -> None:
         options = [
-            (plain(its.name) + plain(f"  {its.model} {its.preset} · {its.data}", "dim"), run)
+            (plain(its.name) + plain(f"  {its.kind} · {its.data}", "dim"), run)
             for run, its in list_runs()
             if suits(run)
         ]

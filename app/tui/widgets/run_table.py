@@ -38,15 +38,16 @@ COLUMNS = {
     "status": Column(lambda snapshot: snapshot.status),
     "data": Column(lambda snapshot: snapshot.manifest.data, min_width=66),
     "model": Column(lambda snapshot: snapshot.manifest.model, min_width=52),
+    "network": Column(lambda snapshot: snapshot.manifest.network, min_width=102),
     "preset": Column(lambda snapshot: snapshot.manifest.preset, min_width=94),
-    "shots": Column(lambda snapshot: snapshot.values.get("shots"), str, 102),
-    "seed": Column(lambda snapshot: snapshot.manifest.seed, str, 108),
+    "shots": Column(lambda snapshot: snapshot.values.get("shots"), str, 116),
+    "seed": Column(lambda snapshot: snapshot.manifest.seed, str, 122),
     "accuracy": Column(_test_accuracy, percent),
-    "macro-F1": Column(lambda snapshot: snapshot.scores and snapshot.scores.macro_f1, percent, 118),
+    "macro-F1": Column(lambda snapshot: snapshot.scores and snapshot.scores.macro_f1, percent, 130),
     "scored on": Column(
         lambda snapshot: snapshot.scores and snapshot.scores.scored_by.removesuffix(" split"), min_width=84
     ),
-    "took": Column(lambda snapshot: snapshot.metrics and snapshot.metrics.seconds, duration, 126),
+    "took": Column(lambda snapshot: snapshot.metrics and snapshot.metrics.seconds, duration, 136),
     "started": Column(lambda snapshot: snapshot.manifest.created, lambda created: age(time.time() - created), 72),
 }
 

@@ -184,30 +184,34 @@ class TrainingForm(Container):
         self._describe()
 
     def _base(self) -> Settings:
-        """The chosen model and preset, with nothing changed."""
+        """The chosen model, preset and network, with nothing changed."""
         model = self._given.get("model", Settings().model)
         known, preset = list(self._models[model].presets()), self._given.get("preset", Settings().preset)
-        return presets.resolve({"model": model, "preset": preset if preset in known else known[0]})
+        network = name if (name := self._given.get("network")) in self._models[model].networks else None
+        return presets.resolve({"model": model, "preset": preset if preset in known else known[0], "network": network})
 
     def _settings(self) -> Settings:
         data, base = self._given.get("data", ""), self._base()
         if not data.strip():
             raise InputError("No data", "The form names no data.", "Type a path, or pick one on the Data screen.")
-        # What was set for another model is kept, in case the user goes back to it.
+        # What was set for another model or network is kept, in case the user goes back to it.
         given = {key: value for key, value in self._given.items() if key in base.__struct_fields__}
         reading = asdict(self._reading.get(data, ReadOptions()))
-        return presets.resolve(given | reading | {"model": base.model, "preset": base.preset})
+        return presets.resolve(
+            given | reading | {key: getattr(base, key, None) for key in ("model", "preset", "network")}
+        )
 
     def _choices(self, name: str) -> tuple[str, ...]:
         if name == "preset":
             return tuple(self._models[self._base().model].presets())
-        return {"model": tuple(self._models), "device": _DEVICES}.get(name, ())
+        networks = tuple(self._models[self._base().model].networks)
+        return {"model": tuple(self._models), "network": networks, "device": _DEVICES}.get(name, ())
 
     def _typed(self, name: str) -> str:
         return visible(setting_text(self._given[name])) if name in self._given else ""
 
     def _chosen(self, name: str, base: Settings) -> str:
-        return (name != "preset" and self._typed(name)) or setting_text(getattr(base, name))
+        return (name not in ("preset", "network") and self._typed(name)) or setting_text(getattr(base, name))
 
     def _show(self, given: Mapping[str, Any]) -> None:
         self._given = dict(given)
@@ -218,10 +222,13 @@ class TrainingForm(Container):
                 field.control.offer(self._choices(name), self._chosen(name, base))
             elif isinstance(field.control, Input):
                 field.control.value = self._typed(name)
-        others = [each for each in presets.describe(type(base)) if each.name not in (*_MAIN, *_READING)]
+        others = [each for each in presets.describe(type(base)) if each.name not in (*_MAIN, *_READING, *base.unused)]
         others.sort(key=lambda each: each.name in Settings.__struct_fields__)  # The model's own come first.
         self._more.show(
-            [NamedValue(name, self._chosen(name, base), choices, name in given) for name, _, choices in others]
+            [
+                NamedValue(name, self._chosen(name, base), choices or self._choices(name), name in given)
+                for name, _, choices in others
+            ]
         )
         changed = sum(each.name in given for each in others)
         label = f"{'▾' if self._more.display else '▸'} More settings" + f" ({changed} changed)" * bool(changed)
@@ -249,6 +256,8 @@ class TrainingForm(Container):
         options: dict[str, str] = {}
         if name == "model":
             options = {model: entry.summary for model, entry in self._models.items()}
+        elif name == "network":
+            options = {network: entry.summary for network, entry in self._models[base.model].networks.items()}
         elif name == "preset":
             for preset, values in self._models[base.model].presets().items():
                 changes = ", ".join(f"{key} {setting_text(value)}" for key, value in values.items())

@@ -15,8 +15,8 @@ from tokenizers import Tokenizer
 
 from topotext.engine.models.baselines.linear import probabilities_of
 from topotext.engine.models.distilled.features import Features, Vocabulary
+from topotext.engine.models.distilled.settings import LinearSettings
 from topotext.engine.models.distilled.static_vectors import StaticVectors
-from topotext.engine.models.message_passing.settings import ScnSettings
 from topotext.engine.models.sparse_rows import unit_rows
 from topotext.engine.records.complexes import Edge, Piece, Word
 from topotext.engine.records.explanations import Explanation
@@ -33,7 +33,7 @@ class LinearScn:
     weights: dict[str, np.ndarray]
     """"scores" [words + edges, labels], "projection" [size, labels] and "bias" [labels]."""
 
-    def __init__(self, settings: ScnSettings, task: Task, device: str) -> None:
+    def __init__(self, settings: LinearSettings, task: Task, device: str) -> None:
         self.settings = settings
         self.task = task
 
@@ -69,7 +69,9 @@ class LinearScn:
         return State(arrays, values)
 
     @classmethod
-    def restore(cls, state: State, settings: ScnSettings, task: Task, device: str, encoder_folder: Path | None) -> Self:
+    def restore(
+        cls, state: State, settings: LinearSettings, task: Task, device: str, encoder_folder: Path | None
+    ) -> Self:
         model, arrays, static = cls(settings, task, device), state.arrays, None
         if tokenizer := state.values.get("tokenizer"):
             static = StaticVectors(Tokenizer.from_str(tokenizer), *(arrays[name] for name in _STATIC_ARRAYS))

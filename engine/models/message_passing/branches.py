@@ -6,7 +6,6 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch_geometric.utils import scatter
 
 from topotext.engine.models.message_passing.batches import ComplexBatch
 from topotext.engine.models.message_passing.layers import Readout, SimplicialLayer
@@ -28,11 +27,7 @@ class Branch(NamedTuple):
 
 
 class SimplicialBranch(nn.Module):
-    """Words, typed edges and typed triangles through the layers, to Σα h(word) ⊕ Σα h(edge), to class scores.
-
-    With `word_evidence`, each training word has a score of its own for each label, added with weight √α. A word's
-    identity then counts as well as its meaning, and its attention starts from its IDF, as in TF-IDF.
-    """
+    """Words, typed edges and typed triangles through the layers, to Σα h(word) ⊕ Σα h(edge), to class scores."""
 
     def __init__(self, settings: ScnSettings, words: Words, labels: int) -> None:
         super().__init__()
@@ -41,8 +36,7 @@ class SimplicialBranch(nn.Module):
         self.edge_types = nn.Parameter(torch.randn(len(EDGE_KINDS) if has_edges else 0, width))
         self.triangle_types = nn.Parameter(torch.randn(TRIANGLE_TYPES if settings.max_dim == 2 else 0, width))
         self.layers = nn.ModuleList(
-            SimplicialLayer(width, settings.update == "gru", settings.word_order, settings.edge_words, has_edges)
-            for _ in range(settings.layers)
+            SimplicialLayer(width, settings.update == "gru", has_edges) for _ in range(settings.layers)
         )
         self.word_readout = Readout(width)
         self.edge_readout = Readout(width) if has_edges else None
@@ -51,14 +45,12 @@ class SimplicialBranch(nn.Module):
         pooled = width * (1 + has_edges)
         self.projection = nn.Linear(pooled, joint_width) if joint_width else nn.Identity()
         self.head = nn.Linear(joint_width or pooled, labels)
-        self.evidence = nn.Parameter(torch.zeros(len(words.idf), labels)) if settings.word_evidence else None
 
-    def forward(self, batch: ComplexBatch, word_batch: WordBatch) -> Branch:
+    def forward(self, batch: ComplexBatch, word_batch: WordBatch, prior: Tensor | float = 0) -> Branch:
         words = self.word_dropout(self.word_states(word_batch))
         edges = self.edge_types.index_select(0, batch.edge_kind)
         for layer in self.layers:
             words, edges = layer(words, edges, self.triangle_types, batch)
-        prior = 0 if self.evidence is None else 2 * word_batch.idf.log()
         pooled, word_attention = self.word_readout(words, batch.word_text, batch.size, prior)
         edge_attention = None
         if self.edge_readout:
@@ -66,12 +58,7 @@ class SimplicialBranch(nn.Module):
             pooled_edges, edge_attention = self.edge_readout(edges, batch.edge_text, batch.size, copies)
             pooled = torch.cat([pooled, pooled_edges], dim=1)
         vectors = self.projection(self.dropout(pooled))
-        logits = self.head(vectors)
-        if self.evidence is not None:
-            scores = functional.embedding(word_batch.numbers, self.evidence, padding_idx=0)
-            weights = (word_attention + 1e-12).sqrt()
-            logits = logits + scatter(weights[:, None] * scores, batch.word_text, dim_size=batch.size)
-        return Branch(logits, vectors, word_attention, edge_attention)
+        return Branch(self.head(vectors), vectors, word_attention, edge_attention)
 
 
 class TransformerBranch(nn.Module):

@@ -12,7 +12,6 @@ from torch.nn import functional
 
 from topotext.engine.models.message_passing.inputs import Inputs
 from topotext.engine.models.message_passing.network import Network, Output
-from topotext.engine.models.message_passing.settings import CscnSettings, ScnSettings
 from topotext.engine.records.models import Examples
 from topotext.engine.scoring.metrics import curve_accuracy, log_loss
 from topotext.engine.training.checkpoints import snapshot
@@ -30,7 +29,7 @@ _FEWEST_EPOCHS = 3
 @dataclass
 class Fitting:
     network: Network
-    settings: ScnSettings
+    settings: Any
     trainer: Trainer
     validation: Inputs
 
@@ -41,7 +40,7 @@ class Fitting:
     def run(self, inputs: Inputs, targets: np.ndarray) -> float:
         """Train, and give the η that was used."""
         settings, eta, name = self.settings, 0.0, "train"
-        if isinstance(settings, CscnSettings) and self.network.contrast:
+        if self.network.contrast:
             if settings.contrast_epochs:
                 self._contrast_alone(inputs, settings.contrast_epochs)
             elif settings.eta is None and self.trainer.targets is not None:
@@ -51,26 +50,8 @@ class Fitting:
                 name = _search_stage(eta)
             else:
                 eta = settings.eta
-        self.trainer.run(self._label_stage(name, inputs, targets, eta))
+        self.trainer.run(self.label_stage(name, inputs, targets, eta))
         return eta
-
-    def run_with_soft_labels(
-        self,
-        name: str,
-        inputs: Inputs,
-        targets: np.ndarray,
-        unlabelled: Inputs,
-        probabilities: np.ndarray,
-        eta: float = 0.0,
-        most_epochs: int | None = None,
-    ) -> None:
-        """Train on the labelled texts, and on the unlabelled ones with these probabilities as their labels."""
-        if not self.network.task.multi_label:
-            targets = functional.one_hot(torch.from_numpy(targets), probabilities.shape[1]).numpy()
-        stage = self._label_stage(
-            name, inputs + unlabelled, np.concatenate([targets, probabilities], dtype=np.float32), eta
-        )
-        self.trainer.run(replace(stage, epochs=min(stage.epochs, most_epochs or stage.epochs)))
 
     def _search_eta(self, inputs: Inputs, targets: np.ndarray, truth: np.ndarray) -> float:
         """Train once for each η from the same start, and keep the most accurate on validation."""
@@ -78,7 +59,7 @@ class Fitting:
         best_score, best_eta = (-1.0, 0.0), ETA_GRID[0]
         for eta in ETA_GRID:
             self.network.load_state_dict(start)
-            stage = self._label_stage(_search_stage(eta), inputs, targets, eta)
+            stage = self.label_stage(_search_stage(eta), inputs, targets, eta)
             self.trainer.run(replace(stage, answers=eta == ETA_GRID[0]))
             given = self.network.predict(self.validation).probabilities
             if (score := (curve_accuracy(given, truth), -log_loss(given, truth))) > best_score:
@@ -92,7 +73,7 @@ class Fitting:
         stage = self._stage("contrast", inputs, lambda output, _: {"contrast": self._contrast(output)})
         self.trainer.run(replace(stage, epochs=epochs, patience=0, validate=None, answers=False))
 
-    def _label_stage(self, name: str, inputs: Inputs, targets: np.ndarray, eta: float) -> Stage:
+    def label_stage(self, name: str, inputs: Inputs, targets: np.ndarray, eta: float) -> Stage:
         network = self.network
         wanted = torch.from_numpy(targets).to(network.device)
         soft = targets.ndim == 2 and not network.task.multi_label
@@ -139,10 +120,10 @@ class Fitting:
     def _parameter_groups(self) -> list[dict[str, Any]]:
         network, settings = self.network, self.settings
         groups: list[dict[str, Any]] = []
-        if network.complex and network.complex.evidence is not None:
+        if network.complex and settings.word_evidence:
             scores = [network.complex.evidence]
             groups.append({"params": scores, "lr": settings.evidence_learning_rate, "eps": _EVIDENCE_EPSILON})
-        if isinstance(settings, CscnSettings) and len(network.tuned):
+        if len(network.tuned):
             groups.append({"params": list(network.tuned), "lr": settings.encoder_learning_rate})
         grouped = {id(parameter) for group in groups for parameter in group["params"]}
         return [{"params": [each for each in network.parameters() if id(each) not in grouped]}, *groups]

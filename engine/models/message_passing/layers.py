@@ -11,14 +11,12 @@ from topotext.engine.models.message_passing.batches import ComplexBatch
 class WordMessages(MessagePassing):
     """message(v) = Σ φ(MLP(h(u) + h(e))) over the edges e between v and a word u. A self edge counts once.
 
-    With `word_order`, an edge that leaves v goes through an MLP of its own.
     Takes words [words, width] and edges [edges, width]; gives [words, width].
     """
 
-    def __init__(self, width: int, word_order: bool) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__(aggr="sum")
         self.incoming = nn.Linear(width, width)
-        self.outgoing = nn.Linear(width, width) if word_order else None
 
     def forward(self, words: Tensor, edges: Tensor, batch: ComplexBatch) -> Tensor:
         index, count = batch.edge_index, batch.edge_count
@@ -27,8 +25,7 @@ class WordMessages(MessagePassing):
         return arriving + self.propagate(index.flip(0), h=words, edges=edges, count=unless_self, leaving=True)
 
     def message(self, h_j: Tensor, edges: Tensor, count: Tensor, leaving: bool) -> Tensor:
-        mlp = self.outgoing if leaving and self.outgoing else self.incoming
-        return count * mlp(h_j + edges).relu()
+        return count * self.incoming(h_j + edges).relu()
 
 
 class EdgeMessages(nn.Module):
@@ -36,13 +33,12 @@ class EdgeMessages(nn.Module):
 
     τ is the triangle that the two span, and h(τ) is zero where there is none. Listing the pairs is quadratic in a
     word's degree, so the triangle-free sum is gathered at each word, and only pairs with a triangle are corrected.
-    With `edge_words`, φ(MLP′(h(source) ⊕ h(target))) is added. Gives [edges, width].
+    Gives [edges, width].
     """
 
-    def __init__(self, width: int, edge_words: bool) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
         self.mlp = nn.Linear(width, width)
-        self.ends = nn.Linear(width, 2 * width) if edge_words else None
 
     def forward(self, words: Tensor, edges: Tensor, triangles: Tensor, batch: ComplexBatch) -> Tensor:
         (source, target), count = batch.edge_index, batch.edge_count
@@ -59,21 +55,16 @@ class EdgeMessages(nn.Module):
         without = linear.index_select(0, sender)
         with_triangle = without + (triangles @ self.mlp.weight.T).index_select(0, batch.pair_type)
         # In place: on MPS, `index_add` returns uninitialised memory when there is no triangle.
-        message.index_add_(0, receiver, count[sender] * (with_triangle.relu() - without.relu()))
-
-        if self.ends:
-            as_source, as_target = self.ends(words).chunk(2, dim=1)
-            message = message + (as_source.index_select(0, source) + as_target.index_select(0, target)).relu()
-        return message
+        return message.index_add_(0, receiver, count[sender] * (with_triangle.relu() - without.relu()))
 
 
 class SimplicialLayer(nn.Module):
     """h ← GRU(message, h) for words and for edges, both from the previous layer's states; or h ← h + message."""
 
-    def __init__(self, width: int, gru: bool, word_order: bool, edge_words: bool, has_edges: bool) -> None:
+    def __init__(self, width: int, gru: bool, has_edges: bool) -> None:
         super().__init__()
-        self.word_messages = WordMessages(width, word_order) if has_edges else None
-        self.edge_messages = EdgeMessages(width, edge_words) if has_edges else None
+        self.word_messages = WordMessages(width) if has_edges else None
+        self.edge_messages = EdgeMessages(width) if has_edges else None
         self.word_update = nn.GRUCell(width, width) if gru else torch.add
         self.edge_update = nn.GRUCell(width, width) if gru and has_edges else torch.add
 

@@ -1,6 +1,5 @@
 """SCN and C-SCN behind the model protocol."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -10,24 +9,22 @@ from typing import Any, Self
 import numpy as np
 import torch
 from tokenizers import Tokenizer
-from torch import Tensor
-from torch.nn import functional
 
 from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.encoders.subwords import Subwords
 from topotext.engine.errors import DownloadError
+from topotext.engine.models.message_passing import extra_texts
 from topotext.engine.models.message_passing.batches import index_complex
 from topotext.engine.models.message_passing.fitting import Fitting
 from topotext.engine.models.message_passing.initialisation import scale_initial_weights
 from topotext.engine.models.message_passing.inputs import Inputs
 from topotext.engine.models.message_passing.network import Network
-from topotext.engine.models.message_passing.pseudo_labels import pseudo_labels
 from topotext.engine.models.message_passing.settings import CscnSettings, ScnSettings
 from topotext.engine.models.message_passing.words import Table, Words, count_words, read_vector_file
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.events import Report
 from topotext.engine.records.explanations import Explanation, TokenAttention
-from topotext.engine.records.models import Examples, ModelOutput, State, Task, TrainingData
+from topotext.engine.records.models import ModelOutput, State, Task, TrainingData
 from topotext.engine.topology.complex import build_complex, build_skeleton
 from topotext.engine.topology.tokens import words_of
 from topotext.engine.training.checkpoints import snapshot
@@ -36,7 +33,6 @@ from topotext.engine.training.loop import Trainer
 from topotext.engine.training.tuning import Tuning
 
 _NETWORK = "network."
-_SELF_TRAINING_EPOCHS = 3
 
 
 class ScnModel:
@@ -53,10 +49,14 @@ class ScnModel:
 
     def fit(self, data: TrainingData, trainer: Trainer) -> None:
         self._open_encoder(trainer)
-        train = self._with_label_names(data.train)
+        train = extra_texts.with_label_names(data.train, self.task, self.settings.label_names)
         inputs, validation, unlabelled = (
             self._inputs(texts, trainer.report)
-            for texts in (train.texts, data.validation.texts, self._unlabelled(data))
+            for texts in (
+                train.texts,
+                data.validation.texts,
+                extra_texts.unlabelled_texts(data, self.task, self.settings),
+            )
         )
         trained, idf = count_words([*inputs.complexes, *unlabelled.complexes])
         file = self.settings.word_vector_file
@@ -71,14 +71,12 @@ class ScnModel:
             scale_initial_weights(self.network.complex, self.network.words, inputs)
         fitting = Fitting(self.network, self.settings, trainer, validation)
         if data.teacher_probabilities is not None:
-            fitting.run_with_soft_labels("distill", inputs, train.targets, unlabelled, data.teacher_probabilities)
+            targets = extra_texts.with_soft_labels(train.targets, data.teacher_probabilities)
+            trainer.run(fitting.label_stage("distill", inputs + unlabelled, targets, eta=0))
             return
         self._eta = fitting.run(inputs, train.targets)
         if len(unlabelled):
-            soft = self._pseudo_labels(unlabelled)
-            fitting.run_with_soft_labels(
-                "self-train", inputs, train.targets, unlabelled, soft, self._eta, _SELF_TRAINING_EPOCHS
-            )
+            extra_texts.self_train(fitting, inputs, train.targets, unlabelled, self._eta, self._inputs)
 
     def predict(self, texts: Sequence[str]) -> ModelOutput:
         return self._predict(self._single_input(texts[0]) if len(texts) == 1 else self._inputs(texts))
@@ -162,43 +160,6 @@ class ScnModel:
     def _build(self, trained: list[str], idf: np.ndarray, table: Table | None) -> None:
         words = Words(trained, idf, table, self.encoder if self.settings.word_vectors == "contextual" else None)
         self.network = Network(self.settings, self.task, words, self.encoder, self.device)
-
-    def _label_names(self) -> list[str]:
-        """Each label's name as a text, or nothing where it is only a code or names are not to be used."""
-        names = (re.sub(r"[_-]", " ", label) for label in self.task.labels)
-        return [name if self.settings.label_names and any(map(str.isalpha, name[1:])) else "" for name in names]
-
-    def _with_label_names(self, examples: Examples) -> Examples:
-        """A label's name is a fair example of it."""
-        names = self._label_names()
-        named = [number for number, name in enumerate(names) if name] * self.settings.label_names
-        texts = [names[number] for number in named]
-        targets = np.array(named, np.int64)
-        if self.task.multi_label:
-            targets = (targets[:, None] == np.arange(len(self.task.labels))).astype(np.float32)
-        return Examples(examples.texts + texts, np.concatenate([examples.targets, targets]))
-
-    def _unlabelled(self, data: TrainingData) -> list[str]:
-        """The unlabelled texts to self-train on. Fewer of them than of labelled texts have little to add."""
-        if data.teacher_probabilities is not None:
-            return data.unlabelled
-        count = min(self.settings.self_training, len(data.unlabelled))
-        if self.task.multi_label or count <= len(data.train):
-            return []
-        chosen = np.random.default_rng(self.settings.seed).choice(len(data.unlabelled), count, replace=False)
-        return [data.unlabelled[index] for index in sorted(chosen)]
-
-    def _pseudo_labels(self, unlabelled: Inputs) -> np.ndarray:
-        network, names = self.network, self._label_names()
-
-        def vectors(inputs: Inputs) -> Tensor:
-            if network.transformer is None or inputs.encoded is None:
-                return torch.zeros(len(inputs), 0)
-            return functional.normalize(inputs.encoded - network.transformer.centre.cpu())
-
-        tfidf = network.words.tfidf([each.words for each in unlabelled.complexes])
-        of_names = vectors(self._inputs(names)) if all(names) else None
-        return pseudo_labels(network.predict(unlabelled).probabilities, vectors(unlabelled), tfidf, of_names)
 
     def _inputs(self, texts: Sequence[str], report: Report | None = None) -> Inputs:
         return Inputs.of(texts, self.settings.complex_rule, None, report)

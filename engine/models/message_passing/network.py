@@ -1,6 +1,6 @@
 """The whole network: one branch or both, and how their outputs are mixed."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -16,8 +16,8 @@ from topotext.engine.models.message_passing.branches import (
     TransformerBranch,
     mean_of_probabilities,
 )
+from topotext.engine.models.message_passing.extra_layers import simplicial_branch
 from topotext.engine.models.message_passing.inputs import Inputs
-from topotext.engine.models.message_passing.settings import CscnSettings, ScnSettings
 from topotext.engine.models.message_passing.words import Words
 from topotext.engine.records.models import Task
 from topotext.engine.training.objective import to_probabilities
@@ -37,7 +37,7 @@ class Predictions(NamedTuple):
 
 
 class Network(nn.Module):
-    def __init__(self, settings: ScnSettings, task: Task, words: Words, encoder: Encoder | None, device: str) -> None:
+    def __init__(self, settings: Any, task: Task, words: Words, encoder: Encoder | None, device: str) -> None:
         super().__init__()
         self.task, self.words, self.encoder = task, words, encoder
         self.device = network_device(device)
@@ -48,7 +48,7 @@ class Network(nn.Module):
         self.tuned = nn.ParameterList()
         """The encoder's weights that train. The rest are not part of the state."""
         self.mix = "complex"
-        if isinstance(settings, CscnSettings):
+        if settings.has_transformer:
             assert encoder
             self.mix = settings.mix
             self.transformer = TransformerBranch(encoder.size, settings.joint_width, len(task.labels), settings.dropout)
@@ -56,7 +56,7 @@ class Network(nn.Module):
             if settings.tuned_layers:
                 self.tuned.extend(encoder.tunable(settings.tuned_layers, settings.mixed_precision))
         if self.mix != "transformer":
-            self.complex = SimplicialBranch(settings, words, len(task.labels))
+            self.complex = simplicial_branch(settings, words, len(task.labels))
         for part in filter(None, (self.complex, self.transformer, self.contrast)):
             part.to(self.device)
 

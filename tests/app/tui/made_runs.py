@@ -33,6 +33,7 @@ def curve(epochs=23, pace=6, name="train", fit="", validated=True):
 def make_run(name, events=(), accuracy=None, days_old=2, labels=("billing", "delivery", "login"), **values):
     """With an accuracy it has finished. Without, it is interrupted, or live inside `run.held()`."""
     values = {"data": "tickets.csv", "model": "cscn", "preset": "fast", "shots": 20, "seed": 0} | values
+    values.setdefault("network", "matching" if values["model"] == "cscn" else values["model"])
     store.runs_home().mkdir(parents=True, exist_ok=True)
     run = Run(store.runs_home().resolve() / f"run-{len(list(store.runs_home().iterdir()))}")
     run.path.mkdir()

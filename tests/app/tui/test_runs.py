@@ -11,7 +11,7 @@ from topotext.engine.runs.folder import Run
 def runs():
     return [
         make_run("newest", curve(18, pace=4), 0.81, days_old=1, seed=1),
-        make_run("best", curve(30), 0.88, days_old=2, eta=0.5),
+        make_run("best", curve(30), 0.88, days_old=2, components=64),
         make_run("broken-off", curve(8, pace=9), days_old=3),
         make_run("baseline", (), 0.7, days_old=4, model="tfidf"),
     ]
@@ -59,7 +59,7 @@ async def test_marked_runs_show_only_the_settings_that_differ(runs):
         await see(pilot, "What differs", "● newest", "▲ best", "splits differ")
         rows = [line.split("│")[-2].split() for line in shown(pilot.app).splitlines()[8:16] if "│" in line]
         assert ["seed", "1", "0"] in rows
-        assert ["eta", "–", "0.5"] in rows
+        assert ["components", "–", "64"] in rows
         assert not any(row[:1] == ["shots"] for row in rows)
 
 
@@ -76,7 +76,7 @@ async def test_rename_choose_repeat_and_delete(runs):
         await pilot.press("a")
         await see(pilot, "topotext train tickets.csv --shots 20")
         await pilot.press("ctrl+y")
-        assert "--set eta=0.5" in app.clipboard
+        assert "--set components=64" in app.clipboard
         await pilot.press("escape", "d", "y")
         await see(pilot, "3 runs", "◆ newest")
         assert [run.exists for run in runs] == [True, False, True, True]

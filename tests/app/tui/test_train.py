@@ -1,7 +1,6 @@
 import math
-import os
-import signal
 
+import psutil
 import pytest
 from msgspec.structs import replace
 
@@ -19,7 +18,7 @@ from topotext.engine.workers.training import queue_lock
 
 async def watch(pilot, run):
     pilot.app.post_message(WatchRun(run))
-    await see(pilot, "cscn fast · 20 shots")
+    await see(pilot, "cscn fast (matching) · 20 shots")
 
 
 @pytest.fixture
@@ -77,7 +76,7 @@ async def test_a_real_worker_is_followed_killed_and_resumed(tickets):
             run = store.find_run("tickets-tfidf")
             queued = Follower(run.events.path).poll()[0][0]
             assert isinstance(queued, Queued)
-            os.kill(queued.pid, signal.SIGKILL)
+            psutil.Process(queued.pid).kill()
             await see(pilot, "! interrupted", "its worker was killed")
         await pilot.press("r")
         await see(pilot, "✓ finished", "out of fold on 120 rows", "there is no curve")

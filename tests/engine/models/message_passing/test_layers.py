@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from topotext.engine.models.message_passing.batches import collate, index_text
-from topotext.engine.models.message_passing.branches import Contrast, SimplicialBranch, mean_of_probabilities
+from topotext.engine.models.message_passing.branches import Contrast, mean_of_probabilities
+from topotext.engine.models.message_passing.extra_layers import simplicial_branch
 from topotext.engine.models.message_passing.inputs import Inputs
 from topotext.engine.models.message_passing.settings import ScnSettings
 from topotext.engine.models.message_passing.words import Table, Words
@@ -21,7 +22,7 @@ def make(**values):
     settings = ScnSettings(width=6, **values)
     listed = Table(LETTERS, torch.randn(len(LETTERS), 5))
     words = Words(LETTERS, np.ones(len(LETTERS) + 1, np.float32), listed, None)
-    branch = SimplicialBranch(settings, words, 3).eval().requires_grad_(False)
+    branch = simplicial_branch(settings, words, 3).eval().requires_grad_(False)
 
     def run(texts):
         inputs = Inputs.of(texts, settings.complex_rule, None)
@@ -52,11 +53,11 @@ def by_the_equations(branch, shape, words):
             incoming, own = layer.word_messages.incoming, layer.edge_messages
             to_words[t] += incoming(words[s] + edges[e]).relu()
             if s != t:
-                to_words[s] += (layer.word_messages.outgoing or incoming)(words[t] + edges[e]).relu()
+                to_words[s] += getattr(layer.word_messages, "outgoing", incoming)(words[t] + edges[e]).relu()
             for other in range(len(ends)):
                 if other != e and {s, t} & set(ends[other]):
                     to_edges[e] += own.mlp(edges[other] + spanned(e, other)).relu()
-            if own.ends:
+            if hasattr(own, "ends"):
                 to_edges[e] += (own.ends(words[s])[:6] + own.ends(words[t])[6:]).relu()
         words = [layer.word_update(message, state) for message, state in zip(to_words, words, strict=True)]
         edges = [layer.edge_update(message, state) for message, state in zip(to_edges, edges, strict=True)]

@@ -1,8 +1,8 @@
 import numpy as np
 import torch
 
+from topotext.engine.models.message_passing.extra_texts import pseudo_labels
 from topotext.engine.models.message_passing.inputs import Inputs
-from topotext.engine.models.message_passing.pseudo_labels import pseudo_labels
 from topotext.engine.models.message_passing.words import Words, count_words
 from topotext.engine.records.complexes import ComplexRule
 
