@@ -37,6 +37,8 @@ class Trainer:
     group: ProcessGroup | None = None
     chosen: dict[str, Any] = field(default_factory=dict)
     """What validation chose: each stage's epoch, and any number that a model adds. A final fit gets the median."""
+    scored: bool = False
+    """Whether the fit is scored on its validation rows. What they choose is then for later fits alone."""
 
     def report(self, task: str, done: int, total: int, unit: str = "texts") -> None:
         """Progress of work that has no curve. It raises `Stopped` when asked to stop."""
