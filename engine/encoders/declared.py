@@ -1,6 +1,8 @@
 """How an encoder's makers say that it is to be used, in the files that sentence-transformers writes."""
 
+import json
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 
@@ -17,6 +19,10 @@ _POOLING_FLAGS = {
     "pooling_mode_lasttoken": "lasttoken",
 }
 _SUPPORTED_ORDER = re.compile(r"Transformer( Pooling( Dense)*( Normalize)?)?")
+_PROMPTS = "config_sentence_transformers.json"
+_PLAIN_TEXT = {"method": "forward", "method_output_name": "last_hidden_state"}
+_RUNS_WITHOUT_A_TARGET = {"t5", "mt5", "umt5", "bart", "mbart"}
+"""Of the models that have a decoder: T5's encoder loads alone, and BART's decoder is given the text again."""
 
 
 def declared_usage(folder: Path, name: str) -> dict[str, Any]:
@@ -28,6 +34,7 @@ def declared_usage(folder: Path, name: str) -> dict[str, Any]:
     if absent := absent_files(folder):
         cause = f"{name} declares a module in modules.json, and lacks its file {absent[0]}."
         raise InputError("Not a usable encoder", cause, "Give the whole model, with its weights as safetensors.")
+    _check_transformer(folder, name)
     dense = tuple(path for kind, path in modules if kind == "Dense")
     for path in dense:
         _check_dense(read_json(folder / path / "config.json"), name)
@@ -36,10 +43,19 @@ def declared_usage(folder: Path, name: str) -> dict[str, Any]:
         "pooling": _pooling_mode(pooling, name),
         "pool_prompt": pooling.get("include_prompt", True),
         "dense": dense,
-        "prefix": _prompt(folder, name),
+        "prefix": _declared_prompt(folder) or _e5_prompt(folder, name),
         "lowercase": bool(read_json(folder / "sentence_bert_config.json").get("do_lower_case")),
         "max_tokens": _token_limit(folder),
     }
+
+
+def declare_prompt(folder: Path, prompt: str) -> None:
+    """Make a copy of an encoder state its prompt, which may have been known only from the original's name."""
+    if prompt and prompt != _declared_prompt(folder):
+        config = read_json(folder / _PROMPTS)
+        prompts = (config.get("prompts") or {}) | {"classification": prompt}
+        declared = config | {"prompts": prompts, "default_prompt_name": "classification"}
+        (folder / _PROMPTS).write_text(json.dumps(declared, indent=2))
 
 
 def module_files(folder: Path) -> list[str]:
@@ -74,6 +90,21 @@ def _pooling_mode(config: dict[str, Any], name: str) -> str:
     return modes[0]
 
 
+def _check_transformer(folder: Path, name: str) -> None:
+    model, module = read_json(folder / "config.json"), read_json(folder / "sentence_bert_config.json")
+    if model.get("is_encoder_decoder") and model.get("model_type") not in _RUNS_WITHOUT_A_TARGET:
+        raise _unsupported(name, f"is an encoder-decoder model of the type {model.get('model_type')}")
+    modalities = module.get("modality_config") or {"text": _PLAIN_TEXT}
+    if "message" in modalities:  # sentence-transformers then turns every text into a conversation.
+        raise _unsupported(name, "puts each text into a chat template (modality_config)")
+    task = module.get("transformer_task", "feature-extraction")
+    if task != "feature-extraction" or not _PLAIN_TEXT.items() <= modalities.get("text", {}).items():
+        raise _unsupported(name, "takes a text's vector from another output than its last layer (modality_config)")
+    processing = module.get("processing_kwargs") or {}
+    if options := {*processing.get("common", ()), *processing.get("text", ())} - {"padding", "truncation"}:
+        raise _unsupported(name, f"tokenizes with the option {min(options)} (processing_kwargs)")
+
+
 def _check_dense(config: dict[str, Any], name: str) -> None:
     if (activation := config.get("activation_function", "Tanh").rpartition(".")[2]) not in ACTIVATIONS:
         raise _unsupported(name, f"has a Dense module with the activation {activation}")
@@ -83,14 +114,32 @@ def _check_dense(config: dict[str, Any], name: str) -> None:
         raise _unsupported(name, "has a Dense module that does not act on the text's vector")
 
 
-def _prompt(folder: Path, name: str) -> str:
-    """The default one, or else that for classification. The E5 models ask for theirs only in their model cards."""
-    config = read_json(folder / "config_sentence_transformers.json")
+def _declared_prompt(folder: Path) -> str:
+    """The default one, or else that for classification."""
+    config = read_json(folder / _PROMPTS)
     prompts = config.get("prompts") or {}
-    for key in (config.get("default_prompt_name"), "classification", "Classification"):
-        if prompts.get(key):
-            return prompts[key]
-    return "query: " if re.search(r"(^|[-_])e5-", Path(name).name.lower()) else ""
+    keys = (config.get("default_prompt_name"), "classification", "Classification")
+    return next(filter(None, map(prompts.get, keys)), "")
+
+
+def _e5_prompt(folder: Path, name: str) -> str:
+    """The E5 models ask for theirs only in the prose of their model cards, so they are known by name."""
+    for known in _names(folder, name):
+        if re.search(r"(^|[-_])e5-", last := Path(known).name.lower()):
+            return "Instruct: Classify the given text\nQuery: " if "instruct" in last else "query: "
+    return ""
+
+
+def _names(folder: Path, name: str) -> list[str]:
+    """What the model is called by the hub's cache, its card, the export that holds it, the user and its config."""
+    parents = folder.resolve().parents
+    names = [parents[1].name] if len(parents) > 1 and parents[0].name == "snapshots" else []
+    places = [(folder / "README.md", r"^(?:- name:|#+) *(\S+)\s*$")]
+    places += [(folder.resolve().parent / "settings.toml", r'^encoder = "(.+)"$')] * (folder.name == "encoder")
+    for path, pattern in places:
+        with suppress(OSError):
+            names += re.findall(pattern, path.read_text("utf-8", "replace"), re.MULTILINE)[:1]
+    return [*names, name, str(read_json(folder / "config.json").get("_name_or_path", ""))]
 
 
 def _token_limit(folder: Path) -> int:

@@ -15,6 +15,7 @@ from tokenizers import Encoding, Tokenizer, normalizers
 from topotext.engine.encoders import onnx_backend, source
 from topotext.engine.encoders.cache import VectorCache
 from topotext.engine.encoders.checkpoint import Weights, reading
+from topotext.engine.encoders.declared import declare_prompt
 from topotext.engine.encoders.families import Precision
 from topotext.engine.encoders.onnx_backend import OnnxBackend
 from topotext.engine.encoders.pooling import Pooling
@@ -57,8 +58,10 @@ class Encoder:
         self.is_tuned = False
         self._reference = reference
         self._remember, self._is_export = remember, is_export
-        self._on_onnx = not device.startswith("cuda") and onnx_backend.converts(folder, reference.quantize)
         self._precision = _precision(reference, _has_vnni())
+        # What was trained on 8-bit vectors answers from them everywhere, and only the CPU computes those.
+        on_cuda = device.startswith("cuda") and self._precision == "float32"
+        self._on_onnx = not on_cuda and onnx_backend.converts(folder, reference.quantize)
         backend = (
             [onnx_backend.GRAPH_VERSION, self._precision != "float32"] if self._on_onnx else device.partition(":")[0]
         )
@@ -82,7 +85,8 @@ class Encoder:
         """
         folder, reference = source.find(settings.encoder, settings.max_tokens, report)
         pooling = reference.pooling if pooling == "auto" else pooling
-        chosen = {"pooling": pooling, "quantize": settings.quantizes, "layers": tuple(layers)}
+        quantize = settings.quantizes and not device.startswith("cuda")
+        chosen = {"pooling": pooling, "quantize": quantize, "layers": tuple(layers)}
         return cls(folder, msgspec.structs.replace(reference, **chosen), device, remember=True)
 
     @classmethod
@@ -100,6 +104,7 @@ class Encoder:
         if not (destination / "tokenizer.json").exists():
             self.tokenizer.save(str(destination / "tokenizer.json"))
         reference = self._reference
+        declare_prompt(destination, reference.prefix)
         if onnx_backend.converts(self.folder, reference.quantize):
             for precision in {_precision(reference, has_vnni) for has_vnni in (False, True)}:
                 graph = onnx_backend.converted(self.folder, precision)

@@ -1,6 +1,5 @@
 """The frozen encoder on ONNX Runtime, for the CPU."""
 
-import mmap
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,6 +15,7 @@ from topotext.engine.devices import thread_count
 from topotext.engine.encoders.cache import make_room
 from topotext.engine.encoders.checkpoint import Weights, reading, weight_files
 from topotext.engine.encoders.families import WORD_EMBEDDINGS, Architecture, Precision
+from topotext.engine.encoders.graph_checks import check_exported, is_whole, with_checksum
 from topotext.engine.errors import TopotextError
 from topotext.engine.files import cache_home, write_atomically
 
@@ -43,7 +43,7 @@ def converted(folder: Path, precision: Precision) -> Path | bytes:
     files = [path.resolve() for path in (folder / "config.json", *weight_files(folder))]
     identity = [GRAPH_VERSION, precision, *((path, path.stat().st_size, path.stat().st_mtime_ns) for path in files)]
     path = cache_home() / "graphs" / f"{xxhash.xxh3_128_hexdigest(repr(identity).encode())}.onnx"
-    if path.exists():
+    if is_whole(path):
         return path
     if not find_spec("onnx"):
         cause = f"{folder} has no converted graph, and the package onnx, which makes one, is not installed."
@@ -53,7 +53,7 @@ def converted(folder: Path, precision: Precision) -> Path | bytes:
     architecture = Architecture.of(folder)
     assert architecture
     with reading(folder):
-        graph = build_graph(architecture, Weights(folder), precision)
+        graph = with_checksum(build_graph(architecture, Weights(folder), precision))
     with suppress(OSError):
         make_room(path.parent, _MOST_CACHED_BYTES)
         write_atomically(path, graph)
@@ -72,18 +72,10 @@ class OnnxBackend:
         self._arguments = folder, precision, is_export
         self._weights = Weights(folder)
         self._table = self._weights.ending_with(WORD_EMBEDDINGS) or WORD_EMBEDDINGS
-        if is_export and (own := exported_graph(folder, precision)).exists():
-            with reading(folder):
-                self._open(_self_contained(own))
-            return
-        graph = converted(folder, precision)
-        try:
-            self._open(graph)
-        except Exception:  # ONNX Runtime's errors have no closer base. A damaged cache only costs time.
-            if isinstance(graph, Path):
-                graph.unlink(missing_ok=True)
-            with reading(folder):
-                self._open(converted(folder, precision))
+        own = exported_graph(folder, precision)
+        graph = None if is_export and own.exists() else converted(folder, precision)
+        with reading(folder):
+            self._open(graph or check_exported(own))
 
     def __reduce__(self) -> tuple[type, tuple[Path, Precision, bool]]:
         """A session cannot be copied or pickled, so a copy opens its own."""
@@ -131,11 +123,3 @@ def _batches_of_one_length(ids: Sequence[list[int]]) -> Iterator[list[int]]:
     for length, group in groupby(order, key=lambda index: len(ids[index])):
         indices, step = list(group), max(1, _BATCH_TOKENS // length)
         yield from (indices[start : start + step] for start in range(0, len(indices), step))
-
-
-def _self_contained(graph: Path) -> Path:
-    """A tensor kept in another file has a `location`, and an operator outside the standard has a vendor's domain."""
-    with graph.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-        if any(content.find(mark) >= 0 for mark in (b"location", b"com.microsoft", b"com.ms.", b"org.pytorch")):
-            raise ValueError(f"{graph.name} refers to other files, or to operators outside the ONNX standard")
-    return graph

@@ -109,6 +109,7 @@ def test_published_encoders_match_sentence_transformers_own(name):
 
 
 PROMPTS = {"prompts": {"query": "please ", "document": "today "}, "default_prompt_name": "query"}
+PLAIN, POOLER = {"method": "forward", "method_output_name": "last_hidden_state"}, {"method_output_name": "pooler"}
 TANH, IDENTITY = "torch.nn.modules.activation.Tanh", "torch.nn.modules.linear.Identity"
 
 
@@ -144,12 +145,28 @@ def test_vectors_match_sentence_transformers_own(folder, tmp_path, declared):
         ({"pooling": {"pooling_mode_cls_token": True, "pooling_mode_max_tokens": True}}, "cls and max"),
         ({"pooling": {}, "last": "LayerNorm"}, "LayerNorm"),
         ({"pooling": {}, "dense": [(8, "torch.nn.modules.activation.Mish", True)]}, "Mish"),
+        ({"pooling": {}, "sentence_bert_config": {"modality_config": {"text": PLAIN, "message": PLAIN}}}, "chat"),
+        ({"pooling": {}, "sentence_bert_config": {"modality_config": {"text": PLAIN | POOLER}}}, "another output"),
+        ({"pooling": {}, "sentence_bert_config": {"processing_kwargs": {"text": {"max_length": 9}}}}, "max_length"),
+        ({"pooling": {}, "config": {"model_type": "marian", "is_encoder_decoder": True}}, "marian"),
     ],
 )
 def test_what_cannot_be_honoured_is_refused_by_name(folder, declared, named):
     declare(folder, **declared)
     with pytest.raises(InputError, match=named):
         opened(folder)
+
+
+@pytest.mark.parametrize("kind", ["T5EncoderModel", "T5ForConditionalGeneration"])
+def test_t5_runs_without_its_decoder(folder, kind):
+    library = pytest.importorskip("sentence_transformers")
+    config = transformers.T5Config(vocab_size=128, d_model=32, d_kv=8, d_ff=64, num_layers=2, num_heads=2)
+    getattr(transformers, kind)(config).save_pretrained(folder)
+    declare(folder, {"pooling_mode_mean_tokens": True})
+    expected = library.SentenceTransformer(str(folder), device="cpu").encode(TEXTS)
+    encoder = opened(folder, layers=(1, -1))
+    np.testing.assert_allclose([each.vector for each in encoder.encode_tokens(TEXTS)], expected, atol=1e-5)
+    assert encoder.embedding_table.shape == (128, 32)
 
 
 def test_a_declared_module_with_no_files_is_refused(folder):

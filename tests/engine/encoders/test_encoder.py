@@ -1,17 +1,23 @@
 import copy
+import inspect
 import os
+import re
 import shutil
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.conftest import themed_rows
 from topotext.engine.encoders import cache
+from topotext.engine.encoders import graph as graph_module
 from topotext.engine.encoders.encoder import Encoder
+from topotext.engine.encoders.graph_checks import OPERATORS
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.settings import Settings
 
@@ -52,6 +58,54 @@ def test_a_damaged_cache_only_costs_time(tiny_encoder, home, folder):
     [path] = (home / "cache" / folder).iterdir()
     path.write_bytes(b"not a database" * 500)
     assert np.array_equal(opened(tiny_encoder).encode(TEXTS), expected)
+
+
+def flip_a_weight(graph):
+    content = bytearray(graph.read_bytes())
+    content[-2000] ^= 0x40
+    graph.write_bytes(content)
+    onnx.checker.check_model(graph)  # It still parses.
+
+
+def test_a_damaged_graph_that_still_parses_is_neither_used_nor_exported(tiny_encoder, home, tmp_path):
+    reference = opened(tiny_encoder).reference
+    expected = Encoder.reopen(reference, "cpu").encode(TEXTS)
+    [cached] = (home / "cache" / "graphs").iterdir()
+    whole = cached.read_bytes()
+    flip_a_weight(cached)
+    assert np.array_equal(Encoder.reopen(reference, "cpu").encode(TEXTS), expected)
+    flip_a_weight(cached)
+    opened(tiny_encoder).export(tmp_path / "export")
+    [exported] = (tmp_path / "export").glob("*.onnx")
+    assert exported.read_bytes() == whole
+    flip_a_weight(exported)
+    with pytest.raises(TopotextError, match="checksum"):
+        Encoder.reopen(reference, "cpu", tmp_path / "export").encode(TEXTS)
+
+
+@pytest.mark.parametrize(
+    ("path", "card", "prompt"),
+    [
+        ("models--intfloat--e5-small-v2/snapshots/ffb93f3b", "", "query: "),
+        ("encoder", "---\nmodel-index:\n- name: multilingual-e5-base\n---\n", "query: "),
+        ("encoder", "## Multilingual-E5-large-instruct\n", "Instruct: Classify the given text\nQuery: "),
+        ("e5-experiments/encoder", "# MiniLM\nIt is smaller than e5-base.\n", ""),
+    ],
+)
+def test_e5_keeps_its_prompt_whatever_its_folder_is_called(tiny_encoder, tmp_path, path, card, prompt):
+    folder = shutil.copytree(tiny_encoder, tmp_path / path)
+    (folder / "README.md").write_text(card)
+    (encoder := opened(folder)).export(tmp_path / "copy")
+    (tmp_path / "copy" / "README.md").unlink()
+    assert [encoder.reference["prefix"], opened(tmp_path / "copy").reference["prefix"]] == [prompt, prompt]
+
+
+def test_a_run_keeps_its_precision_on_any_device(tiny_encoder):
+    settings = Settings(encoder=tiny_encoder, quantize=True)
+    on_cpu = Encoder.open(settings, "cpu")
+    expected = Encoder.reopen(on_cpu.reference, "cpu").encode(TEXTS)
+    assert np.array_equal(Encoder.reopen(on_cpu.reference, "cuda").encode(TEXTS), expected)
+    assert not Encoder.open(settings, "cuda").reference["quantize"]
 
 
 def test_a_cache_that_cannot_be_written_only_costs_time(tiny_encoder, home):
@@ -136,13 +190,33 @@ sys.stdout.buffer.write(encoder.encode({TEXTS}).tobytes())
 
 
 def test_an_exported_graph_that_names_another_file_is_refused(tiny_encoder, tmp_path):
-    import onnx
-
     encoder = opened(tiny_encoder)
     encoder.export(tmp_path / "export")
     [graph] = (tmp_path / "export").glob("*.onnx")
     assert {node.domain for node in onnx.load(graph).graph.node} == {""}
     onnx.checker.check_model(graph)
-    onnx.save(onnx.load(graph), graph, save_as_external_data=True)
+    (model := onnx.load(graph)).ClearField("doc_string")
+    onnx.save(model, graph, save_as_external_data=True)
     with pytest.raises(TopotextError, match="refers to other files"):
         Encoder.reopen(encoder.reference, "cpu", tmp_path / "export").encode(TEXTS)
+
+
+@pytest.mark.parametrize(
+    ("change", "refused"),
+    [({}, False), ({"domain": "ai.onnx.contrib"}, True), ({"op_type": "SimplifiedLayerNormalization"}, True)],
+)
+def test_a_graph_with_no_checksum_runs_only_with_standard_operators(tiny_encoder, tmp_path, change, refused):
+    (encoder := opened(tiny_encoder)).export(tmp_path / "export")
+    [graph] = (tmp_path / "export").glob("*.onnx")
+    (model := onnx.load(graph)).ClearField("doc_string")
+    for name, value in change.items():
+        setattr(next(node for node in model.graph.node if node.op_type == "LayerNormalization"), name, value)
+    onnx.save(model, graph)
+    with pytest.raises(TopotextError, match="operators") if refused else nullcontext():
+        assert Encoder.reopen(encoder.reference, "cpu", tmp_path / "export").encode(TEXTS).shape == (4, 32)
+
+
+def test_the_operators_that_are_allowed_are_standard_and_cover_what_is_written():
+    written = set(re.findall(r'self\.ops?\(\s*"(\w+)"', inspect.getsource(graph_module)))
+    assert written == set(OPERATORS.split())
+    assert all(map(onnx.defs.has, written))
