@@ -3,6 +3,7 @@
 import os
 import platform
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -24,12 +25,15 @@ _GPU_DRIVERS = (
 def choose_device(wanted: str, tunes_encoder: bool = False) -> str:
     """CUDA, or else the CPU, unless told. Apple's GPU repays its start-up only where an encoder is tuned."""
     if wanted == "auto":
-        if any(map(os.path.exists, _GPU_DRIVERS)) and _available("cuda"):
+        if any(map(os.path.exists, _GPU_DRIVERS)) and _available("cuda") and not _cuda_fault("cuda"):
             return "cuda"
         is_apple = sys.platform == "darwin" and platform.machine() == "arm64"
         return "mps" if tunes_encoder and is_apple and _available("mps") else "cpu"
     if wanted != "cpu" and not _available(wanted):
         raise InputError("Device not available", f"torch finds no {wanted} device here.", "Use --device auto or cpu.")
+    if wanted.startswith("cuda") and (fault := _cuda_fault(wanted)):
+        advice = "Install a build of torch that supports this card, or use --device cpu."
+        raise InputError("Device not usable", f"torch finds {wanted}, and cannot compute on it: {fault}.", advice)
     return wanted
 
 
@@ -97,6 +101,18 @@ def _available(device: str) -> bool:
     if kind == "cuda":
         return torch.cuda.is_available() and int(number or 0) < torch.cuda.device_count()
     return device == "mps" and torch.backends.mps.is_available()
+
+
+def _cuda_fault(device: str) -> str | None:
+    """torch calls a card available even where it was built with no kernels for it. Only running one shows that."""
+    import torch
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(1, device=device).add(1).item()
+    except RuntimeError as error:
+        return str(error).partition("\n")[0].rstrip(".")
+    return None
 
 
 def _one_torch_thread() -> None:

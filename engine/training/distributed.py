@@ -8,15 +8,18 @@ import os
 import socket
 import subprocess
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from topotext.engine import released
 from topotext.engine.errors import InputError
+from topotext.engine.training.reporter import Stopped
 
 if TYPE_CHECKING:
     from torch import Tensor
 
 
+@released.with_old_names
 class ProcessGroup:
     """Every process calls the same methods in the same order."""
 
@@ -42,10 +45,21 @@ class ProcessGroup:
             each.copy_(self._operations.reduce(each, "sum"))
 
     def close(self) -> None:
+        """Under NCCL this waits for the others. The first process tells them, with a last message of None."""
+        if self.rank == 0:
+            with suppress(RuntimeError):  # They have left already.
+                self.broadcast(None)
         self._state.destroy_process_group()
         self._state._reset_state()  # Accelerate has no public way to allow a second group in one process.
 
-    tell, copy, add = broadcast, broadcast_tensors, all_reduce  # The released names.
+    def abort(self) -> None:
+        """After a failure, when the others may be in the middle of any step: leave without waiting for them."""
+        from torch.distributed import distributed_c10d
+
+        if self.device != "cpu":
+            distributed_c10d._abort_process_group()  # torch has no public name for it yet.
+        self._state.destroy_process_group()
+        self._state._reset_state()
 
 
 @contextmanager
@@ -80,8 +94,10 @@ def process_group(size: int, device: str, worker_command: list[str]) -> Iterator
         group = ProcessGroup(device == "cpu")
         try:
             yield group
-        finally:
-            group.close()
+        except BaseException as error:
+            (group.close if isinstance(error, Stopped) else group.abort)()
+            raise
+        group.close()
     finally:
         for worker in workers:
             worker.kill()

@@ -6,6 +6,7 @@ import threading
 from pathlib import Path
 from typing import BinaryIO
 
+from topotext.engine import released
 from topotext.engine.processes import loading_libraries, take_standard_input
 from topotext.engine.runs.folder import Run
 
@@ -19,7 +20,8 @@ def work(run: Run, device: str) -> None:
     group, settings, manifest = ProcessGroup(device == "cpu"), run.settings(), run.manifest()
     task = Task(manifest.labels, manifest.multi_label)
     model = registry.training_class(settings)(settings, task, group.device)
-    (getattr(model, "help", None) or model.run_worker)(group)  # `help` is the released name.
+    (getattr(model, released.MODEL_METHODS["run_worker"], None) or model.run_worker)(group)
+    group.close()
 
 
 def _exit_with_first_process(pipe: BinaryIO) -> None:

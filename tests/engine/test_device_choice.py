@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from topotext.engine import devices
+from topotext.engine.errors import InputError
 
 
 @pytest.fixture
@@ -23,7 +24,20 @@ def test_apples_gpu_is_chosen_only_for_tuning_and_never_runs_a_small_network(app
 def test_torch_is_asked_only_where_there_is_a_driver(monkeypatch, tmp_path, has_driver, chosen):
     monkeypatch.setattr(devices, "_GPU_DRIVERS", [tmp_path if has_driver else tmp_path / "absent"])
     monkeypatch.setattr(devices, "_available", lambda _: True)
+    monkeypatch.setattr(devices, "_cuda_fault", lambda _: None)
     assert devices.choose_device("auto") == chosen
+
+
+def test_a_card_that_torch_has_no_kernels_for_is_passed_over_or_named(monkeypatch, tmp_path):
+    def ones(*_, device):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nCompile with...")
+
+    monkeypatch.setattr(devices, "_GPU_DRIVERS", [tmp_path])
+    monkeypatch.setattr(devices, "_available", lambda device: device == "cuda")
+    monkeypatch.setattr("torch.ones", ones)
+    assert devices.choose_device("auto") == "cpu"
+    with pytest.raises(InputError, match="no kernel image"):
+        devices.choose_device("cuda")
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork here")
