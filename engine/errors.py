@@ -3,6 +3,13 @@
 import os
 import re
 
+_FORMAT_PACKAGES = {
+    "python_calamine": ("Reading a spreadsheet", "python-calamine"),
+    "xlsxwriter": ("Writing xlsx", "xlsxwriter"),
+    "pyarrow": ("Reading Parquet", "pyarrow"),
+    "yaml": ("Reading YAML", "pyyaml"),
+}
+
 
 class TopotextError(Exception):
     """Something went wrong that a person can act on. The command line exits with `exit_code`."""
@@ -36,22 +43,38 @@ def is_out_of_memory(error: BaseException) -> bool:
     )
 
 
+def as_os_error(error: BaseException) -> OSError | None:
+    """The system's own error, also from libraries in Rust, such as safetensors, which only quote its number."""
+    if number := re.search(r"\(os error (\d+)\)", str(error)):
+        return OSError(int(number[1]), os.strerror(int(number[1])))
+    return error if isinstance(error, OSError) and error.strerror else None
+
+
 def as_topotext_error(error: BaseException) -> TopotextError:
     """Any exception in the form that people are shown."""
     if isinstance(error, TopotextError):
         return error
-    if number := re.search(r"\(os error (\d+)\)", str(error)):  # As libraries in Rust, such as safetensors, put it.
-        error = OSError(int(number[1]), os.strerror(int(number[1])))
-    if isinstance(error, OSError) and error.strerror:
-        where = f" ({error.filename})" if error.filename else ""
+    if system := as_os_error(error):
+        where = f" ({system.filename})" if system.filename else ""
         advice = "Check the free space and permissions there, or set TOPOTEXT_HOME to another folder."
-        return TopotextError("Cannot read or write a file", f"{error.strerror}{where}.", advice)
+        return TopotextError("Cannot read or write a file", f"{system.strerror}{where}.", advice)
     if is_out_of_memory(error):
         advice = "Lower batch_size or max_tokens, or use --device cpu."
         return TopotextError("Out of memory", "The job does not fit in the device's memory.", advice)
     if isinstance(error, ModuleNotFoundError):
-        advice = "Install topotext with all of its dependencies, or use a fast, accurate or distilled run."
-        return TopotextError("Needs the full install", f"This needs {error.name}, which is not installed.", advice)
+        return _not_installed((error.name or "a package").partition(".")[0])
     if isinstance(error, MemoryError):
         return TopotextError("Out of memory", "The job does not fit in memory.", "Try fewer rows or a smaller model.")
     return TopotextError("Unexpected error", f"{type(error).__name__}: {error}", "Run it with --debug for details.")
+
+
+def _not_installed(module: str) -> TopotextError:
+    if module in _FORMAT_PACKAGES:
+        task, package = _FORMAT_PACKAGES[module]
+        advice = f"Use CSV or JSON Lines instead, or run pip install {package}."
+        return TopotextError("Needs another package", f"{task} needs {package}, which is not installed.", advice)
+    advice = (
+        "Install topotext with all of its dependencies. The light environment only answers, from an export of a run "
+        "that needs no torch. If an earlier topotext made this run, train it again with the default and export that."
+    )
+    return TopotextError("Needs the full install", f"This needs {module}, which is not installed.", advice)

@@ -1,7 +1,9 @@
 """Where topotext keeps things, and how it replaces, locks and versions a file."""
 
+import glob
 import os
 import secrets
+import shutil
 import stat
 import sys
 import time
@@ -83,6 +85,43 @@ def _replace(draft: Path, path: Path) -> None:
             return
         time.sleep(pause)
     draft.replace(path)
+
+
+@contextmanager
+def new_folder(path: Path, last: str) -> Iterator[Path]:
+    """Yield a folder to fill, which then becomes `path` in one step.
+
+    A `path` that exists, empty, may be a mount point or someone's working directory. So it is kept, and the finished
+    files are moved into it, with the one called `last` at the end.
+    """
+    from filelock import FileLock
+
+    path = path.resolve()
+    existed = path.exists()
+    scratch = (path if existed else path.parent) / f".{path.name[:48]}.{secrets.token_hex(4)}.part"
+    try:
+        (draft := scratch / "draft").mkdir(parents=True)
+        with FileLock(scratch / "lock"):
+            yield draft
+            for file in filter(Path.is_file, draft.rglob("*")):
+                with file.open("rb+") as written:
+                    os.fsync(written.fileno())
+            if existed:
+                for entry in sorted(draft.iterdir(), key=lambda entry: entry.name == last):
+                    entry.rename(path / entry.name)
+            else:
+                draft.rename(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def discard_drafts(path: Path) -> None:
+    """Delete what `new_folder` left for this path when its process was killed."""
+    path = path.resolve()
+    pattern = f".{glob.escape(path.name[:48])}.{'[0-9a-f]' * 8}.part"
+    for scratch in [*path.glob(pattern), *path.parent.glob(pattern)]:
+        if not is_locked(scratch / "lock"):
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def write_atomically(path: Path, content: bytes) -> None:

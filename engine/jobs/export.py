@@ -1,5 +1,6 @@
 """A run as a folder that works on a machine with no network."""
 
+import errno
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -7,7 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.errors import InputError, TopotextError, as_os_error
+from topotext.engine.files import discard_drafts, new_folder
 from topotext.engine.jobs.model_card import model_card
 from topotext.engine.records.events import Ended, Epoch, Stage, Started
 from topotext.engine.runs import folder, weights
@@ -18,8 +20,8 @@ from topotext.engine.runs.store import check_destination
 
 def copy_run(run: Run, destination: Path, with_texts: bool = True) -> Run:
     """Copy a trained run into a new or empty folder."""
-    with _copying(run, destination, with_texts) as copy:
-        return copy
+    with _copying(run, destination, with_texts):
+        return Run(destination.resolve())
 
 
 def export_run(run: Run, destination: Path, with_texts: bool = False) -> Run:
@@ -33,7 +35,7 @@ def export_run(run: Run, destination: Path, with_texts: bool = False) -> Run:
                 _fetch_licence(reference["name"], reference["revision"])
             Encoder.reopen(reference, "cpu", run.encoder()).export(copy.file(folder.ENCODER))
         copy.file(folder.MODEL_CARD).write_text(model_card(copy), "utf-8")
-        return copy
+    return Run(destination.resolve())
 
 
 def _fetch_licence(name: str, revision: str) -> None:
@@ -47,21 +49,19 @@ def _fetch_licence(name: str, revision: str) -> None:
 
 @contextmanager
 def _copying(run: Run, destination: Path, with_texts: bool) -> Iterator[Run]:
-    """Yield the copy. If anything fails, the destination is left as it was, so that the export can be tried again."""
+    """Yield a draft of the copy, which appears at `destination` whole or not at all."""
+    discard_drafts(destination)
     check_destination(None, destination)
     if not run.has_weights:
         raise InputError("Run has no weights", f"{run.manifest().name} has saved no weights.", "Let it train first.")
-    copy, existed = Run(destination.resolve()), destination.exists()
-    destination.mkdir(parents=True, exist_ok=True)
     try:
-        _copy_files(run, copy, with_texts)
-        yield copy
-    except BaseException:
-        shutil.rmtree(copy.path / folder.ENCODER, ignore_errors=True)
-        for name in (folder.MANIFEST, *folder.CONTENTS):
-            (copy.path / name).unlink(missing_ok=True)
-        if not existed:
-            copy.path.rmdir()
+        with new_folder(destination, last=folder.MANIFEST) as draft:
+            _copy_files(run, Run(draft), with_texts)
+            yield Run(draft)
+    except Exception as error:
+        if (system := as_os_error(error)) and system.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG):
+            cause = f"{destination} cannot be written: {system.strerror}."
+            raise TopotextError("Cannot export", cause, "Free some space there, or give another folder.") from error
         raise
 
 
@@ -73,7 +73,10 @@ def _copy_files(run: Run, copy: Run, with_texts: bool) -> None:
     if not copy.has_rows and (held_out := weights.read_held_out(run)):
         weights.write_held_out(copy, held_out)
     if encoder := run.encoder():
-        shutil.copytree(encoder, copy.file(folder.ENCODER))
+        for path in filter(Path.is_file, encoder.rglob("*")):  # `copytree` would hide the cause of a failure.
+            target = copy.file(folder.ENCODER) / path.relative_to(encoder)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, target)
     # Notices can quote a text, so only the curves go with a copy that has none.
     for event in Follower(run.events.path).poll()[0]:
         if with_texts or isinstance(event, Started | Stage | Epoch | Ended):

@@ -1,4 +1,8 @@
+import errno
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from msgspec.structs import replace
@@ -53,6 +57,34 @@ def test_a_failed_export_leaves_nothing_behind(trained, tiny_encoder, tmp_path):
     with pytest.raises(InputError, match="Encoder not found"):
         export_run(run, tmp_path / "export")
     assert not (tmp_path / "export").exists()
+
+
+@pytest.mark.parametrize("existed", [False, True])
+def test_an_export_that_is_killed_leaves_no_run_and_can_be_tried_again(trained, tmp_path, existed):
+    run, out = trained(model="encoder"), tmp_path / "exports" / "tickets"
+    (out if existed else out.parent).mkdir(parents=True)
+    script = """if True:
+        import os, pathlib, sys
+        from topotext.engine.encoders.encoder import Encoder
+        from topotext.engine.jobs.export import Run, export_run
+        Encoder.export = lambda *_: os._exit(9)
+        export_run(*(Run(pathlib.Path(sys.argv[1])), pathlib.Path(sys.argv[2])))
+    """
+    assert subprocess.run([sys.executable, "-c", script, run.path, out]).returncode == 9
+    assert (out.exists(), folder.Run(out).exists) == (existed, False)
+    assert any(export_run(run, out).encoder().glob("*.onnx"))
+    assert list(out.parent.rglob("*.part")) == []
+
+
+def test_a_full_disk_is_named_by_the_destination(topotext, trained, tmp_path, monkeypatch):
+    def full(source, target):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(source))
+
+    run = trained(model="encoder")
+    monkeypatch.setattr(shutil, "copyfile", full)
+    outcome = topotext("runs", "export", run.path, tmp_path / "there")
+    assert (outcome.code, "there cannot be written" in " ".join(outcome.err.split())) == (1, True)
+    assert list(tmp_path.glob("*there*")) == []
 
 
 def test_every_file_is_as_readable_as_any_other_and_goes_with_the_run(trained, tmp_path):
