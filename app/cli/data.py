@@ -73,12 +73,16 @@ def check(
     id_column: options.IdColumn = None,
     encoding: options.Encoding = None,
     empty_list: options.EmptyList = None,
+    multi_label: options.MultiLabel = False,
+    parent_column: options.ParentColumn = None,
     no_edits: options.NoEdits = False,
     json: options.Json = False,
 ) -> None:
     """Show how a file is read, and audit it with its label edits: leaks, conflicts, duplicates and odd labels."""
     with reporting() as report:
-        given = options.read_options(text_column, label_column, label_separator, id_column, encoding, empty_list)
+        given = options.read_options(
+            text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+        )
         dataset = load_dataset(data, given, report)
         if not no_edits:
             dataset = with_edits(dataset)

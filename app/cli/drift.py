@@ -21,6 +21,7 @@ def drift(
     label_separator: options.LabelSeparator = None,
     id_column: options.IdColumn = None,
     encoding: options.Encoding = None,
+    parent_column: options.ParentColumn = None,
     device: options.Device = None,
     json: options.Json = False,
 ) -> None:
@@ -29,7 +30,9 @@ def drift(
     from topotext.engine.review.drift import DriftDetector
 
     found = find_run(run, needs_weights=True)
-    given = options.read_options(text_column, label_column, label_separator, id_column, encoding)
+    given = options.read_options(
+        text_column, label_column, label_separator, id_column, encoding, parent_column=parent_column
+    )
     detector = DriftDetector(found, Predictor.load(found, device or "auto", min_confidence, min_familiarity))
     with reporting() as report:
         result, _ = detector.on_data(data, given, report)

@@ -22,6 +22,8 @@ def evaluate(
     id_column: options.IdColumn = None,
     encoding: options.Encoding = None,
     empty_list: options.EmptyList = None,
+    multi_label: options.MultiLabel = False,
+    parent_column: options.ParentColumn = None,
     device: options.Device = None,
     json: options.Json = False,
 ) -> None:
@@ -29,7 +31,9 @@ def evaluate(
     from topotext.engine.inference.evaluation import Evaluator
 
     found = find_run(run, needs_weights=True)
-    given = options.read_options(text_column, label_column, label_separator, id_column, encoding, empty_list)
+    given = options.read_options(
+        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+    )
     with reporting() as report:
         evaluator = Evaluator(found, device or "auto", min_confidence, min_familiarity, report)
         scores = evaluator.on_data(data, given) if data else evaluator.on_own_split()

@@ -24,11 +24,22 @@ TextColumn = Annotated[
 LabelColumn = Annotated[
     list[str] | None,
     Option(
-        metavar="COLUMN", help="The column with the label. Repeat it for one-hot columns.", rich_help_panel=_READING
+        metavar="COLUMN",
+        help="The column with the label. Repeat it for several, such as one-hot.",
+        rich_help_panel=_READING,
     ),
 ]
 LabelSeparator = Annotated[
     str | None, Option(metavar="TEXT", help="What separates several labels in a cell.", rich_help_panel=_READING)
+]
+MultiLabel = Annotated[
+    bool, Option("--multi-label", metavar="", help="A text may have several labels.", rich_help_panel=_READING)
+]
+ParentColumn = Annotated[
+    str | None,
+    Option(
+        metavar="COLUMN", help="The column with each label's parent, as in parent > child.", rich_help_panel=_READING
+    ),
 ]
 IdColumn = Annotated[
     str | None, Option(metavar="COLUMN", help="The column that identifies a row.", rich_help_panel=_READING)
@@ -85,6 +96,14 @@ NoTest = Annotated[
 NoEdits = Annotated[
     bool, Option("--no-edits", metavar="", help="Ignore the saved label edits.", rich_help_panel=_READING)
 ]
+Prepare = Annotated[
+    bool | None,
+    Option(
+        "--prepare/--no-prepare",
+        help="Turn HTML into text, and set aside quoted replies, signatures and recurring lines. On by default.",
+        show_default=False,
+    ),
+]
 Detach = Annotated[bool, Option("--detach", metavar="", help="Start the training and return at once.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="auto (CUDA, then MPS, then CPU), cpu, cuda or mps.")]
 
@@ -102,14 +121,18 @@ def read_options(
     id_column: str | None,
     encoding: str | None,
     empty_list: Literal["none", "unlabelled"] | None = None,
+    multi_label: bool = False,
+    parent_column: str | None = None,
 ) -> ReadOptions:
     return ReadOptions(
         text_column=tuple(text_column or ()),
-        label_column=column_setting(list(dict.fromkeys(label_column or ()))),
+        label_column=column_setting(label_column or ()),
         label_separator=label_separator,
         id_column=id_column,
         encoding=encoding,
         empty_list=empty_list,
+        multi_label=multi_label,
+        parent_column=parent_column,
     )
 
 
@@ -117,5 +140,6 @@ def setting_values(
     config: Path | None, assignments: list[str] | None, reading: ReadOptions, **flags: Any
 ) -> dict[str, Any]:
     """The values for `presets.resolve`: the file's, then the flags that were given, then each --set."""
-    given = {key: value for key, value in (asdict(reading) | flags).items() if value not in (None, ())}
+    read = asdict(reading) | {"multi_label": reading.multi_label or None}
+    given = {key: value for key, value in (read | flags).items() if value not in (None, ())}
     return (presets.read_config(config) if config else {}) | given | presets.parse_assignments(assignments or ())

@@ -10,7 +10,14 @@ from msgspec.structs import replace
 from topotext.engine.data.leaks import leaks
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.reading.copies import text_key
-from topotext.engine.reading.findings import ROWS_NAMED, overlap, rare_labels, unscorable_test, unseen_labels
+from topotext.engine.reading.findings import (
+    ROWS_NAMED,
+    overlap,
+    rare_labels,
+    still_true,
+    unscorable_test,
+    unseen_labels,
+)
 from topotext.engine.records.datasets import Dataset, Finding, Row
 from topotext.engine.wording import at_rows, counted, listing, quoted
 
@@ -32,7 +39,7 @@ def audit(dataset: Dataset) -> list[Finding]:
         *rare_labels(rows),
         *_duplicates(duplicates),
         *_blanks([row.line for row in dataset.rows if not row.text.strip()]),
-        *dataset.findings,
+        *still_true(dataset),
     ]
 
 

@@ -2,7 +2,7 @@
 
 Counts cannot separate a leaked word from the ordinary name of a subject: `timer` is in nearly every request to set one.
 So a feature is a leak when it is not an ordinary word, sits in a fixed place or never fails. Other words that predict
-a label are leaks where they stand alone, and keywords where many labels have one.
+a label are leaks where they stand alone, and keywords where many labels have one, or a label's name has it.
 """
 
 import random
@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from topotext.engine.reading.columns import plain_name
 from topotext.engine.records.datasets import Finding, Row
 from topotext.engine.topology.tokens import words_of
 from topotext.engine.wording import listing, quoted
@@ -59,8 +60,13 @@ def leaks(rows: Sequence[Row]) -> list[Finding]:
         found[label].append(cue)
     artificial = {label: marks for label, features in found.items() if (marks := _artificial(label, features))}
     words = {label: kept for label in found.keys() - artificial.keys() if (kept := _predictive_words(found[label]))}
-    keywords = words if len(words) >= KEYWORD_LABELS else {}
-    suspect = artificial if keywords else artificial | words
+    strange = {
+        label: kept
+        for label, cues in words.items()
+        if len(words) < KEYWORD_LABELS and (kept := [cue for cue in cues if not _is_in_name(cue, label)])
+    }
+    keywords = {label: cues for label, cues in words.items() if label not in strange}
+    suspect = artificial | strange
 
     best = {
         label: sorted(features, key=lambda feature: feature.strength, reverse=True)
@@ -170,6 +176,9 @@ def _artificial(label: str, features: list[Cue]) -> list[Cue]:
 
     def is_artificial(cue: Cue) -> bool:
         rule, token = cue.feature
+        if _is_in_name(cue, label):  # Unless the name was pasted in: always in one place, or whole and in every text.
+            is_whole = token == label.casefold() and cue.hits >= 50
+            return min(cue.recall, cue.precision) > ALL and (is_whole or rule != "contains")
         if rule == "contains":
             common = cue.hits >= 100 or cue.recall >= (0.45 if cue.hits >= 50 else 0.7)
             unexplained = common and token[:4] not in label.casefold()
@@ -178,6 +187,13 @@ def _artificial(label: str, features: list[Cue]) -> list[Cue]:
         return cue.recall >= NEARLY_ALL or (token in anywhere and cue.recall > ALL * anywhere[token])
 
     return [cue for cue in features if is_artificial(cue)]
+
+
+def _is_in_name(cue: Cue, label: str) -> bool:
+    """Whether it is a word of the label's own name, as `refunds` is of `request_refund`."""
+    token = cue.feature[1]
+    parts = plain_name(label).split()
+    return token.isalpha() and any(token == part or (len(part) > 3 and token.startswith(part[:5])) for part in parts)
 
 
 def _predictive_words(features: list[Cue]) -> list[Cue]:
@@ -212,6 +228,8 @@ def _keywords(words: dict[str, list[Cue]]) -> list[Finding]:
     message = (
         f"{len(named):,} labels each have a word that is nearly theirs alone: {listing(named, 6)}. "
         "These look like the subjects' own words, which is no fault if new texts will have them too."
+        if len(named) > 1
+        else f"A word of its name is nearly one label's alone: {named[0]}. That is no fault if new texts have it too."
     )
     return [Finding("keyword", message)]
 

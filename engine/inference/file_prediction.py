@@ -71,12 +71,15 @@ def label_file(
     def predictions() -> Iterator[Prediction]:
         for finding in table.findings:
             warn(finding.message)
-        columns = unique_names([*table.columns, *ADDED_COLUMNS])
-        with writing(out, columns, table.from_spreadsheet, table.semicolons) if out else nullcontext() as write:
+        # JSON Lines can hold nested fields as they came. A table gets a column for each as well.
+        kept = len(table.columns) - (table.nested if out and out.suffix.lower() == ".jsonl" else 0)
+        columns = unique_names([*table.columns[:kept], *ADDED_COLUMNS])
+        form = table.from_spreadsheet, table.semicolons, table.header
+        with writing(out, columns, *form) if out else nullcontext() as write:
             for answers in classify(texts()):
                 for (text, cells), answer in zip(waiting.popleft(), answers, strict=True):
                     if write:
-                        write([*cells, *_added_cells(answer, options.label_separator)])
+                        write([*cells[:kept], *_added_cells(answer, options.label_separator)])
                     yield replace(answer, text=text)
         for finding in table.scan_findings():
             warn(finding.message)

@@ -20,6 +20,7 @@ _NUMPY = re.compile(
     r"|\bnp\.(?P<bool>True|False)_"
     rf"""|(?P<item>{_STRING}|[\d.\])]|True|False)(?P<gap>\s+(?=['"\w\[-]))?"""
 )
+_ENCLOSED = r"\([^()]*\)|\[[^][]*\]|（[^（）]*）|“[^“”]*”"
 _LITERAL_CHARACTERS = 200_000
 _FLAGS = dict.fromkeys(("1", "true", "yes", "y", "x", "✓"), True)
 _FLAGS |= dict.fromkeys(("0", "false", "no", "n"), False)
@@ -71,6 +72,13 @@ def cell_flag(text: str) -> bool | None:
     with suppress(ValueError):
         text = cell_text(float(text.replace(",", ".")))
     return _FLAGS.get(text.casefold())
+
+
+def split_labels(text: str, separator: str) -> list[str]:
+    """A separator inside brackets is part of a label, as in `Repairs (brakes, gears)`."""
+    cuts = [match.span(1) for match in re.finditer(f"({re.escape(separator)})|{_ENCLOSED}", text) if match[1]]
+    starts, ends = [0, *(end for _, end in cuts)], [*(start for start, _ in cuts), len(text)]
+    return [text[start:end].strip() for start, end in zip(starts, ends, strict=True)]
 
 
 def label_key(label: str) -> str:

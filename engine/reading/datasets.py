@@ -41,8 +41,11 @@ def load_alike(data: str, given: ReadOptions, usual: ReadOptions, report: Report
         given = replace(given, label_column=usual.label_column)
     if not given.id_column and usual.id_column and has_columns(table, [usual.id_column]):
         given = replace(given, id_column=usual.id_column)
+    if not given.parent_column and usual.parent_column and has_columns(table, [usual.parent_column]):
+        given = replace(given, parent_column=usual.parent_column)
     given = replace(
         given,
+        multi_label=given.multi_label or usual.multi_label,
         label_separator=given.label_separator or usual.label_separator,
         empty_list=given.empty_list or usual.empty_list,
     )

@@ -5,11 +5,17 @@ from collections.abc import Sequence
 
 from topotext.engine.reading.cells import number_key
 from topotext.engine.reading.copies import text_key
-from topotext.engine.records.datasets import Finding, Row
+from topotext.engine.records.datasets import Dataset, Finding, Row
 from topotext.engine.wording import at_rows, counted, listing, quoted
 
 RARE_BELOW = 5
 ROWS_NAMED = 100
+
+
+def still_true(dataset: Dataset) -> list[Finding]:
+    """What reading noticed, less that no column is the label, once edits have labelled the rows."""
+    labelled = dataset.label_column is None and any(row.labels is not None for row in dataset.rows)
+    return [finding for finding in dataset.findings if not (labelled and finding.kind == "label_column")]
 
 
 def rare_labels(rows: Sequence[Row]) -> list[Finding]:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 from unicodedata import is_normalized
 
@@ -10,9 +11,9 @@ from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.errors import InputError
-from topotext.engine.reading.cells import cell_flag, cell_text, cell_value, label_key, storable
+from topotext.engine.reading.cells import cell_flag, cell_text, cell_value, label_key, split_labels, storable
 from topotext.engine.reading.findings import ROWS_NAMED
-from topotext.engine.reading.tables import Table
+from topotext.engine.reading.tables import HEAD_ROWS, Table
 from topotext.engine.records.datasets import Finding, Row
 from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import counted_rows, listing, quoted
@@ -20,6 +21,8 @@ from topotext.engine.wording import counted_rows, listing, quoted
 Labels = tuple[str, ...] | None
 
 SEPARATORS = "|;,#/+"
+PARENT_MARK = " > "
+_NAME_KEYS = ("name", "displayName", "display_name", "label", "title", "value")
 _BITS = {"0": False, "1": True, "false": False, "true": True}
 _BRACKETED = re.compile(r"\[[^][]*\]")
 
@@ -27,8 +30,9 @@ _BRACKETED = re.compile(r"\[[^][]*\]")
 class LabelReader:
     """Reads each row's labels as they are spelled, and then decides what only the whole file can show."""
 
-    def __init__(self, table: Table, indices: tuple[int, ...], options: ReadOptions) -> None:
-        self.table, self.indices, self.options = table, indices, options
+    def __init__(self, table: Table, indices: tuple[int, ...], options: ReadOptions, parent: int | None = None) -> None:
+        self.table, self.indices, self.options, self.parent = table, indices, options, parent
+        self._is_one_hot = len(indices) > 1 and is_one_hot(table, indices)
         self.findings: list[Finding] = []
         self.multi_label = bool(options.label_separator and indices)
         """A list or a separator makes it so. The other forms do only where some row has not exactly one label."""
@@ -36,21 +40,23 @@ class LabelReader:
         self._spellings: set[str] = set()
         self._label_keys: set[str] = set()
         self._scored: list[int] = []
+        self._orphans: list[int] = []
+        self._childless: list[int] = []
 
     def read(self, line: int, cells: Sequence[Any]) -> Labels:
-        if len(self.indices) != 1:
-            return self._one_hot(line, cells)
-        cell = cells[self.indices[0]]
-        if type(cell) is str and cell in self._parsed:
-            return self._parsed[cell]
-        scored = len(self._scored)
-        labels = self._parse(line, cell)
+        if self._is_one_hot:
+            labels = self._one_hot(line, cells)
+        elif len(self.indices) == 1:
+            labels = self._of_cell(line, cells[self.indices[0]])
+        else:
+            given = [each for index in self.indices if (each := self._of_cell(line, cells[index])) is not None]
+            labels = tuple(label for each in given for label in each) if given else None
+        if self.parent is not None:
+            labels = self._under_parent(line, cells[self.parent], labels)
         if labels and not self._spellings.issuperset(labels):
             self._spellings.update(labels)
             self._label_keys.update(map(label_key, labels))
             limits.check_label_count(len(self._label_keys), self.table.name)
-        if type(cell) is str and len(self._scored) == scored:
-            self._parsed[cell] = labels
         return labels
 
     def finish(self, rows: list[Row]) -> None:
@@ -72,8 +78,40 @@ class LabelReader:
             message = "For {}, the file lists no label, which counts as “none applies”. "
             message += "If nobody has read those texts yet, pass --empty-list unlabelled."
             self._note("empty_list", message, [row.line for row in rows if row.labels == ()])
-        if not self.multi_label:
+        self._note("parent_column", "There is a label and no parent in {}, so the label stands alone.", self._orphans)
+        self._note(
+            "parent_column", "There is a parent and no label in {}, which counts as unlabelled.", self._childless
+        )
+        if separator := self.options.label_separator:
+            self.findings += _cut_labels(combinations, separator)
+        elif not self.multi_label:
             self.findings += _joined_labels(names)
+        self.multi_label |= self.options.multi_label
+
+    def _of_cell(self, line: int, cell: Any) -> Labels:
+        if type(cell) is str and cell in self._parsed:
+            return self._parsed[cell]
+        scored = len(self._scored)
+        labels = self._parse(line, cell)
+        if type(cell) is str and len(self._scored) == scored:
+            self._parsed[cell] = labels
+        return labels
+
+    def _under_parent(self, line: int, cell: Any, labels: Labels) -> Labels:
+        """A label that names a parent already keeps it."""
+        parents = self._names(line, value if isinstance(value := cell_value(cell), list) else [value])
+        if len(parents) > 1:
+            cause = f"Row {line:,} of {self.table.name} has {quoted(cell_text(cell))} for its parent."
+            raise InputError("Several parents", cause, "Give --parent-column a column with one value in each row.")
+        if parents and labels is None:
+            self._childless.append(line)
+        if not parents and any(PARENT_MARK not in label for label in labels or ()):
+            self._orphans.append(line)
+        if not parents or not labels:
+            return labels
+        return tuple(
+            each if PARENT_MARK in each else parents[0].strip() + PARENT_MARK + each.strip() for each in labels
+        )
 
     def _parse(self, line: int, cell: Any) -> Labels:
         value = cell_value(cell)
@@ -87,17 +125,19 @@ class LabelReader:
                 raise self._not_a_label(line, cell, "Those look like scores. Write 1 where a label applies, else 0.")
             return self._names(line, value)
         if separator := self.options.label_separator:
-            return self._names(line, [name.strip() for name in cell_text(cell).split(separator)]) or None
+            return self._names(line, split_labels(cell_text(cell), separator)) or None
         if isinstance(cell, str) and cell.startswith("[") and re.search(r"\d\.?,? \.\.\.,? \d", cell):
             raise self._not_a_label(line, cell, "numpy left out the middle of it. Save each array with .tolist().")
         return self._names(line, [cell]) or None
 
     def _of_object(self, line: int, value: dict[Any, Any]) -> Labels:
-        """Label Studio's choices and taxonomy, or spaCy's score for each label."""
+        """Label Studio's choices and taxonomy, spaCy's score for each label, or an object with a name."""
+        if isinstance(name := _name_of(value), str):
+            return self._names(line, [name]) or None
         if isinstance(value.get("choices"), list):
             return self._names(line, value["choices"])
         if isinstance(paths := value.get("taxonomy"), list) and all(isinstance(path, list) for path in paths):
-            return self._names(line, [" > ".join(map(cell_text, path)) for path in paths])
+            return self._names(line, [PARENT_MARK.join(map(cell_text, path)) for path in paths])
         if isinstance(value.get("cats"), dict):
             value = value["cats"]
         scores = {name: score for name, score in value.items() if score is not None}
@@ -108,6 +148,7 @@ class LabelReader:
         return self._names(line, [name for name, score in scores.items() if score >= 0.5]) if scores else None
 
     def _names(self, line: int, items: list[Any]) -> tuple[str, ...]:
+        items = list(map(_name_of, items))
         if any(isinstance(item, dict | list | tuple) for item in items):
             raise self._not_a_label(line, items)
         return tuple(storable(name) for name in map(cell_text, items) if name.strip())
@@ -118,7 +159,7 @@ class LabelReader:
         for name, text in given.items():
             if cell_flag(text) is None:
                 cause = f"Row {line:,} of {self.table.name} has {quoted(text)} under {quoted(name)}."
-                advice = "A repeated --label-column names columns that hold 1 or 0. For label names, give it once."
+                advice = "Most cells of these columns say yes or no, so each must hold 1 or 0. Mend that cell."
                 raise InputError("Not a one-hot column", cause, advice)
         return tuple(name for name, text in given.items() if cell_flag(text)) if given else None
 
@@ -183,17 +224,47 @@ class LabelReader:
         return InputError("Not a label", cause, advice or usual)
 
 
+def is_one_hot(table: Table, indices: Sequence[int]) -> bool:
+    """Whether several label columns each say yes or no. If not, each holds a label's name, as Jira's do."""
+    cells = (cell_text(cells[index]).strip() for _, cells in table.scan() for index in indices)
+    flags = [cell_flag(cell) is not None for cell in islice(filter(None, cells), HEAD_ROWS)]
+    return 2 * sum(flags) >= len(flags)
+
+
+def _name_of(item: Any) -> Any:
+    """An API's `{"id": 7, "name": "bug"}` is `bug`. A marked span and a model's guess are no label of the text."""
+    if not isinstance(item, dict) or item.keys() & {"start", "score", "confidence"}:
+        return item
+    return next((item[key] for key in _NAME_KEYS if isinstance(item.get(key), str)), item)
+
+
 def _relabel(rows: list[Row], changes: Mapping[Labels, Labels]) -> None:
     for index, row in enumerate(rows):
         if (labels := changes.get(row.labels, row.labels)) != row.labels:
             rows[index] = replace(row, labels=labels)
 
 
+def _cut_labels(combinations: set[Labels], separator: str) -> list[Finding]:
+    """A form's option `Yes, every day` is cut into parts that never occur without each other."""
+    company: dict[str, set[str]] = {}
+    for labels in combinations:
+        for label in labels or ():
+            company.setdefault(label, set(labels or ())).intersection_update(labels or ())
+    groups = {tuple(sorted(other for other in others if label in company[other])) for label, others in company.items()}
+    if separator.strip() not in (",", ";", "/") or not (cut := sorted(group for group in groups if len(group) > 1)):
+        return []
+    message = (
+        f"{listing([quoted(label) for label in cut[0]], 4)} only ever occur together, so they may be one label with "
+        f"{quoted(separator)} in it. If so, take that out of the label's name, or put the part that has it in brackets."
+    )
+    return [Finding("label_separator", message)]
+
+
 def _joined_labels(labels: list[str]) -> list[Finding]:
     """Labels such as `billing|login`, where a part also stands alone or, in a list, in another label."""
     known = set(labels)
     for separator in [*SEPARATORS, " "]:
-        parts = {label: [part.strip() for part in label.split(separator)] for label in labels if separator in label}
+        parts = {label: names for label in labels if len(names := split_labels(label, separator)) > 1}
         uses = Counter(name for names in parts.values() for name in names)
         joined = [
             label

@@ -8,10 +8,12 @@ from topotext.engine import limits
 from topotext.engine.errors import InputError
 from topotext.engine.reading.decoding import encoding_of, guessed_encoding, named_encoding, open_bytes, open_text
 from topotext.engine.reading.formats import rasa
+from topotext.engine.reading.formats.archives import is_archive, unpack
 from topotext.engine.reading.formats.delimited import find_dialect, read_delimited
 from topotext.engine.reading.formats.exports import map_export
 from topotext.engine.reading.formats.folders import read_folder
 from topotext.engine.reading.formats.lines import FASTTEXT_LABEL, read_fasttext, read_lines
+from topotext.engine.reading.formats.nested import with_nested_fields
 from topotext.engine.reading.formats.objects import is_json, read_json
 from topotext.engine.reading.tables import Table
 from topotext.engine.settings import ReadOptions
@@ -32,6 +34,14 @@ OTHER_FORMATS = {
     rb"SQLite format 3": "a database",
     rb"\{\\rtf": "rich text",
 }
+NOT_DATA = {
+    r"(<\?xml[^>]*>\s*|<!--[^>]*>\s*)*<(!doctype html|html|head|body|meta|table)[\s>]": (
+        "a web page",
+        "If it was a download, sign in and export the file again. If it shows your table, save that as CSV or xlsx.",
+    ),
+    r"<\?xml\s": ("XML", "Export it as CSV, JSON or xlsx."),
+    r"version https://git-lfs": ("a pointer to a file in Git LFS", "Fetch the file with `git lfs pull`."),
+}
 YAML_SUFFIXES = {".yml", ".yaml"}
 JSON_SUFFIXES = {".json", ".jsonl", ".ndjson"}
 TABLE_SUFFIXES = {".csv", ".tsv", ".tab"}
@@ -48,7 +58,7 @@ def open_table(path: Path, options: ReadOptions, any_size: bool = False) -> Tabl
     limits.check_column_count(len(table.columns), table.name)
     if not any_size:
         table.check_row_count()
-    return map_export(table, options, keep_columns=any_size)
+    return with_nested_fields(map_export(table, options, keep_columns=any_size))
 
 
 def _read_file(path: Path, encoding: str | None, options: ReadOptions, any_size: bool) -> Table:
@@ -57,6 +67,12 @@ def _read_file(path: Path, encoding: str | None, options: ReadOptions, any_size:
         raise InputError("Not a file", f"{path} is a pipe or a device, which can be read only once.", advice)
     with path.open("rb") as file:
         start = file.read(16)
+    if start.startswith(b"PK") and is_archive(path):
+        inner, scratch = unpack(path)
+        table = read_folder(inner, encoding) if inner.is_dir() else _read_file(inner, encoding, options, any_size)
+        scan = table.scan
+        table.scan = lambda _kept=scratch: scan()  # type: ignore[misc]  # The files last as long as the table.
+        return table
     if start.startswith(WORKBOOKS):
         from topotext.engine.reading.formats.workbooks import read_workbook
 
@@ -84,13 +100,18 @@ def _read_text(path: Path, encoding: str, options: ReadOptions, any_size: bool) 
     with open_text(path, encoding, "replace") as file:
         start = file.read(1 << 16).lstrip("\ufeff").lstrip()
     first = start.partition("\n")[0]
+    for signature, (kind, advice) in NOT_DATA.items():
+        # Several pages, one on each line or row, are texts.
+        if re.match(signature, start, re.IGNORECASE | re.DOTALL) and start.lower().count("<html") < 2:
+            raise InputError("Not a file of texts", f"{path.name} is {kind}.", advice)
     if suffix in JSON_SUFFIXES or first.strip() in ("[", "{") or (first.startswith(("{", "[{")) and is_json(first)):
         return read_json(path, encoding, options, any_size)
     if suffix in YAML_SUFFIXES or (suffix not in TABLE_SUFFIXES and rasa.YAML_START.search(start)):
         return rasa.read_rasa_yaml(path, encoding)
     if suffix not in TABLE_SUFFIXES and rasa.MARKDOWN_START.search(start):
         return rasa.read_rasa_markdown(path, encoding)
-    if FASTTEXT_LABEL.match(first) or (suffix not in TABLE_SUFFIXES and FASTTEXT_LABEL.search(start)):
+    is_fasttext = re.match(r'__label__\S|"__label__[^\s"]+ ', first)
+    if is_fasttext or (suffix not in TABLE_SUFFIXES and FASTTEXT_LABEL.search(start)):
         return read_fasttext(path, encoding)
     dialect = find_dialect(path, encoding, options)
     if suffix in TABLE_SUFFIXES or dialect.delimiter == "\t" or dialect.named:

@@ -34,7 +34,7 @@ class RowReader:
         self.table = table
         self.columns = columns
         self.options = options
-        self.labels = LabelReader(table, columns.label, options)
+        self.labels = LabelReader(table, columns.label, options, columns.parent)
         self.has_ids = columns.id is not None
         self.findings: list[Finding] = []
         self._rows: list[Row] = []

@@ -28,6 +28,10 @@ class Table(Struct, kw_only=True):
     """A closer count that holds no rows, where `rows_at_most` also counts a header or line breaks."""
     label_columns: tuple[str, ...] = ()
     """The columns that hold labels, where the format itself says so."""
+    header: tuple[Sequence[Any], ...] = ()
+    """The rows that name the columns, as the file has them. A survey has two or three."""
+    nested: int = 0
+    """How many of the last columns are fields from inside the others, named with dots."""
     findings: tuple[Finding, ...] = ()
     scan_findings: Callable[[], tuple[Finding, ...]] = tuple
     """What only a scan notices, as far as the rows have been scanned."""

@@ -12,7 +12,7 @@ from typing import Any
 
 from topotext.engine.errors import InputError
 from topotext.engine.files import replacing
-from topotext.engine.reading.cells import cell_text, guard_formula, storable
+from topotext.engine.reading.cells import cell_text, guard_formula, split_labels, storable
 from topotext.engine.wording import listing
 
 Write = Callable[[Sequence[Any]], object]
@@ -37,42 +37,52 @@ def check_destination(out: Path, source: Path | None) -> None:
 
 
 def labels_cell(labels: Sequence[Any] | None, multi_label: bool, separator: str | None) -> Any:
-    """Labels in the form in which they are read again. Only a list can say that none applies."""
+    """Labels in the form in which they are read again. Only a list can be empty, or hold the separator in a label."""
     if labels is None:
         return None
     if not multi_label:
         return labels[0]
-    return separator.join(labels) if separator and labels else list(labels)
+    if separator and labels and split_labels(joined := separator.join(labels), separator) == list(labels):
+        return joined
+    return list(labels)
 
 
 @contextmanager
 def writing(
-    out: Path, columns: Sequence[str], for_spreadsheet: bool = False, semicolons: bool = False
+    out: Path,
+    columns: Sequence[str],
+    for_spreadsheet: bool = False,
+    semicolons: bool = False,
+    header: Sequence[Sequence[Any]] = (),
 ) -> Iterator[Write]:
-    """Yield a function that writes a row. `for_spreadsheet` adds a BOM, without which Excel misreads UTF-8."""
+    """Yield a function that writes a row. `for_spreadsheet` adds a BOM, without which Excel misreads UTF-8.
+
+    `header` is the rows that headed the first columns in the input, which a table keeps as they were.
+    """
     suffix = out.suffix.lower()
+    added = columns[len(header[0]) :] if header else columns
+    rows = [[*cells, *([""] * len(added) if index else added)] for index, cells in enumerate(header or [()])]
     with replacing(out, is_output=True) as draft:
         if suffix == ".xlsx":
-            opened = _xlsx(draft, columns)
+            opened = _xlsx(draft, rows)
         elif suffix == ".jsonl":
             opened = _json_lines(draft, columns)
         else:
-            opened = _delimited(
-                draft, columns, "\t" if suffix == ".tsv" else ";" if semicolons else ",", for_spreadsheet
-            )
+            opened = _delimited(draft, rows, "\t" if suffix == ".tsv" else ";" if semicolons else ",", for_spreadsheet)
         with opened as write:
             yield write
 
 
 @contextmanager
-def _delimited(path: Path, columns: Sequence[str], delimiter: str, with_bom: bool) -> Iterator[Write]:
+def _delimited(path: Path, header: list[list[Any]], delimiter: str, with_bom: bool) -> Iterator[Write]:
     with path.open("w", encoding="utf-8-sig" if with_bom else "utf-8", newline="") as file:
         writer = csv.writer(file, delimiter=delimiter)
 
         def write(cells: Sequence[Any]) -> None:
             writer.writerow([guard_formula(storable(cell_text(cell))) for cell in cells])
 
-        write(columns)
+        for cells in header:
+            write(cells)
         yield write
 
 
@@ -94,15 +104,15 @@ def _finite(cell: Any) -> Any:
 
 
 @contextmanager
-def _xlsx(path: Path, columns: Sequence[str]) -> Iterator[Write]:
+def _xlsx(path: Path, header: list[list[Any]]) -> Iterator[Write]:
     from xlsxwriter import Workbook
 
-    if len(columns) > XLSX_COLUMNS:
-        raise _too_big_for_xlsx(f"There are {len(columns):,} columns, and a sheet holds {XLSX_COLUMNS:,}.")
+    if len(header[0]) > XLSX_COLUMNS:
+        raise _too_big_for_xlsx(f"There are {len(header[0]):,} columns, and a sheet holds {XLSX_COLUMNS:,}.")
     with TemporaryDirectory(prefix="topotext-") as scratch, path.open("wb") as file:
         workbook = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         sheet = workbook.add_worksheet()
-        sheet.freeze_panes(1, 0)
+        sheet.freeze_panes(len(header), 0)
         formats = {
             date: workbook.add_format({"num_format": "yyyy-mm-dd"}),
             datetime: workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
@@ -125,7 +135,8 @@ def _xlsx(path: Path, columns: Sequence[str]) -> Iterator[Write]:
             row += 1
 
         try:
-            write(columns)
+            for cells in header:
+                write(cells)
             yield write
         finally:
             workbook.close()

@@ -13,7 +13,8 @@ from topotext.app.tui.widgets.value_list import NamedValue, ValueList
 from topotext.engine.errors import InputError
 from topotext.engine.settings import ReadOptions, column_setting
 
-_ROLES = ("unused", "text", "label", "id")
+_ROLES = ("unused", "text", "label", "id", "parent")
+_HOW_MANY = ("as in the file", "several")
 
 
 class _Roles(ValueList):
@@ -21,7 +22,7 @@ class _Roles(ValueList):
 
 
 class PickColumns(Dialog[ReadOptions | None]):
-    """Several columns may be text, and are joined. Several label columns are one-hot. Only one is the id."""
+    """Several columns may be text, and are joined. Several may be labels. Only one is the id, or the parent."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "app.focus_previous", show=False),
@@ -32,9 +33,10 @@ class PickColumns(Dialog[ReadOptions | None]):
     def __init__(self, columns: Sequence[str], options: ReadOptions) -> None:
         super().__init__("Columns")
         roles = dict.fromkeys(options.text_column, "text") | dict.fromkeys(options.label_columns, "label")
-        roles[options.id_column or ""] = "id"
+        roles |= {options.id_column or "": "id", options.parent_column or "": "parent"}
         self._roles = {column: roles.get(column, "unused") for column in columns}
         self._empty_list = Choice(("none", "unlabelled"), options.empty_list or "none")
+        self._how_many = Choice(_HOW_MANY, _HOW_MANY[options.multi_label])
         self._separator = Input(options.label_separator, placeholder="one label a cell", compact=True)
         self._encoding = Input(options.encoding, placeholder="found from the file", compact=True)
 
@@ -44,6 +46,7 @@ class PickColumns(Dialog[ReadOptions | None]):
         yield Field("label separator", self._separator)
         yield Field("encoding", self._encoding)
         yield Field("an empty list means", self._empty_list)
+        yield Field("labels for a text", self._how_many)
         yield Button("Read the file", "primary", compact=True, action="screen.accept")
 
     def on_mount(self) -> None:
@@ -63,12 +66,17 @@ class PickColumns(Dialog[ReadOptions | None]):
 
     def action_accept(self) -> None:
         named = {role: [column for column, its in self._roles.items() if its == role] for role in _ROLES}
-        if len(named["id"]) > 1:
-            raise InputError("Two id columns", "Only one column can be the id.", "Set the others to unused.")
+        for role in ("id", "parent"):
+            if len(named[role]) > 1:
+                raise InputError(
+                    f"Two {role} columns", f"Only one column can be the {role}.", "Set the others to unused."
+                )
         options = ReadOptions(
             text_column=tuple(named["text"]),
             label_column=column_setting(named["label"]),
             id_column=next(iter(named["id"]), None),
+            parent_column=next(iter(named["parent"]), None),
+            multi_label=self._how_many.value == "several",
             label_separator=self._separator.value or None,
             encoding=self._encoding.value.strip() or None,
             empty_list="unlabelled" if self._empty_list.value == "unlabelled" else None,

@@ -67,7 +67,7 @@ def find_dialect(path: Path, encoding: str, options: ReadOptions) -> Dialect:
 
 def read_delimited(path: Path, encoding: str, dialect: Dialect, options: ReadOptions) -> Table:
     # Programs write TSV, and people write lists of texts, with quotation marks that mean nothing.
-    if dialect.delimiter in ("\t", NO_DELIMITER) and not _is_well_quoted(lines_of(path, encoding), dialect):
+    if dialect.delimiter in ("\t", NO_DELIMITER) and not is_well_quoted(lines_of(path, encoding), dialect):
         dialect = replace(dialect, quoted=False)
 
     head = _loose_head(_first_lines(path, encoding), dialect)
@@ -103,7 +103,7 @@ def _rows_with_lines(lines: Iterator[str], dialect: Dialect) -> Iterator[tuple[l
             taken.append(line)
             yield line
 
-    for cells in _rows(recorded(), replace(dialect, skipped=0), strict=True):
+    for cells in parsed_rows(recorded(), replace(dialect, skipped=0), strict=True):
         yield cells, taken
         taken.clear()
 
@@ -143,7 +143,10 @@ def _count_rows(path: Path, encoding: str, dialect: Dialect) -> int:
     """The rows that are not empty, less the header, up to the limit. `scan` explains a broken file."""
     with open_text(path, encoding, "replace", newline="") as file:
         try:
-            return sum(1 for _ in islice(filter(any, _rows(file, dialect, strict=False)), limits.TRAINING_ROWS + 2)) - 1
+            return (
+                sum(1 for _ in islice(filter(any, parsed_rows(file, dialect, strict=False)), limits.TRAINING_ROWS + 2))
+                - 1
+            )
         except csv.Error:
             return 0
 
@@ -152,7 +155,7 @@ def _first_lines(path: Path, encoding: str) -> list[str]:
     return list(islice(lines_of(path, encoding), 2 * SAMPLE_ROWS))
 
 
-def _rows(lines: Iterator[str], dialect: Dialect, strict: bool) -> Iterator[list[str]]:
+def parsed_rows(lines: Iterator[str], dialect: Dialect, strict: bool) -> Iterator[list[str]]:
     csv.field_size_limit(LINE_CHARACTERS)
     return csv.reader(
         islice(lines, dialect.skipped, None),
@@ -165,7 +168,7 @@ def _rows(lines: Iterator[str], dialect: Dialect, strict: bool) -> Iterator[list
 
 def _loose_head(lines: list[str], dialect: Dialect) -> list[Record]:
     try:
-        return grid_head(enumerate(_rows(iter(lines), dialect, strict=False), 1))
+        return grid_head(enumerate(parsed_rows(iter(lines), dialect, strict=False), 1))
     except csv.Error:
         return []
 
@@ -178,9 +181,9 @@ def _is_one_column(head: list[Record], delimiter: str, options: ReadOptions) -> 
     return delimiter != "\t" and all(cell[:1] == " " for _, cells in head for cell in cells[1:])
 
 
-def _is_well_quoted(lines: Iterator[str], dialect: Dialect) -> bool:
+def is_well_quoted(lines: Iterator[str], dialect: Dialect) -> bool:
     try:
-        deque(_rows(lines, dialect, strict=True), maxlen=0)
+        deque(parsed_rows(lines, dialect, strict=True), maxlen=0)
     except csv.Error:
         return False
     return True

@@ -4,15 +4,25 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from topotext.engine.reading.cells import cell_text, cell_value
-from topotext.engine.reading.columns import has_columns
+from topotext.engine.errors import InputError
+from topotext.engine.reading.cells import cell_flag, cell_text, cell_value
+from topotext.engine.reading.columns import (
+    asked_columns,
+    find_text_columns,
+    first_values,
+    has_columns,
+    is_categorical,
+    is_label_name,
+    is_text_name,
+    names_a_label,
+)
 from topotext.engine.reading.copies import text_key
 from topotext.engine.reading.findings import ROWS_NAMED
 from topotext.engine.reading.formats.objects import object_table
 from topotext.engine.reading.tables import Table
 from topotext.engine.records.datasets import Finding
 from topotext.engine.settings import ReadOptions
-from topotext.engine.wording import counted_rows, quoted
+from topotext.engine.wording import counted_rows, listing, quoted
 
 Item = dict[str, Any]
 Answer = tuple[str, ...]
@@ -25,8 +35,8 @@ _PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 
 def map_export(table: Table, options: ReadOptions, keep_columns: bool = False) -> Table:
     """Any other table is returned as it is. With `keep_columns`, so is an export whose text has a column already."""
-    mapped = _nested_export(table) or (None if keep_columns else _flat_export(table))
-    asked = [*options.text_column, *options.label_columns, *filter(None, [options.id_column])]
+    mapped = _nested_export(table) or (None if keep_columns else _flat_export(table, options))
+    asked = asked_columns(options)
     # Whoever names a column that the mapping drops, such as a model's suggestions, wants the file as it stands.
     return table if mapped is None or (has_columns(table, asked) and not has_columns(mapped, asked)) else mapped
 
@@ -41,19 +51,27 @@ def _nested_export(table: Table) -> Table | None:
     return None
 
 
-def _flat_export(table: Table) -> Table | None:
+def _flat_export(table: Table, options: ReadOptions) -> Table | None:
     names = set(table.columns)
     if names >= {"annotation_id", "annotator"}:
-        return _answer_table(table, _label_studio_flat)
+        return _label_studio_rows(table, options)
     if any(name.endswith(".responses") or f"{name}-suggestion" in names for name in names):
         return _answer_table(table, _argilla_flat)
     if names >= {"annotation", "annotation_agent"}:
         return _answer_table(table, _argilla_1)
-    if "answer" in names and names & {"label", "accept"}:
-        answers = {cell_text(cell) for cell in _first_cells(table, "answer")}
-        if answers & _PRODIGY_ANSWERS and answers <= {"", *_PRODIGY_ANSWERS}:
-            return _prodigy(table)
-    return None
+    if "answer" in names and names & {"label", "accept"} and _has_prodigy_answers(table):
+        return _prodigy(table)
+    return _row_for_each_category(table, options)
+
+
+def _has_prodigy_answers(table: Table) -> bool:
+    """Anywhere in the file, since they may follow rows that were imported."""
+    answered = False
+    for _, item in _rows(table):
+        if (answer := cell_text(item["answer"])) and answer not in _PRODIGY_ANSWERS:
+            return False
+        answered |= bool(answer)
+    return answered
 
 
 def _label_studio(item: Item) -> Task:
@@ -72,9 +90,86 @@ def _label_studio(item: Item) -> Task:
     return _only(item, "id") | _object(item["data"]), answers
 
 
-def _label_studio_flat(item: Item) -> Task:
-    """CSV and JSON-MIN, which have a row for each annotation and a column for each question."""
-    return {name: cell for name, cell in item.items() if name not in _LABEL_STUDIO_COLUMNS}, {}
+def _label_studio_rows(table: Table, options: ReadOptions) -> Table:
+    """CSV and JSON-MIN, which have a row for each annotation, and columns for the questions and for what was imported.
+
+    Only a task with no annotation tells those apart, since there the questions' columns are empty.
+    """
+    mapped = _answer_table(table, lambda item: ({k: v for k, v in item.items() if k not in _LABEL_STUDIO_COLUMNS}, {}))
+    if options.label_column is not None:
+        return mapped
+    unread = (item for _, item in _rows(table) if not cell_text(item["annotation_id"]))
+    imported = {name for item in unread for name, cell in item.items() if cell_text(cell)}
+    values = dict(zip(mapped.columns, first_values(mapped), strict=True))
+    candidates = [name for name in values if is_categorical(values[name]) and not is_text_name(name)]
+    answers = [name for name in candidates if name not in imported]
+    if imported and answers:
+        mapped.label_columns = tuple(answers)
+        old = [quoted(name) for name in values if name in imported and is_label_name(name)]
+        message = (
+            f"The answers are in {quoted(answers[0])}. {listing(old)} was imported with the texts, and is not read."
+        )
+    else:
+        old = [quoted(name) for name in candidates if name != "label"] * ("label" in values)
+        message = (
+            f"“label” is read as the label, but it may have been imported with the texts, and the answers be in "
+            f"{listing(old, conjunction='or')}. Name the right one with --label-column."
+        )
+    mapped.findings += (Finding("label_column", message),) if old else ()
+    return mapped
+
+
+def _row_for_each_category(table: Table, options: ReadOptions) -> Table | None:
+    """A row for each text and category, with true or false, as Label Sleuth writes."""
+    categories = [name for name in table.columns if names_a_label(name) or name in options.label_columns]
+    if not categories or len(table.columns) < 3:
+        return None
+    values = dict(zip(table.columns, first_values(table), strict=True))
+    flags = [name for name, own in values.items() if own and all(cell_flag(value) is not None for value in own)]
+    categories = [name for name in categories if values[name] and name not in flags]
+    flags = [name for name in flags if is_label_name(name)] or [name for name in flags if len(set(values[name])) > 1]
+    if len(categories) != 1 or len(flags) != 1:
+        return None
+    [category], [flag] = categories, flags
+    try:
+        text = [table.columns[index] for index in find_text_columns(table, options)]
+    except InputError:
+        return None
+
+    def key(item: Item) -> int:
+        return text_key("\n".join(cell_text(item[name]) for name in text))
+
+    verdicts: dict[int, dict[str, bool]] = defaultdict(dict)
+    denied = []
+    for line, item in _rows(table):
+        name, applies = cell_text(item[category]).strip(), cell_flag(cell_text(item[flag]).strip())
+        if name and applies is not None:
+            verdicts[key(item)][name] = applies
+            denied += [line] * (not applies)
+    # Reviews with a product's category and a 0 or 1 have this shape too, but there a text has one category.
+    judged_both_ways = sum(len(set(own.values())) > 1 for own in verdicts.values())
+    if not verdicts or (5 * judged_both_ways < len(verdicts) and "label_type" not in table.columns):
+        return None
+    chosen = {each: tuple(name for name in own if own[name]) for each, own in verdicts.items()}
+    yes_or_no = len({name for own in verdicts.values() for name in own}) == 1
+    several = yes_or_no or any(len(labels) > 1 for labels in chosen.values())
+
+    def items() -> Iterator[tuple[int, Item]]:
+        seen = set()
+        for line, item in _rows(table):
+            if (each := key(item)) not in seen:
+                seen.add(each)
+                labels = chosen.get(each) if yes_or_no else chosen.get(each) or None
+                yield (
+                    line,
+                    {name: item[name] for name in item if name != flag} | {category: _label_cell(labels, several)},
+                )
+
+    start = (
+        f"Each row says whether its {quoted(category)} applies, so a text's rows are joined. {quoted(flag)} says no in"
+    )
+    findings = _finding("rejected", start, denied, "Those are not examples of their category.")
+    return _mapped(table, items, (category,), findings)
 
 
 def _argilla_nested(item: Item) -> Task:
@@ -152,7 +247,7 @@ def _prodigy(table: Table) -> Table:
         lines[cell_text(item["answer"])].append(line)
         chosen, is_choice = _prodigy_labels(item)
         asked.update(() if is_choice else chosen)
-        if item["answer"] == "accept":
+        if _is_accepted(item):
             # Questions about one text add up. Two choices for one text are left for the audit to compare.
             labels = set() if is_choice else accepted[text_key(cell_text(item.get("text")))]
             labels.update(chosen)
@@ -164,7 +259,7 @@ def _prodigy(table: Table) -> Table:
         for line, item in _rows(table):
             chosen, is_choice = _prodigy_labels(item)
             labels: Answer | None = None
-            if item["answer"] == "accept":
+            if _is_accepted(item):
                 labels = chosen if is_choice else tuple(sorted(accepted[text_key(cell_text(item.get("text")))]))
             elif item["answer"] == "reject" and yes_or_no:
                 labels = ()
@@ -177,6 +272,11 @@ def _prodigy(table: Table) -> Table:
     findings = _finding("rejected", "The answer is “reject” in", lines["reject"], rejected)
     findings += _finding("ignored", "The answer is “ignore” in", lines["ignore"], "They are read as unlabelled.")
     return _mapped(table, items, (column,), findings)
+
+
+def _is_accepted(item: Item) -> bool:
+    """A row that has a label and no answer was imported, and is taken at its word."""
+    return item["answer"] == "accept" or (not cell_text(item["answer"]) and bool(_prodigy_labels(item)[0]))
 
 
 def _prodigy_labels(item: Item) -> tuple[Answer, bool]:

@@ -17,7 +17,7 @@ TEXT_SUFFIXES = {"", ".txt", ".text", ".md", ".rst", ".eml", ".log", ".htm", ".h
 
 def read_folder(folder: Path, encoding: str | None) -> Table:
     """Labels may lie under `train` and `test`. A folder `unlabelled`, or one with no subfolders, gives no labels."""
-    everything = list(_files(folder))
+    everything = list(visible_files(folder))
     texts = [file for file in everything if file.suffix.lower() in TEXT_SUFFIXES or file.suffix[1:].isdigit()]
     texts = [file for file in texts if file.parent != folder] or texts
     if not texts:
@@ -50,7 +50,7 @@ def read_folder(folder: Path, encoding: str | None) -> Table:
     )
 
 
-def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+def visible_files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
     """The files that are not hidden. Links are followed, except to a folder above."""
     above |= {folder.resolve()}
     for path in sorted(folder.iterdir()):
@@ -59,7 +59,7 @@ def _files(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]
         if path.is_file():
             yield path
         elif path.is_dir() and path.resolve() not in above:
-            yield from _files(path, above)
+            yield from visible_files(path, above)
 
 
 def _text(file: Path, encoding: str) -> str:

@@ -9,10 +9,11 @@ from typing import Any
 from topotext.engine.errors import InputError
 from topotext.engine.reading.cells import cell_text, storable
 from topotext.engine.reading.columns import is_column_name, is_label_name, is_prose
+from topotext.engine.reading.formats.survey_headers import column_names, stacked_header
 from topotext.engine.reading.tables import Record, Table, unique_names
 from topotext.engine.records.datasets import Finding
 from topotext.engine.settings import ReadOptions
-from topotext.engine.wording import quoted
+from topotext.engine.wording import at_rows, quoted
 
 TITLE_ROWS = 30
 """A header is looked for among this many rows."""
@@ -24,10 +25,17 @@ def grid_table(name: str, grid: Callable[[], Iterator[Record]], rows_at_most: in
     if not head:
         raise empty_file(name)
     header_line, header = named_header(head, options) or _first_full_row(head)
-    width = len(header)
+    stacked = stacked_header(head, (header_line, header))
+    header_rows = [cells for _, cells in stacked] or [header]
+    width = len(header_rows[0])
+    columns = unique_names(map(storable, column_names(header_rows)))
     findings: tuple[Finding, ...] = ()
-    if named_header(head, options) or not _reads_as_data((header_line, header), head):
-        columns = unique_names(" ".join(storable(cell_text(cell)).split()) for cell in header)
+    if stacked:
+        lines = [line for line, _ in stacked]
+        skipped = "one further header row was" if len(lines) == 2 else "two further header rows were"
+        message = f"Row {lines[0]} names the columns, and {skipped} skipped ({at_rows(lines[1:])})."
+        header_line, findings = lines[-1], (Finding("header", message, tuple(lines[1:])),)
+    elif named_header(head, options) or not _reads_as_data((header_line, header), head):
         if _has_sentence((header_line, header), head) and not _has_name_asked_for(header, options):
             message = (
                 f"Row {header_line} is read as the header, though it could be data. If it is, add a header above it."
@@ -36,12 +44,12 @@ def grid_table(name: str, grid: Callable[[], Iterator[Record]], rows_at_most: in
     else:
         columns = ("text",) if width == 1 else unique_names([""] * width)
         findings = (Finding("header", f"Row {header_line} does not look like a header, so it is read as data."),)
-        header_line, header = header_line - 1, ()
+        header_line, header_rows = header_line - 1, []
 
     def scan() -> Iterator[Record]:
         empty: list[Record] = []
         for line, cells in grid():
-            if line <= header_line or (width > 1 and cells == header):
+            if line <= header_line or (width > 1 and cells in header_rows):
                 continue
             if len(cells) != width:
                 if filled(cells[width:]):
@@ -60,6 +68,7 @@ def grid_table(name: str, grid: Callable[[], Iterator[Record]], rows_at_most: in
                 yield line, cells
 
     table = Table(name=name, columns=columns, scan=scan, rows_at_most=rows_at_most, findings=findings)
+    table.header = tuple([*cells, *[""] * (width - len(cells))] for cells in header_rows)
     table.count_rows = lambda: sum(1 for _ in scan())
     return table
 

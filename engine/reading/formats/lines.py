@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from topotext.engine.reading.decoding import count_lines, lines_of
+from topotext.engine.reading.formats.delimited import NO_DELIMITER, Dialect, is_well_quoted, parsed_rows
 from topotext.engine.reading.tables import Record, Table
 
-FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)\s*")
+FASTTEXT_LABEL = re.compile(r'(?:(?<!\S)|(?<=^"))__label__(\S+)\s*', re.MULTILINE)
+QUOTED_FASTTEXT = re.compile(r'"(?:__label__[^\s"]+)? ')
 
 
 def read_lines(path: Path, encoding: str) -> Table:
@@ -19,8 +21,14 @@ def read_lines(path: Path, encoding: str) -> Table:
 
 
 def read_fasttext(path: Path, encoding: str) -> Table:
+    """doccano writes these lines as a CSV file of one column, so that some are in quotation marks."""
+    dialect = Dialect(NO_DELIMITER)
+    any_quoted = any(map(QUOTED_FASTTEXT.match, lines_of(path, encoding)))
+    quoted = any_quoted and is_well_quoted(lines_of(path, encoding), dialect)
+
     def scan() -> Iterator[Record]:
-        for number, line in enumerate(lines_of(path, encoding), 1):
+        lines = lines_of(path, encoding)
+        for number, line in enumerate(map("".join, parsed_rows(lines, dialect, True)) if quoted else lines, 1):
             if line.strip():
                 labels = FASTTEXT_LABEL.findall(line)
                 text = FASTTEXT_LABEL.sub("", line).strip()

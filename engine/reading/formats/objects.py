@@ -8,6 +8,8 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from topotext.engine import limits
 from topotext.engine.errors import InputError
 from topotext.engine.reading.cells import storable
@@ -22,8 +24,11 @@ from topotext.engine.reading.decoding import (
     unpacked_size,
 )
 from topotext.engine.reading.formats.grids import empty_file, grid_table
+from topotext.engine.reading.formats.nested import page_records, record_lists
 from topotext.engine.reading.tables import Record, Table, unique_names
+from topotext.engine.records.datasets import Finding
 from topotext.engine.settings import ReadOptions
+from topotext.engine.wording import listing, quoted
 
 # Unlike msgspec's, this decoder takes the half surrogates and NaNs that real exports hold.
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
@@ -47,7 +52,14 @@ def read_json(path: Path, encoding: str, options: ReadOptions, any_size: bool) -
             if line.strip():
                 yield number, _decode(line, path, number)
 
-    return object_table(path.name, items)
+    def records() -> Iterator[tuple[int, Any]]:
+        return enumerate((record for _, page in items() for record in page_records(page, options)), 1)
+
+    return object_table(path.name, records if _is_page(next(items(), (0, None))[1], options) else items)
+
+
+def _is_page(item: Any, options: ReadOptions) -> bool:
+    return page_records(item, options) not in ([], [item])
 
 
 def _is_json_lines(path: Path, encoding: str) -> bool:
@@ -96,7 +108,15 @@ def _document(path: Path, encoding: str, options: ReadOptions) -> Table:
     items = _items(document, options)
     if items and all(isinstance(item, list) and not _is_annotated_text(item) for item in items):
         return grid_table(path.name, lambda: enumerate(items, 1), len(items), options)
-    return object_table(path.name, lambda: enumerate(items, 1))
+    lists = record_lists(document, options) if isinstance(document, dict) else {}
+    findings: tuple[Finding, ...] = ()
+    if len(lists) > 1 and items is next(iter(lists.values())):
+        chosen, *others = map(quoted, lists)
+        message = f"The rows are those under {chosen}, not {listing(others)}. To use others, name their --text-column."
+        findings = (Finding("records", message),)
+    if items and _is_page(items[0], options):
+        items = [record for page in items for record in page_records(page, options)]
+    return replace(object_table(path.name, lambda: enumerate(items, 1)), findings=findings)
 
 
 def _items(document: Any, options: ReadOptions) -> list[Any]:
@@ -113,8 +133,13 @@ def _items(document: Any, options: ReadOptions) -> list[Any]:
         return [{**_as_object(item), "split": split} for split, items in lists.items() for item in items]
     has_names = any(is_column_name(key, options) for key in document)
     of_objects = [value for value in lists.values() if value and isinstance(value[0], dict)]
-    if len(of_objects) == 1 and "text" not in document:
-        return of_objects[0]
+    by_key = len(values) > 1 and all(isinstance(value, dict) for value in values) and _are_alike(values)
+    by_label = len(of_objects) > 1 and len(lists) == len(values) and _are_alike([each[0] for each in of_objects])
+    if "text" not in document and not by_key and not by_label:
+        if found := list(record_lists(document, options).values()):
+            return found[0]
+        if len(of_objects) == 1:
+            return of_objects[0]
     if values and len(lists) == len(values):
         if len(lists) == 1 or (has_names and len({len(value) for value in values}) == 1):
             return [dict(zip(document, cells, strict=True)) for cells in zip_longest(*values)]
@@ -126,6 +151,12 @@ def _items(document: Any, options: ReadOptions) -> list[Any]:
             return _items(values[0], options)
         return [{"id": key, **item} for key, item in document.items()]
     return [document] if document else []
+
+
+def _are_alike(objects: list[dict[str, Any]]) -> bool:
+    """Whether they are records of one kind, unlike the `tickets` and the `users` of one answer."""
+    first = objects[0].keys()
+    return all(2 * len(first & each.keys()) >= len(first | each.keys()) > 0 for each in objects[1:20])
 
 
 def _is_annotated_text(item: Any) -> bool:

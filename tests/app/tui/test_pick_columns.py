@@ -11,5 +11,16 @@ async def test_one_hot_columns_and_unread_rows(tmp_path):
         await see(pilot, "[unused]", "[none]")
         await pilot.press("down", "right", "right", "down", "right", "right", "down", "down", "down", "right")
         await see(pilot, "[unlabelled]")
-        await pilot.press("down", "enter")
+        await pilot.press("down", "down", "enter")
         await see(pilot, "3 rows · 2 labels · 1 unlabelled", "wheel + bell")
+
+
+async def test_a_parent_column_and_several_labels_a_text(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text("text,label,team\nmy tyre is flat,wheel,shop\nyou charged me twice,refund,desk\n")
+    async with TopotextApp(str(path)).run_test() as pilot:
+        await see(pilot, "2 rows")
+        await pilot.press("c")
+        await see(pilot, "[as in the file]")
+        await pilot.press("down", "down", *["right"] * 4, *["down"] * 4, "right", "down", "enter")
+        await see(pilot, "shop > wheel", "several")

@@ -144,3 +144,23 @@ def test_the_subjects_own_words_are_keywords_and_do_not_hide_a_leak():
 def test_only_the_emoticons_leak_in_the_public_data(shared, name):
     messages = [f.message for f in audit(load_dataset(str(shared / "data" / f"{name}.csv"))) if f.kind == "leak"]
     assert (":(" in "".join(messages)) if name == "twitter" else not messages
+
+
+@pytest.mark.parametrize(("word", "kind"), [("refund", "keyword"), ("refunds", "keyword"), ("zebra", "leak")])
+@pytest.mark.parametrize("share", [0.8, 1])
+def test_a_word_of_the_labels_own_name_is_no_leak(word, kind, share):
+    rows = noise(names(3), 30, planting(word, share))
+    rows = [Row(row.text, ("request_refund",) if row.labels == ("l0",) else row.labels) for row in rows]
+    assert [finding.kind for finding in audit(Dataset(name="rows", source="", rows=rows))] == [kind]
+
+
+def test_a_labels_name_that_was_pasted_before_its_texts_is_a_leak():
+    rows = noise(["refund", "other"], 30, lambda words, label, _: [label, *words] if label == "refund" else words)
+    assert "starts with “refund”" in found(rows, "leak")[0].message
+
+
+def test_no_column_need_be_the_label_once_rows_have_been_labelled(topotext, file):
+    path = file("a.csv", "text,desk,opened\nmy oven is cold,a,1\nsend the bill,b,2\n")
+    assert "No column is clearly" in topotext("data", "check", path, "--json").out
+    assert topotext("labels", "set", path, "repair", "--row", 2).code == 0
+    assert "No column is clearly" not in topotext("data", "check", path, "--json").out

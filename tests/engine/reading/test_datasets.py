@@ -49,9 +49,9 @@ def test_several_labels(file):
     assert not load_dataset(file("e.csv", "text,label\nt,[spam]\nu,a|b\n")).multi_label
 
 
-def test_an_object_is_no_label(file):
+def test_an_object_with_no_name_is_no_label(file):
     with pytest.raises(InputError, match=r"Row 1 .* for its label"):
-        labels(file("a.jsonl", json_lines({"text": "t", "label": {"name": "a"}})))
+        labels(file("a.jsonl", json_lines({"text": "t", "label": {"start": 0, "label": "a"}})))
 
 
 def test_a_label_that_first_appears_late_is_found(file):

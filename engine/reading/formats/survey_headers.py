@@ -1,0 +1,94 @@
+"""Headers of two or three rows, as survey tools write them: a name, then a question or an option, then metadata."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+from topotext.engine.reading.cells import cell_text, cell_value
+from topotext.engine.reading.columns import OPTION_MARK, is_categorical, is_code, is_prose, plain_name
+from topotext.engine.reading.tables import Record
+
+ENOUGH_SIGNS = 3
+_KINDS_OF_ANSWER = {"response", "open ended response"}
+
+
+def stacked_header(head: list[Record], likeliest: Record) -> list[Record]:
+    """The header's rows if it has several. `likeliest` is the best single header, which may be any of them, or data."""
+    for index, (upper, lower) in enumerate(pairwise(head[: head.index(likeliest) + 2])):
+        width = len(upper[1])
+        if lower[0] != upper[0] + 1 or len(lower[1]) > width or upper[1] == lower[1]:
+            continue
+        names, second, *below = (_texts(cells, width) for _, cells in head[index:])
+        if sum(map(bool, names)) < 2 or not below:
+            continue
+        for count, (cells, later) in enumerate(zip([second, below[0]], [below[0], *below[1:2]], strict=False), 2):
+            if _is_metadata(cells) and not _is_metadata(later):
+                return head[index : index + count]
+        columns = [[cell for cell in column if cell] for column in zip(*below, strict=True)]
+        # A title has a header below it too, but one that neither repeats its names nor lists options.
+        is_no_title = upper == likeliest or any(map(_depends_on_the_row_above, names, second, columns))
+        if is_no_title and _continues_header(names, second, columns, len(below)):
+            return [upper, lower]
+    return []
+
+
+def column_names(rows: Sequence[Sequence[Any]]) -> list[str]:
+    """By the first row. A question that spans several columns is followed by each one's option."""
+    names = _texts(rows[0], len(rows[0]))
+    options = _texts(rows[1], len(names)) if len(rows) > 1 else []
+    spanned = {index for index, option in enumerate(options) if option and not names[index]}
+    named, question = list(names), ""
+    for index, option in enumerate(options):
+        question = names[index] or question
+        if option and {index, index + 1} & spanned:
+            named[index] = OPTION_MARK.join(filter(None, [question, option]))
+    return named
+
+
+def _texts(cells: Sequence[Any], width: int) -> list[str]:
+    return [*(" ".join(cell_text(cell).split()) for cell in cells[:width]), *[""] * (width - len(cells))]
+
+
+def _is_metadata(cells: list[str]) -> bool:
+    objects = [cell[0] == "{" and isinstance(cell_value(cell), dict) for cell in cells if cell]
+    return 2 * sum(objects) > len(objects) and len(objects) > 1
+
+
+def _repeats(name: str, cell: str) -> bool:
+    """As `Start Date` under `StartDate`."""
+    return bool(cell) and plain_name(name).replace(" ", "") == plain_name(cell).replace(" ", "")
+
+
+def _is_option(cell: str, values: list[str]) -> bool:
+    """A ticked option is written as its own name."""
+    return set(values) == {cell}
+
+
+def _depends_on_the_row_above(name: str, cell: str, values: list[str]) -> bool:
+    return _repeats(name, cell) or _is_option(cell, values) or plain_name(cell) == "open ended response"
+
+
+def _continues_header(names: list[str], cells: list[str], columns: list[list[str]], rows: int) -> bool:
+    """One cell that is like those below it makes the row data. One odd cell does not make it a header."""
+    signs, lacks_a_code, words_over_codes = 0, False, 0
+    for name, cell, values in zip(names, cells, columns, strict=True):
+        has_codes = bool(values) and sum(map(is_code, values)) >= 0.9 * len(values)
+        if not cell:
+            lacks_a_code |= has_codes and len(values) == rows
+        elif _is_option(cell, values):
+            signs += not name
+            if name and len(values) == rows:
+                return False
+        elif cell in values:
+            return False
+        elif _repeats(name, cell) or plain_name(cell) in _KINDS_OF_ANSWER:
+            signs += 2
+        elif has_codes:
+            if is_code(cell):
+                return False
+            words_over_codes += 1
+        elif is_prose(values):
+            signs += -1 if is_prose([cell]) else 1
+        else:
+            signs += is_categorical(values) or not name
+    return signs + lacks_a_code + max(0, 2 * words_over_codes - 1) >= ENOUGH_SIGNS
