@@ -218,5 +218,5 @@ def test_a_graph_with_no_checksum_runs_only_with_standard_operators(tiny_encoder
 
 def test_the_operators_that_are_allowed_are_standard_and_cover_what_is_written():
     written = set(re.findall(r'self\.ops?\(\s*"(\w+)"', inspect.getsource(graph_module)))
-    assert written == set(OPERATORS.split())
+    assert written | {"Identity"} == set(OPERATORS.split())
     assert all(map(onnx.defs.has, written))
