@@ -2,12 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import Any
 
 from topotext.engine.errors import InputError
-from topotext.engine.reading.cells import cell_flag, cell_text, cell_value
+from topotext.engine.reading.cells import cell_flag, cell_text, cell_value, label_key
 from topotext.engine.reading.columns import (
     asked_columns,
+    column_index,
     find_text_columns,
     first_values,
     has_columns,
@@ -15,11 +17,12 @@ from topotext.engine.reading.columns import (
     is_label_name,
     is_text_name,
     names_a_label,
+    plain_name,
 )
 from topotext.engine.reading.copies import text_key
 from topotext.engine.reading.findings import ROWS_NAMED
 from topotext.engine.reading.formats.objects import object_table
-from topotext.engine.reading.tables import Table
+from topotext.engine.reading.tables import HEAD_ROWS, Table
 from topotext.engine.records.datasets import Finding
 from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import counted_rows, listing, quoted
@@ -29,7 +32,7 @@ Answer = tuple[str, ...]
 Task = tuple[Item, dict[str, list[Answer]]]
 """A text's own fields, and for each question the labels that each annotator chose."""
 
-_LABEL_STUDIO_COLUMNS = {"annotation_id", "annotator", "created_at", "updated_at", "lead_time", "agreement"}
+_LABEL_STUDIO_COLUMNS = {"annotation id", "annotator", "created at", "updated at", "lead time", "agreement"}
 _PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 
 
@@ -53,7 +56,7 @@ def _nested_export(table: Table) -> Table | None:
 
 def _flat_export(table: Table, options: ReadOptions) -> Table | None:
     names = set(table.columns)
-    if names >= {"annotation_id", "annotator"}:
+    if has_columns(table, ["annotation_id", "annotator"]):
         return _label_studio_rows(table, options)
     if any(name.endswith(".responses") or f"{name}-suggestion" in names for name in names):
         return _answer_table(table, _argilla_flat)
@@ -65,13 +68,14 @@ def _flat_export(table: Table, options: ReadOptions) -> Table | None:
 
 
 def _has_prodigy_answers(table: Table) -> bool:
-    """Anywhere in the file, since they may follow rows that were imported."""
-    answered = False
-    for _, item in _rows(table):
-        if (answer := cell_text(item["answer"])) and answer not in _PRODIGY_ANSWERS:
-            return False
-        answered |= bool(answer)
-    return answered
+    """Whether most answers are Prodigy's. They may start anywhere, after rows that were imported."""
+    answers = islice(filter(None, (_verdict(item) for _, item in _rows(table))), HEAD_ROWS)
+    known = [answer in _PRODIGY_ANSWERS for answer in answers]
+    return 2 * sum(known) > len(known)
+
+
+def _verdict(item: Item) -> str:
+    return label_key(cell_text(item["answer"])).rstrip(".")
 
 
 def _label_studio(item: Item) -> Task:
@@ -95,10 +99,12 @@ def _label_studio_rows(table: Table, options: ReadOptions) -> Table:
 
     Only a task with no annotation tells those apart, since there the questions' columns are empty.
     """
-    mapped = _answer_table(table, lambda item: ({k: v for k, v in item.items() if k not in _LABEL_STUDIO_COLUMNS}, {}))
+    kept = [name for name in table.columns if plain_name(name) not in _LABEL_STUDIO_COLUMNS]
+    mapped = _answer_table(table, lambda item: ({name: item[name] for name in kept}, {}))
     if options.label_column is not None:
         return mapped
-    unread = (item for _, item in _rows(table) if not cell_text(item["annotation_id"]))
+    annotation = table.columns[column_index(table, "annotation_id", "")]
+    unread = (item for _, item in _rows(table) if not cell_text(item[annotation]).strip())
     imported = {name for item in unread for name, cell in item.items() if cell_text(cell)}
     values = dict(zip(mapped.columns, first_values(mapped), strict=True))
     candidates = [name for name in values if is_categorical(values[name]) and not is_text_name(name)]
@@ -110,7 +116,7 @@ def _label_studio_rows(table: Table, options: ReadOptions) -> Table:
             f"The answers are in {quoted(answers[0])}. {listing(old)} was imported with the texts, and is not read."
         )
     else:
-        old = [quoted(name) for name in candidates if name != "label"] * ("label" in values)
+        old = [quoted(name) for name in candidates if plain_name(name) != "label"] * has_columns(mapped, ["label"])
         message = (
             f"“label” is read as the label, but it may have been imported with the texts, and the answers be in "
             f"{listing(old, conjunction='or')}. Name the right one with --label-column."
@@ -148,7 +154,7 @@ def _row_for_each_category(table: Table, options: ReadOptions) -> Table | None:
             denied += [line] * (not applies)
     # Reviews with a product's category and a 0 or 1 have this shape too, but there a text has one category.
     judged_both_ways = sum(len(set(own.values())) > 1 for own in verdicts.values())
-    if not verdicts or (5 * judged_both_ways < len(verdicts) and "label_type" not in table.columns):
+    if not verdicts or (5 * judged_both_ways < len(verdicts) and not has_columns(table, ["label_type"])):
         return None
     chosen = {each: tuple(name for name in own if own[name]) for each, own in verdicts.items()}
     yes_or_no = len({name for own in verdicts.values() for name in own}) == 1
@@ -244,7 +250,7 @@ def _prodigy(table: Table) -> Table:
     lines = defaultdict(list)
     several = False
     for line, item in _rows(table):
-        lines[cell_text(item["answer"])].append(line)
+        lines[verdict if (verdict := _verdict(item)) in ("", "accept", "reject") else "ignore"].append(line)
         chosen, is_choice = _prodigy_labels(item)
         asked.update(() if is_choice else chosen)
         if _is_accepted(item):
@@ -261,7 +267,7 @@ def _prodigy(table: Table) -> Table:
             labels: Answer | None = None
             if _is_accepted(item):
                 labels = chosen if is_choice else tuple(sorted(accepted[text_key(cell_text(item.get("text")))]))
-            elif item["answer"] == "reject" and yes_or_no:
+            elif _verdict(item) == "reject" and yes_or_no:
                 labels = ()
             others = {name: cell for name, cell in item.items() if name not in ("accept", "answer")}
             yield line, others | {column: _label_cell(labels, several or yes_or_no)}
@@ -270,13 +276,15 @@ def _prodigy(table: Table) -> Table:
     if yes_or_no:
         rejected = f"They are read as known not to be {quoted(min(asked))}."
     findings = _finding("rejected", "The answer is “reject” in", lines["reject"], rejected)
-    findings += _finding("ignored", "The answer is “ignore” in", lines["ignore"], "They are read as unlabelled.")
+    findings += _finding(
+        "ignored", "The answer is “ignore”, or is not understood, in", lines["ignore"], "They are read as unlabelled."
+    )
     return _mapped(table, items, (column,), findings)
 
 
 def _is_accepted(item: Item) -> bool:
     """A row that has a label and no answer was imported, and is taken at its word."""
-    return item["answer"] == "accept" or (not cell_text(item["answer"]) and bool(_prodigy_labels(item)[0]))
+    return _verdict(item) == "accept" or (not _verdict(item) and bool(_prodigy_labels(item)[0]))
 
 
 def _prodigy_labels(item: Item) -> tuple[Answer, bool]:

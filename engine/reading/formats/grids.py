@@ -27,8 +27,9 @@ def grid_table(name: str, grid: Callable[[], Iterator[Record]], rows_at_most: in
     header_line, header = named_header(head, options) or _first_full_row(head)
     stacked = stacked_header(head, (header_line, header))
     header_rows = [cells for _, cells in stacked] or [header]
-    width = len(header_rows[0])
-    columns = unique_names(map(storable, column_names(header_rows)))
+    width = max(map(len, header_rows))
+    padded = tuple([*cells, *[""] * (width - len(cells))] for cells in header_rows)
+    columns = unique_names(map(storable, column_names(padded)))
     findings: tuple[Finding, ...] = ()
     if stacked:
         lines = [line for line, _ in stacked]
@@ -44,7 +45,7 @@ def grid_table(name: str, grid: Callable[[], Iterator[Record]], rows_at_most: in
     else:
         columns = ("text",) if width == 1 else unique_names([""] * width)
         findings = (Finding("header", f"Row {header_line} does not look like a header, so it is read as data."),)
-        header_line, header_rows = header_line - 1, []
+        header_line, header_rows, padded = header_line - 1, [], ()
 
     def scan() -> Iterator[Record]:
         empty: list[Record] = []
@@ -68,7 +69,7 @@ def grid_table(name: str, grid: Callable[[], Iterator[Record]], rows_at_most: in
                 yield line, cells
 
     table = Table(name=name, columns=columns, scan=scan, rows_at_most=rows_at_most, findings=findings)
-    table.header = tuple([*cells, *[""] * (width - len(cells))] for cells in header_rows)
+    table.header = padded
     table.count_rows = lambda: sum(1 for _ in scan())
     return table
 

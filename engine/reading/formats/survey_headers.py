@@ -4,19 +4,19 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from topotext.engine.reading.cells import cell_text, cell_value
+from topotext.engine.reading.cells import cell_text, cell_value, label_key
 from topotext.engine.reading.columns import OPTION_MARK, is_categorical, is_code, is_prose, plain_name
 from topotext.engine.reading.tables import Record
 
 ENOUGH_SIGNS = 3
-_KINDS_OF_ANSWER = {"response", "open ended response"}
+_OPEN_ANSWER = "open ended response"
 
 
 def stacked_header(head: list[Record], likeliest: Record) -> list[Record]:
     """The header's rows if it has several. `likeliest` is the best single header, which may be any of them, or data."""
     for index, (upper, lower) in enumerate(pairwise(head[: head.index(likeliest) + 2])):
-        width = len(upper[1])
-        if lower[0] != upper[0] + 1 or len(lower[1]) > width or upper[1] == lower[1]:
+        width = max(len(upper[1]), len(lower[1]))
+        if lower[0] != upper[0] + 1 or width > max(len(upper[1]), len(head[-1][1])) or upper[1] == lower[1]:
             continue
         names, second, *below = (_texts(cells, width) for _, cells in head[index:])
         if sum(map(bool, names)) < 2 or not below:
@@ -61,34 +61,33 @@ def _repeats(name: str, cell: str) -> bool:
 
 def _is_option(cell: str, values: list[str]) -> bool:
     """A ticked option is written as its own name."""
-    return set(values) == {cell}
+    return 3 * sum(label_key(value) == label_key(cell) for value in values) > 2 * len(values)
 
 
 def _depends_on_the_row_above(name: str, cell: str, values: list[str]) -> bool:
-    return _repeats(name, cell) or _is_option(cell, values) or plain_name(cell) == "open ended response"
+    return _repeats(name, cell) or _is_option(cell, values) or plain_name(cell) == _OPEN_ANSWER
 
 
 def _continues_header(names: list[str], cells: list[str], columns: list[list[str]], rows: int) -> bool:
-    """One cell that is like those below it makes the row data. One odd cell does not make it a header."""
+    """Each cell that is unlike those below it is a sign of a header, and each that is like them a sign of data."""
     signs, lacks_a_code, words_over_codes = 0, False, 0
     for name, cell, values in zip(names, cells, columns, strict=True):
         has_codes = bool(values) and sum(map(is_code, values)) >= 0.9 * len(values)
         if not cell:
             lacks_a_code |= has_codes and len(values) == rows
         elif _is_option(cell, values):
-            signs += not name
-            if name and len(values) == rows:
-                return False
-        elif cell in values:
-            return False
-        elif _repeats(name, cell) or plain_name(cell) in _KINDS_OF_ANSWER:
+            signs += 1 if not name else -(len(values) == rows)
+        elif cell in values or (has_codes and is_code(cell)):
+            signs -= 2
+        elif plain_name(cell).endswith(_OPEN_ANSWER):
+            signs += ENOUGH_SIGNS
+        elif _repeats(name, cell) or plain_name(cell) == "response":
             signs += 2
         elif has_codes:
-            if is_code(cell):
-                return False
             words_over_codes += 1
         elif is_prose(values):
             signs += -1 if is_prose([cell]) else 1
         else:
             signs += is_categorical(values) or not name
+    # A first row of data may lack its id, or have one `n/a`.
     return signs + lacks_a_code + max(0, 2 * words_over_codes - 1) >= ENOUGH_SIGNS

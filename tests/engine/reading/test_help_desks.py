@@ -264,7 +264,7 @@ def test_fasttext_lines_that_were_written_as_csv(file, name):
 def test_rejections_that_start_late(file):
     items = [
         *({"text": f"t{n}", "label": "ab"[n % 2]} for n in range(1_100)),
-        {"text": "u", "label": "a", "answer": "reject"},
+        {"text": "u", "label": "a", "answer": "Reject "},
     ]
     assert [row.labels for row in read(file("a.jsonl", "\n".join(map(json.dumps, items)))).rows[-2:]] == [("b",), None]
 
