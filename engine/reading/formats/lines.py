@@ -23,12 +23,14 @@ def read_lines(path: Path, encoding: str) -> Table:
 def read_fasttext(path: Path, encoding: str) -> Table:
     """doccano writes these lines as a CSV file of one column, so that some are in quotation marks."""
     dialect = Dialect(NO_DELIMITER)
-    any_quoted = any(map(QUOTED_FASTTEXT.match, lines_of(path, encoding)))
-    quoted = any_quoted and is_well_quoted(lines_of(path, encoding), dialect)
+
+    def lines() -> Iterator[str]:
+        return (line.rstrip() + "\n" for line in lines_of(path, encoding))
+
+    quoted = any(map(QUOTED_FASTTEXT.match, lines())) and is_well_quoted(lines(), dialect)
 
     def scan() -> Iterator[Record]:
-        lines = lines_of(path, encoding)
-        for number, line in enumerate(map("".join, parsed_rows(lines, dialect, True)) if quoted else lines, 1):
+        for number, line in enumerate(map("".join, parsed_rows(lines(), dialect, True)) if quoted else lines(), 1):
             if line.strip():
                 labels = FASTTEXT_LABEL.findall(line)
                 text = FASTTEXT_LABEL.sub("", line).strip()
