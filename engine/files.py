@@ -1,5 +1,6 @@
 """Where topotext keeps things, and how it replaces, locks and versions a file."""
 
+import errno
 import glob
 import os
 import secrets
@@ -8,14 +9,14 @@ import stat
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
 
 import platformdirs
 from msgspec import Struct
 
-from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.errors import InputError, TopotextError, as_os_error
 
 ASSETS = Path(__file__).resolve().parent.parent / "assets"
 
@@ -51,11 +52,12 @@ def replacing(path: Path, is_output: bool = False) -> Iterator[Path]:
         path = path.resolve()
     draft = path.with_name(f".{path.name[:48]}.{secrets.token_hex(4)}.part")
     try:
-        if path.is_file():
-            draft.touch(0o600)  # A private file's new content is private while it is written, too.
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        with _naming(path) if is_output else nullcontext():
+            if path.is_file():
+                draft.touch(0o600)  # A private file's new content is private while it is written, too.
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
         try:
             _replace(draft, path)
         except PermissionError as error:
@@ -68,6 +70,18 @@ def replacing(path: Path, is_output: bool = False) -> Iterator[Path]:
             raise TopotextError("Saved under another name", cause, "Close the old file, and rename the new.") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _naming(destination: Path) -> Iterator[None]:
+    """The system's error for a full disk names no file, or the draft, or even the source of a copy."""
+    try:
+        yield
+    except Exception as error:
+        if (system := as_os_error(error)) and system.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG):
+            cause = f"{destination} cannot be written: {system.strerror}."
+            raise TopotextError("Cannot write there", cause, "Free some space, or give another path.") from error
+        raise
 
 
 def _replace(draft: Path, path: Path) -> None:
@@ -100,8 +114,9 @@ def new_folder(path: Path, last: str) -> Iterator[Path]:
     existed = path.exists()
     scratch = (path if existed else path.parent) / f".{path.name[:48]}.{secrets.token_hex(4)}.part"
     try:
-        (draft := scratch / "draft").mkdir(parents=True)
-        with FileLock(scratch / "lock"):
+        with _naming(path):
+            (draft := scratch / "draft").mkdir(parents=True)
+        with _naming(path), FileLock(scratch / "lock"):
             yield draft
             for file in filter(Path.is_file, draft.rglob("*")):
                 with file.open("rb+") as written:

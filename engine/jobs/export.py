@@ -1,6 +1,5 @@
 """A run as a folder that works on a machine with no network."""
 
-import errno
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from topotext.engine.errors import InputError, TopotextError, as_os_error
+from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import discard_drafts, new_folder
 from topotext.engine.jobs.model_card import model_card
 from topotext.engine.records.events import Ended, Epoch, Stage, Started
@@ -54,15 +53,9 @@ def _copying(run: Run, destination: Path, with_texts: bool) -> Iterator[Run]:
     check_destination(None, destination)
     if not run.has_weights:
         raise InputError("Run has no weights", f"{run.manifest().name} has saved no weights.", "Let it train first.")
-    try:
-        with new_folder(destination, last=folder.MANIFEST) as draft:
-            _copy_files(run, Run(draft), with_texts)
-            yield Run(draft)
-    except Exception as error:
-        if (system := as_os_error(error)) and system.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG):
-            cause = f"{destination} cannot be written: {system.strerror}."
-            raise TopotextError("Cannot export", cause, "Free some space there, or give another folder.") from error
-        raise
+    with new_folder(destination, last=folder.MANIFEST) as draft:
+        _copy_files(run, Run(draft), with_texts)
+        yield Run(draft)
 
 
 def _copy_files(run: Run, copy: Run, with_texts: bool) -> None:

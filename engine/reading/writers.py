@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
@@ -109,8 +110,11 @@ def _xlsx(path: Path, header: list[list[Any]]) -> Iterator[Write]:
 
     if len(header[0]) > XLSX_COLUMNS:
         raise _too_big_for_xlsx(f"There are {len(header[0]):,} columns, and a sheet holds {XLSX_COLUMNS:,}.")
-    with TemporaryDirectory(prefix="topotext-") as scratch, path.open("wb") as file:
-        workbook = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
+    with TemporaryDirectory(prefix="topotext-") as scratch:
+        # XlsxWriter leaves its zip file open where the disk is full, so it does not write at the destination.
+        workbook = Workbook(
+            whole := Path(scratch, "whole.xlsx"), {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
+        )
         sheet = workbook.add_worksheet()
         sheet.freeze_panes(len(header), 0)
         formats = {
@@ -140,6 +144,7 @@ def _xlsx(path: Path, header: list[list[Any]]) -> Iterator[Write]:
             yield write
         finally:
             workbook.close()
+        shutil.copyfile(whole, path)
 
 
 def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
