@@ -21,6 +21,8 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     """In a dataset, what its `split` column says. In a split, never None."""
     fold: int | None = None
     """In a split small enough to score out of fold, the fold of every labelled row."""
+    key: int | None = None
+    """In a project, what identifies the row whichever columns its text is read from."""
 
 
 class Finding(Struct, frozen=True):
