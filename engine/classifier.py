@@ -253,7 +253,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         values |= {"encoder": encoder, **(self.settings or {})}
         # A grid made with numpy holds numpy's own numbers.
         return presets.resolve(
-            {k: v.tolist() if isinstance(v, np.generic | np.ndarray) else v for k, v in values.items()}
+            {k: v.tolist() if isinstance(v, np.generic | np.ndarray) else v for k, v in values.items()},
+            lambda message: warnings.warn(message, stacklevel=5),
         )
 
     def _guesses(self, texts: Iterable[str]) -> list[Any]:

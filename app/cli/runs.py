@@ -19,7 +19,7 @@ from topotext.app.drawing.scores import fact_table, run_summary
 from topotext.app.drawing.text import plain, visible
 from topotext.engine import presets
 from topotext.engine.errors import InputError
-from topotext.engine.records.runs import LIVE
+from topotext.engine.records.runs import LIVE, kind_of_run
 from topotext.engine.runs import store
 from topotext.engine.runs.history import History
 from topotext.engine.runs.overview import differing_values, snapshot_of
@@ -47,7 +47,8 @@ def list_runs(json: options.Json = False) -> None:
     for each in summaries:
         started = time.strftime("%m-%d %H:%M", time.localtime(each.created))
         accuracy = percent(each.test.accuracy if each.test else None)
-        cells = (each.name, each.status, f"{each.model} {each.preset}", each.data, accuracy, duration(each.seconds))
+        kind = kind_of_run(each.model, each.preset, each.network)
+        cells = (each.name, each.status, kind, each.data, accuracy, duration(each.seconds))
         table.add_row(*map(plain, cells), started)
     results.print(table)
 
@@ -56,7 +57,7 @@ def list_runs(json: options.Json = False) -> None:
 def show(run: options.RunName, json: options.Json = False) -> None:
     """A run's scores, notices and settings."""
     found = store.find_run(run)
-    summary, settings, history = summarise_run(found), presets.as_values(found.settings()), History(found)
+    summary, settings, history = summarise_run(found), presets.applicable_values(found.settings()), History(found)
     history.update()
     notices = [notice.message for notice in history.notices]
     if summary.status in ("failed", "interrupted"):
@@ -64,7 +65,10 @@ def show(run: options.RunName, json: options.Json = False) -> None:
     if json:
         print_json(msgspec.structs.asdict(summary) | {"settings": settings, "notices": notices})
         return
-    results.print(run_summary(summary), fact_table([("folder", summary.run), *(("note", each) for each in notices)]))
+    results.print(
+        run_summary(summary, detailed=True),
+        fact_table([("folder", summary.run), *(("note", each) for each in notices)]),
+    )
     results.print(fact_table([(key, msgspec.json.encode(value).decode()) for key, value in settings.items()]))
 
 
@@ -122,7 +126,7 @@ def repeat(
     if not settings.data:
         raise InputError("No data to read again", "This run was trained from Python.", "Call fit again there.")
     values |= {"model": settings.model, "preset": settings.preset} | presets.parse_assignments(assignments or ())
-    attend(start_training(presets.resolve(values), name), detach, json)
+    attend(start_training(presets.resolve(values, warn), name), detach, json)
 
 
 @commands.command()
