@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from topotext.engine.records.complexes import Complex, Piece
 from topotext.engine.records.predictions import Prediction
+from topotext.engine.records.tickets import Line
 
 
 class Neighbour(Struct, frozen=True):
@@ -15,6 +16,14 @@ class Neighbour(Struct, frozen=True):
     text: str
     labels: tuple[str, ...]
     similarity: float
+
+
+class Sentence(Struct, frozen=True):
+    text: str
+    span: tuple[int, int]
+    """In the text that the model was given."""
+    attention: float
+    """Those of a text's sentences add up to 1."""
 
 
 class TokenAttention(Struct, frozen=True):
@@ -54,6 +63,10 @@ class Explanation(Complex, kw_only=True):
     prediction: Prediction | None = None
     explained_label: str | None = None
     """The label whose probability the effects change."""
+    sentences: list[Sentence] = []
+    """In reading order."""
+    set_aside: list[Line] = []
+    """Lines of the question that the model was not given. They are left out of `text`."""
     branches: dict[str, dict[str, float]] = {}
     """Each branch's own probabilities, calibrated as the prediction is."""
     branch_weights: dict[str, float] = {}

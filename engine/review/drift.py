@@ -31,6 +31,7 @@ from topotext.engine.runs.folder import Run
 from topotext.engine.runs.store import list_runs
 from topotext.engine.runs.weights import read_held_out
 from topotext.engine.scoring.policy import Policy
+from topotext.engine.scoring.significance import fisher_tails
 from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.topology.tokens import clean_text
 from topotext.engine.wording import counted
@@ -182,19 +183,6 @@ def labelling_settings(run: Run, new_file: Path, options: ReadOptions) -> Settin
 
 def _can_find(data: str) -> bool:
     return not Path(data).is_absolute() or Path(data).exists()
-
-
-def fisher_tails(count: int, total: int, other_count: int, other_total: int) -> tuple[float, float]:
-    """If two samples have one rate, the chances of a count in the first as low as this, and of one as high."""
-    both = count + other_count
-    least, most = max(0, both - other_total), min(both, total)
-    # The hypergeometric distribution, from the ratio of each term to the one before. It needs no SciPy.
-    k = np.arange(least, most, dtype=np.float64)
-    log_ratios = np.log((both - k) * (total - k)) - np.log((k + 1) * (other_total - both + k + 1))
-    logs = np.concatenate([[0.0], np.cumsum(log_ratios)])
-    chances = np.exp(logs - logs.max())
-    chances /= chances.sum()
-    return float(chances[: count - least + 1].sum()), float(chances[count - least :].sum())
 
 
 def _expected_counts(run: Run, policy: Policy) -> tuple[_Counts, bool]:

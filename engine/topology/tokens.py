@@ -7,8 +7,8 @@ from functools import cache
 from itertools import islice
 from typing import Any, NamedTuple
 
-_ASCII = re.compile(r"#?\w+(?:['-]\w+)*|[^\w\s]")
-_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_ASCII = re.compile(r"#?\w++(?:['-]\w++)*+|[^\w\s]")
+UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 
 
 class Token(NamedTuple):
@@ -22,9 +22,9 @@ def _any_script() -> Any:
     """As `_ASCII`, with marks kept in their word. Kana go in runs; whatever else has no spaces goes by grapheme."""
     import regex
 
-    letter = rf"[\w--[{_UNSPACED}]]"
+    letter = rf"[\w--[{UNSPACED}]]"
     kana = r"\p{Katakana}[\p{Katakana}\p{M}ー]*|\p{Hiragana}[\p{Hiragana}\p{M}ー]*"
-    return regex.compile(rf"#?{letter}+(?:['’-]{letter}+)*|{kana}|(?![\s\x1c-\x1f])\X", regex.V1)
+    return regex.compile(rf"#?{letter}++(?:['’-]{letter}++)*+|{kana}|(?![\s\x1c-\x1f])\X", regex.V1)
 
 
 def clean_text(text: str) -> str:

@@ -8,8 +8,9 @@ from scipy.stats import fisher_exact
 from tests.conftest import themed_rows
 from topotext.engine.jobs.export import export_run
 from topotext.engine.review import drift as drift_module
-from topotext.engine.review.drift import fisher_tails, labelling_settings
+from topotext.engine.review.drift import labelling_settings
 from topotext.engine.runs import folder
+from topotext.engine.scoring.significance import fisher_tails
 from topotext.engine.settings import ReadOptions
 
 USUAL = [text for text, _ in themed_rows(100, seed=7)]
