@@ -3,28 +3,32 @@
 from collections.abc import Callable, Sequence
 
 from topotext.engine.inference.predictor import Predictor
-from topotext.engine.inference.protocol import UsesComplex
+from topotext.engine.inference.protocol import UsesComplex, UsesEncoder
 from topotext.engine.records.complexes import Edge, Piece, Triangle, Word
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.models import ModelOutput
 from topotext.engine.topology.tokens import clean_text, without_words
 
-# Each piece costs a pass over the whole text, so a long text has effects for its first pieces only.
+# Each piece costs a pass over the whole text, so a long text has effects for some of its pieces only.
 MOST_WORDS = 200
 MOST_SHAPES = 600
+MOST_CHARACTERS = 20_000
+"""For an encoder to read again for the words' effects. An edge or a triangle needs no new encoding, and costs less."""
+_COST_WITHOUT_ENCODER = 0.2
 _CHARACTERS_A_PASS = 1400
-_MOST_CHARACTERS = 100_000
-"""To read again for the words' effects. An edge or a triangle costs less, as it needs no new encoding."""
 _FEWEST_PIECES = 3
 
 
-def measure_effects(predictor: Predictor, explanation: Explanation, abandon: Callable[[], bool]) -> bool:
+def measure_effects(
+    predictor: Predictor, explanation: Explanation, abandon: Callable[[], bool], characters: int = MOST_CHARACTERS
+) -> bool:
     if explanation.prediction is None or explanation.explained_label is None:
         return True
     model, text = predictor.model, clean_text(explanation.text)
     column = predictor.task.labels.index(explanation.explained_label)
     whole = explanation.prediction.probabilities[explanation.explained_label]
     off = [piece for piece in explanation.off if len(piece.words) > 1]
+    attention = {word.text: word.attention for word in explanation.words if word.attention}
 
     def without_each_word(pieces: Sequence[Piece]) -> list[ModelOutput]:
         texts = [without_words(text, piece.words) for piece in pieces]
@@ -41,11 +45,12 @@ def measure_effects(predictor: Predictor, explanation: Explanation, abandon: Cal
     ) -> bool:
         pieces = list(dict.fromkeys(map(explanation.piece, parts)))
         effects: dict[Piece, float] = {}
-        most = min(most, max(_FEWEST_PIECES, int(_MOST_CHARACTERS / (cost * len(text)))))
+        most = min(most, max(_FEWEST_PIECES, int(characters / (cost * len(text)))))
         if len(pieces) > most:
             kind = "words" if isinstance(parts[0], Word) else "edges and triangles"
-            explanation.notices.append(f"Effects are measured for the first {most} of {len(pieces):,} {kind}.")
-            del pieces[most:]
+            which = f"the {most} with most attention" if attention else f"the first {most}"
+            explanation.notices.append(f"Effects are measured for {which} of {len(pieces):,} {kind}.")
+            pieces = sorted(pieces, key=lambda piece: -sum(attention.get(word, 0) for word in piece.words))[:most]
         size = max(1, int(_CHARACTERS_A_PASS / (cost * len(text))))
         for start in range(0, len(pieces), size):
             if abandon():
@@ -59,6 +64,7 @@ def measure_effects(predictor: Predictor, explanation: Explanation, abandon: Cal
 
     words = explanation.words if len({word.text for word in explanation.words}) > 1 else []
     shapes: list[Edge | Triangle] = [*(e for e in explanation.edges if e.kind != "self"), *explanation.triangles]
-    if not measure(words, without_each_word, MOST_WORDS, cost=1):
+    encodes = isinstance(model, UsesEncoder) and model.encoder is not None
+    if not measure(words, without_each_word, MOST_WORDS, cost=1 if encodes else _COST_WITHOUT_ENCODER):
         return False
     return not isinstance(model, UsesComplex) or measure(shapes, without_each_shape, MOST_SHAPES, cost=0.2)

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Self
 
+from msgspec.structs import replace
+
 from topotext.engine.errors import InputError
-from topotext.engine.inference.effects import measure_effects
+from topotext.engine.inference.effects import MOST_CHARACTERS, measure_effects
 from topotext.engine.inference.nearest import NearestTexts
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import HasMatches, HasTokenAttention, UsesComplex, UsesEncoder
@@ -29,7 +31,8 @@ class Explainer:
     def _nearest(self) -> NearestTexts:
         return NearestTexts(self.run, self.predictor.index)
 
-    def explain(self, question: Question, effects: bool = True) -> Explanation:
+    def explain(self, question: Question, effects: bool = True, characters: int = MOST_CHARACTERS) -> Explanation:
+        """`characters` bounds the time: it is how much text the effects may read again, and the matches too."""
         model, labels = self.predictor.model, self.predictor.task.labels
         check_text_length(question.text)
         if question.label is not None and question.label not in labels:
@@ -69,16 +72,18 @@ class Explainer:
         if shape_off and not has_complex:
             explanation.notices.append("This model does not read the complex, so edges and triangles change nothing.")
         if effects:
-            self.add_effects(explanation)
+            self.add_effects(explanation, characters=characters)
         return explanation
 
-    def add_effects(self, explanation: Explanation, abandon: Callable[[], bool] = lambda: False) -> bool:
+    def add_effects(
+        self, explanation: Explanation, abandon: Callable[[], bool] = lambda: False, characters: int = MOST_CHARACTERS
+    ) -> bool:
         """Fill in the effects and matches, and say whether that finished before `abandon` was true."""
-        if not measure_effects(self.predictor, explanation, abandon) or abandon():
+        if not measure_effects(self.predictor, explanation, abandon, characters) or abandon():
             return False
         model, text = self.predictor.model, clean_text(explanation.text)
         if isinstance(model, HasMatches) and explanation.explained_label is not None:
-            labelled = self._nearest.for_and_against(model.embed([text])[0], explanation.explained_label)
+            labelled = self._nearest.for_and_against(model.embed([text])[0], explanation.explained_label, characters)
             model.add_matches(explanation, text, labelled)
         return True
 
@@ -88,3 +93,6 @@ def _shift_spans(explanation: Explanation, shown: str) -> None:
     explanation.text, shift = shown, len(shown) - len(shown.lstrip())
     for word in explanation.words:
         word.spans = tuple((start + shift, end + shift) for start, end in word.spans)
+    explanation.sentences = [
+        replace(each, span=(each.span[0] + shift, each.span[1] + shift)) for each in explanation.sentences
+    ]

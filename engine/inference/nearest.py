@@ -25,13 +25,20 @@ class NearestTexts:
     def to(self, vector: np.ndarray) -> list[Neighbour]:
         return [each for each in islice(self._ranked(vector), _SHOWN) if each.similarity > 0]
 
-    def for_and_against(self, vector: np.ndarray, label: str) -> list[Neighbour]:
-        """The nearest that have the label, and then the nearest that do not."""
+    def for_and_against(self, vector: np.ndarray, label: str, characters: int) -> list[Neighbour]:
+        """The nearest that have the label, and then the nearest that do not, with about this many characters."""
         having = (each for each in self._ranked(vector) if label in each.labels)
         lacking = (each for each in self._ranked(vector) if label not in each.labels)
-        return [*islice(having, _SEARCHED_FOR), *islice(lacking, _SEARCHED_AGAINST)]
+        return [*_first(having, _SEARCHED_FOR, characters // 2), *_first(lacking, _SEARCHED_AGAINST, characters // 4)]
 
     def _ranked(self, vector: np.ndarray) -> Iterator[Neighbour]:
         cosines = self._vectors @ vector if self._rows else np.zeros(0)
         for at in np.argsort(-cosines):
             yield Neighbour(self._rows[at].text, self._rows[at].labels or (), min(float(cosines[at]), 1))
+
+
+def _first(neighbours: Iterator[Neighbour], most: int, characters: int) -> Iterator[Neighbour]:
+    for each in islice(neighbours, most):
+        yield each
+        if (characters := characters - len(each.text)) <= 0:
+            return
