@@ -24,6 +24,8 @@ from topotext.engine.wording import at_rows, counted, listing, quoted
 
 def audit(dataset: Dataset) -> list[Finding]:
     """The findings, those that invalidate a score first. They include what reading noticed."""
+    from topotext.engine.preparation.findings import set_aside_findings  # It loads numpy.
+
     rows = [row for row in dataset.rows if row.text.strip()]
     labels = sorted({label for combination in {row.labels for row in rows} for label in combination or ()})
     distinct, copies = _group_copies(rows)
@@ -38,6 +40,7 @@ def audit(dataset: Dataset) -> list[Finding]:
         *_similar_labels(labels),
         *rare_labels(rows),
         *_duplicates(duplicates),
+        *set_aside_findings(rows, len(dataset.text_column) > 1),
         *_blanks([row.line for row in dataset.rows if not row.text.strip()]),
         *still_true(dataset),
     ]

@@ -82,8 +82,9 @@ def find_text_columns(table: Table, options: ReadOptions, preferred: tuple[str, 
     """The columns asked for, else the preferred ones where the table has them all, else the obvious one."""
     if options.text_column:
         return _indices_of(table, options.text_column, "--text-column", distinct=False)
-    if preferred and has_columns(table, preferred):
-        return tuple(_matches(table, name)[0] for name in preferred)
+    for names in (preferred, table.text_columns):
+        if names and has_columns(table, names):
+            return tuple(_matches(table, name)[0] for name in names)
 
     reserved = (*asked_columns(options), *table.label_columns)
     taken = {index for name in reserved for index in _matches(table, name)}
@@ -131,7 +132,8 @@ def find_columns(table: Table, options: ReadOptions) -> Columns:
             raise InputError("One column for two things", cause, f"Check --{one}-column and --{other}-column.")
     free = [index for index in range(len(table.columns)) if index not in {*text, *label, *parents}]
     split = next(iter(_called(table, free, {SPLIT_COLUMN})), None)
-    ids = _called(table, free, {"id"}) or _outermost(table, _called(table, free, ID_NAMES))
+    ids = [index for index in free if table.columns[index] == table.id_column]
+    ids = ids or _called(table, free, {"id"}) or _outermost(table, _called(table, free, ID_NAMES))
     row_id = column_index(table, options.id_column, "--id-column") if options.id_column else next(iter(ids), None)
     findings = [*_twins(table, text, "--text-column"), *_twins(table, label, "--label-column")]
     if options.label_column is None:

@@ -13,6 +13,7 @@ from topotext.engine.reading import catalogue
 from topotext.engine.reading.cells import storable
 from topotext.engine.reading.columns import find_columns, find_text_columns, has_columns
 from topotext.engine.reading.formats.grids import empty_file, filled
+from topotext.engine.reading.formats.project import project_paths
 from topotext.engine.reading.open_table import open_table
 from topotext.engine.reading.row_parser import RowReader, row_text
 from topotext.engine.reading.tables import Record, Table
@@ -74,19 +75,19 @@ def load_texts(
 
 def source_of(data: str) -> str:
     """A name for DATA that holds from any working directory. The data is not read."""
-    path = _existing(data)
+    path = _existing(data) or project_paths().get(data)
     return str(path.resolve()) if path else data
 
 
 def locate(data: str, report: Report | None = None) -> Path:
     """The file or folder that DATA names, downloaded if need be. An existing path wins over a name."""
-    if path := _existing(data):
+    if path := _existing(data) or project_paths().get(data):
         return path
     if data == SAMPLE:
         return ASSETS / "sample.csv"
     if data in catalogue.names():
         return catalogue.fetch(data, report)
-    cause = f"{data!r} is no file or folder, and no name in the catalogue."
+    cause = f"{data!r} is no file, folder or project, and no name in the catalogue."
     advice = "Check the path. `topotext data list` shows the catalogue, and `sample` is always there."
     raise InputError("No such data", cause, advice)
 

@@ -15,6 +15,7 @@ from topotext.engine.reading.formats.folders import read_folder
 from topotext.engine.reading.formats.lines import FASTTEXT_LABEL, read_fasttext, read_lines
 from topotext.engine.reading.formats.nested import with_nested_fields
 from topotext.engine.reading.formats.objects import is_json, read_json
+from topotext.engine.reading.formats.project import is_project, read_project
 from topotext.engine.reading.tables import Table
 from topotext.engine.settings import ReadOptions
 
@@ -49,6 +50,8 @@ TABLE_SUFFIXES = {".csv", ".tsv", ".tab"}
 
 def open_table(path: Path, options: ReadOptions, any_size: bool = False) -> Table:
     """`any_size` is for prediction: there is no limit on rows, and a labelling tool's columns stay as they are."""
+    if is_project(path):  # By its name, since only SQLite may open it.
+        return read_project(path)
     encoding = named_encoding(options.encoding) if options.encoding else None
     try:
         table = read_folder(path, encoding) if path.is_dir() else _read_file(path, encoding, options, any_size)

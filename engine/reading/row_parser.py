@@ -52,7 +52,8 @@ class RowReader:
             split = SPLIT_NAMES.get(name.casefold())
             if name and not split:
                 self._unknown_split = self._unknown_split or (line, name)
-        self._rows.append(Row(text, labels, row_id, line, split))
+        key = self.table.first_key and self.table.first_key + line
+        self._rows.append(Row(text, labels, row_id, line, split, key=key))
 
     def finish(self) -> list[Row]:
         self._check_splits()

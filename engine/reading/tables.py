@@ -32,6 +32,11 @@ class Table(Struct, kw_only=True):
     """The rows that name the columns, as the file has them. A survey has two or three."""
     nested: int = 0
     """How many of the last columns are fields from inside the others, named with dots."""
+    text_columns: tuple[str, ...] = ()
+    id_column: str | None = None
+    """These two, like `label_columns`, where the format itself says so."""
+    first_key: int | None = None
+    """Of a project. With a row's number added, it is `Row.key`."""
     findings: tuple[Finding, ...] = ()
     scan_findings: Callable[[], tuple[Finding, ...]] = tuple
     """What only a scan notices, as far as the rows have been scanned."""
