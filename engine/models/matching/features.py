@@ -42,7 +42,7 @@ class Pieces(NamedTuple):
 
 @dataclass(frozen=True)
 class Featurizer:
-    """It is fitted to texts alone, and never sees a label."""
+    """Of the labels, it knows only where their centre lies."""
 
     kernels: tuple[str, ...]
     vocabulary: list[str]
@@ -55,8 +55,8 @@ class Featurizer:
     vector_axes: np.ndarray
 
     @classmethod
-    def fit(cls, texts: Sequence[TextStates], labelled: int, kernels: Sequence[str], components: int) -> Self:
-        """Centred on the first `labelled` texts, since imbalanced unlabelled ones pull the mean towards one label."""
+    def fit(cls, texts: Sequence[TextStates], mean: np.ndarray, kernels: Sequence[str], components: int) -> Self:
+        """`mean` is the centre of the texts' vectors."""
         counts = Counter(chain.from_iterable(text.skeleton.words for text in texts)).most_common(_MOST_WORDS)
         weights = idf(np.array([0, *(count for _, count in counts)]), len(texts))
         layer_means = np.mean([text.means for text in texts], 0)
@@ -64,7 +64,6 @@ class Featurizer:
         states = np.concatenate([_unit_states(text, layer_means) for text in sample], 1)
         word_axes = np.array([_principal_axes(layer, components) for layer in states])
         vectors = np.array([text.vector for text in texts])
-        mean = vectors[: labelled or None].mean(0)
         vector_axes = _principal_axes(unit(vectors - mean), components + components // 4)
         return cls(tuple(kernels), [word for word, _ in counts], weights, layer_means, word_axes, mean, vector_axes)
 

@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from topotext.engine.devices import choose_device
-from topotext.engine.models.matching import self_training, setup, stacking
-from topotext.engine.models.matching.features import Featurizer
+from topotext.engine.models.matching import self_training, setup
+from topotext.engine.models.matching.features import Featurizer, unit
+from topotext.engine.models.matching.names import balanced_mean, name_scorer
 from topotext.engine.models.matching.ridge import INTERCEPT, NAME_RIDGE, RIDGE, GrowingInverse, Solution
 from topotext.engine.models.matching.self_training import SelfTraining
 from topotext.engine.models.matching.settings import MatchingSettings
@@ -31,12 +32,17 @@ _Key = int | str
 
 
 class OnlineLearner:
-    def __init__(self, texts: Sequence[str], settings: MatchingSettings, report: Report | None = None) -> None:
-        encoder = setup.open_encoder(settings, choose_device(settings.device), report)
+    def __init__(
+        self, texts: Sequence[str], settings: MatchingSettings, report: Report | None = None, multi_label: bool = False
+    ) -> None:
+        self.encoder = encoder = setup.open_encoder(settings, choose_device(settings.device), report)
         self._read = StateReader(settings.complex_rule, encoder, settings.has_transformer)
-        self._balance = settings.balance
+        self._balance, self._multi_label = settings.balance, multi_label
         states, weights = self._read(texts, report), setup.first_weights(settings)
-        self._featurizer = Featurizer.fit(states, 0, list(weights), min(settings.components, _COMPONENTS))
+        self._raw_vectors = np.array([each.vector for each in states])
+        self._featurizer = Featurizer.fit(
+            states, self._raw_vectors.mean(0), list(weights), min(settings.components, _COMPONENTS)
+        )
         self._scale = np.sqrt(self._featurizer.by_column(list(weights.values())))
         self._features = self._featurizer(states, report)
         self._features *= self._scale
@@ -53,6 +59,8 @@ class OnlineLearner:
         """The kernel from each key to every text, with room to grow."""
         self._inverse = GrowingInverse()
         self._result: np.ndarray | None = None
+        self.shares: np.ndarray | None = None
+        """Each label's estimated share of the texts, as of the last `probabilities`."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -63,15 +71,18 @@ class OnlineLearner:
         self._descriptions, self._result = dict(descriptions), None
 
     def set_labels(self, labels: Mapping[int, str | tuple[str, ...]]) -> None:
-        """All the labels as they now stand, by the text's number. A text with several is shared among them."""
-        self._given = {at: (each,) if isinstance(each, str) else each for at, each in labels.items() if each}
+        """All the labels as they now stand, by the text's number. With several a text, () means that none applies."""
+        given = {at: (each,) if isinstance(each, str) else each for at, each in labels.items()}
+        self._given = {at: each for at, each in given.items() if each or self._multi_label}
         self._result = None
 
     def probabilities(self) -> np.ndarray:
         """[texts, labels]."""
         if self._result is None:
-            labels = len(self.labels)
-            self._result = self._solve() if labels > 1 else np.ones((len(self.vectors), labels), np.float32)
+            labels, self.shares = len(self.labels), None
+            self._result = (
+                self._solve() if labels > (not self._multi_label) else np.ones((len(self.vectors), labels), np.float32)
+            )
         return self._result
 
     def _solve(self) -> np.ndarray:
@@ -88,30 +99,40 @@ class OnlineLearner:
             np.zeros((len(wanted), len(labels)), np.float32),
         )
         for row, key in zip(targets, self._keys, strict=True):
-            row[[numbers[label] for label in wanted[key]]] = 1 / len(wanted[key])
+            row[[numbers[label] for label in wanted[key]]] = 1 if self._multi_label else 1 / len(wanted[key])
         rows = [row for row, key in enumerate(self._keys) if isinstance(key, int)]
         texts = np.array([self._keys[row] for row in rows], int)
-        stacker = Stacker(targets[rows].sum(0), len(rows), False, self._balance)
+        stacker = Stacker(targets[rows].sum(0), len(rows), self._multi_label, self._balance)
         solution = Solution(self._inverse.matrix.astype(np.float32), stacker.centred(targets))
-        scores = self._columns[: len(targets)].T @ solution.coefficients
-        cosines = self.vectors @ np.array([self._names[name][1] for name in names]).T if all(names) else 0 * scores
-        held_out = stacker.inputs(solution.held_out_scores[rows], cosines[texts])
+        similarities = self._name_scores(names, texts, targets[rows])
+        held_out = stacker.inputs(solution.held_out_scores[rows], similarities[texts])
         every = 1 + held_out[0].size // _MOST_STACKED_CELLS
-        weights = stacker.fit(held_out[:, ::every], targets[rows][::every], stacker.prior()).astype(np.float32)
-        logits = weights[stacking.RIDGE] * scores + weights[stacking.NAMES] * cosines
-        logits += weights[stacking.BALANCE] * stacker.log_inverse_frequency.astype(np.float32)
+        trust = stacker.fit(held_out[:, ::every], targets[rows][::every], stacker.prior())
+        logits = stacker.head(trust, *held_out[:2])(
+            self._columns[: len(targets)].T @ solution.coefficients, similarities
+        )
         if len(self._sample) >= self_training.FEWEST_TEXTS:
             second, to_sample = self._self_training
-            # Nothing here checks it on held-out labels, so its share shrinks as labels arrive.
-            share = self_training.prior_share(stacker) * stacker.scarcity
-            learned = to_sample @ second.coefficients(logits[self._sample], stacker, _SELF_TRAINING_ROUNDS)
-            logits = np.float32(1 - share) * logits + np.float32(share) * learned
-        return to_probabilities(logits, False)
+            adaptation = second.adapt(logits[self._sample], stacker, _SELF_TRAINING_ROUNDS)
+            # Nothing here checks it on held-out labels, so with one label a text its share shrinks as labels arrive.
+            share = self_training.prior_share(stacker) * (1 if self._multi_label else stacker.scarcity)
+            logits = adaptation.logits(logits, to_sample @ adaptation.coefficients, (1 - share, share))
+            logits, self.shares = logits + adaptation.log_prior, adaptation.shares
+        return to_probabilities(logits, self._multi_label)
+
+    def _name_scores(self, names: list[str], texts: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The kernels stay centred on all the texts. The similarities to the names follow the labels' centre."""
+        raw, mean = self._raw_vectors, self._featurizer.vector_mean
+        vectors = np.array([self._names[name][1] if name else 0 * mean for name in names])
+        if not self._multi_label:
+            mean = balanced_mean(raw[texts], targets, vectors, raw[self._sample])
+        weights, bias = name_scorer(vectors, mean, raw[self._sample], targets.sum(0), len(self._sample) > 0)
+        return unit(raw - mean) @ weights + bias
 
     @cached_property
     def _self_training(self) -> tuple[SelfTraining, np.ndarray]:
         to_sample = self._features @ self._features[self._sample].T + np.float32(INTERCEPT)
-        return SelfTraining(to_sample[self._sample]), to_sample
+        return SelfTraining(to_sample[self._sample], self._multi_label), to_sample
 
     def _update_keys(self, wanted: Mapping[_Key, object]) -> None:
         """Bring the columns and the inverse into line with the rows that are wanted."""
@@ -125,7 +146,7 @@ class OnlineLearner:
             return
         if unread := [key for key in new if isinstance(key, str) and key not in self._names]:
             states = self._read(unread)
-            pairs = zip(self._featurizer(states) * self._scale, self._featurizer.vectors(states), strict=True)
+            pairs = zip(self._featurizer(states) * self._scale, [each.vector for each in states], strict=True)
             self._names |= zip(unread, pairs, strict=True)
         features = np.array([self._names[key][0] if isinstance(key, str) else self._features[key] for key in new])
         start, self._keys = len(self._keys), [*self._keys, *new]

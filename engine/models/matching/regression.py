@@ -8,7 +8,7 @@ import numpy as np
 from topotext.engine.models.matching import stacking
 from topotext.engine.models.matching.features import Featurizer
 from topotext.engine.models.matching.ridge import INTERCEPT, KernelWeights, nystrom_coefficients
-from topotext.engine.models.matching.stacking import Stacker, combine
+from topotext.engine.models.matching.stacking import Head, Stacker, combine
 from topotext.engine.scoring.metrics import log_loss
 
 
@@ -19,15 +19,15 @@ class Regression:
     features: np.ndarray
     targets: np.ndarray
     is_name: np.ndarray
-    name_weights: np.ndarray
-    """[features, labels]: they give a text's cosine to each name."""
+    names: tuple[np.ndarray, np.ndarray]
+    """The `name_scorer` of the text's vector, with which the features begin."""
     stacker: Stacker
 
     def __post_init__(self) -> None:
         blocks = (self.features[:, columns] for columns in self.featurizer.blocks.values())
         kernels = np.array([block @ block.T for block in blocks])
         self.ridge = KernelWeights(kernels, self.first_weights, self.stacker.centred(self.targets), self.is_name)
-        self._name_cosines = self.features @ self.name_weights
+        self._name_scores = self.name_scores(self.features)
         self.trust = self.stacker.fit(self.held_out(), self.targets[~self.is_name], self.stacker.prior())
         """The stacking's coefficients."""
 
@@ -35,9 +35,15 @@ class Regression:
     def column_weights(self) -> np.ndarray:
         return self.featurizer.by_column(self.ridge.weights)
 
+    def name_scores(self, features: np.ndarray) -> np.ndarray:
+        return features[:, : len(self.names[0])] @ self.names[0] + self.names[1]
+
+    def head(self) -> Head:
+        return self.stacker.head(self.trust, *self.held_out()[:2])
+
     def held_out(self) -> np.ndarray:
         """The stacking's inputs for each labelled text, left out in turn."""
-        return self.stacker.inputs(self.ridge.solution.held_out_scores, self._name_cosines)[:, ~self.is_name]
+        return self.stacker.inputs(self.ridge.solution.held_out_scores, self._name_scores)[:, ~self.is_name]
 
     def step(self, remaining: float) -> float:
         """One step on the kernels' weights, and the stacking again. Returns the leave-one-out loss."""
@@ -61,10 +67,10 @@ class Regression:
     def linear(self, coefficients: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The weights and bias that give the stacked logits straight from the features."""
         coefficients = self.ridge.solution.coefficients if coefficients is None else coefficients
-        ridge, names, _, balance, constant = self.trust.tolist()
-        weights = ridge * self.column_weights[:, None] * (self.features.T @ coefficients)
-        bias = ridge * INTERCEPT * coefficients.sum(0) + balance * self.stacker.log_inverse_frequency + constant
-        return weights + names * self.name_weights, bias.astype(np.float32)
+        ridge = self.column_weights[:, None] * (self.features.T @ coefficients)
+        head, names = self.head(), np.zeros_like(ridge)
+        names[: len(self.names[0])] = self.names[0]
+        return head(ridge, names, has_bias=False), head(INTERCEPT * coefficients.sum(0), self.names[1])
 
     def learned(self) -> dict[str, float]:
         shares = self.ridge.weights / self.ridge.weights.sum()

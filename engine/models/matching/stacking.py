@@ -5,6 +5,8 @@ there is nothing to hold out.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,6 +19,23 @@ _NEWTON_STEPS = 4
 _FEW_ROWS = 5
 _MIN_RIDGE_SHARE = 0.25
 _LARGE_COUNT = 200
+_FALSE_ALARMS = 0.04
+_MOST_FALSE_ALARMS = 0.35
+
+
+class Head(NamedTuple):
+    """For each label, the factors of its ridge score and of its similarity to the name, and a bias."""
+
+    ridge: np.ndarray
+    names: np.ndarray
+    bias: np.ndarray
+    multi_label: bool
+
+    def __call__(self, ridge: np.ndarray, names: np.ndarray, has_bias: bool = True) -> np.ndarray:
+        """Logits. With one label a text, each text's sum to zero."""
+        if self.multi_label:
+            return ridge * self.ridge + names * self.names + self.bias * has_bias
+        return _centred(ridge * self.ridge + _centred(names) * self.names + self.bias * has_bias)
 
 
 @dataclass(frozen=True)
@@ -26,24 +45,73 @@ class Stacker:
     rows: int
     multi_label: bool
     balance: bool
+    sampling: np.ndarray | float = 1
+    """For each label, how many of its texts one held-out row stands for."""
 
-    @property
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        """The counts, in which a label with only a name takes the usual size: `head` sees to such labels."""
+        return np.where(
+            self.counts > 0, self.counts, np.median(self.counts[self.counts > 0]) if self.counts.any() else 0
+        )
+
+    @cached_property
     def scarcity(self) -> float:
         """From 1, where labels have only their names, towards 0 as they gain examples."""
-        return 1 / (1 + float(np.median(self.counts)) / _FEW_ROWS)
+        return 1 / (1 + float(np.median(self._sizes)) / _FEW_ROWS)
 
     @property
     def log_inverse_frequency(self) -> np.ndarray:
         """Zero for labels of equal size; with several labels, for one that half the texts have."""
-        logs = np.log(self.counts + 1)
-        return np.log(self.rows - self.counts + 1) - logs if self.multi_label else logs.mean() - logs
+        logs = np.log(self._sizes + 1)
+        return np.log(self.rows - self._sizes + 1) - logs if self.multi_label else logs.mean() - logs
+
+    @cached_property
+    def log_prior(self) -> np.ndarray:
+        """The labels' shares that the stacked logits assume, as logs that sum to zero."""
+        return _centred(np.log((self._sizes + 1) * self._label_weights)).astype(np.float32)
+
+    @property
+    def _label_weights(self) -> np.ndarray:
+        """With `balance`, so that a rare label is still predicted: inverse to its count if that is small, and to the
+        count's root if it is large."""
+        return (
+            np.sqrt(self._sizes + 3 + _LARGE_COUNT) / (self._sizes + 3) if self.balance else np.ones(len(self.counts))
+        )
+
+    @property
+    def _scale(self) -> float:
+        return 3.5 + 3.8 * np.log(len(self.counts))
+
+    def head(self, trust: np.ndarray, ridge: np.ndarray, names: np.ndarray) -> Head:
+        """From the stacking's coefficients, and the labelled texts' held-out scores.
+
+        No held-out text says how far to trust a label that has only its name, and the regression has seen only texts
+        that lack it. So the names count for more, and its bias is set to let it take as many labelled texts as it
+        would among names alone, and a few more. It then finds about as many of its own.
+        """
+        ones, name_only = np.ones(len(self.counts), np.float32), self.counts == 0
+        bias = (trust[BALANCE] * self.log_inverse_frequency + trust[BIAS]).astype(np.float32)
+        head = Head(float(trust[RIDGE]) * ones, float(trust[NAMES]) * ones, bias, self.multi_label)
+        if name_only.all() or not name_only.any() or not len(ridge):
+            return head
+        if self.multi_label:
+            head.names[name_only] = self._scale
+            head.bias[name_only] -= np.quantile(head(ridge, names)[:, name_only], 1 - _FALSE_ALARMS / 2, axis=0)
+            return head
+        factors = np.where(name_only, 1, 0.7).astype(np.float32)
+        head = head._replace(ridge=head.ridge * factors, names=np.float32(1.8 * self._scale) * factors)
+        logits, taken = head(ridge, names), name_only[names.argmax(1)].mean()
+        allowed = min(taken + _FALSE_ALARMS * name_only.sum() / (name_only.sum() + 1), _MOST_FALSE_ALARMS)
+        head.bias[name_only] += np.quantile(logits[:, ~name_only].max(1) - logits[:, name_only].max(1), allowed)
+        return head
 
     def prior(self) -> tuple[np.ndarray, np.ndarray]:
         """Each coefficient's mean and standard deviation, from development seeds."""
         if self.multi_label:
-            return np.array([10, 2 * self.scarcity, 0, 0, -4.5]), np.array([5, 2, 1e-3, 0.5, 2])
-        scale = 3.5 + 3.8 * np.log(len(self.counts))
-        ridge, names = 1 - 0.8 * self.scarcity**4, 0.6 * self.scarcity**2
+            mean = [10, 2 * self.scarcity, 0, 0, -4.5] if self.rows else [8, 10, 0, 0, -3.5]
+            return np.array(mean, float), np.array([5, 2, 1e-3, 0.5, 2])
+        scale, ridge, names = self._scale, 1 - 0.8 * self.scarcity**4, 0.6 * self.scarcity**2
         mean = np.array([scale * ridge, scale * names, 0, 0.5 * self.balance, 0])
         return mean, np.array([0.35 * scale, 0.15 * scale, 1e-3, 0.5, 1e-3])
 
@@ -55,12 +123,9 @@ class Stacker:
         return targets if self.multi_label else targets - np.float32(1 / targets.shape[1])
 
     def row_weights(self, targets: np.ndarray) -> np.ndarray:
-        """With `balance`, so that a rare label is still predicted: inverse to its count if that is small, and to the
-        count's root if it is large."""
-        if not self.balance or self.multi_label or not len(targets):
+        if self.multi_label or not len(targets):
             return np.ones((len(targets), 1), np.float32)
-        counts = self.counts[:, None] + 3
-        weights = targets @ (np.sqrt(counts + _LARGE_COUNT) / counts)
+        weights = targets @ (self._label_weights * self.sampling)[:, None]
         return (weights / weights.mean()).astype(np.float32)
 
     def errors(self, logits: np.ndarray, targets: np.ndarray) -> np.ndarray:
@@ -96,6 +161,10 @@ class Stacker:
         floor = [_MIN_RIDGE_SHARE * mean[RIDGE], 0, 0]
         coefficients[[RIDGE, NAMES, SELF_TRAINING]] = coefficients[[RIDGE, NAMES, SELF_TRAINING]].clip(floor)
         return coefficients
+
+
+def _centred(scores: np.ndarray) -> np.ndarray:
+    return scores - scores.mean(-1, keepdims=True)
 
 
 def combine(coefficients: np.ndarray, inputs: np.ndarray) -> np.ndarray:

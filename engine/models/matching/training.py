@@ -8,6 +8,7 @@ from topotext.engine.errors import DownloadError
 from topotext.engine.models.matching import setup
 from topotext.engine.models.matching.features import SENTENCE, Featurizer
 from topotext.engine.models.matching.model import FEATURIZER_ARRAYS, MatchingModel, lone_words
+from topotext.engine.models.matching.names import balanced_mean, name_scorer, name_vectors
 from topotext.engine.models.matching.regression import Regression
 from topotext.engine.models.matching.self_training import self_train
 from topotext.engine.models.matching.stacking import Stacker
@@ -24,6 +25,7 @@ _TEXTS_A_BATCH = 512
 class TrainableMatchingModel(MatchingModel):
     temperature_spread = 0.15
     """It calibrates itself on every labelled row, so a few validation rows should move its temperature little."""
+    shares: np.ndarray | None = None
     _learned: dict[str, float] = {}
 
     def fit(self, data: TrainingData, trainer: Trainer) -> None:
@@ -39,10 +41,13 @@ class TrainableMatchingModel(MatchingModel):
             steps = self._epochs(regression, epochs, self.featurizer(validation))
             trainer.iterate("train", epochs, len(centres), steps, texts.validated)
             exact = len(centres) == len(texts.rows)
-            weights, bias = regression.linear(None if exact else regression.coefficients_for(self._all(texts, trainer)))
+            coefficients = None if exact else regression.coefficients_for(self._all(texts, trainer))
+            weights, bias = regression.linear(coefficients)
             if unlabelled:
                 features = self.featurizer(unlabelled, trainer.report)
-                weights, bias, self_training_share = self_train(regression, features, trainer.report)
+                weights, bias, self_training_share, self.shares = self_train(
+                    regression, features, trainer.report, coefficients
+                )
         except Stopped:
             self._adopt(*regression.linear(), regression.features)
             trainer.save()
@@ -78,18 +83,21 @@ class TrainableMatchingModel(MatchingModel):
         self, texts: TrainingTexts, centres: list[TextStates], unlabelled: list[TextStates], trainer: Trainer
     ) -> Regression:
         """Fit the featurizer, and then the regression with the kernels' first weights."""
-        stacker = Stacker(texts.counts, int((~texts.is_name).sum()), self.task.multi_label, self.settings.balance)
         first, is_name = setup.first_weights(self.settings, self.encoder is not None), texts.is_name[texts.centres]
-        # A few labelled texts give a poor centre, and so does a label that has only its name.
-        centred_by = int((~is_name).sum()) if stacker.scarcity < 0.5 or not unlabelled else 0
-        self.featurizer = featurizer = Featurizer.fit(
-            centres + unlabelled, centred_by, list(first), self.settings.components
+        targets, states = texts.targets(texts.centres), centres + unlabelled
+        vectors = np.array([each.vector for each in states])
+        labelled, names = vectors[: (~is_name).sum()], name_vectors(self.read_states, texts.names)
+        mean = balanced_mean(labelled, targets[~is_name], names, vectors[len(centres) :])
+        if self.task.multi_label:
+            mean = vectors.mean(0)
+        self.featurizer = featurizer = Featurizer.fit(states, mean, list(first), self.settings.components)
+        sampling = texts.counts / np.maximum(targets[~is_name].sum(0), 1)
+        stacker = Stacker(
+            texts.counts, int((~texts.is_name).sum()), self.task.multi_label, self.settings.balance, sampling
         )
-        name_weights = np.zeros((featurizer.size, len(texts.names)), np.float32)
-        if all(texts.names) and (size := len(featurizer.vector_mean)):
-            name_weights[:size] = self.embed(texts.names).T  # The first block begins with the text's vector.
-        features, targets = featurizer(centres, trainer.report), texts.targets(texts.centres)
-        return Regression(featurizer, list(first.values()), features, targets, is_name, name_weights, stacker)
+        scorer = name_scorer(names, mean, vectors, texts.counts, bool(unlabelled))
+        features = featurizer(centres, trainer.report)
+        return Regression(featurizer, list(first.values()), features, targets, is_name, scorer, stacker)
 
     def _epochs(
         self, regression: Regression, count: int, validation: np.ndarray

@@ -15,6 +15,8 @@ MOST_CENTRES = 2048
 as the centres of Nyström's method."""
 MOST_VALIDATION_ROWS = 1024
 """For the curves alone. The run's scores and calibration use every row."""
+_FEWEST_CENTRES_A_LABEL = 32
+_TEXTS_FOR_SHARES = 2000
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,13 @@ class TrainingTexts:
         def sample(size: int, most: int) -> np.ndarray:
             return np.sort(generator.permutation(size)[:most])
 
-        centres, most = sample(len(rows), MOST_CENTRES), min(settings.self_training, len(data.unlabelled))
-        # Beside thousands of labelled texts, unlabelled ones have little to add.
-        useful = most >= self_training.FEWEST_TEXTS and len(rows) <= MOST_CENTRES and not task.multi_label
-        unlabelled = [data.unlabelled[at] for at in sample(len(data.unlabelled), most * useful)]
+        centres = _centres(labels, len(train), counts, generator)
+        most = min(settings.self_training, len(data.unlabelled))
+        if len(centres) < len(rows):
+            most = min(most, _TEXTS_FOR_SHARES * (not task.multi_label))
+        unlabelled = [
+            data.unlabelled[at] for at in sample(len(data.unlabelled), most * (most >= self_training.FEWEST_TEXTS))
+        ]
         validated = sample(len(data.validation), MOST_VALIDATION_ROWS)
         return cls(rows, labels, np.arange(len(rows)) >= len(train), counts, names, centres, unlabelled, validated)
 
@@ -59,6 +64,22 @@ class TrainingTexts:
         """Zeros and ones [rows, labels]."""
         labels = self.labels[rows]
         return labels.astype(np.float32) if labels.ndim > 1 else one_hot(labels, len(self.names))
+
+
+def _centres(labels: np.ndarray, texts: int, counts: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+    """The names, which follow the `texts`, and a sample of those in which every label has some rows."""
+    order = generator.permutation(len(labels))
+    if len(labels) > MOST_CENTRES:
+        rarest = labels if labels.ndim == 1 else np.where(labels > 0, counts, np.inf).argmin(1)
+        by_label = order[np.argsort(rarest[order], kind="stable")]
+        rank = np.empty(len(labels), int)
+        rank[by_label] = np.arange(len(labels)) - np.searchsorted(rarest[by_label], rarest[by_label])
+        fewest = min(_FEWEST_CENTRES_A_LABEL, max(MOST_CENTRES // 2 // len(counts), 1))
+        # With thousands of labels, the names of those with examples would leave no room for texts.
+        needed = counts[rarest] <= (np.inf if len(counts) <= MOST_CENTRES // 4 else 0)
+        rank[texts:] = np.where(needed[texts:], -1, fewest)
+        order = order[np.argsort(np.minimum(rank, fewest)[order], kind="stable")]
+    return np.sort(order[:MOST_CENTRES])
 
 
 def one_hot(numbers: np.ndarray, size: int) -> np.ndarray:

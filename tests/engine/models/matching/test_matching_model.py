@@ -107,7 +107,7 @@ def test_a_fold_s_own_labels_stay_out_of_its_self_training(fitted, monkeypatch):
     monkeypatch.setattr(self_training, "out_of_fold", watched)
     rows = [(text, LABELS[label]) for text, label in zip(texts, labels, strict=True)]
     fitted(rows, [f"{text} {end}" for text in texts for end in ".!?"], label_names=0)
-    assert (found[0].argmax(1) == labels).mean() < 0.45
+    assert (found[0][1].argmax(1) == labels).mean() < 0.45
 
 
 def test_names_and_descriptions_are_enough_to_start(fitted):

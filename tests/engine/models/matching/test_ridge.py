@@ -62,7 +62,9 @@ def test_training_moves_weight_from_a_kernel_of_noise_to_one_that_knows_the_labe
     features = np.hstack([targets + generator.normal(0, 0.4, (90, 3)), generator.normal(0, 0.15, (90, 60))])
     featurizer = SimpleNamespace(blocks={"labels": slice(3), "noise": slice(3, 63)})
     stacker = Stacker(targets.sum(0), 90, multi_label=False, balance=False)
-    regression = Regression(featurizer, [0.05, 0.5], features, targets, np.zeros(90, bool), np.zeros((63, 3)), stacker)
+    regression = Regression(
+        featurizer, [0.05, 0.5], features, targets, np.zeros(90, bool), (np.zeros((0, 3)), 0), stacker
+    )
     losses = [regression.step(1) for _ in range(8)]
     assert losses[-1] < 0.95 * losses[0]
     assert regression.ridge.weights[0] / regression.ridge.weights[1] > 0.5

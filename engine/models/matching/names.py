@@ -1,0 +1,49 @@
+"""Comparing texts with the labels' names, about a centre that no large label pulls towards itself."""
+
+import numpy as np
+
+from topotext.engine.models.matching.features import unit
+from topotext.engine.models.matching.states import StateReader
+
+_GUESSING_ROUNDS = 3
+_GUESSED_ROWS = 5
+_PLAIN_SHARE = 0.4
+
+
+def name_vectors(read: StateReader, names: list[str]) -> np.ndarray:
+    """[labels, size], zero where a label has no name."""
+    return np.array(
+        [each.vector * bool(name) for name, each in zip(names, read([name or "-" for name in names]), strict=True)]
+    )
+
+
+def balanced_mean(labelled: np.ndarray, targets: np.ndarray, names: np.ndarray, unlabelled: np.ndarray) -> np.ndarray:
+    """The mean of the labels' mean vectors. Where a label has few texts, those that are guessed to have it help out."""
+    counts, sums = targets.sum(0)[:, None], targets.T @ labelled
+    prototypes = np.where(counts.all() | ~names.any(1, keepdims=True), (sums + names) / (counts + 1), names)
+    mean = ((sums + (counts == 0) * names) / np.maximum(counts, 1)).mean(0)
+    for step in range(_GUESSING_ROUNDS if len(unlabelled) else 0):
+        guesses = ((unlabelled - mean * bool(step)) @ unit(prototypes - mean * bool(step)).T).argmax(1)
+        chosen = (guesses == np.arange(len(names))[:, None]).astype(np.float32)
+        sizes = chosen.sum(1, keepdims=True)
+        worth = np.minimum(sizes, _GUESSED_ROWS) * _GUESSED_ROWS / (_GUESSED_ROWS + counts)
+        guessed = worth * (chosen @ unlabelled) / np.maximum(sizes, 1)
+        mean = ((sums + guessed + names / 100) / (counts + worth + 1 / 100)).mean(0)
+    return mean.astype(np.float32)
+
+
+def name_scorer(
+    names: np.ndarray, mean: np.ndarray, texts: np.ndarray, counts: np.ndarray, has_unlabelled: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weights [size, labels] and a bias, from a text's centred unit vector to its similarity to each name.
+
+    The centre is a guess while a label has no example. The bias then moves the scores back towards the plain cosine's:
+    all the way, unless unlabelled texts have informed the guess.
+    """
+    named = names.any(1)
+    weights, bias = (unit(names - mean) * named[:, None]).T, np.zeros(len(names), np.float32)
+    if counts.all() or not named.any():
+        return weights * named.all(), bias
+    radii = [np.linalg.norm(each - mean, axis=1).mean() + 1e-6 for each in (names[named], np.r_[texts, names[named]])]
+    bias[named] = (names[named] - names[named].mean(0)) @ mean / np.prod(radii)
+    return weights, bias * np.float32(_PLAIN_SHARE if has_unlabelled else 1)
