@@ -80,6 +80,9 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
     encoder: Annotated[str, Meta(min_length=1, description="A Hugging Face name, a folder, or `multilingual`.")] = (
         DEFAULT_ENCODER
     )
+    prepare: Annotated[
+        bool, Meta(description="Turn HTML into text, and set aside quoted replies, signatures and recurring lines.")
+    ] = True
     max_tokens: Annotated[int, Meta(ge=8, description="The encoder reads this many tokens of a text.")] = 256
     quantize: Annotated[bool, Meta(description="Run a frozen encoder in 8-bit integers on a CPU.")] = False
     language: Annotated[str, Meta(description="The language of stop words and stems.")] = "english"
@@ -91,6 +94,16 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
     min_confidence: Annotated[float, Meta(ge=0, le=1, description="Abstain below this confidence.")] | None = None
     min_familiarity: (
         Annotated[float, Meta(ge=-1, le=1, description="Abstain below this similarity to the training texts.")] | None
+    ) = None
+
+    precision: (
+        Annotated[float, Meta(gt=0, lt=1, description="Choose the thresholds that give this precision.")] | None
+    ) = None
+    rules: (
+        Annotated[
+            tuple[tuple[str, str], ...], Meta(description="Pairs of a label and a phrase that wins over the model.")
+        ]
+        | None
     ) = None
 
     def located(self) -> Self:
@@ -158,6 +171,10 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
     def cheap_to_refit(self) -> bool:
         """Whether small data may be scored out of fold, which fits the model several times."""
         return True
+
+    @property
+    def tunes_encoder(self) -> bool:
+        return not self.cheap_to_refit
 
     @property
     def tunes_on_validation(self) -> bool:

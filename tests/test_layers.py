@@ -12,7 +12,7 @@ LAYERS = [
     {"registry"},
     {"preferences", "presets", "topology"},
     {"reading", "scoring"},
-    {"labels"},
+    {"labels", "preparation"},
     {"data"},
     {"encoders", "runs"},
     {"inference"},

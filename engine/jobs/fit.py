@@ -22,7 +22,7 @@ from topotext.engine.jobs.suitability import data_notices
 from topotext.engine.processes import worker_command
 from topotext.engine.randomness import own_generator
 from topotext.engine.records.events import Ended, Saved, Started
-from topotext.engine.records.models import TrainingData
+from topotext.engine.records.models import State, TrainingData
 from topotext.engine.records.scores import Metrics, ScoredBy, Scores
 from topotext.engine.runs import folder, weights
 from topotext.engine.runs.eventlog import Follower
@@ -72,12 +72,16 @@ def _seconds_worked(run: Run) -> float:
     return sum(later.time - earlier.time for earlier, later in pairwise(events) if not isinstance(later, Started))
 
 
+def _medians(choices: Mapping[str, list[Any]]) -> dict[str, Any]:
+    return {name: statistics.median_high(each) for name, each in choices.items()}
+
+
 class _Job:
     def __init__(self, run: Run, began: float) -> None:
         self.run, self.began = run, began
         self.settings, self.manifest = run.settings(), run.manifest()
         self.model_class = registry.training_class(self.settings)
-        self.device = choose_device(self.settings.device, tunes_encoder=not self.settings.cheap_to_refit)
+        self.device = choose_device(self.settings.device, tunes_encoder=self.settings.tunes_encoder)
         self.reporter = Reporter(run)
         self.rows = RunRows(run, self.reporter)
         self.group: ProcessGroup | None = None
@@ -124,6 +128,7 @@ class _Job:
         name: str = "",
         planned: Mapping[str, Any] | None = None,
         saves: bool = False,
+        scored: bool = False,
     ) -> tuple[TrainableModel, dict[str, Any]]:
         """A model, and what validation chose for it. Only a run's first fit `saves` its best weights so far, since
         a later one half done is worse than the one before it."""
@@ -131,7 +136,9 @@ class _Job:
         unlabelled = rows.texts(rows.on("unlabelled"))
         data = TrainingData(rows.examples(train), rows.examples(validation), unlabelled, self.teacher_probabilities)
         targets = data.validation.targets if validation else None
-        trainer = Trainer(self.reporter, self.settings.seed, targets, name, planned or {}, group=self.group)
+        trainer = Trainer(
+            self.reporter, self.settings.seed, targets, name, planned or {}, group=self.group, scored=scored
+        )
         with own_generator(self.model_class, self.settings.seed):
             model = self.model_class(self.settings, rows.task, self.device)
             if isinstance(model, Transductive):
@@ -155,19 +162,20 @@ class _Job:
     def fit_folds(self, labelled: list[int]) -> tuple[RawPredictions, dict[str, Any], NeighbourIndex]:
         """Each row's prediction from a model that never saw its label, the median of what the folds chose, and the
         last fold's index."""
-        folds, parts, choices = self.rows.folds(labelled), [], defaultdict(list)
+        folds, parts = self.rows.folds(labelled), []
+        choices: dict[str, list[Any]] = defaultdict(list)
         for number, (train, scored) in enumerate(folds, 1):
             validation = scored
             if self.settings.tunes_on_validation:  # Then the rows that it is scored on must not be what it tunes on.
                 train, validation = self.rows.set_aside(train)
-            model, chosen = self.fit(train, validation, f"fold {number} of {len(folds)}", saves=number == 1)
+            name, planned = f"fold {number} of {len(folds)}", _medians(choices) if validation is scored else {}
+            model, chosen = self.fit(train, validation, name, planned, saves=number == 1, scored=validation is scored)
             with self.reporter.uninterrupted():
                 index, held_out = self.validate_and_save(model, train, scored)
             parts.append(held_out)
             for name, choice in chosen.items():
                 choices[name].append(choice)
-        medians = {name: statistics.median_high(each) for name, each in choices.items()}
-        return RawPredictions.joined(parts), medians, index
+        return RawPredictions.joined(parts), _medians(choices), index
 
     def validate_and_save(
         self, model: TrainableModel, train: list[int], validation: list[int]
@@ -195,7 +203,9 @@ class _Job:
         if isinstance(model, HasTopics):
             topics = [replace(each, typical=tuple(train[at] for at in each.typical)) for each in model.topics()]
             self.run.write(folder.TOPICS, topics)
-        weights.write_model(self.run, model.state(), self.policy, index)
+        state = model.state()
+        state = State(state.arrays, state.values | self.rows.preparation.as_values())
+        weights.write_model(self.run, state, self.policy, index)
         self.reporter.emit(Saved())
 
     def predict_and_score(

@@ -6,8 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from msgspec import structs
 
 from topotext.engine.inference.protocol import HasVectors, Model, as_model
+from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.datasets import SplitName
 from topotext.engine.records.models import Examples
 from topotext.engine.runs.folder import Run
@@ -64,13 +66,21 @@ class RunRows:
         self.all = run.rows()
         self.task = manifest.task()
         self._seed, self._reporter = manifest.seed, reporter
-        self._has_names = run.settings().learns_from_names
+        settings = run.settings()
+        self._has_names = settings.learns_from_names
+        seen = (
+            row if row.split == "train" else structs.replace(row, labels=None)
+            for row in self.all
+            if row.split != "test"
+        )
+        self.preparation = Preparation.fit(seen, len(settings.text_column) > 1, settings.prepare)
+        self._texts = [self.preparation.apply(row.text) for row in self.all]
 
     def on(self, split: SplitName) -> list[int]:
         return [index for index, row in enumerate(self.all) if row.split == split]
 
     def texts(self, indices: Sequence[int]) -> list[str]:
-        return [self.all[index].text for index in indices]
+        return [self._texts[index] for index in indices]
 
     def examples(self, indices: Sequence[int]) -> Examples:
         return Examples(self.texts(indices), targets_of([self.all[index] for index in indices], self.task))

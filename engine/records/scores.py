@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from topotext.engine.records.routing import RoutingScores
+
 ScoredBy = Literal["test split", "out of fold", "validation split", "file"]
 
 
@@ -33,6 +35,7 @@ class Scores(Struct, frozen=True, kw_only=True):
     """Each branch's own accuracy."""
     left_out: int = 0
     """Rows not scored because the run trained on their text."""
+    routing: RoutingScores | None = None
 
 
 class Metrics(Struct, frozen=True, kw_only=True):
