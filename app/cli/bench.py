@@ -35,6 +35,8 @@ def bench(
     id_column: options.IdColumn = None,
     encoding: options.Encoding = None,
     empty_list: options.EmptyList = None,
+    multi_label: options.MultiLabel = False,
+    parent_column: options.ParentColumn = None,
     device: options.Device = None,
     name: Annotated[
         str | None, typer.Option(metavar="NAME", help="The benchmark's name. A new name measures afresh.")
@@ -58,7 +60,9 @@ def bench(
     values = options.setting_values(
         config,
         assignments,
-        options.read_options(text_column, label_column, label_separator, id_column, encoding, empty_list),
+        options.read_options(
+            text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+        ),
         preset=preset,
         encoder=encoder,
         shots=shots,

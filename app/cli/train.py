@@ -51,6 +51,8 @@ def train(
     id_column: options.IdColumn = None,
     encoding: options.Encoding = None,
     empty_list: options.EmptyList = None,
+    multi_label: options.MultiLabel = False,
+    parent_column: options.ParentColumn = None,
     device: options.Device = None,
     name: Annotated[str | None, typer.Option(metavar="NAME", help="The run's name.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="A new or empty folder for the run.")] = None,
@@ -61,7 +63,9 @@ def train(
     values = options.setting_values(
         config,
         assignments,
-        options.read_options(text_column, label_column, label_separator, id_column, encoding, empty_list),
+        options.read_options(
+            text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+        ),
         data=data[0] if data else None,
         more_data=[source_of(each) for each in data[1:]] if data else None,  # Even empty, it overrides --config.
         label=(*(read_names(label_file) if label_file else ()), *(label or ())),
