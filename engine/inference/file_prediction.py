@@ -5,9 +5,10 @@ import io
 import os
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any
 
 from msgspec.structs import replace
@@ -40,11 +41,13 @@ def label_file(
     classify: Callable[[Iterator[list[str]]], Iterator[list[Prediction]]],
     preferred_text_column: tuple[str, ...] = (),
     warn: Callable[[str], object] = lambda message: None,
+    further_columns: Mapping[str, str] = MappingProxyType({}),
 ) -> Iterator[Prediction]:
     """A prediction for each row of `source`, in order. `out` appears once the last has been consumed.
 
     A missing file or column, or a bad `out`, is refused by this call itself, before `classify` is needed. That answers
     chunks of texts in order, and may read a few ahead. `warn` is told what reading noticed, such as a guessed encoding.
+    `further_columns` are written last: each heading, with the field of a `Prediction` that goes under it.
     """
     if source == "-":
         if out:
@@ -73,13 +76,14 @@ def label_file(
             warn(finding.message)
         # JSON Lines can hold nested fields as they came. A table gets a column for each as well.
         kept = len(table.columns) - (table.nested if out and out.suffix.lower() == ".jsonl" else 0)
-        columns = unique_names([*table.columns[:kept], *ADDED_COLUMNS])
+        columns = unique_names([*table.columns[:kept], *ADDED_COLUMNS, *further_columns])
         form = table.from_spreadsheet, table.semicolons, table.header
         with writing(out, columns, *form) if out else nullcontext() as write:
             for answers in classify(texts()):
                 for (text, cells), answer in zip(waiting.popleft(), answers, strict=True):
                     if write:
-                        write([*cells[:kept], *_added_cells(answer, options.label_separator)])
+                        further = (getattr(answer, field) for field in further_columns.values())
+                        write([*cells[:kept], *_added_cells(answer, options.label_separator), *further])
                     yield replace(answer, text=text)
         for finding in table.scan_findings():
             warn(finding.message)

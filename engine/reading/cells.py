@@ -67,6 +67,15 @@ def cell_value(cell: Any) -> Any:
     return cell
 
 
+def without_connection(value: Any) -> Any:
+    """The list that GraphQL wraps in `nodes`, or in `edges`. Any other value is returned as it is."""
+    if isinstance(value, dict) and isinstance(value.get("nodes"), list):
+        return value["nodes"]
+    if isinstance(value, dict) and isinstance(value.get("edges"), list):
+        return [edge.get("node", edge) if isinstance(edge, dict) else edge for edge in value["edges"]]
+    return value
+
+
 def cell_flag(text: str) -> bool | None:
     """Whether a cell of a one-hot column says yes or no. None if it says neither."""
     with suppress(ValueError):

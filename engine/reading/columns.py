@@ -113,7 +113,8 @@ def _text_candidates(table: Table, free: list[int]) -> list[int]:
         return called if {*called} & {*worded} else [*called, *prose]
     named = _outermost(table, _ending_in(table, worded, TEXT_NAMES))
     if both := [index for index in named if index in prose]:
-        return both
+        most = max(len(values[index]) for index in both)  # An `Agent note` in a few rows is not the tickets' text.
+        return sorted({*both, *(index for index in _outermost(table, prose) if len(values[index]) > 2 * most)})
     if prose:
         return sorted({*_outermost(table, prose), *(index for index in named if not is_categorical(values[index]))})
     others = [index for index in worded if not is_column_name(table.columns[index], ReadOptions())]

@@ -11,7 +11,15 @@ from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.errors import InputError
-from topotext.engine.reading.cells import cell_flag, cell_text, cell_value, label_key, split_labels, storable
+from topotext.engine.reading.cells import (
+    cell_flag,
+    cell_text,
+    cell_value,
+    label_key,
+    split_labels,
+    storable,
+    without_connection,
+)
 from topotext.engine.reading.findings import ROWS_NAMED
 from topotext.engine.reading.tables import HEAD_ROWS, Table
 from topotext.engine.records.datasets import Finding, Row
@@ -114,7 +122,7 @@ class LabelReader:
         )
 
     def _parse(self, line: int, cell: Any) -> Labels:
-        value = cell_value(cell)
+        value = without_connection(cell_value(cell))
         if isinstance(value, dict):
             return self._of_object(line, value)
         if isinstance(value, list):

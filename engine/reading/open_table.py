@@ -61,7 +61,7 @@ def open_table(path: Path, options: ReadOptions, any_size: bool = False) -> Tabl
     limits.check_column_count(len(table.columns), table.name)
     if not any_size:
         table.check_row_count()
-    return with_nested_fields(map_export(table, options, keep_columns=any_size))
+    return with_nested_fields(map_export(table, options, keep_columns=any_size), options)
 
 
 def _read_file(path: Path, encoding: str | None, options: ReadOptions, any_size: bool) -> Table:

@@ -15,7 +15,7 @@ from topotext.engine.reading.columns import (
     has_columns,
     is_categorical,
     is_label_name,
-    is_text_name,
+    is_prose,
     names_a_label,
     plain_name,
 )
@@ -107,21 +107,21 @@ def _label_studio_rows(table: Table, options: ReadOptions) -> Table:
     unread = (item for _, item in _rows(table) if not cell_text(item[annotation]).strip())
     imported = {name for item in unread for name, cell in item.items() if cell_text(cell)}
     values = dict(zip(mapped.columns, first_values(mapped), strict=True))
-    candidates = [name for name in values if is_categorical(values[name]) and not is_text_name(name)]
-    answers = [name for name in candidates if name not in imported]
+    answers = [name for name, own in values.items() if own and name not in imported and not is_prose(own)]
     if imported and answers:
-        mapped.label_columns = tuple(answers)
-        old = [quoted(name) for name in values if name in imported and is_label_name(name)]
+        mapped.label_columns = tuple(filter(is_label_name, answers)) or tuple(answers)
+        others = [quoted(name) for name in values if name in imported and is_label_name(name)]
         message = (
-            f"The answers are in {quoted(answers[0])}. {listing(old)} was imported with the texts, and is not read."
+            f"The answers are in {quoted(mapped.label_columns[0])}. {listing(others)} was imported with the texts."
         )
     else:
-        old = [quoted(name) for name in candidates if plain_name(name) != "label"] * has_columns(mapped, ["label"])
+        rivals = [name for name in answers if is_categorical(values[name]) and plain_name(name) not in ("label", "id")]
+        others = list(map(quoted, rivals)) if has_columns(mapped, ["label"]) else []
         message = (
-            f"“label” is read as the label, but it may have been imported with the texts, and the answers be in "
-            f"{listing(old, conjunction='or')}. Name the right one with --label-column."
+            "“label” is read as the label, but it may have been imported with the texts, and the answers be in "
+            f"{listing(others, conjunction='or')}. Name the right one with --label-column."
         )
-    mapped.findings += (Finding("label_column", message),) if old else ()
+    mapped.findings += (Finding("label_column", message),) if others else ()
     return mapped
 
 
@@ -134,7 +134,7 @@ def _row_for_each_category(table: Table, options: ReadOptions) -> Table | None:
     flags = [name for name, own in values.items() if own and all(cell_flag(value) is not None for value in own)]
     categories = [name for name in categories if values[name] and name not in flags]
     flags = [name for name in flags if is_label_name(name)] or [name for name in flags if len(set(values[name])) > 1]
-    if len(categories) != 1 or len(flags) != 1:
+    if len(categories) != 1 or len(flags) != 1 or flags[0] in options.label_columns:
         return None
     [category], [flag] = categories, flags
     try:
@@ -154,7 +154,8 @@ def _row_for_each_category(table: Table, options: ReadOptions) -> Table | None:
             denied += [line] * (not applies)
     # Reviews with a product's category and a 0 or 1 have this shape too, but there a text has one category.
     judged_both_ways = sum(len(set(own.values())) > 1 for own in verdicts.values())
-    if not verdicts or (5 * judged_both_ways < len(verdicts) and not has_columns(table, ["label_type"])):
+    is_label_sleuth = plain_name(category) == "category name" and values[flag][0].casefold() in ("true", "false")
+    if not verdicts or (5 * judged_both_ways < len(verdicts) and not is_label_sleuth):
         return None
     chosen = {each: tuple(name for name in own if own[name]) for each, own in verdicts.items()}
     yes_or_no = len({name for own in verdicts.values() for name in own}) == 1

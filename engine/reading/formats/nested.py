@@ -6,8 +6,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from topotext.engine.reading.cells import storable
-from topotext.engine.reading.columns import is_column_name, is_label_name, is_prose, plain_name
+from topotext.engine.reading.cells import storable, without_connection
+from topotext.engine.reading.columns import (
+    asked_columns,
+    is_column_name,
+    is_label_name,
+    is_prose,
+    is_text_name,
+    plain_name,
+)
 from topotext.engine.reading.tables import HEAD_ROWS, Record, Table
 from topotext.engine.settings import ReadOptions
 
@@ -31,14 +38,16 @@ _PAGING = {
 }
 
 
-def with_nested_fields(table: Table) -> Table:
+def with_nested_fields(table: Table, options: ReadOptions) -> Table:
     """The table with a further column for each field of its objects, named as in `fields.summary`."""
     if table.header:
         return table
     head = islice(table.scan(), HEAD_ROWS)
     holding = {index for _, cells in head for index, cell in enumerate(cells) if isinstance(cell, dict)}
-    # An object under a label's name is that label, or a score for each.
-    found: dict[int, dict[str, None]] = {at: {} for at in sorted(holding) if not is_label_name(table.columns[at])}
+    # An object under a label's name is that label, or a score for each, unless one of its fields is asked for.
+    opened = {name.partition(".")[0] for name in asked_columns(options) if "." in name}
+    holding = {at for at in holding if table.columns[at] in opened or not is_label_name(table.columns[at])}
+    found: dict[int, dict[str, None]] = {index: {} for index in sorted(holding)}
 
     def fields(cells: Any, index: int) -> dict[str, Any]:
         return dict(_leaves(cells[index], table.columns[index])) if isinstance(cells[index], dict) else {}
@@ -80,19 +89,23 @@ def page_records(item: Any, options: ReadOptions) -> list[Any]:
     return next(iter(record_lists(item, options).values()), []) if is_page else [item]
 
 
-def _merit(records: list[Any], options: ReadOptions) -> tuple[bool, bool, int]:
-    """Whether they have a column that was asked for, then one with a text's name, and then how much prose."""
+def _merit(records: list[Any], options: ReadOptions) -> tuple[int, ...]:
+    """In order: a column that was asked for, prose under a text's name, a label beside it, and how much text."""
     sample = [leaf for record in records[:_RECORDS_SAMPLED] for leaf in _leaves(record, "")]
     prose = [(key, cell) for key, cell in sample if isinstance(cell, str) and cell and is_prose([cell])]
+    names, of_prose = ({key.rpartition(".")[2] for key, _ in leaves} for leaves in (sample, prose))
     return (
         any(is_column_name(key, options, usual=False) for key in dict(sample)),
-        any(is_column_name(key.rpartition(".")[2], options) for key in dict(prose)),
+        any(map(is_text_name, of_prose)),
+        bool(prose) and any(map(is_label_name, names)),
         len(prose) * len(records) // min(len(records), _RECORDS_SAMPLED),
+        any(map(is_text_name, names)),
     )
 
 
 def _leaves(value: Any, name: str, depth: int = DEPTH) -> Iterator[tuple[str, Any]]:
     """Each value that is no object, with its dotted name."""
+    value = without_connection(value)
     if not isinstance(value, dict) or not depth:
         yield name, value
     elif value.get("type") == "doc" and "content" in value:

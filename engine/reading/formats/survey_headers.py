@@ -1,5 +1,6 @@
 """Headers of two or three rows, as survey tools write them: a name, then a question or an option, then metadata."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
@@ -82,7 +83,9 @@ def _continues_header(names: list[str], cells: list[str], columns: list[list[str
         elif plain_name(cell).endswith(_OPEN_ANSWER):
             signs += ENOUGH_SIGNS
         elif _repeats(name, cell) or plain_name(cell) == "response":
-            signs += 2
+            signs += 4 if has_codes else 2
+        elif re.match(r"[QV]\d", name) and cell.endswith("?"):
+            signs += 1 if is_prose(values) else 2
         elif has_codes:
             words_over_codes += 1
         elif is_prose(values):

@@ -64,6 +64,12 @@ def test_a_column_with_a_texts_name_and_other_content_is_not_the_text(file, name
         assert "“Anliegen”" in error.advice
 
 
+def test_a_named_column_that_few_rows_fill_is_not_taken_in_silence(file):
+    rows = [(text, "I rang them back today" * (n == 0), label) for n, (text, label) in enumerate(ROWS)]
+    with pytest.raises(InputError, match="it could be “Anliegen” or “Agent note”"):
+        read(file("a.csv", [("Anliegen", "Agent note", "label"), *rows]))
+
+
 def test_a_key_is_not_the_text_for_being_the_only_column_left(file):
     with pytest.raises(InputError, match="Which column holds the text"):
         read(file("a.csv", [("key", "label"), *((f"DESK-{n}", label) for n, label in enumerate(LABELS))]))
@@ -151,6 +157,12 @@ def test_a_header_of_several_rows_is_skipped_and_written_back(file, tmp_path, ki
     assert pairs(read(str(tmp_path / "out.csv"), label_column="Q2")) == EXPECTED
 
 
+@pytest.mark.parametrize("kept", [slice(1, 3), slice(2, 4)])
+def test_a_survey_that_was_cut_down_to_two_columns(file, kept):
+    rows = [NAMES, (*QUESTIONS[:3], "Which team?"), *ANSWERS]
+    assert [row.text for row in read(file("a.csv", [row[kept] for row in rows])).rows] == TEXTS
+
+
 def test_a_question_names_its_column_or_those_of_its_options(file):
     assert read(file("a.csv", [NAMES, QUESTIONS, *ANSWERS]), label_column="team").label_column == "Q2"
     header = [
@@ -186,6 +198,7 @@ ANSWERED = {
     "page.json": json.dumps({"expand": "names", "total": 6, "issues": TICKETS, "warnings": []}),
     "sideloads.json": json.dumps({"users": USERS, "tickets": TICKETS}),
     "deep.json": json.dumps({"data": {"desk": {"tickets": TICKETS}}, "meta": {"took": 3}}),
+    "graphql.json": json.dumps({"data": {"tickets": {"edges": [{"node": each} for each in TICKETS]}}}),
     "pages.json": json.dumps(PAGES),
     "pages.jsonl": "\n".join(map(json.dumps, PAGES)),
     "tickets.jsonl": "\n".join(map(json.dumps, TICKETS)),
@@ -210,6 +223,12 @@ def test_a_records_own_fields_come_first_and_a_conversation_is_no_page(file):
     assert pairs(read(file("a.json", json.dumps(items)))) == EXPECTED
     items = [{"text": t, "label": y, "count": 1, "replies": [{"body": "We are on it"}]} for t, y in ROWS]
     assert pairs(read(file("b.json", json.dumps(items)))) == EXPECTED
+
+
+def test_a_labels_object_is_its_name_or_the_field_that_is_asked_for(file):
+    path = file("a.json", json.dumps([{"text": t, "category": {"code": y[0], "name": y}} for t, y in ROWS]))
+    assert pairs(read(path)) == pairs(read(path, label_column="category.name")) == EXPECTED
+    assert read(path, label_column="category.code").rows[0].labels == ("r",)
 
 
 def test_a_description_that_is_a_document_tree(file):
