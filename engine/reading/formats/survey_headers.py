@@ -26,8 +26,16 @@ def stacked_header(head: list[Record], likeliest: Record) -> list[Record]:
             if _is_metadata(cells) and not _is_metadata(later):
                 return head[index : index + count]
         columns = [[cell for cell in column if cell] for column in zip(*below, strict=True)]
-        # A title has a header below it too, but one that neither repeats its names nor lists options.
-        is_no_title = upper == likeliest or any(map(_depends_on_the_row_above, names, second, columns))
+        # A title has a header below it too, but one that lists no options, and names more columns than it does.
+        is_no_title = (
+            upper == likeliest
+            or _OPEN_ANSWER in map(plain_name, second)
+            or any(map(_is_option, second, columns))
+            or (
+                any(map(_repeats, names, second))
+                and all(name or not cell for name, cell in zip(names, second, strict=True))
+            )
+        )
         if is_no_title and _continues_header(names, second, columns, len(below)):
             return [upper, lower]
     return []
@@ -63,10 +71,6 @@ def _repeats(name: str, cell: str) -> bool:
 def _is_option(cell: str, values: list[str]) -> bool:
     """A ticked option is written as its own name."""
     return 3 * sum(label_key(value) == label_key(cell) for value in values) > 2 * len(values)
-
-
-def _depends_on_the_row_above(name: str, cell: str, values: list[str]) -> bool:
-    return _repeats(name, cell) or _is_option(cell, values) or plain_name(cell) == _OPEN_ANSWER
 
 
 def _continues_header(names: list[str], cells: list[str], columns: list[list[str]], rows: int) -> bool:

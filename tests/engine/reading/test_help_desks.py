@@ -163,6 +163,11 @@ def test_a_survey_that_was_cut_down_to_two_columns(file, kept):
     assert [row.text for row in read(file("a.csv", [row[kept] for row in rows])).rows] == TEXTS
 
 
+def test_a_title_that_repeats_a_columns_name_is_no_header(file):
+    dataset = read(file("a.csv", [("Date", "3 May"), ("Date", "id", "text", "label"), *ANSWERS]))
+    assert (pairs(dataset), dataset.findings) == (EXPECTED, ())
+
+
 def test_a_question_names_its_column_or_those_of_its_options(file):
     assert read(file("a.csv", [NAMES, QUESTIONS, *ANSWERS]), label_column="team").label_column == "Q2"
     header = [
