@@ -1,6 +1,6 @@
 """Which labels a run gets wrong: each label's scores, the worst pairs, and the confusion matrix."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from rich.text import Text
@@ -11,13 +11,15 @@ from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette, background_tint
 from topotext.app.drawing.text import plain
 from topotext.engine.records.review import ConfusedPair
-from topotext.engine.records.scores import Scores
+from topotext.engine.records.scores import LabelScore, Scores
 
 _WIDEST_CELL = 12
 
 
-def label_columns(scores: Scores, pairs: Sequence[ConfusedPair], width: int, palette: Palette) -> list[Column[str]]:
-    own, worst = scores.per_label, {pair.truth: pair for pair in reversed(pairs)}
+def label_columns(
+    own: Mapping[str, LabelScore], pairs: Sequence[ConfusedPair], width: int, palette: Palette
+) -> list[Column[str]]:
+    worst = {pair.truth: pair for pair in reversed(pairs)}
     room = widest(own, 5, max(width // 4, 12))
 
     def predicted_as(label: str, width: int) -> Text:

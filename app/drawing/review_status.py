@@ -25,6 +25,8 @@ def score_line(scores: Scores | None, multi_label: bool, pending_edits: int, wid
     interval = Text(f" ({100 * low:.1f}–{100 * high:.1f})", palette.muted)
     rows = Text(f" on {counted(scores.rows, _TEXTS.get(scores.scored_by, 'text'))}", palette.muted)
     others = {"micro-F1": scores.micro_f1} if multi_label else {}
+    if scores.routing and scores.routing.parent_accuracy is not None:
+        others["parents"] = scores.routing.parent_accuracy
     others |= {"macro-F1": scores.macro_f1, "coverage": scores.coverage}
     figures = [Text.assemble((f"   {name} ", palette.muted), percent(value)) for name, value in others.items()]
     for part in (interval, rows, *figures):

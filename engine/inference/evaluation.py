@@ -17,7 +17,6 @@ from topotext.engine.records.scores import ScoredBy, Scores
 from topotext.engine.runs import weights
 from topotext.engine.runs.folder import Run
 from topotext.engine.scoring import metrics
-from topotext.engine.scoring.calibration import with_thresholds
 from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import counted, counted_rows, listing, quoted
 
@@ -36,7 +35,7 @@ class Evaluator:
         self.run, self.device, self.report = run, device, report
         self.manifest = run.manifest()
         self.task = Task(self.manifest.labels, self.manifest.multi_label)
-        self.policy = with_thresholds(weights.read_policy(run), min_confidence, min_familiarity)
+        self.policy = weights.read_policy(run).with_thresholds(min_confidence, min_familiarity)
         self.findings: list[Finding] = []
 
     def on_own_split(self) -> Scores:

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -12,12 +13,13 @@ from topotext.engine.devices import choose_device
 from topotext.engine.errors import TopotextError, as_topotext_error, is_out_of_memory
 from topotext.engine.inference.protocol import Model, as_model
 from topotext.engine.limits import check_text_length
+from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.models import ModelOutput, Task
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.runs import folder, weights
 from topotext.engine.runs.folder import Run
-from topotext.engine.scoring.calibration import with_thresholds
 from topotext.engine.scoring.policy import UNKNOWN, NeighbourIndex, Policy
+from topotext.engine.scoring.router import Router
 from topotext.engine.topology.tokens import clean_text
 
 _TEXTS_A_CHUNK = 1024
@@ -32,6 +34,7 @@ class Predictor:
     task: Task
     policy: Policy
     index: NeighbourIndex
+    preparation: Preparation = field(default_factory=Preparation)
 
     @classmethod
     def load(
@@ -56,7 +59,12 @@ class Predictor:
                 advice = "Try again." if device == "cpu" else "Use --device cpu, or check the device and its driver."
                 raise TopotextError("Cannot load the run", f"On the device {device}: {reason}.", advice) from error
             raise run.damaged(folder.WEIGHTS, "it does not fit the run's settings") from error
-        return cls(model, task, with_thresholds(policy, min_confidence, min_familiarity), index)
+        policy = policy.with_thresholds(min_confidence, min_familiarity)
+        return cls(model, task, policy, index, Preparation.stored_in(state.values))
+
+    @cached_property
+    def router(self) -> Router:
+        return Router(self.policy, self.task.labels)
 
     def probabilities(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Calibrated probabilities [texts, labels] and familiarity [texts]. A blank text gets even odds."""
@@ -69,9 +77,11 @@ class Predictor:
 
     def best_guesses(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
         """Each text's labels, none for a blank one. For a small model, whole records would be half of the time."""
+        if self.policy.rules:
+            return [each.labels or (() if each.label is None else (each.label,)) for each in self.classify(texts)]
         guesses: dict[int, tuple[str, ...]] = {}
         for indices, output in self.outputs(texts):
-            guesses.update(zip(indices, self._chosen(self.policy.calibrate(output.probabilities)), strict=True))
+            guesses.update(zip(indices, self.router.guesses(self.policy.calibrate(output.probabilities)), strict=True))
         return [guesses.get(index, ()) for index in range(len(texts))]
 
     def classify(self, texts: Sequence[str]) -> list[Prediction]:
@@ -82,30 +92,23 @@ class Predictor:
 
     def predictions(self, texts: Sequence[str], output: ModelOutput) -> list[Prediction]:
         """The records for an output that has been made already."""
-        policy, names = self.policy, self.task.labels
-        probabilities = policy.calibrate(output.probabilities)
-        confidence = policy.confidence(probabilities)
-        reasons = policy.reasons(confidence, self.index.familiarity(output.vectors, output.unknown))
-        columns = self._chosen(probabilities), probabilities.tolist(), confidence.tolist(), output.truncated.tolist()
+        probabilities = self.policy.calibrate(output.probabilities)
+        routes = self.router(texts, probabilities, self.index.familiarity(output.vectors, output.unknown))
         return [
             Prediction(
                 text=text,
-                label=None if self.task.multi_label else labels[0],
-                labels=labels if self.task.multi_label else None,
-                probabilities=dict(zip(names, row, strict=True)),
-                confidence=own_confidence,
-                abstained=reason is not None,
-                reason=reason,
+                label=None if self.task.multi_label else route.labels[0],
+                labels=route.labels if self.task.multi_label else None,
+                probabilities=dict(zip(self.task.labels, row, strict=True)),
+                confidence=route.confidence,
+                abstained=route.reason is not None,
+                reason=route.reason,
                 truncated=bool(truncated),
+                parent=route.parent,
+                rule=route.rule,
             )
-            for text, reason, labels, row, own_confidence, truncated in zip(texts, reasons, *columns, strict=True)
+            for text, route, row, truncated in zip(texts, routes, probabilities.tolist(), output.truncated, strict=True)
         ]
-
-    def _chosen(self, probabilities: np.ndarray) -> list[tuple[str, ...]]:
-        labels: list[tuple[str, ...]] = [()] * len(probabilities)
-        for row, number in np.argwhere(self.policy.chosen(probabilities)).tolist():
-            labels[row] += (self.task.labels[number],)
-        return labels
 
     @property
     def _even_odds(self) -> float:
@@ -126,6 +129,7 @@ class Predictor:
         for number, text in enumerate(texts, 1):
             check_text_length(text, f"Text {number}")
         for start in range(0, len(texts), _TEXTS_A_CHUNK):
-            cleaned = enumerate(map(clean_text, texts[start : start + _TEXTS_A_CHUNK]), start)
+            prepared = map(self.preparation.apply, texts[start : start + _TEXTS_A_CHUNK])
+            cleaned = enumerate(map(clean_text, prepared), start)
             if filled := {index: text for index, text in cleaned if text}:
                 yield list(filled), self.model.predict(list(filled.values()))

@@ -20,8 +20,12 @@ class Prediction(Struct, frozen=True, kw_only=True):
     reason: Reason | None = None
     truncated: bool = False
     """Whether the model read only the start of the text."""
+    parent: str | None = None
+    """Of a label `parent > child`. A text abstained on as uncertain still has one, where that is sure enough."""
+    rule: str | None = None
+    """The phrase of the rule that gave the label. The probabilities are still the model's."""
 
     def as_json(self) -> dict[str, Any]:
         answer = {"label": self.label} if self.labels is None else {"labels": list(self.labels)}
-        rest = ("probabilities", "confidence", "abstained", "reason", "truncated")
+        rest = ("probabilities", "confidence", "abstained", "reason", "truncated", "parent", "rule")
         return {"text": self.text, **answer, **{key: getattr(self, key) for key in rest}}

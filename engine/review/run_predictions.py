@@ -11,6 +11,7 @@ from topotext.engine.records.models import Task
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import Answers, read_answers, read_policy
 from topotext.engine.scoring.policy import Policy
+from topotext.engine.scoring.router import Route, Router
 
 _TOP_LABELS = 5
 
@@ -39,8 +40,13 @@ class RunPredictions:
         return indices[self.answers.held_out[indices].astype(bool)]
 
     def guesses(self, indices: np.ndarray) -> list[set[str]]:
-        chosen = self.policy.chosen(self.answers.probabilities[indices])
-        return [{self.task.labels[number] for number in np.flatnonzero(row)} for row in chosen]
+        return [set(route.labels) for route in self.routes(indices)]
+
+    def routes(self, indices: np.ndarray) -> list[Route]:
+        answers, texts = self.answers, [self.rows[index].text for index in indices]
+        return Router(self.policy, self.task.labels)(
+            texts, answers.probabilities[indices], answers.familiarity[indices]
+        )
 
 
 def read_predictions(run: Run) -> RunPredictions:

@@ -7,8 +7,10 @@ import msgspec
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
+from xxhash import xxh3_64
 
 from topotext.engine.files import replacing
+from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.models import State
 from topotext.engine.runs.folder import ANSWERS, HELD_OUT, WEIGHTS, Run
 from topotext.engine.scoring.policy import NeighbourIndex, Policy
@@ -47,12 +49,16 @@ class HeldOut:
     familiarity: np.ndarray
     label_counts: np.ndarray
     """For each label, how many of the texts have it as their best guess."""
+    likeliest: np.ndarray | None = None
+    """Each text's likeliest label, for labels' own thresholds. Exports of format 2 lack it."""
 
 
 def write_model(run: Run, state: State, policy: Policy, index: NeighbourIndex) -> None:
     """One file, so that a reader never finds new weights with an old policy."""
     arrays = {_MODEL + name: array for name, array in state.arrays.items()}
     arrays |= {"values": _packed(state.values), "policy": _packed(policy)}
+    if index.names is not None:
+        arrays |= {"memory.names": index.names, "memory.name_offset": np.array([index.name_offset], np.float64)}
     _write(run, WEIGHTS, arrays | {"memory.rows": index.rows, "memory.vectors": index.vectors.astype(np.float16)})
 
 
@@ -60,11 +66,21 @@ def read_model(run: Run) -> tuple[State, Policy, NeighbourIndex]:
     arrays = _read(run, WEIGHTS)
     own = {name.removeprefix(_MODEL): array for name, array in arrays.items() if name.startswith(_MODEL)}
     state = State(own, _unpacked(run, arrays, "values", dict))
+    names, [offset] = arrays.get("memory.names"), arrays.get("memory.name_offset", [0.0])
     return (
         state,
         _unpacked(run, arrays, "policy", Policy),
-        NeighbourIndex(arrays["memory.rows"], arrays["memory.vectors"]),
+        NeighbourIndex(arrays["memory.rows"], arrays["memory.vectors"], names, float(offset)),
     )
+
+
+def write_policy(run: Run, policy: Policy) -> None:
+    _write(run, WEIGHTS, _read(run, WEIGHTS) | {"policy": _packed(policy)})
+
+
+def weights_hash(run: Run) -> str:
+    """Eight digits that tell one model and policy from another."""
+    return _checksum(_read(run, WEIGHTS))[:8]
 
 
 def read_policy(run: Run) -> Policy:
@@ -73,6 +89,10 @@ def read_policy(run: Run) -> Policy:
 
 def read_encoder_reference(run: Run) -> dict[str, Any] | None:
     return _unpacked(run, _read(run, WEIGHTS, "values"), "values", dict).get("encoder")
+
+
+def read_preparation(run: Run) -> Preparation:
+    return Preparation.stored_in(_unpacked(run, _read(run, WEIGHTS, "values"), "values", dict))
 
 
 def write_answers(run: Run, answers: Answers) -> None:
@@ -85,7 +105,7 @@ def read_answers(run: Run) -> Answers | None:
 
 
 def write_held_out(run: Run, held_out: HeldOut) -> None:
-    _write(run, HELD_OUT, vars(held_out))
+    _write(run, HELD_OUT, {name: array for name, array in vars(held_out).items() if array is not None})
 
 
 def read_held_out(run: Run) -> HeldOut | None:
@@ -102,7 +122,8 @@ def read_held_out(run: Run) -> HeldOut | None:
     tested = usual & np.array([row.split == "test" for row in own], bool)
     answers = answers.where(tested if tested.sum() >= _ENOUGH_TEST_ROWS else usual)
     probabilities = answers.probabilities
-    return HeldOut(policy.confidence(probabilities), answers.familiarity, policy.chosen(probabilities).sum(0))
+    counts = policy.chosen(probabilities).sum(0)
+    return HeldOut(policy.confidence(probabilities), answers.familiarity, counts, probabilities.argmax(1))
 
 
 def _packed(value: Any) -> np.ndarray:
@@ -116,17 +137,29 @@ def _unpacked(run: Run, arrays: dict[str, np.ndarray], name: str, kind: type) ->
         raise run.damaged(WEIGHTS, error) from None
 
 
+def _checksum(arrays: dict[str, np.ndarray]) -> str:
+    digest = xxh3_64()
+    for name in sorted(arrays):
+        digest.update(arrays[name].reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
 def _write(run: Run, name: str, arrays: dict[str, np.ndarray]) -> None:
+    arrays = {key: np.asarray(array, order="C") for key, array in arrays.items()}
     with replacing(run.file(name)) as draft:
         draft.touch()
         mode = draft.stat().st_mode
-        save_file({key: np.asarray(array, order="C") for key, array in arrays.items()}, draft)
+        save_file(arrays, draft, {"checksum": _checksum(arrays)})
         draft.chmod(mode)  # safetensors makes its files private, which a server run by another user could not read.
 
 
 def _read(run: Run, name: str, only: str | None = None) -> dict[str, np.ndarray]:
     try:
         with safe_open(run.file(name), "np") as file:
-            return {key: file.get_tensor(key) for key in ([only] if only else file.keys())}
+            arrays = {key: file.get_tensor(key) for key in ([only] if only else file.keys())}
+            stored = None if only else (file.metadata() or {}).get("checksum")  # Formats 1 and 2 have none.
     except SafetensorError as error:
         raise run.damaged(name, error) from None
+    if stored and stored != _checksum(arrays):
+        raise run.damaged(name, "its content does not match its checksum")
+    return arrays

@@ -2,14 +2,17 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.models import Task
+from topotext.engine.records.routing import Routed, RoutingScores
 from topotext.engine.records.scores import LabelScore, ScoredBy, Scores
+from topotext.engine.scoring.parents import parent_of, top_level
 from topotext.engine.scoring.policy import Policy
+from topotext.engine.scoring.router import Route, Router
 
 NO_LABEL = "(none)"
 _BINS = 10
@@ -42,7 +45,7 @@ def curve_accuracy(probabilities: np.ndarray, targets: np.ndarray) -> float:
     return float(2 * targets[chosen].sum() / max(chosen.sum() + targets.sum(), 1))
 
 
-def wilson_interval(right: int, rows: int, z: float = 1.959964) -> tuple[float, float]:
+def wilson_interval(right: float, rows: float, z: float = 1.959964) -> tuple[float, float]:
     middle = (right + z * z / 2) / (rows + z * z)
     reach = z * math.sqrt(right * (rows - right) / rows + z * z / 4) / (rows + z * z)
     return middle - reach if right else 0.0, middle + reach if right < rows else 1.0
@@ -63,34 +66,80 @@ def score(
     task: Task,
     scored_by: ScoredBy,
 ) -> Scores:
-    """Score calibrated probabilities. A true label that the model does not know is an error made."""
-    guesses = [{task.labels[number] for number in np.flatnonzero(row)} for row in policy.chosen(probabilities)]
+    """Score calibrated probabilities. A true label that the model does not know is an error made.
+
+    A rule's answer counts in place of the model's, except in the calibration error.
+    """
+    router = Router(policy, task.labels)
+    routes = router([row.text for row in rows], probabilities, familiarity)
+    guesses = [set(route.labels) for route in routes]
     truths = [set(row.labels or ()) for row in rows]
     hits = Counter(label for truth, guess in zip(truths, guesses, strict=True) for label in truth & guess)
     support, guessed = (Counter(label for labels in sets for label in labels) for sets in (truths, guesses))
     per_label = {
-        label: LabelScore(
-            hits[label] / max(guessed[label], 1),
-            hits[label] / max(support[label], 1),
-            2 * hits[label] / (guessed[label] + support[label]),
-            support[label],
-        )
+        label: _label_score(hits[label], guessed[label], support[label])
         for label in sorted(support.keys() | guessed.keys())
     }
     right = np.array([truth == guess for truth, guess in zip(truths, guesses, strict=True)])
-    confidence = policy.confidence(probabilities)
+    own = [truth == set(guess) for truth, guess in zip(truths, router.guesses(probabilities), strict=True)]
+    bins = reliability(policy.confidence(probabilities), np.array(own))
     return Scores(
         accuracy=float(right.mean()),
         interval=wilson_interval(int(right.sum()), len(rows)),
         macro_f1=sum(each.f1 for each in per_label.values()) / max(len(per_label), 1),
         micro_f1=2 * hits.total() / max(support.total() + guessed.total(), 1),
-        calibration_error=sum(abs(said - was) * n for said, was, n in reliability(confidence, right)) / len(rows),
-        coverage=policy.reasons(confidence, familiarity).count(None) / len(rows),
+        calibration_error=sum(abs(said - was) * n for said, was, n in bins) / len(rows),
+        coverage=sum(route.reason is None for route in routes) / len(rows),
         rows=len(rows),
         scored_by=scored_by,
         per_label=per_label,
         confusion=_confusion(truths, guesses),
+        routing=_routing(truths, routes, bool(router.parents)),
     )
+
+
+def _routing(truths: Sequence[set[str]], routes: Sequence[Route], has_parents: bool) -> RoutingScores:
+    pairs = list(zip(truths, routes, strict=True))
+    answered = [(truth, route) for truth, route in pairs if route.reason is None]
+    parented = [(route, route.parent in map(top_level, truth)) for truth, route in pairs if route.parent]
+    parents_right = (set(map(top_level, truth)) == set(map(top_level, route.labels)) for truth, route in pairs)
+    return RoutingScores(
+        by_model=_routed(truth == set(route.labels) for truth, route in answered if not route.rule),
+        by_rule=_routed(truth == set(route.labels) for truth, route in answered if route.rule),
+        by_parent=_routed(right for route, right in parented if route.reason),
+        per_label=_routed_by_name((label, label in truth) for truth, route in answered for label in route.labels),
+        per_parent=_routed_by_name((route.parent or "", right) for route, right in parented),
+        parent_accuracy=_routed(parents_right).precision if has_parents else None,
+    )
+
+
+def _routed(outcomes: Iterable[bool]) -> Routed:
+    counts = Counter(outcomes)
+    return Routed(counts.total(), counts[True])
+
+
+def _routed_by_name(outcomes: Iterable[tuple[str, bool]]) -> dict[str, Routed]:
+    counts = Counter(outcomes)
+    names = sorted({name for name, _ in counts})
+    return {name: Routed(counts[name, True] + counts[name, False], counts[name, True]) for name in names}
+
+
+def parent_scores(scores: Scores) -> dict[str, LabelScore]:
+    """Each parent label's, from the best guesses."""
+    if not (scores.routing and scores.routing.parent_accuracy is not None):
+        return {}
+    hits, support, guessed = Counter[str](), Counter[str](), Counter[str]()
+    for truth, guesses in scores.confusion.items():
+        for guess, count in guesses.items():
+            support[top_level(truth)] += count
+            guessed[top_level(guess)] += count
+            hits[top_level(truth)] += count * (top_level(truth) == top_level(guess))
+    parents = sorted({parent for label in scores.per_label if (parent := parent_of(label))})
+    return {name: _label_score(hits[name], guessed[name], support[name]) for name in parents}
+
+
+def _label_score(hits: int, guessed: int, support: int) -> LabelScore:
+    return LabelScore(hits / max(guessed, 1), hits / max(support, 1), 2 * hits / (guessed + support), support)
 
 
 def confusion_cells(truth: set[str], guess: set[str]) -> list[tuple[str, str]]:

@@ -2,8 +2,11 @@
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from topotext.engine.records.predictions import Reason
+from topotext.engine.records.routing import PrecisionTarget
+from topotext.engine.scoring.rules import Rule
 
 UNKNOWN = -2.0
 """The familiarity of a text in which the model knows nothing: below any cosine."""
@@ -21,6 +24,21 @@ class Policy(Struct, frozen=True):
     """With several labels, the probability from which one applies."""
     min_confidence: float = 0.0
     min_familiarity: float = -1.0
+    label_thresholds: tuple[float, ...] = ()
+    """Where a precision target gave labels their own, each label's in place of `min_confidence`."""
+    min_parent_confidence: float | None = None
+    """None follows `min_confidence`."""
+    target: PrecisionTarget | None = None
+    rules: tuple[Rule, ...] = ()
+
+    def with_thresholds(self, min_confidence: float | None, min_familiarity: float | None) -> "Policy":
+        """Those that are not None. A confidence takes the place of all that a precision target chose."""
+        policy = self if min_familiarity is None else replace(self, min_familiarity=min_familiarity)
+        if min_confidence is None:
+            return policy
+        return replace(
+            policy, min_confidence=min_confidence, label_thresholds=(), min_parent_confidence=None, target=None
+        )
 
     def calibrate(self, probabilities: np.ndarray) -> np.ndarray:
         probabilities = probabilities.astype(np.float64)
@@ -39,24 +57,39 @@ class Policy(Struct, frozen=True):
             return np.where(self.chosen(probabilities), probabilities, 1 - probabilities).prod(1)
         return probabilities.max(1)
 
-    def reasons(self, confidence: np.ndarray, familiarity: np.ndarray) -> list[Reason | None]:
-        """Why to abstain on each text, or None to answer."""
+    def reasons(
+        self, confidence: np.ndarray, familiarity: np.ndarray, likeliest: np.ndarray | None = None
+    ) -> list[Reason | None]:
+        """Why to abstain on each text, or None to answer. Labels' own thresholds need each text's `likeliest` one."""
+        own = self.label_thresholds and likeliest is not None
+        low = confidence.astype(float) < (np.array(self.label_thresholds)[likeliest] if own else self.min_confidence)
         return [
-            "unfamiliar" if familiar < self.min_familiarity else "uncertain" if best < self.min_confidence else None
-            for best, familiar in zip(confidence.tolist(), familiarity.tolist(), strict=True)
+            "unfamiliar" if familiar < self.min_familiarity else "uncertain" if is_low else None
+            for is_low, familiar in zip(low.tolist(), familiarity.tolist(), strict=True)
         ]
 
 
 class NeighbourIndex:
-    """The vectors of at most `MEMORY_ROWS` training texts, so that a prediction's cost has a bound."""
+    """The vectors of at most `INDEX_ROWS` training texts, so that a prediction's cost has a bound.
 
-    def __init__(self, rows: np.ndarray, vectors: np.ndarray) -> None:
-        self.rows = rows
+    `names` are the vectors of the labels that have no example. `name_offset` puts a cosine to one of those on the
+    scale of the texts' familiarity.
+    """
+
+    def __init__(
+        self, rows: np.ndarray, vectors: np.ndarray, names: np.ndarray | None = None, name_offset: float = 0.0
+    ) -> None:
+        self.rows, self.name_offset = rows, name_offset
+        self.names = names.astype(np.float32) if names is not None and len(names) else None
         self.vectors = vectors.astype(np.float16).astype(np.float32)  # As they are stored.
 
     def familiarity(self, vectors: np.ndarray, unknown: np.ndarray) -> np.ndarray:
-        """Each text's mean cosine to its few nearest training texts."""
-        return np.where(unknown, UNKNOWN, self._mean_cosines(vectors.astype(np.float32), 0)).astype(np.float32)
+        """Each text's mean cosine to its few nearest training texts or, if that is more, its nearness to a name."""
+        vectors = vectors.astype(np.float32)
+        cosines = self._mean_cosines(vectors, 0)
+        if self.names is not None:
+            cosines = np.maximum(cosines, (vectors @ self.names.T).max(1) + self.name_offset)
+        return np.where(unknown, UNKNOWN, cosines).astype(np.float32)
 
     def own_familiarity(self) -> np.ndarray:
         """That of each of its texts to the others."""

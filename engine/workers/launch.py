@@ -12,6 +12,7 @@ from topotext.engine.records.datasets import Split
 from topotext.engine.records.events import Failed, Report
 from topotext.engine.records.runs import LIVE
 from topotext.engine.runs import store
+from topotext.engine.runs.earlier_rules import with_earlier_rules
 from topotext.engine.runs.folder import STOP, WORKER_LOG, Run
 from topotext.engine.runs.history import History
 from topotext.engine.settings import Settings
@@ -28,7 +29,10 @@ def start_training(
 ) -> Run:
     """Read and split the data, lay out a run and start its worker, which outlives this process."""
     store.check_destination(name, out)
-    run = store.create_run(*prepare_run(settings, report), name, out, benchmark)
+    split, settings = prepare_run(settings, report)
+    if benchmark is None:
+        split, settings = with_earlier_rules(split, settings)
+    run = store.create_run(split, settings, name, out, benchmark)
     start_worker(run)
     return run
 

@@ -83,5 +83,5 @@ class TabStrip(Horizontal):
     def redraw(self) -> None:
         for child in self.children:
             if isinstance(child, TabLabel):
-                child.display = child.has_class("-current") or self.app.check_action("show", (child.tab.name,))
+                child.display = child.has_class("-current") or bool(self.app.check_action("show", (child.tab.name,)))
             child.refresh()

@@ -82,25 +82,47 @@ class View(Horizontal):
 
 
 class ScoresView(View):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("s", "sort", "Sort", tooltip="By F1, by size or by name")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("s", "sort", "Sort", tooltip="By F1, by size or by name"),
+        Binding("m", "parents", "Parents", tooltip="The scores of the parent labels"),
+        Binding("m", "labels", "Labels", tooltip="The scores of the labels under them"),
+    ]
     _order = 0
+    _wants_parents = False
+    _parents: dict[str, LabelScore] = {}
 
     def compose(self) -> ComposeResult:
         yield Figures[str]("labels").add_class("-active")
 
     def load(self, summary: "Summary") -> None:
+        from topotext.engine.scoring.metrics import parent_scores
+
         self.summary, scores = summary, summary.scores
+        self._parents = parent_scores(scores) if scores else {}
+        self._wants_parents &= bool(self._parents)
+        own, pairs = (self._parents, []) if self._wants_parents else (scores.per_label if scores else {}, summary.pairs)
         order, key = list(_ORDERS.items())[self._order]
-        self.listing.retitle(f"Labels, {order}")
+        self.listing.retitle(f"{'Parent labels' if self._wants_parents else 'Labels'}, {order}")
         self.listing.show(
-            sorted(scores.per_label, key=lambda label: key(scores.per_label[label])) if scores else [],
-            lambda width, palette: label_columns(scores, summary.pairs, width, palette) if scores else [],
+            sorted(own, key=lambda label: key(own[label])),
+            lambda width, palette: label_columns(own, pairs, width, palette) if own else [],
             empty=_UNSCORED,
         )
 
     @property
     def lines_needed(self) -> int | None:
         return len(self.summary.scores.per_label) + _FRAME if self.summary.scores else None
+
+    def action_parents(self) -> None:
+        self._wants_parents = not self._wants_parents
+        self.load(self.summary)
+        self.refresh_bindings()
+
+    action_labels = action_parents
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        shown = {"parents": bool(self._parents) and not self._wants_parents, "labels": self._wants_parents}
+        return shown.get(action, True)
 
     def action_sort(self) -> None:
         self._order = (self._order + 1) % len(_ORDERS)
@@ -186,6 +208,7 @@ class ConfusionView(View):
 class ConfidenceView(View):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("a", "screen.adopt", "Adopt", tooltip="Make the run abstain below this threshold from now on"),
+        Binding("p", "screen.precision", "Precision", tooltip="Choose the thresholds that give a precision"),
         Binding("m", "min_familiarity", "Familiarity", tooltip="The threshold on similarity to the training texts"),
         Binding("m", "min_confidence", "Confidence", tooltip="The threshold on confidence"),
     ]
@@ -193,7 +216,7 @@ class ConfidenceView(View):
     def compose(self) -> ComposeResult:
         yield Panel(id="reliability")
         with Vertical(id="thresholds"):
-            yield Figures[ThresholdResult]("min_confidence", "Abstain below a confidence").add_class("-active")
+            yield Figures[ThresholdResult]("min_confidence").add_class("-active")
             yield Figures[ThresholdResult]("min_familiarity", "Abstain below a familiarity")
 
     def load(self, summary: "Summary") -> None:
@@ -208,6 +231,11 @@ class ConfidenceView(View):
             "Accuracy by confidence",
             f"◂ ideal · error {percent(summary.scores.calibration_error)}" if summary.scores else "",
         )
+        target = summary.predictions and summary.predictions.policy.target
+        title = (
+            f"Abstain below a confidence, ● for {100 * target.target:g} %" if target else "Abstain below a confidence"
+        )
+        self.query_one("#min_confidence", Listing).retitle(title)
         for listing in self.query(Listing):
             thresholds = [threshold for threshold in summary.thresholds if threshold.setting == listing.id]
             own = next((index for index, threshold in enumerate(thresholds) if threshold.current), 0)

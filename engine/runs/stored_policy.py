@@ -1,0 +1,108 @@
+"""Bringing a run's stored policy, and the scores that depend on it, in line with its settings.
+
+The settings say what was asked for, and so carry over to a retrain. The policy, which is stored with the weights, has
+what that comes to for this model.
+"""
+
+import numpy as np
+from msgspec.structs import replace
+
+from topotext.engine.records.datasets import Row, SplitName
+from topotext.engine.records.scores import Metrics, ScoredBy, Scores
+from topotext.engine.runs import weights
+from topotext.engine.runs.folder import METRICS, Run
+from topotext.engine.runs.weights import Answers
+from topotext.engine.scoring.metrics import score
+from topotext.engine.scoring.parents import parent_of
+from topotext.engine.scoring.policy import Policy
+from topotext.engine.scoring.precision import choose_thresholds
+from topotext.engine.scoring.promise import doubts, promise
+from topotext.engine.scoring.rules import Rule
+from topotext.engine.settings import Settings
+
+SCORED_SPLITS: dict[ScoredBy, SplitName] = {
+    "test split": "test",
+    "out of fold": "train",
+    "validation split": "validation",
+}
+_FOLLOW_THE_POLICY = ("accuracy", "interval", "macro_f1", "micro_f1", "coverage", "per_label", "confusion", "routing")
+_FEWEST_UNLABELLED = 100
+
+
+class StoredPolicy:
+    def __init__(self, run: Run) -> None:
+        self.run, self.manifest = run, run.manifest()
+        self.policy = weights.read_policy(run)
+        self.rows, self.answers = run.rows(), weights.read_answers(run) or self._no_answers()
+
+    @property
+    def chosen_on(self) -> ScoredBy:
+        """Thresholds never come from the test rows, which would then flatter them."""
+        return "out of fold" if self.manifest.out_of_fold else "validation split"
+
+    def held_out(self, split: SplitName) -> tuple[list[Row], Answers]:
+        in_split = np.array([self.rows[at].split == split for at in self.answers.rows], bool)
+        answers = self.answers.where(in_split & self.answers.held_out)
+        return [self.rows[at] for at in answers.rows], answers
+
+    def following(self, settings: Settings) -> Policy:
+        """The policy that these settings ask for. Nothing is written."""
+        policy = self.policy.with_thresholds(settings.min_confidence, settings.min_familiarity)
+        policy = replace(policy, rules=tuple(Rule(*each) for each in settings.rules or ()))
+        return policy if settings.precision is None else self.for_precision(policy, settings.precision)
+
+    def for_precision(self, policy: Policy, target: float) -> Policy:
+        rows, answers = self.held_out(SCORED_SPLITS[self.chosen_on])
+        truths, unlabelled = [set(row.labels or ()) for row in rows], self.held_out("unlabelled")[1].probabilities
+        shares = unlabelled.mean(0, np.float64) if len(unlabelled) >= _FEWEST_UNLABELLED else None
+        labels = self.manifest.labels
+        return choose_thresholds(policy, labels, answers.probabilities, answers.familiarity, truths, target, shares)
+
+    def rescored(self, scores: Scores, policy: Policy) -> Scores:
+        """An export without its texts keeps the scores that it has."""
+        rows, answers = self.held_out(SCORED_SPLITS[scores.scored_by])
+        if not rows:
+            return scores
+        fresh = score(rows, answers.probabilities, answers.familiarity, policy, self.manifest.task(), scores.scored_by)
+        return replace(scores, **{name: getattr(fresh, name) for name in _FOLLOW_THE_POLICY})
+
+    def write(self, policy: Policy) -> None:
+        """The caller holds the run."""
+        metrics = self.run.metrics()
+        weights.write_policy(self.run, policy)
+        self.policy = policy
+        if metrics:
+            self.run.write(METRICS, self._metrics(metrics))
+
+    def _metrics(self, old: Metrics) -> Metrics:
+        return replace(
+            old,
+            test=old.test and self.rescored(old.test, self.policy),
+            validation=old.validation and self.rescored(old.validation, self.policy),
+            min_confidence=min(self.policy.min_confidence, 1.0),
+            min_familiarity=self.policy.min_familiarity,
+        )
+
+    def _no_answers(self) -> Answers:
+        nothing = np.zeros((0, len(self.manifest.labels)))
+        return Answers(np.zeros(0, int), nothing, np.zeros(0, bool), np.zeros(0), nothing)
+
+
+def routing_columns(run: Run) -> dict[str, str]:
+    """The further columns of a labelled file, each with its field of a prediction. Only those that the run can fill."""
+    manifest, rules = run.manifest(), weights.read_policy(run).rules
+    has_parents = not manifest.multi_label and any(map(parent_of, [*manifest.labels, *(rule.label for rule in rules)]))
+    return ({"predicted_parent": "parent"} if has_parents else {}) | ({"rule": "rule"} if rules else {})
+
+
+def follow_settings(run: Run) -> list[str]:
+    """At the end of a training, put the precision target and the rules in force. Gives what to tell the user."""
+    settings = run.settings()
+    if not run.has_weights or not (settings.precision or settings.rules):
+        return []
+    stored = StoredPolicy(run)
+    stored.write(stored.following(settings))
+    target = stored.policy.target
+    if target and target.precision is None:
+        return [*doubts(target), "So the model abstains on every text. `topotext runs threshold` changes that."]
+    return [promise(target), *doubts(target)] if target else []

@@ -1,0 +1,188 @@
+"""Choosing the thresholds that give a precision, from held-out answers.
+
+The method is conformal selection (Jin and Candès, 2023): take the lowest threshold at which the held-out answers, with
+one more wrong answer added, still have the precision. On new texts like them, it then holds on average.
+"""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+from msgspec.structs import replace
+
+from topotext.engine.records.routing import PrecisionTarget
+from topotext.engine.scoring.metrics import wilson_interval
+from topotext.engine.scoring.parents import top_level
+from topotext.engine.scoring.policy import Policy, log_odds, to_probabilities
+from topotext.engine.scoring.router import Router
+
+NEVER = math.nextafter(1, 2)
+"""A threshold that no confidence reaches."""
+_PLATT_SPREADS = np.array([1, 0.3])
+"""Of the Gaussian prior on Platt's intercept and slope, which is centred on the calibration that the run has."""
+_LABEL_SPREAD = 0.7
+"""Of the prior on a label's own intercept."""
+_ONE_SIDED_90 = 1.281552
+_PRIOR_ROWS = 3
+"""Added to both sides of a label's weight, so that one or two rows cannot come to stand for most of the texts."""
+_NEWTON_STEPS = 12
+
+
+@dataclass(frozen=True)
+class _Level:
+    """The held-out answers at one level, the labels' or the parents'."""
+
+    scores: np.ndarray
+    """The log-odds of being right, by Platt scaling. They are -inf for an answer that is never given."""
+    right: np.ndarray
+
+    def sums(self, weights: np.ndarray, cuts: np.ndarray, up_to: np.ndarray | float = np.inf) -> np.ndarray:
+        """[3, cuts]: the weight of the answers that reach each cut, of the right ones, and of those expected to be."""
+        scores = np.minimum(self.scores, up_to)
+        order = np.argsort(-scores)
+        parts = weights * np.array([np.ones(len(scores)), self.right, _sigmoid(self.scores)])
+        return np.pad(parts[:, order].cumsum(1), [(0, 0), (1, 0)])[:, np.searchsorted(-scores[order], -cuts, "right")]
+
+
+def choose_thresholds(
+    policy: Policy,
+    labels: tuple[str, ...],
+    probabilities: np.ndarray,
+    familiarity: np.ndarray,
+    truths: list[set[str]],
+    target: float,
+    shares: np.ndarray | None = None,
+) -> Policy:
+    """The policy with thresholds for `target`, and a record of how far the held-out answers bear them out.
+
+    One cut on the chance of being right serves every label and both levels. The precision must hold for the labels by
+    themselves, and for all that is routed. Rules are left out of it: they are the user's own promise.
+    `shares` are the labels' among the texts to come, where those are known.
+    """
+    router = Router(policy, labels)
+    familiar = familiarity >= policy.min_familiarity
+    row_weights = _weights(labels, truths, None if policy.multi_label else shares)
+    weights = row_weights * familiar
+
+    guesses = router.guesses(probabilities)
+    right = np.array([set(guess) == truth for guess, truth in zip(guesses, truths, strict=True)], bool)
+    platt = _Platt(policy.confidence(probabilities), right, weights)
+    offsets, own = np.zeros(len(labels)), np.zeros(len(truths))
+    if not policy.multi_label:
+        offsets, own = _label_offsets(platt.scores, right, weights, probabilities.argmax(1), len(labels))
+    children = _Level(np.where(familiar, platt.scores + own, -np.inf), right)
+
+    parents, parent_platt = _Level(np.full(len(truths), -np.inf), right), platt
+    if router.parents:
+        names, sums = router.parents.likeliest(probabilities)
+        right = np.array([name in map(top_level, truth) for name, truth in zip(names, truths, strict=True)], bool)
+        parent_platt, given = _Platt(sums, right, weights), np.array([name in router.parents for name in names], bool)
+        parents = _Level(np.where(familiar & given, parent_platt.scores, -np.inf), right)
+
+    cut, growth = _lowest_cut(children, parents, weights, target)
+    is_labelled = children.scores >= cut
+    routed = is_labelled | (parents.scores >= cut)
+    policy = replace(
+        policy,
+        min_confidence=platt.confidence_at(cut),
+        label_thresholds=() if policy.multi_label else tuple(platt.confidence_at(cut - each) for each in offsets),
+        min_parent_confidence=parent_platt.confidence_at(cut) if router.parents else None,
+    )
+    outcomes = np.where(is_labelled, children.right, parents.right)[routed]
+    record = _evidence(target, len(truths), outcomes, weights[routed], growth)
+    record = replace(record, unchecked=tuple(sorted(set(labels).difference(*truths))))
+    if routed.any():
+        coverage, count = float(np.average(is_labelled, weights=row_weights)), _effective_rows(row_weights)
+        record = replace(
+            record,
+            coverage=coverage,
+            coverage_interval=wilson_interval(coverage * count, count),
+            parent_coverage=float(np.average(routed & ~is_labelled, weights=row_weights)),
+        )
+    return replace(policy, target=record)
+
+
+def _weights(labels: tuple[str, ...], truths: list[set[str]], shares: np.ndarray | None) -> np.ndarray:
+    """With a mean of 1. People label about as many texts for each label, and the texts to come have another mix."""
+    if shares is None or not truths:
+        return np.ones(len(truths))
+    counts = Counter(map(min, truths))
+    expected = dict(zip(labels, (shares * len(truths)).tolist(), strict=True))
+    ratios = {label: (expected.get(label, n) + _PRIOR_ROWS) / (n + _PRIOR_ROWS) for label, n in counts.items()}
+    weights = np.array([ratios[min(truth)] for truth in truths])
+    return weights / weights.mean()
+
+
+class _Platt:
+    """A logistic regression of being right on the log-odds of the confidence."""
+
+    def __init__(self, confidence: np.ndarray, right: np.ndarray, weights: np.ndarray) -> None:
+        inputs = np.stack([np.ones(len(right)), log_odds(confidence.astype(np.float64))], 1)
+        fitted, prior = np.array([0.0, 1.0]), _PLATT_SPREADS**-2.0
+        for _ in range(_NEWTON_STEPS):
+            chance = _sigmoid(inputs @ fitted)
+            gradient = inputs.T @ (weights * (right - chance)) - prior * (fitted - [0, 1])
+            step = np.linalg.solve(inputs.T * (weights * chance * (1 - chance)) @ inputs + np.diag(prior), gradient)
+            fitted += step / max(1, np.abs(step * [1, 4]).max())  # Far from the optimum, a whole step overshoots.
+            fitted[1] = max(fitted[1], 0.05)  # A threshold needs a chance that rises with the confidence.
+        self._intercept, self._slope = fitted.tolist()
+        self.scores = inputs @ fitted
+
+    def confidence_at(self, score: float) -> float:
+        """A hair under it, so that rounding cannot lose the answer that has this very score."""
+        return NEVER if score == np.inf else float(_sigmoid((score - self._intercept) / self._slope)) - 1e-6
+
+
+def _label_offsets(
+    scores: np.ndarray, right: np.ndarray, weights: np.ndarray, guesses: np.ndarray, labels: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each label's own intercept, by partial pooling: it stays near 0 until the label's answers show otherwise.
+
+    Also that of each answer's label with the answer left out, so that it is not judged by what it has fitted itself.
+    """
+    offsets, squares = np.zeros(labels), np.bincount(guesses, weights**2, labels)
+    weights = weights * (np.bincount(guesses, weights, labels) / (squares + 1e-12))[guesses]  # As effective rows.
+    for _ in range(_NEWTON_STEPS):
+        chance = _sigmoid(scores + offsets[guesses])
+        errors, curvatures = weights * (right - chance), weights * chance * (1 - chance)
+        curvature = np.bincount(guesses, curvatures, labels) + _LABEL_SPREAD**-2
+        offsets += ((np.bincount(guesses, errors, labels) - offsets * _LABEL_SPREAD**-2) / curvature).clip(-1, 1)
+    return offsets, offsets[guesses] - errors / (curvature[guesses] - curvatures)
+
+
+def _lowest_cut(children: _Level, parents: _Level, weights: np.ndarray, target: float) -> tuple[float, float]:
+    """The cut, and how many times the held-out answers it takes for any to hold. Each is infinite where none does."""
+    cuts = np.unique(np.concatenate([children.scores, parents.scores]))
+    cuts = cuts[np.isfinite(cuts)]
+    labelled = children.sums(weights, cuts)
+    routed = labelled + parents.sums(weights, cuts) - parents.sums(weights, cuts, up_to=children.scores)
+    # The fitted chances must reach the target too, which guards against a few lucky answers of low confidence.
+    reaches = np.all([sums[1:].min(0) >= target * sums[0] for sums in (labelled, routed)], 0)
+    spare = np.where(reaches, routed[1] - target * routed[0], 0)
+    growth = target / spare.max() if spare.any() else np.inf
+    return float(cuts[spare >= target - 1e-9].min(initial=np.inf)), float(growth)
+
+
+def _evidence(target: float, rows: int, right: np.ndarray, weights: np.ndarray, growth: float) -> PrecisionTarget:
+    if not len(right):
+        needed = max(rows * (growth - 1), 1) if rows else target / (1 - target)
+        return PrecisionTarget(target=target, rows=rows, rows_needed=math.ceil(needed) if needed < np.inf else None)
+    precision = float(np.average(right, weights=weights))
+    count = _effective_rows(weights)
+    lower_bound = wilson_interval(precision * count, count, _ONE_SIDED_90)[0]
+    record = PrecisionTarget(target=target, rows=rows, precision=precision, lower_bound=lower_bound)
+    if record.shown:
+        return record
+    # Wilson's bound is that near at this many answers. With more rows, their precision tends to the target itself.
+    needed = _ONE_SIDED_90**2 * record.tolerated * (1 - record.tolerated) / (target - record.tolerated) ** 2
+    return replace(record, rows_needed=math.ceil(rows * (needed / count - 1)))
+
+
+def _effective_rows(weights: np.ndarray) -> float:
+    """Kish's: how many rows of equal weight would say as much."""
+    return float(weights.sum() ** 2 / (weights**2).sum())
+
+
+def _sigmoid(scores: np.ndarray | float) -> np.ndarray:
+    return to_probabilities(np.asarray(scores), multi_label=True)

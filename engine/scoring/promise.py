@@ -1,0 +1,34 @@
+"""What a precision target has come to, in the sentences that the commands, Review and the report share."""
+
+from topotext.engine.records.routing import PrecisionTarget
+from topotext.engine.wording import counted, listing, quoted
+
+
+def promise(target: PrecisionTarget) -> str:
+    low, high = (f"{100 * end:.0f}" for end in target.coverage_interval)
+    parents = f", and gives another {100 * target.parent_coverage:.0f} % only a parent label"
+    return (
+        f"For a precision of {100 * target.target:g} %, it answers about {100 * target.coverage:.0f} % of texts "
+        f"(95 % interval {low} to {high}){parents if target.parent_coverage else ''}."
+    )
+
+
+def doubts(target: PrecisionTarget) -> list[str]:
+    """Where the held-out answers fall short of showing it."""
+    wanted, rows = f"{100 * target.target:g} %", counted(target.rows, "held-out answer")
+    if target.rows_needed is None:
+        cause = f"No threshold gives a precision of {wanted}: even the most confident of {rows} are too often wrong."
+        return [f"{cause} Lower the target, or fix labels and add more."]
+    more = f"About {counted(int(float(f'{target.rows_needed:.2g}')), 'more labelled text')}, held out from training,"
+    if target.precision is None:
+        return [f"With {rows}, no threshold can be shown to give a precision of {wanted}. {more} would show one."]
+    sentences = []
+    if not target.shown:
+        sentences.append(
+            f"{wanted} is expected, but {rows} show only {100 * target.lower_bound:.1f} % with 90 % confidence. "
+            f"{more} would show {100 * target.tolerated:.4g} %."
+        )
+    if target.unchecked:
+        labels = listing([quoted(label) for label in target.unchecked], conjunction="or")
+        sentences.append(f"No held-out text has the label {labels}, so the target may not hold there.")
+    return sentences
