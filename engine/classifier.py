@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import warnings
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -30,7 +30,6 @@ from topotext.engine.records.scores import Metrics
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
-from topotext.engine.scoring.calibration import with_thresholds
 from topotext.engine.settings import DATA_SETTINGS, Settings
 
 if TYPE_CHECKING:
@@ -42,8 +41,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     `settings` takes anything that `topotext train --set` does. A label is a string, a number or a bool, and comes
     back as it came. None marks a text as unlabelled. A list for each text, or an indicator matrix, makes the task
-    multi-label. Texts are a list, a series, or a frame or array of one column. `X` and `y` are scikit-learn's names
-    for `texts` and `labels`.
+    multi-label, and so does `multi_label`. Texts are a list, a series, or a frame or array of one column. With
+    `text_columns`, such as a subject and a body, they may also be a frame or a list of dicts that has those.
+    `X` and `y` are scikit-learn's names for `texts` and `labels`.
     """
 
     def __init__(
@@ -55,6 +55,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         seed: int = 0,
         device: str = "auto",
         settings: Mapping[str, Any] | None = None,
+        text_columns: str | Sequence[str] | None = None,
+        multi_label: bool = False,
     ) -> None:
         self.model = model
         self.preset = preset
@@ -62,6 +64,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.seed = seed
         self.device = device
         self.settings = settings
+        self.text_columns = text_columns
+        self.multi_label = multi_label
 
     def set_params(self, **params: Any) -> Self:
         """`settings__NAME` sets one of `settings`, as a grid search does."""
@@ -89,16 +93,18 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """
         settings, reader = self._resolve_settings(), LabelNames()
         names = reader.described(() if label_names is None else label_names)
-        strings = read_training_texts(_either(texts, X, "texts and X"))
+        strings = read_training_texts(_either(texts, X, "texts and X"), settings.text_column)
         values, columns = read_labels(
             _either(labels, y, "labels and y"), len(strings), list(reader.values.values()) or None
         )
         rows = reader.rows(strings, values, "train" if validation else None)
         if validation:
-            strings = read_training_texts(validation[0])
+            strings = read_training_texts(validation[0], settings.text_column)
             rows += reader.rows(strings, read_labels(validation[1], len(strings), columns).labels, "validation")
-        rows += [Row(text) for text in read_training_texts(() if unlabelled is None else unlabelled)]
-        dataset = Dataset(name="python", source="", rows=rows, multi_label=reader.multi_label)
+        rows += [
+            Row(text) for text in read_training_texts(() if unlabelled is None else unlabelled, settings.text_column)
+        ]
+        dataset = Dataset(name="python", source="", rows=rows, multi_label=reader.multi_label or settings.multi_label)
         split = split_rows(dataset, settings, names=parse_names(settings.label) | names, draw_test=False)
 
         from topotext.engine.jobs.fit import train_run
@@ -129,13 +135,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
         if self._indicator:
             cells = [[label in guess for label in self.classes_.tolist()] for guess in guesses]
             return np.array(cells, int).reshape(len(guesses), len(self.classes_))
-        if any(guess is None or isinstance(guess, list) for guess in guesses):
+        if any(isinstance(guess, str | list | None) for guess in guesses):
             return np.fromiter(guesses, object, len(guesses))
         return np.array(guesses, self.classes_.dtype)
 
     def predict_proba(self, texts: Iterable[str] | None = None, *, X: Iterable[str] | None = None) -> np.ndarray:
         """Calibrated probabilities [texts, labels], with the columns in the order of `classes_`."""
-        probabilities = self._loaded().predictor.probabilities(read_texts(_either(texts, X, "texts and X")))[0]
+        probabilities = self._loaded().predictor.probabilities(self._texts(_either(texts, X, "texts and X")))[0]
         return np.pad(probabilities, [(0, 0), (0, 1)])[:, self._columns]
 
     def classify(
@@ -148,12 +154,14 @@ class Classifier(ClassifierMixin, BaseEstimator):
                     "Invalid threshold", f"{name} cannot be {value}.", f"Give a number from {lowest} to 1."
                 )
         predictor = self._loaded().predictor
-        policy = with_thresholds(predictor.policy, min_confidence, min_familiarity)
-        predictions = dataclasses.replace(predictor, policy=policy).classify(read_texts(texts))
+        policy = predictor.policy.with_thresholds(min_confidence, min_familiarity)
+        predictions = dataclasses.replace(predictor, policy=policy).classify(self._texts(texts))
         return [self._as_given(each) for each in predictions]
 
-    def explain(self, text: str, label: Any = None) -> Explanation:
+    def explain(self, text: str | Mapping[str, Any], label: Any = None) -> Explanation:
         """The text's complex, attention and prediction, and each piece's effect on `label` or the best guess."""
+        if isinstance(text, Mapping):
+            [text] = self._texts([text])
         if not isinstance(text, str):
             raise InputError("Not a text", f"explain was given a {type(text).__name__}.", "Give it one string.")
         explanation = self._loaded().explain(Question(text, None if label is None else name_of(label)))
@@ -193,6 +201,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         made = cls(
             settings.model, settings.preset, encoder=settings.encoder, seed=settings.seed, device=device, settings=rest
         )
+        made.text_columns, made.multi_label = settings.text_column or None, settings.multi_label
         return made._adopt(found)
 
     @property
@@ -216,7 +225,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return {"parameters": self.get_params(), "files": files}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state["parameters"])
+        self.__dict__.update(Classifier().get_params() | state["parameters"])  # An older pickle has fewer.
         if state["files"]:
             self._folder = _TemporaryFolder()
             for name, content in state["files"].items():
@@ -237,6 +246,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         values = manifest.label_values or list(manifest.labels)
         self._run, self._explainer = run, Explainer.load(run, self.device)
         self._values = dict(zip(manifest.labels, values, strict=True))
+        self._text_columns = run.settings().text_column
         self._indicator = manifest.indicator_columns is not None
         # scikit-learn's scorers expect the classes sorted by value, where a run sorts them as strings.
         classes = manifest.indicator_columns or sorted(values, key=lambda value: (isinstance(value, str), value))
@@ -250,7 +260,13 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def _resolve_settings(self) -> Settings:
         encoder = None if self.encoder is None else str(self.encoder)
         values = {"model": self.model, "preset": self.preset, "seed": self.seed, "device": self.device}
-        values |= {"encoder": encoder, **(self.settings or {})}
+        columns = self.text_columns if isinstance(self.text_columns, str | None) else list(self.text_columns)
+        values |= {
+            "encoder": encoder,
+            "text_column": columns,
+            "multi_label": self.multi_label or None,
+            **(self.settings or {}),
+        }
         # A grid made with numpy holds numpy's own numbers.
         return presets.resolve(
             {k: v.tolist() if isinstance(v, np.generic | np.ndarray) else v for k, v in values.items()},
@@ -259,8 +275,15 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _guesses(self, texts: Iterable[str]) -> list[Any]:
         predictor = self._loaded().predictor
-        guesses = [[self._values[label] for label in each] for each in predictor.best_guesses(read_texts(texts))]
+        guesses = [[self._value(label) for label in each] for each in predictor.best_guesses(self._texts(texts))]
         return guesses if predictor.task.multi_label else [each[0] if each else None for each in guesses]
+
+    def _texts(self, texts: Any) -> list[str]:
+        return read_texts(texts, self._text_columns)
+
+    def _value(self, label: str | None) -> Any:
+        """As it was given to `fit`. A rule's label that the model lacks stays a string."""
+        return self._values.get(label, label) if label else None
 
     def _loaded(self) -> "Explainer":
         if not hasattr(self, "classes_"):
@@ -268,12 +291,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return self._explainer
 
     def _as_given(self, prediction: Prediction) -> Prediction:
-        values = self._values
         return msgspec.structs.replace(
             prediction,
-            label=values.get(prediction.label),
-            labels=prediction.labels and tuple(values[label] for label in prediction.labels),
-            probabilities={values[label]: share for label, share in prediction.probabilities.items()},
+            label=self._value(prediction.label),
+            labels=prediction.labels and tuple(map(self._value, prediction.labels)),
+            probabilities={self._values[label]: share for label, share in prediction.probabilities.items()},
         )
 
 

@@ -1,16 +1,18 @@
 """Texts and labels as a Python program holds them: lists, arrays, series and data frames."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from topotext.engine import limits
+from topotext.engine.data.text_columns import cells_of, joined, keys_for
 from topotext.engine.errors import InputError
 from topotext.engine.labels.names import check_names
 from topotext.engine.records.datasets import Row, SplitName
 from topotext.engine.topology.tokens import clean_text
+from topotext.engine.wording import listing, quoted
 
 _SEVERAL = list | tuple | set | frozenset | np.ndarray
 _ONE_COLUMN = 'Give one column, such as frame["text"].'
@@ -23,16 +25,18 @@ class LabelValues(NamedTuple):
     """Where they came as an indicator matrix, the label of each column."""
 
 
-def read_texts(texts: Any, most: int | None = None) -> list[str]:
-    """A missing text is blank, as an empty cell of a file is."""
+def read_texts(texts: Any, columns: Sequence[str] = (), most: int | None = None) -> list[str]:
+    """A missing text is blank, as an empty cell of a file is. With `columns`, a frame or records may hold them."""
     if isinstance(texts, str):
         raise InputError("One text where several are expected", "A string was given.", "Put it in a list.")
     if isinstance(texts, Mapping):
         raise InputError("Not a column of texts", "A dict was given, and only its keys would be read.", _ONE_COLUMN)
     shape: tuple[int, ...] = getattr(texts, "shape", ())
+    if columns and len(shape) == 2 and (records := _records(texts, columns)):
+        texts, shape = records, ()
     if len(shape) > 2 or (len(shape) == 2 and shape[1] != 1):
         cause = f"The texts have the shape {tuple(shape)}."
-        raise InputError("Not a column of texts", cause, f"{_ONE_COLUMN} Join several columns into one first.")
+        raise InputError("Not a column of texts", cause, f"{_ONE_COLUMN} Or name several with text_columns=.")
     if hasattr(texts, "__array__"):
         texts = np.asarray(texts, object).ravel()
     elif not isinstance(texts, Iterable):
@@ -40,14 +44,29 @@ def read_texts(texts: Any, most: int | None = None) -> list[str]:
     listed = []
     for number, given in enumerate(islice(texts, most), 1):
         text = given[0] if isinstance(given, list | tuple) and len(given) == 1 else given
+        if columns and isinstance(text, Mapping):
+            text = joined([None if _is_missing(cell) else cell for cell in cells_of(text, columns, number)], number)
         if not isinstance(text, str) and not _is_missing(text):
             raise InputError("Not a text", f"Text {number} is of type {type(text).__name__}.", "Give strings only.")
         listed.append(str(text) if isinstance(text, str) else "")
     return listed
 
 
-def read_training_texts(texts: Any) -> list[str]:
-    listed = read_texts(texts, limits.TRAINING_ROWS + 1)
+def _records(table: Any, columns: Sequence[str]) -> Iterator[dict[str, Any]] | None:
+    """A frame's columns by name, or an array's in order. None for one column of another name, which is the text."""
+    names = list(getattr(table, "columns", columns if table.shape[1] == len(columns) else ()))
+    keys = keys_for(columns, names)
+    if missing := [quoted(column) for column, key in zip(columns, keys, strict=True) if key is None]:
+        if table.shape[1] == 1:
+            return None
+        cause = f"The texts have the shape {tuple(table.shape)}, and no column {listing(missing, conjunction='or')}."
+        raise InputError("Text column not found", cause, "Give a frame with each of text_columns.")
+    cells = [table[key] for key in keys] if hasattr(table, "columns") else np.asarray(table, object).T
+    return (dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True))
+
+
+def read_training_texts(texts: Any, columns: Sequence[str] = ()) -> list[str]:
+    listed = read_texts(texts, columns, limits.TRAINING_ROWS + 1)
     limits.check_row_count(len(listed))
     for number, text in enumerate(listed, 1):
         limits.check_text_length(text, f"Text {number}")

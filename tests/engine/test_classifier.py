@@ -252,3 +252,23 @@ def test_two_threads_fit_the_models_that_each_would_alone(fit):
     with ThreadPoolExecutor(2) as threads:
         together = list(threads.map(fit, (0, 1)))
     assert all(np.array_equal(fit(seed), probabilities) for seed, probabilities in enumerate(together))
+
+
+def test_named_columns_are_joined_as_a_file_s_are():
+    rows = themed_rows(8)
+    frame = pd.DataFrame({"Body": [text for text, _ in rows], "other": "password", "subject": None})
+    frame.loc[0, "subject"] = " a subject "
+    model = Classifier("tfidf", text_columns=["subject", "body"]).fit(frame, [label for _, label in rows])
+    joined = [f"a subject\n{rows[0][0]}", rows[1][0]]
+    model = pickle.loads(pickle.dumps(model))
+    for texts in (frame[:2], frame[:2].to_dict("records"), frame[["subject", "Body"]][:2].to_numpy(), joined):
+        assert [each.text for each in model.classify(texts)] == joined
+    assert model.explain({"subject": "late", "body": "box"}).text == "late\nbox"
+    assert clone(model).text_columns == ["subject", "body"]
+    with pytest.raises(InputError, match="no column “subject”"):
+        model.predict(frame[["Body", "other"]])
+
+
+def test_multi_label_needs_no_text_with_two_labels():
+    texts, labels = zip(*themed_rows(8), strict=True)
+    assert Classifier("tfidf", multi_label=True).fit(texts, labels).predict(texts[:1]).tolist() == [[labels[0]]]
