@@ -7,7 +7,6 @@ from typer import Option
 
 from topotext.app.cli import options
 from topotext.app.cli.output import say, warn
-from topotext.engine.records.questions import Question
 from topotext.engine.runs.store import find_run
 
 
@@ -18,23 +17,36 @@ def serve(
     no_token: Annotated[
         bool, Option("--no-token", metavar="", help="Allow any address although TOPOTEXT_TOKEN is not set.")
     ] = False,
+    allow_origin: Annotated[
+        list[str] | None, Option(metavar="ORIGIN", help="A site whose pages may call it from a browser. Repeatable.")
+    ] = None,
+    allow_host: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="With no token, a name to answer to, beside loopback's. Repeatable."),
+    ] = None,
+    watch: Annotated[
+        bool, Option("--watch", metavar="", help="Take up RUN again whenever it changes, as SIGHUP does once.")
+    ] = False,
     min_confidence: options.MinConfidence = None,
     min_familiarity: options.MinFamiliarity = None,
     device: options.Device = None,
 ) -> None:
     """Answer over HTTP. With TOPOTEXT_TOKEN set, every route but /health needs it as a bearer token."""
     from topotext.app.server.listening import bind, run_until_signal, url_of
+    from topotext.app.server.origins import read_host, read_origin
+    from topotext.app.server.reloading import Reloader
     from topotext.app.server.routes import create_app
-    from topotext.engine.inference.explainer import Explainer
     from topotext.engine.inference.predictor import Predictor
 
-    found, token = find_run(run, needs_weights=True), os.environ.get("TOPOTEXT_TOKEN", "").strip()
-    with bind(host, port, allow_public=bool(token) or no_token) as listener:
-        explainer = Explainer(Predictor.load(found, device or "auto", min_confidence, min_familiarity), found)
-        explainer.explain(Question("the first pass loads the encoder"))
-        app = create_app(explainer, token)
-        if found.has_rows:
+    find_run(run, needs_weights=True)
+    token, origins = os.environ.get("TOPOTEXT_TOKEN", "").strip(), list(map(read_origin, allow_origin or ()))
+    hosts, is_open = [host.lower(), *map(read_host, allow_host or ())], bool(token) or no_token
+    with bind(host, port, allow_public=is_open) as listener:
+        models = Reloader(run, lambda found: Predictor.load(found, device or "auto", min_confidence, min_familiarity))
+        app = create_app(models, token, origins, None if is_open else hosts)
+        if models.current.has_texts:
             warn("/explain quotes the nearest training texts. To keep them private, serve an export without texts.")
         listener.listen()
-        say(f"Serving {found.manifest().name} on {url_of(listener)}{', with a token' if token else ''}.")
-        run_until_signal(app, listener)
+        with models.listening(watch, say, warn):
+            say(f"Serving {models.current.description.id} on {url_of(listener)}{', with a token' if token else ''}.")
+            run_until_signal(app, listener)

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
@@ -12,6 +12,7 @@ from typing import Generic, NamedTuple, TypeVar
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+BATCH_CHARACTERS = 6_000
 _DELAY_SHARE = 0.25  # Of the time that the last batch took.
 _LONGEST_DELAY = 0.03
 
@@ -22,6 +23,7 @@ class QueueFull(Exception):
 
 class _Part(NamedTuple):
     items: Sequence
+    characters: int
     results: asyncio.Future
 
 
@@ -31,12 +33,20 @@ class Batcher(Generic[Item, Result]):
     One batch runs at a time. The encoder spreads it over the cores, and smaller batches would cost more for each text.
     For that reason the next batch also waits briefly for the clients that were just answered to ask again. Without the
     wait, busy clients settle into two halves that take turns.
+
+    A batch has at most `batch_size` items and, unless it has only one, `BATCH_CHARACTERS` by their `length`.
     """
 
-    def __init__(self, compute: Callable[[list[Item]], list[Result]], batch_size: int, capacity: int) -> None:
+    def __init__(
+        self,
+        compute: Callable[[list[Item]], list[Result]],
+        batch_size: int,
+        capacity: int,
+        length: Callable[[Item], int] = lambda item: 0,
+    ) -> None:
         self.pending = 0
         """Items that have been accepted and not yet answered."""
-        self._compute, self._batch_size, self._capacity = compute, batch_size, capacity
+        self._compute, self._batch_size, self._capacity, self._length = compute, batch_size, capacity, length
         self._waiting: deque[_Part] = deque()
         self._executor = ThreadPoolExecutor(1, "model")
         self._busy = False
@@ -45,14 +55,17 @@ class Batcher(Generic[Item, Result]):
         self._deadline: asyncio.TimerHandle | None = None
 
     async def submit(self, items: Sequence[Item]) -> list[Result]:
-        """A result for each item. A large request queues one batch at a time, so that small ones get their turns."""
+        """A result for each item. A large request queues one batch at a time, so that small ones get their turns.
+
+        Cancelling it drops whatever has not begun.
+        """
         if self.pending + len(items) > self._capacity:
             raise QueueFull
         self.pending += len(items)
         results: list[Result] = []
         try:
-            for start in range(0, len(items), self._batch_size):
-                part = _Part(items[start : start + self._batch_size], asyncio.get_running_loop().create_future())
+            for chunk, characters in self._chunks(items):
+                part = _Part(chunk, characters, asyncio.get_running_loop().create_future())
                 self._waiting.append(part)
                 self._start_batch()
                 results += await part.results
@@ -60,18 +73,40 @@ class Batcher(Generic[Item, Result]):
             self.pending -= len(items)
         return results
 
+    def _chunks(self, items: Sequence[Item]) -> Iterator[tuple[list[Item], int]]:
+        chunk: list[Item] = []
+        characters = 0
+        for item in items:
+            if chunk and (len(chunk) == self._batch_size or characters + self._length(item) > BATCH_CHARACTERS):
+                yield chunk, characters
+                chunk, characters = [], 0
+            chunk.append(item)
+            characters += self._length(item)
+        if chunk:
+            yield chunk, characters
+
     def _start_batch(self) -> None:
         if self._busy or not self._waiting or self._waiting_items() < self._expected:
             return
         if self._deadline:
             self._deadline.cancel()
-        batch, room = [], self._batch_size
-        while self._waiting and len(self._waiting[0].items) <= room:
-            batch.append(self._waiting.popleft())
-            room -= len(batch[-1].items)
-        self._busy = True
-        done = asyncio.get_running_loop().run_in_executor(self._executor, self._outcomes, batch)
-        done.add_done_callback(partial(self._finish_batch, batch, time.monotonic()))
+        if batch := self._next_batch():
+            self._busy = True
+            done = asyncio.get_running_loop().run_in_executor(self._executor, self._outcomes, batch)
+            done.add_done_callback(partial(self._finish_batch, batch, time.monotonic()))
+
+    def _next_batch(self) -> list[_Part]:
+        batch: list[_Part] = []
+        items, characters = self._batch_size, BATCH_CHARACTERS
+        while self._waiting:
+            part = self._waiting[0]
+            if not part.results.cancelled():
+                items, characters = items - len(part.items), characters - part.characters
+                if batch and min(items, characters) < 0:
+                    break
+                batch.append(part)
+            self._waiting.popleft()
+        return batch
 
     def _waiting_items(self) -> int:
         """Counted only as far as one batch."""

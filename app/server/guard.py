@@ -1,4 +1,4 @@
-"""What every request passes through: the token, the limits on its body, and the handling of errors."""
+"""What every request passes through: the token, the limits on its body, its client's leaving, and errors."""
 
 import asyncio
 import logging
@@ -44,9 +44,14 @@ class Guard:
             return await self._app(scope, receive, send)
         began, received, status = time.perf_counter(), 0, 499
         deadline = asyncio.get_running_loop().time() + self._limits.body_seconds
+        client_here, watcher = asyncio.timeout(None), None
+
+        async def cancel_when_gone() -> None:
+            await receive()  # After the body, the only message left is the disconnection.
+            client_here.reschedule(0)
 
         async def receive_within_limits() -> Message:
-            nonlocal received
+            nonlocal received, watcher
             try:
                 async with asyncio.timeout_at(deadline):
                     message = await receive()
@@ -61,11 +66,15 @@ class Guard:
             self._check_size(received)
             if self._held_bytes > self._limits.held_bytes:
                 raise QueueFull
+            if not message.get("more_body"):
+                watcher = asyncio.create_task(cancel_when_gone())
             return message
 
         async def send_and_note(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
+            if watcher:
+                watcher.cancel()
             await send(message)
 
         try:
@@ -73,10 +82,14 @@ class Guard:
             if scope["path"] != "/health":
                 self._check_token(headers.get(b"authorization", b""))
             self._check_size(int(headers.get(b"content-length", 0)))
-            await self._app(scope, receive_within_limits, send_and_note)
+            async with client_here:
+                await self._app(scope, receive_within_limits, send_and_note)
         except Exception as error:
-            await _as_refusal(error).response()(scope, receive, send_and_note)
+            if not client_here.expired():
+                await _as_refusal(error).response()(scope, receive, send_and_note)
         finally:
+            if watcher:
+                watcher.cancel()
             self._held_bytes -= received
             self._metrics.count_request(scope["path"], status, time.perf_counter() - began)
 

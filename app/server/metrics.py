@@ -16,6 +16,7 @@ class Metrics:
         self.registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         self.queued = Gauge("topotext_queued_texts", "Texts not yet answered.", ["route"], registry=registry)
+        self.reloads = Counter("topotext_reloads", "New models, taken or refused.", ["outcome"], registry=registry)
         self._requests = Counter("topotext_requests", "Requests answered.", ["route", "status"], registry=registry)
         self._seconds = Histogram(
             "topotext_request_seconds", "Time to answer a request.", ["route"], buckets=_SECONDS, registry=registry

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.predictions import Prediction
+from topotext.engine.records.routing import PrecisionTarget
 from topotext.engine.runs.description import ModelDescription
 
 
@@ -20,10 +21,16 @@ class Limits(NamedTuple):
     predict_queue: int = 4_000
     explain_texts: int = 32
     explain_queue: int = 128
+    explain_characters: int = 12_000
+    """How much one explanation may read again, to measure its words' effects."""
 
 
 class PredictRequest(Struct, forbid_unknown_fields=True):
-    texts: list[str]
+    """Either of the two."""
+
+    texts: list[str] | None = None
+    records: list[dict[str, Any]] | None = None
+    """Each has the run's text columns, and may have an `id`, which its answer repeats."""
 
 
 class ExplainRequest(PredictRequest):
@@ -31,12 +38,34 @@ class ExplainRequest(PredictRequest):
     """The label to explain, if not the likeliest."""
 
 
+class ServedPrediction(Prediction, frozen=True, kw_only=True):
+    model: str
+    """The `id` that /model gave for the model which answered."""
+    id: Any
+    """The record's own."""
+
+
+class ServedExplanation(Explanation, kw_only=True):
+    model: str
+    id: Any
+
+
+class ServedModel(ModelDescription, frozen=True, kw_only=True):
+    id: str
+    """The run's name and a hash of its weights and policy, as NAME@HASH."""
+    text_columns: tuple[str, ...]
+    """The fields of a record that it reads."""
+    precision_target: PrecisionTarget | None
+    rules: list[dict[str, str]]
+    """Each has a `label` and a `phrase`."""
+
+
 class Predictions(Struct):
-    predictions: list[Prediction]
+    predictions: list[ServedPrediction]
 
 
 class Explanations(Struct):
-    explanations: list[Explanation]
+    explanations: list[ServedExplanation]
 
 
 class Health(Struct):
@@ -48,7 +77,7 @@ class Problem(Struct):
     detail: str
 
 
-_BODIES = (PredictRequest, ExplainRequest, Predictions, Explanations, ModelDescription, Health, Problem)
+_BODIES = (PredictRequest, ExplainRequest, Predictions, Explanations, ServedModel, Health, Problem)
 _REFERENCE = "#/components/schemas/{name}"
 
 

@@ -60,7 +60,9 @@ def test_sigterm_finishes_the_request_in_hand_and_logs_no_text(trained):
             assert idle.getresponse().read()
             body = json.dumps({"texts": ["my confidential parcel is late"]}).encode()
             with socket.create_connection(("127.0.0.1", port), timeout=30) as busy, busy.makefile("rb") as replies:
-                head = f"POST /predict HTTP/1.1\r\nHost: x\r\nExpect: 100-continue\r\nContent-Length: {len(body)}"
+                head = (
+                    f"POST /predict HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: {len(body)}"
+                )
                 busy.sendall(f"{head}\r\n\r\n".encode())
                 assert b"100" in replies.readline()
                 server.send_signal(signal.SIGTERM)

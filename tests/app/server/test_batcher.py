@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from topotext.app.server.batcher import Batcher, QueueFull
+from topotext.app.server.batcher import BATCH_CHARACTERS, Batcher, QueueFull
 
 
 class Gated:
@@ -70,3 +70,12 @@ async def test_a_full_queue_refuses_until_it_has_room():
     double.gate.set()
     await asyncio.gather(*tasks)
     assert await batcher.submit([4, 5, 6]) == [8, 10, 12]
+
+
+async def test_a_batch_is_bounded_by_length_and_leaves_out_what_was_cancelled():
+    batcher = Batcher(double := Gated(), 64, 100, length=lambda number: number * BATCH_CHARACTERS // 10)
+    first, gone, *others = await submitted(batcher, [1], [2], [4, 5, 20, 3], [6])
+    gone.cancel()
+    double.gate.set()
+    assert await asyncio.gather(first, *others) == [[2], [8, 10, 40, 6], [12]]
+    assert double.batches == [[1], [4, 5], [6], [20], [3]]

@@ -4,21 +4,25 @@ import threading
 
 import httpx
 import pytest
+from msgspec.structs import replace
 
 from tests.conftest import themed_rows
+from topotext.app.server.origins import read_origin
+from topotext.app.server.reloading import Reloader
 from topotext.app.server.routes import create_app
 from topotext.app.server.schemas import Limits
 from topotext.engine.inference.explainer import Explainer
 from topotext.engine.inference.predictor import Predictor
+from topotext.engine.runs.store import find_run
 
 
 @pytest.fixture
 def connect(trained):
-    explainer = Explainer.load(trained(model="tfidf"))
+    trained(model="tfidf")
 
-    def connect(token=None, **limits):
-        transport = httpx.ASGITransport(create_app(explainer, token, Limits(**limits)))
-        return httpx.AsyncClient(transport=transport, base_url="http://127.0.0.1")
+    def connect(token=None, origins=(), hosts=(), **limits):
+        connect.app = create_app(Reloader("tickets", limits=Limits(**limits)), token, origins, hosts)
+        return httpx.AsyncClient(transport=httpx.ASGITransport(connect.app), base_url="http://127.0.0.1")
 
     return connect
 
@@ -30,11 +34,12 @@ def predict(client, *texts, **options):
 async def test_items_are_those_of_the_commands(connect, topotext):
     texts = ["my parcel is late", "", "zzz [/b] \x1b 請求"]
     printed = topotext("predict", "tickets", *texts, "--json").out.splitlines()
-    assert (await predict(connect(), *texts)).json() == {"predictions": list(map(json.loads, printed))}
+    added = {"model": (await connect().get("/model")).json()["id"], "id": None}
+    assert (await predict(connect(), *texts)).json() == {"predictions": [json.loads(each) | added for each in printed]}
     assert (await predict(connect())).json() == {"predictions": []}
     inspected = topotext("inspect", texts[0], "--run", "tickets", "--label", "login", "--json").out
     explained = await connect().post("/explain", json={"texts": texts[:1], "label": "login"})
-    assert explained.json() == {"explanations": [json.loads(inspected)]}
+    assert explained.json() == {"explanations": [json.loads(inspected) | added]}
 
 
 async def test_concurrent_requests_each_get_their_own_answers(connect, topotext):
@@ -54,12 +59,14 @@ async def test_concurrent_requests_each_get_their_own_answers(connect, topotext)
         (b"texts=late", 400, "malformed"),
         (b'{"texts": ["late"', 400, "truncated"),
         (b'{"texts": ["caf\xe9"]}', 400, "Invalid UTF-8"),
-        (b'{"texts": ["\\ud83d late"]}', 400, "surrogate"),
+        (b'{"texts": ["\\ud83d late"', 400, "Expecting"),
         (b'["late"]', 422, "Expected `object`"),
         (b'{"text": "late"}', 422, "unknown field `text`"),
-        (b'{"texts": "late"}', 422, "Expected `array`"),
+        (b'{"texts": "late"}', 422, "Expected `array"),
         (b'{"texts": ["late", null]}', 422, "texts[1]"),
-        (b"{}", 422, "missing required field `texts`"),
+        (b"{}", 422, "either `texts` or `records`"),
+        (b'{"texts": [], "records": []}', 422, "either `texts` or `records`"),
+        (b'{"records": [{"id": 1, "message": "late"}]}', 422, "Record 1 has none of the text columns"),
     ],
 )
 async def test_malformed_input_is_refused_with_its_cause(connect, body, status, cause):
@@ -106,8 +113,8 @@ async def test_a_body_that_stalls_is_given_up(connect):
 @pytest.mark.parametrize("limit", [{"predict_queue": 2}, {"held_bytes": 40}])
 async def test_a_busy_server_says_503_and_stays_healthy(connect, monkeypatch, limit):
     started, gate, classify = threading.Event(), threading.Event(), Predictor.classify
-    monkeypatch.setattr(Predictor, "classify", lambda *given: started.set() or (gate.wait(30) and classify(*given)))
     client = connect(**limit)
+    monkeypatch.setattr(Predictor, "classify", lambda *given: started.set() or (gate.wait(30) and classify(*given)))
     waiting = asyncio.create_task(predict(client, "late", "box"))
     await asyncio.to_thread(started.wait, 30)
     refused = await predict(client, "refund")
@@ -152,4 +159,95 @@ async def test_the_model_and_the_routes_describe_themselves(connect, tickets):
     specification = await connect().get("/openapi.json")
     assert set(specification.json()["paths"]) == {"/predict", "/explain", "/health", "/model", "/metrics"}
     referred = {part.split('"')[0] for part in specification.text.split("#/components/schemas/")[1:]}
-    assert {"PredictRequest", "Prediction"} <= referred <= set(specification.json()["components"]["schemas"])
+    assert {"PredictRequest", "ServedPrediction"} <= referred <= set(specification.json()["components"]["schemas"])
+
+
+async def test_a_record_is_read_as_a_file_s_row_and_its_id_comes_back(connect):
+    run = find_run("tickets")
+    run.write_settings(replace(run.settings(), text_column=("Subject", "body")))
+    client = connect()
+    records = [
+        {"id": 2**63 + 1, "body": " late\r\nparcel ", "subject": "box", "priority": "password"},
+        {"id": "T-2", "body": None, "Subject": 404},
+        {"text": "refund"},
+    ]
+    answers = (await client.post("/predict", json={"records": records})).json()["predictions"]
+    expected = [(2**63 + 1, "box\nlate\nparcel"), ("T-2", "404"), (None, "refund")]
+    assert [(each["id"], each["text"]) for each in answers] == expected
+    [explained] = (await client.post("/explain", json={"records": records[1:2]})).json()["explanations"]
+    assert (explained["id"], explained["text"]) == expected[1]
+    assert (await client.get("/model")).json()["text_columns"] == ["Subject", "body"]
+
+
+async def test_half_of_a_surrogate_pair_is_replaced_and_a_whole_one_kept(connect):
+    response = await connect().post("/predict", content=rb'{"texts": ["late \ud83d", "\uDE00 \ud83d\ude00 \\ud83d"]}')
+    assert [each["text"] for each in response.json()["predictions"]] == ["late \ufffd", "\ufffd 😀 \\ud83d"]
+
+
+async def test_health_answers_head(connect):
+    assert (await connect("sesame").head("/health")).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("headers", "flag"),
+    [
+        ({"host": "localhost:8000"}, None),
+        ({"host": "[::1]:8000", "origin": "http://[::1]:8000"}, None),
+        ({"host": "Model.test:80", "origin": "https://desk.test"}, None),
+        ({"host": "127.0.0.1.other.test"}, "--allow-host 127.0.0.1.other.test"),
+        ({"host": "other.test", "origin": "http://other.test"}, "--allow-host other.test"),
+        ({"origin": "https://other.test"}, "--allow-origin https://other.test"),
+        ({"origin": "null"}, "--allow-origin null"),
+    ],
+)
+async def test_with_no_token_a_foreign_host_or_origin_is_told_the_flag(connect, headers, flag):
+    client = connect(origins=[read_origin("HTTPS://desk.test:443/")], hosts=["model.test"])
+    response = await client.post("/explain", json={"texts": ["late"]}, headers=headers)
+    assert response.status_code == (403 if flag else 200)
+    assert flag is None or flag in response.json()["detail"]
+    assert (await connect(hosts=None).get("/model", headers=headers)).status_code == 200
+
+
+async def test_an_allowed_page_passes_its_preflight_and_can_read_errors(connect):
+    client, page = connect("sesame", ["https://desk.test"], None), {"origin": "https://desk.test"}
+    asks = {"access-control-request-method": "POST", "access-control-request-headers": "authorization,content-type"}
+    responses = [await client.options("/predict", headers=page | asks), await predict(client, "late", headers=page)]
+    assert [each.status_code for each in responses] == [200, 401]
+    assert {each.headers["access-control-allow-origin"] for each in responses} == {"https://desk.test"}
+    other = await client.get("/health", headers={"origin": "https://other.test"})
+    assert "access-control-allow-origin" not in other.headers
+
+
+async def test_a_short_text_does_not_wait_for_a_long_one(connect, monkeypatch):
+    client, gate, classify = connect(), threading.Event(), Predictor.classify
+    monkeypatch.setattr(
+        Predictor, "classify", lambda own, texts: (len(texts[0]) < 9 or gate.wait(30)) and classify(own, texts)
+    )
+    long = asyncio.create_task(predict(client, "late " * 400))
+    while 'queued_texts{route="/predict"} 1.0' not in (await client.get("/metrics")).text:
+        await asyncio.sleep(0)
+    assert (await predict(client, "late")).status_code == 200 and not long.done()
+    gate.set()
+    assert (await long).status_code == 200
+
+
+async def test_the_work_of_a_client_that_has_gone_is_dropped(connect, monkeypatch):
+    client, begun, gate, abandoned = connect(explain_queue=3), threading.Event(), threading.Event(), []
+
+    def add_effects(_, explanation, abandon, characters):
+        begun.set()
+        assert gate.wait(30)
+        abandoned.append((explanation.text, abandon()))
+
+    monkeypatch.setattr(Explainer, "add_effects", add_effects)
+    messages = asyncio.Queue()
+    messages.put_nowait({"type": "http.request", "body": b'{"texts": ["one", "two", "three"]}'})
+    scope = {"type": "http", "method": "POST", "path": "/explain", "headers": [], "query_string": b""}
+    leaving = asyncio.create_task(connect.app(scope, messages.get, None))
+    await asyncio.to_thread(begun.wait, 30)
+    assert (await client.post("/explain", json={"texts": ["late"]})).status_code == 503
+    messages.put_nowait({"type": "http.disconnect"})
+    await leaving
+    gate.set()
+    assert (await client.post("/explain", json={"texts": ["late"]})).status_code == 200
+    assert abandoned == [("one", True), ("late", False)]
