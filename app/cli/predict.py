@@ -17,7 +17,7 @@ from topotext.engine.processes import keep_few_kernels
 from topotext.engine.records.events import Report
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.runs.store import find_run
-from topotext.engine.wording import counted
+from topotext.engine.wording import counted, quoted
 
 _SHOWN_CHARACTERS = 200
 
@@ -69,10 +69,11 @@ def predict(
     if file:
         from topotext.engine.inference.file_prediction import label_file
         from topotext.engine.runs.protected import check_replaceable
+        from topotext.engine.runs.stored_policy import routing_columns
 
         given = options.read_options(text_column, label_column, label_separator, id_column, encoding)
         remembered = found.settings().text_column
-        predictions = label_file(file, out, given, classify, remembered, warn)
+        predictions = label_file(file, out, given, classify, remembered, warn, routing_columns(found))
         if out:
             check_replaceable(out, force, found)
     else:
@@ -111,5 +112,7 @@ def _print(predictions: Iterable[Prediction], json: bool, to_file: bool, report:
 def _line(prediction: Prediction) -> str:
     label = ", ".join(prediction.labels) if prediction.labels else prediction.label
     verdict = f"abstains: {prediction.reason}" if prediction.abstained else "answers"
+    verdict += f" by the rule {quoted(prediction.rule, 60)}" if prediction.rule else ""
+    verdict += f", but is sure of {prediction.parent}" if prediction.abstained and prediction.parent else ""
     text = prediction.text if len(prediction.text) <= _SHOWN_CHARACTERS else prediction.text[:_SHOWN_CHARACTERS] + "…"
-    return "\t".join([visible(label or "–"), f"{prediction.confidence:.2f}", verdict, visible(text)])
+    return "\t".join([visible(label or "–"), f"{prediction.confidence:.2f}", visible(verdict), visible(text)])

@@ -10,7 +10,7 @@ import typer
 from rich import box
 from rich.table import Column, Table
 
-from topotext.app.cli import options
+from topotext.app.cli import options, routing
 from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import watch
 from topotext.app.cli.train import attend
@@ -137,25 +137,8 @@ def rename(run: options.RunName, name: str, json: options.Json = False) -> None:
     _done({"name": name, "run": str(found.path)}, f"Renamed to {name}.", json)
 
 
-@commands.command()
-def threshold(
-    run: options.RunName,
-    min_confidence: options.MinConfidence = None,
-    min_familiarity: options.MinFamiliarity = None,
-    json: options.Json = False,
-) -> None:
-    """Store new abstention thresholds in a run. With neither option, show its own."""
-    from topotext.engine.review.thresholds import adopt_threshold
-
-    found = store.find_run(run, needs_weights=True)
-    if min_confidence is not None:
-        adopt_threshold(found, "min_confidence", min_confidence)
-    if min_familiarity is not None:
-        adopt_threshold(found, "min_familiarity", min_familiarity)
-    summary = summarise_run(found)
-    record = {key: getattr(summary, key) for key in ("name", "run", "min_confidence", "min_familiarity")}
-    shown = [f"{key} {'–' if record[key] is None else round(record[key], 3)}" for key in list(record)[2:]]
-    _done(record, f"{summary.name} abstains below {' or '.join(shown)}.", json)
+for command in (routing.threshold, routing.rule, routing.report):
+    commands.command()(command)
 
 
 @commands.command()

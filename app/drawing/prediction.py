@@ -15,6 +15,7 @@ from topotext.app.drawing.text import cut, paragraph, plain
 from topotext.engine.records.complexes import Complex
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.predictions import Prediction
+from topotext.engine.wording import quoted
 
 _REASONS = {
     "blank": "there is no text to read",
@@ -40,6 +41,8 @@ def chosen(prediction: Prediction) -> tuple[str, ...]:
 
 def answer_in_words(prediction: Prediction) -> str:
     labels = ", ".join(shown_word(label, 30) for label in chosen(prediction))
+    if prediction.abstained and prediction.parent:
+        return f"{shown_word(prediction.parent, 30)} ({labels}?)"
     if prediction.abstained:
         return f"abstains ({labels}?)" if labels else "no answer"
     return labels or "no label applies"
@@ -80,7 +83,11 @@ def draw_prediction(
     for column in columns:
         if column.now and column.now.reason:
             who = f"{shown_word(column.run)} abstains" if len(columns) > 1 else "Abstains"
-            head += paragraph(Text(f"{who}: {_REASONS[column.now.reason]}.", palette.warning), width, 2)
+            parent = f", but sure of {shown_word(column.now.parent, 30)}" if column.now.parent else ""
+            head += paragraph(Text(f"{who}: {_REASONS[column.now.reason]}{parent}.", palette.warning), width, 2)
+        elif column.now and column.now.rule:
+            words = f"The rule {quoted(column.now.rule)} gives {answer_in_words(column.now)}. The bars are the model's."
+            head += paragraph(plain(words, palette.accent), width, 2)
     if len(columns) > 1:
         names = Text(" " * (2 + name_width))
         for index, column in enumerate(columns):

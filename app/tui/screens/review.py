@@ -47,7 +47,7 @@ if TYPE_CHECKING:
 _VIEWS = {
     "scores": ("Scores", "Precision: how often a prediction is right. Recall: how many texts it finds."),
     "confusion": ("Confusion", "A pair that is confused both ways may be one label: g merges the two."),
-    "confidence": ("Confidence", "Abstaining has mistakes caught, at the cost of right answers lost."),
+    "confidence": ("Confidence", "Abstaining has mistakes caught, and right answers lost. p sets a precision."),
     "suspects": ("Suspects", "Each label is checked against the other texts. Test rows are never listed."),
     "edits": ("Edits", "Saved at once, beside the runs. The data file is never written."),
 }
@@ -73,6 +73,7 @@ class ReviewScreen(RunReader["Summary"]):
         Binding("w", "watch", "Watch", tooltip="See the retrain's curves"),
         Binding("c", "cancel", "Cancel", tooltip="Stop the retrain"),
         Binding("e", "export", "Export", tooltip="Write the data with its edits to a new file"),
+        Binding("h", "report", "Report", show=False, tooltip="Write an HTML page on how the run routes texts"),
         Binding("escape", "back", "Back", show=False, tooltip="From a list of texts, or to the screen before"),
     ]
 
@@ -141,7 +142,9 @@ class ReviewScreen(RunReader["Summary"]):
             return isinstance(self.focused, CaseList) and bool(self.focused.items)
         if action == "retrain":
             return bool(self.read) and not self._retraining.busy
-        return bool(self.read) if action in ("view", "label_more") else super().check_action(action, parameters)
+        return (
+            bool(self.read) if action in ("view", "label_more", "report") else super().check_action(action, parameters)
+        )
 
     # Moving about
 
@@ -323,10 +326,26 @@ class ReviewScreen(RunReader["Summary"]):
         own = next(each for each in summary.thresholds if each.current and each.setting == chosen.setting)
         question = f"From now on {summary.manifest.name} will {describe_threshold(chosen)}."
         question += f" Until now it would {describe_threshold(own)}."
+        if chosen.setting == "min_confidence" and summary.settings.precision:
+            question += " Its precision target is dropped."
         if await self.app.push_screen_wait(Confirm("Adopt this threshold?", question, "Adopt")):
             await asyncio.to_thread(adopt_threshold, summary.run, chosen.setting, chosen.value)
             self.notify(f"The run will now {describe_threshold(chosen)}.", title="Threshold adopted")
             self.look()
+
+    @work(exclusive=True, group="adopt")
+    async def action_precision(self) -> None:
+        from topotext.app.tui.dialogs.routing import set_precision
+
+        if self.read and await set_precision(self.app, self.read):
+            self.look()
+
+    @work(exclusive=True, group="report")
+    async def action_report(self) -> None:
+        from topotext.app.tui.dialogs.routing import write_report
+
+        if self.read:
+            await write_report(self.app, self.read)
 
     def action_retrain(self) -> None:
         self._retraining.start(self._editable()[0])

@@ -1,0 +1,132 @@
+"""`topotext runs threshold`, `rule` and `report`: how a run routes texts."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+from typer import Argument, Option
+
+from topotext.app.cli import options
+from topotext.app.cli.output import print_json, results, warn
+from topotext.app.drawing.routing import rule_effect, rule_table, threshold_table
+from topotext.app.drawing.text import plain
+from topotext.engine.errors import InputError
+from topotext.engine.runs import store
+from topotext.engine.runs.folder import MODEL_CARD, Run
+from topotext.engine.wording import quoted
+
+if TYPE_CHECKING:
+    from topotext.engine.review.rule_changes import RuleChange
+
+
+def threshold(
+    run: options.RunName,
+    precision: Annotated[
+        float | None, Option(metavar="P", help="Answer as many texts as can be with this share right, such as 0.95.")
+    ] = None,
+    min_confidence: options.MinConfidence = None,
+    min_familiarity: options.MinFamiliarity = None,
+    json: options.Json = False,
+) -> None:
+    """Store a precision target or abstention thresholds in a run. With no option, show its own."""
+    from topotext.engine.review.thresholds import adopt
+    from topotext.engine.runs.weights import read_policy
+    from topotext.engine.scoring.promise import doubts, promise
+
+    found = store.find_run(run, needs_weights=True)
+    if (precision, min_confidence, min_familiarity) != (None, None, None):
+        adopt(found, precision, min_confidence, min_familiarity)
+        _renew_model_card(found)
+    manifest, policy = found.manifest(), read_policy(found)
+    target, own = policy.target, dict(zip(manifest.labels, policy.label_thresholds, strict=False))
+    for doubt in doubts(target) if target else ():
+        warn(doubt)
+    if target and found.settings().teacher_folder:
+        warn("This run's teacher trained on those held-out texts. Check the precision with `evaluate` on new ones.")
+    if json:
+        record = {"name": manifest.name, "run": str(found.path), "label_thresholds": own}
+        record |= {key: getattr(policy, key) for key in ("min_confidence", "min_familiarity", "min_parent_confidence")}
+        figures = {"precision": target and target.precision, "coverage": target and target.coverage}
+        print_json(record | figures | {"target": target and msgspec.structs.asdict(target) | {"shown": target.shown}})
+    elif target:
+        results.print(plain(f"{manifest.name}: {promise(target)}"), soft_wrap=True)
+        results.print(threshold_table(policy, own))
+    else:
+        shown = (
+            f"min_confidence {round(policy.min_confidence, 3)} or min_familiarity {round(policy.min_familiarity, 3)}"
+        )
+        results.print(plain(f"{manifest.name} abstains below {shown}."), soft_wrap=True)
+
+
+def rule(
+    run: options.RunName,
+    label: Annotated[str | None, Argument(metavar="LABEL", help="Any label. Leave it out to list the rules.")] = None,
+    phrase: Annotated[
+        list[str] | None, Option(metavar="WORDS", help="Whole words, in any case. Repeat it for several rules.")
+    ] = None,
+    remove: Annotated[
+        bool, Option("--remove", metavar="", help="Withdraw the rule, or with no --phrase all of the label's.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", metavar="", help="Show what would change, and store nothing.")
+    ] = False,
+    json: options.Json = False,
+) -> None:
+    """Give a label to every text that has a phrase, whatever the model says."""
+    from topotext.engine.review.rule_changes import change_rules
+    from topotext.engine.runs.weights import read_policy
+
+    found = store.find_run(run, needs_weights=True)
+    if label is None and (phrase or remove):
+        raise InputError("No label", "A rule is for a label.", 'Try `runs rule RUN legal --phrase "ombudsman"`.')
+    change = None if label is None else change_rules(found, label, phrase or [], remove, dry_run)
+    rules = change.rules if change else read_policy(found).rules
+    if change and not dry_run:
+        _renew_model_card(found)
+    if change and not remove and change.label not in found.manifest().labels:
+        warn(f"The model has no label {quoted(change.label)}, so only rules will give it.")
+    if json:
+        print_json({"rules": [each._asdict() for each in rules]} | (_effect_record(change) if change else {}))
+        return
+    if change:
+        results.print(rule_effect(change, remove))
+    results.print(plain("Nothing was stored.") if change and dry_run else rule_table(rules))
+
+
+def _effect_record(change: "RuleChange") -> dict[str, object]:
+    changed = [
+        {"text": each.row.text, "labels": each.row.labels, "before": each.before.labels, "after": each.after.labels}
+        for each in change.changed
+    ]
+    return {"matched": len(change.matched), "contradicted": len(change.contradicted), "changed": changed}
+
+
+def report(
+    run: options.RunName,
+    file: Annotated[Path, Argument(metavar="FILE", help="The HTML page to write.")],
+    with_texts: Annotated[bool, Option("--with-texts", metavar="", help="Include examples of its mistakes.")] = False,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Write one page, for a browser or for print, on how many texts the run routes and how often rightly."""
+    from topotext.app.report.page import report_page
+    from topotext.engine.review.report import read_report
+    from topotext.engine.runs.protected import check_replaceable, write_output
+
+    found = store.find_run(run, needs_weights=True)
+    check_replaceable(file, force, found)
+    write_output(file, report_page(read_report(found, with_texts)).encode(), force)
+    if with_texts and not found.has_rows:
+        warn("This run was exported without its texts, so the page has none.")
+    if json:
+        print_json({"file": str(file.resolve()), "with_texts": with_texts and found.has_rows})
+    else:
+        results.print(plain(f"Wrote {file}."), soft_wrap=True)
+
+
+def _renew_model_card(run: Run) -> None:
+    from topotext.engine.files import write_atomically
+    from topotext.engine.jobs.model_card import model_card
+
+    if run.file(MODEL_CARD).exists():
+        write_atomically(run.file(MODEL_CARD), model_card(run).encode())

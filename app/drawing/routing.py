@@ -1,0 +1,84 @@
+"""A run's policy as the command line prints it: its thresholds, its rules, and what they route."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from topotext.app.drawing.figures import percent
+from topotext.app.drawing.text import plain
+from topotext.engine.records.scores import Scores
+from topotext.engine.wording import counted, quoted
+
+if TYPE_CHECKING:
+    from topotext.engine.review.rule_changes import RuleChange
+    from topotext.engine.scoring.policy import Policy
+    from topotext.engine.scoring.router import Route
+    from topotext.engine.scoring.rules import Rule
+
+_MOST_CHANGES = 10
+_MOST_LABELS = 8
+_NOTABLE = 0.05
+
+
+def routing_facts(scores: Scores) -> list[tuple[str, str]]:
+    if not (routing := scores.routing):
+        return []
+    parts = [(routing.by_rule, "by a rule"), (routing.by_parent, "only to a parent")]
+    routed = f"{percent(routing.routed.rows / scores.rows)} of these rows"
+    routed += f", {percent(routing.routed.precision)} of them rightly" * bool(routing.routed.rows)
+    routed += "".join(f"; {percent(part.rows / scores.rows)} {how}" for part, how in parts if part.rows)
+    parents = [] if routing.parent_accuracy is None else [("parents", f"{percent(routing.parent_accuracy)} accuracy")]
+    return [*parents, ("routes", routed)]
+
+
+def threshold_table(policy: "Policy", own: dict[str, float]) -> Table:
+    """The shared thresholds, and the labels whose own differ most."""
+    table = Table("abstains below", Column("", justify="right"), box=box.SIMPLE_HEAD, pad_edge=False)
+    table.add_row("confidence", f"{policy.min_confidence:.2f}")
+    distances = {label: abs(value - policy.min_confidence) for label, value in own.items()}
+    notable = sorted((label for label in own if distances[label] >= _NOTABLE), key=lambda label: -distances[label])
+    for label in sorted(notable[:_MOST_LABELS], key=lambda label: -own[label]):
+        table.add_row(plain(f"  for {label}"), f"{own[label]:.2f}")
+    if rest := notable[_MOST_LABELS:]:
+        table.add_row(f"  and {counted(len(rest), 'more label')}: see --json", "")
+    if policy.min_parent_confidence is not None:
+        table.add_row("a parent's confidence", f"{policy.min_parent_confidence:.2f}")
+    table.add_row("familiarity", f"{policy.min_familiarity:.2f}")
+    return table
+
+
+def rule_table(rules: Sequence["Rule"]) -> RenderableType:
+    table = Table(
+        Column("rule", overflow="fold"), Column("gives", overflow="fold"), box=box.SIMPLE_HEAD, pad_edge=False
+    )
+    for label, phrase in rules:
+        table.add_row(plain(phrase), plain(label))
+    return table if rules else Text("The run has no rules.")
+
+
+def rule_effect(change: "RuleChange", removed: bool) -> RenderableType:
+    if not change.texts:
+        return Text("This run has no texts to try that on, and its stored scores do not reflect it.")
+    words = f"It matches {len(change.matched):,} of the run's {counted(change.texts, 'text')}"
+    words += f", and {'withdrawing it ' * removed}changes {counted(len(change.changed), 'answer')}."
+    if not removed and change.contradicted:
+        words += (
+            f" Of those it matches, {len(change.contradicted):,} had been labelled other than {quoted(change.label)}."
+        )
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for heading in ("text", "labelled", "before", "after"):
+        table.add_column(heading, overflow="fold")
+    for each in change.changed[:_MOST_CHANGES]:
+        labels = "–" if each.row.labels is None else ", ".join(each.row.labels)
+        table.add_row(plain(each.row.text, width=120), plain(labels), _answer(each.before), _answer(each.after))
+    if len(change.changed) > _MOST_CHANGES:
+        table.add_row(f"and {len(change.changed) - _MOST_CHANGES:,} more: see --json")
+    return Group(plain(words), *[table] * bool(change.changed))
+
+
+def _answer(route: "Route") -> Text:
+    return plain("abstains" if route.reason else ", ".join(route.labels))
