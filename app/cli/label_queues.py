@@ -14,6 +14,8 @@ from topotext.app.cli.options import (
     Json,
     LabelColumn,
     LabelSeparator,
+    MultiLabel,
+    ParentColumn,
     RunName,
     TextColumn,
     read_options,
@@ -27,6 +29,7 @@ from topotext.engine.labelling.editing import (
     edits_for,
     settings_for,
 )
+from topotext.engine.reading.formats.project import short_source
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import Case, Suggestion, Suspect
 from topotext.engine.runs.store import LATEST, find_run
@@ -51,13 +54,17 @@ def suggest(
     id_column: IdColumn = None,
     encoding: Encoding = None,
     empty_list: EmptyList = None,
+    multi_label: MultiLabel = False,
+    parent_column: ParentColumn = None,
     json: Json = False,
 ) -> None:
     """List the unlabelled texts most worth labelling, best first."""
     from topotext.engine.review.run_predictions import read_predictions
     from topotext.engine.review.suggestions import suggest_in_file, suggest_texts
 
-    given = read_options(text_column, label_column, label_separator, id_column, encoding, empty_list)
+    given = read_options(
+        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+    )
     if encoder and (run or data is None):
         raise InputError("Encoder not used", "A run has its own encoder.", "Give --encoder with --data and no run.")
     if data is None:
@@ -99,7 +106,10 @@ def suspects(
     if with_test:
         warn("Fixing only the test labels that a model disputes makes its test score look better than it is.")
     if found.checked < found.labelled:
-        warn(f"Checked only the {found.checked:,} of {found.labelled:,} labelled rows whose vectors the run stores.")
+        checked = (
+            f"Checked only the {found.checked:,} of {found.labelled:,} labelled rows whose vectors the run stores."
+        )
+        warn(f"{checked} Rows that came after it are checked once you train again.")
     if json:
         print_json({"suspects": _records(found.cases, predictions.task.multi_label), "checked": found.checked})
     elif found.cases:
@@ -139,4 +149,4 @@ def _set_command(settings: Settings, row: Row) -> str:
     which = ["--text", "TEXT", f"--unlabelled={settings.unlabelled}"] if elsewhere else ["--row", str(row.line)]
     if settings.more_data:
         return shlex.join(["topotext", "labels", "set", "FILE", "LABEL", "--text", "TEXT"])
-    return shlex.join(["topotext", "labels", "set", settings.data, "LABEL", *which])
+    return shlex.join(["topotext", "labels", "set", short_source(settings.data), "LABEL", *which])

@@ -8,6 +8,7 @@ import typer
 from msgspec.structs import replace
 from typer import Argument, Option
 
+from topotext.app.cli.label_imports import conflicts, copy, import_
 from topotext.app.cli.label_queues import suggest, suspects
 from topotext.app.cli.options import (
     Data,
@@ -18,6 +19,8 @@ from topotext.app.cli.options import (
     Json,
     LabelColumn,
     LabelSeparator,
+    MultiLabel,
+    ParentColumn,
     TextColumn,
     read_options,
 )
@@ -31,7 +34,7 @@ from topotext.engine.labelling.editing import (
     export_edited,
     spell_labels,
 )
-from topotext.engine.labels.edit_requests import labels_in_use, rename_label, select_rows, stored_edits
+from topotext.engine.labels.edit_requests import labels_in_use, rename_label, rows_reached, select_rows, stored_edits
 from topotext.engine.labels.edits import Change, Edit, LabelEdits, describe_change
 from topotext.engine.labels.names import clean_name, parse_names
 from topotext.engine.reading.datasets import load_dataset, load_texts, locate
@@ -44,6 +47,9 @@ from topotext.engine.wording import counted, quoted
 commands = typer.Typer(help="Find texts to label and labels to fix, and keep the edits.", no_args_is_help=True)
 commands.command()(suggest)
 commands.command()(suspects)
+commands.command("import")(import_)
+commands.command()(conflicts)
+commands.command()(copy)
 
 _WHICH = "Which rows (each is repeatable)"
 _PREVIEW_ROWS = 20
@@ -76,13 +82,18 @@ def set_labels(
     id_column: IdColumn = None,
     encoding: Encoding = None,
     empty_list: EmptyList = None,
+    multi_label: MultiLabel = False,
+    parent_column: ParentColumn = None,
     json: Json = False,
 ) -> None:
     """Set the label of some rows, as one edit. It is kept beside the runs, and DATA is never written."""
     if bool(labels) + none + remove != 1:
         raise InputError("Which label?", "An edit needs one answer.", "Give the label, or else --none or --remove.")
     options = as_last_read(
-        data, read_options(text_column, label_column, label_separator, id_column, encoding, empty_list)
+        data,
+        read_options(
+            text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+        ),
     )
     if labels and options.label_separator:
         labels = [part for label in labels for part in label.split(options.label_separator) if part.strip()]
@@ -94,10 +105,11 @@ def set_labels(
     found = select_rows(rows, unlabelled or dataset.name, row or (), row_id or (), text or (), match or ())
     edits = LabelEdits(dataset.source, rows)
     known = labels_in_use(edits.apply(dataset)[0], edits)
-    before = [each.labels for each in edits.apply(replace(dataset, rows=[*found, *rows]))[0].rows[: len(found)]]
+    reached = rows_reached(found, [*rows, *dataset.rows] if unlabelled and not text else rows)
+    before = [each.labels for each in edits.apply(replace(dataset, rows=[*reached, *rows]))[0].rows[: len(reached)]]
     after = None if remove else spell_labels([*map(clean_name, labels or ())], known, dataset.multi_label)
     if not dry_run:
-        edits.set_many((each, after) for each in found)
+        edits.set_many(((each, after) for each in found), "bulk" if match else "")
     new = [label for label in after or () if label not in known]
     for label in new:
         close = [] if dry_run else difflib.get_close_matches(label, known, n=1)
@@ -106,18 +118,21 @@ def set_labels(
     if json:
         each_row = [
             {"row": each.line, "text": each.text, "id": each.id, "labels": after, "before": old}
-            for each, old in zip(found, before, strict=True)
+            for each, old in zip(reached, before, strict=True)
         ]
-        print_json({**each_row[0], "new_labels": new, "rows": len(found), "edits": each_row})
+        print_json({**each_row[0], "new_labels": new, "rows": len(reached), "edits": each_row})
         return
-    for each, old in zip(found[:_PREVIEW_ROWS], before, strict=False):
+    shown = len(reached) if dry_run else _PREVIEW_ROWS
+    for each, old in zip(reached[:shown], before, strict=False):
         results.print(plain(f"Row {each.line}, {quoted(each.text)}: {named(old)} → {named(after)}"))
-    if len(found) > _PREVIEW_ROWS:
-        results.print(plain(f"… and {len(found) - _PREVIEW_ROWS:,} more"))
+    if len(reached) > shown:
+        results.print(plain(f"… and {len(reached) - shown:,} more"))
+    if len(reached) > len(found) and not text:
+        say("Copies of a text change together, unless ids tell them apart.")
     if dry_run:
-        say(f"This would change {counted(len(found), 'row')}. Nothing was saved.")
-    elif len(found) > 1:
-        say(f"Changed {len(found):,} rows as one edit, which `topotext labels undo` takes back.")
+        say(f"This would change {counted(len(reached), 'row')}. Nothing was saved.")
+    elif len(reached) > 1:
+        say(f"Changed {len(reached):,} rows as one edit, which `topotext labels undo` takes back.")
 
 
 @commands.command()
@@ -131,15 +146,22 @@ def rename(
     id_column: IdColumn = None,
     encoding: Encoding = None,
     empty_list: EmptyList = None,
+    multi_label: MultiLabel = False,
+    parent_column: ParentColumn = None,
     json: Json = False,
 ) -> None:
     """Rename a label, or merge it into another, as one edit."""
     options = as_last_read(
-        data, read_options(text_column, label_column, label_separator, id_column, encoding, empty_list)
+        data,
+        read_options(
+            text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+        ),
     )
     with reporting() as report:
         dataset = load_dataset(data, options, report)
     done = rename_label(dataset, LabelEdits(dataset.source), old, new)
+    if options.label_separator and options.label_separator in done.new:
+        warn(f"{quoted(done.new)} holds the label separator, so an export writes the labels of its rows as a list.")
     if json:
         print_json(done._asdict())
     else:
@@ -167,41 +189,6 @@ def name_labels(
 
 
 @commands.command()
-def copy(
-    old: Annotated[
-        str, Argument(metavar="FROM", help="The data that has the edits. Its file need not exist any more.")
-    ],
-    data: Annotated[str, Argument(metavar="TO", help="The data that is to have them too.")],
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    label_separator: LabelSeparator = None,
-    id_column: IdColumn = None,
-    encoding: Encoding = None,
-    empty_list: EmptyList = None,
-    json: Json = False,
-) -> None:
-    """Carry the edits over to a file that was moved, renamed or exported again, as one edit."""
-    source = stored_edits(old)
-    if not source.path.exists():
-        raise InputError(
-            "No edits", f"{old} has no label edits.", "Give the path that the file had when it was edited."
-        )
-    given = read_options(text_column, label_column, label_separator, id_column, encoding, empty_list)
-    with reporting() as report:
-        dataset = load_dataset(data, as_last_read(source.source, as_last_read(data, given)), report)
-    edits = LabelEdits(dataset.source)
-    change = edits.copy_from(source)
-    copied = len(change.edits) + len(change.renames) + len(change.names) if change else 0
-    _, applied, unmatched = edits.match(dataset)
-    if json:
-        print_json({"copied": copied, "edits": applied, "unmatched": len(unmatched)})
-    else:
-        results.print(plain(f"Copied {counted(copied, 'edit')} to {data}"), soft_wrap=True)
-    if unmatched:
-        warn(f"{counted(len(unmatched), 'edit')} matched no row there.")
-
-
-@commands.command()
 def undo(data: Data, json: Json = False) -> None:
     """Take back the newest edit, wherever it was made."""
     change = _edits_of(data).undo(any_author=True)
@@ -213,9 +200,9 @@ def undo(data: Data, json: Json = False) -> None:
 
 @commands.command("list")
 def list_edits(data: Data, json: Json = False) -> None:
-    """List the edits, oldest first."""
+    """List the edits, oldest first, with who gave each and when."""
     stored = _edits_of(data)
-    edits, renames, names = stored.current(), stored.renames(), stored.names()
+    edits, renames, names = stored.standing(), stored.renames(), stored.names()
     if json:
         print_json({"edits": [_edit_record(edit) for edit in edits], "renames": renames, "names": names})
         return
@@ -240,17 +227,23 @@ def export(
     id_column: IdColumn = None,
     encoding: Encoding = None,
     empty_list: EmptyList = None,
+    multi_label: MultiLabel = False,
+    parent_column: ParentColumn = None,
     json: Json = False,
 ) -> None:
     """Write the data with its edits, and all its other columns, to another file."""
     if not (path := out or file) or (out and file):
         raise InputError("Which file?", "An export needs one file to write.", "Name it, as in edited.csv.")
-    given = read_options(text_column, label_column, label_separator, id_column, encoding, empty_list)
+    given = read_options(
+        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+    )
     check_destination(path, locate(data))
     check_replaceable(path, force)
     done = export_edited(data, as_last_read(data, given), path)
     if done.unmatched:
         warn(f"Left out {counted(done.unmatched, 'edit')} that matched no row. `topotext labels list` has them all.")
+    for notice in done.notices:
+        warn(notice)
     if json:
         print_json({"out": str(path), "rows": done.rows, "edits": done.applied, "unmatched": done.unmatched})
     else:
@@ -259,18 +252,18 @@ def export(
 
 def _edits_of(data: str) -> LabelEdits:
     edits = stored_edits(data)
-    if not edits.path.exists():
+    if edits.is_empty:
         locate(data)  # A mistyped name must not pass for a dataset with no edits.
     return edits
 
 
 def _edit_record(edit: Edit) -> dict[str, Any]:
-    return {"text": edit.text, "id": edit.id, "labels": edit.labels}
+    return {"text": edit.text, "id": edit.id, "labels": edit.labels, "by": edit.by or None, "time": edit.time or None}
 
 
 def _change_record(change: Change) -> dict[str, Any]:
     """Its first edit, and what else it holds."""
-    first = _edit_record(change.edits[0]) if change.edits else dict.fromkeys(("text", "id", "labels"))
+    first = _edit_record(change.edits[0]) if change.edits else dict.fromkeys(("text", "id", "labels", "by", "time"))
     return first | {"rows": len(change.edits), "renames": change.renames, "names": change.names}
 
 

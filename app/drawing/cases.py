@@ -1,5 +1,6 @@
 """Texts under review: their labels, a prediction for them, and what has been done about it."""
 
+import time
 from collections.abc import Callable, Sequence
 from itertools import zip_longest
 from typing import Literal, NamedTuple
@@ -13,7 +14,7 @@ from topotext.app.drawing.columns import Column, Columns, widest
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import paragraph, plain
-from topotext.engine.labels.edits import Edit
+from topotext.engine.labels.edits import DISPUTED, Edit
 from topotext.engine.records.review import Case, Suspect
 
 Kind = Literal["answers", "suspects", "suggestions", "edits"]
@@ -84,6 +85,7 @@ def facts_of(entry: Entry) -> str:
     if entry.edit:
         kept = entry.labels == row.labels
         facts.append(f"set to {named(entry.labels)}" if kept else f"{named(row.labels)} → {named(entry.labels)}")
+        facts.append("disputed" if entry.edit.origin == DISPUTED else entry.edit.by and f"by {entry.edit.by}")
     return " · ".join(filter(None, facts))
 
 
@@ -138,6 +140,8 @@ def case_table(kind: Kind, entries: Sequence[Entry]) -> Table:
     }
     if kind != "suspects":
         cells = {title: cell for title, cell in cells.items() if (title == "label") == (kind == "edits")}
+    if kind == "edits":
+        cells |= {"by": lambda entry: entry.edit.by if entry.edit else "", "when": _when}
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for title in cells:
         table.add_column(title, justify="right" if title in ("row", _figure_title(kind)) else "left", overflow="fold")
@@ -145,6 +149,10 @@ def case_table(kind: Kind, entries: Sequence[Entry]) -> Table:
     for entry in entries:
         table.add_row(*(plain(cell(entry)) for cell in cells.values()), plain(entry.case.row.text, width=240))
     return table
+
+
+def _when(entry: Entry) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.edit.time)) if entry.edit and entry.edit.time else ""
 
 
 def _figure_title(kind: Kind) -> str:

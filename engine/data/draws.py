@@ -8,11 +8,16 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from math import ceil
 
+from xxhash import xxh3_64_intdigest
+
 from topotext.engine.errors import InputError
 from topotext.engine.records.datasets import SplitName
 from topotext.engine.wording import listing
 
 FOLDS = 4
+RESERVE_FROM = 300
+"""With fewer labels than this, a project needs them all for training."""
+_ENOUGH_RESERVED = 500
 
 Labelled = Iterable[tuple[int, tuple[str, ...]]]
 """The key and the labels of each row."""
@@ -52,6 +57,17 @@ def hold_out(strata: Strata, splits: tuple[SplitName, ...]) -> dict[int, SplitNa
             remainder[split] -= count * one_in
             start += count
     return held
+
+
+def reserve(rows: dict[int, tuple[int, bool]]) -> set[int]:
+    """The texts that a project keeps out of every training, so that any two of its runs can be compared on them.
+
+    `rows` has the `Row.key` of each text's first row, which neither the seed nor the text columns change, and whether
+    it is one of the few that were asked for at random. The share is a fifth, and falls to a tenth as the project grows;
+    of those few it is twice that. It never rises, so what is reserved now has been since the first reserve.
+    """
+    share = min(0.2, max(0.1, _ENOUGH_RESERVED / max(len(rows), 1))) * 2**64
+    return {text for text, (key, asked) in rows.items() if xxh3_64_intdigest(key.to_bytes(8)) < share * (1 + asked)}
 
 
 def assign_folds(strata: Strata) -> dict[int, int]:

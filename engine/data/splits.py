@@ -26,10 +26,12 @@ def prepare_split(settings: Settings, report: Report | None = None) -> tuple[Dat
     """Read the data that `settings` name, and split it. Both come back with the label edits applied."""
     rows = read_training_rows(settings, report)
     try:
-        split = split_rows(rows.whole, settings, rows.relabelled, rows.names)
+        split = split_rows(rows.whole, settings, rows.relabelled, rows.names, unbiased=rows.unbiased)
     except InputError as error:
-        # Edits that stayed behind when the file moved may be why it has too few labels.
-        hints = [notice.message for notice in rows.notices if notice.kind == "moved_edits"]
+        # Edits that stayed behind when the file moved or changed may be why it has too few labels.
+        hints = [
+            notice.message for notice in rows.notices if notice.kind in ("moved_edits", "unused_labels", "disputed")
+        ]
         raise InputError(error.title, error.cause, " ".join([error.advice, *hints])) from None
     return rows.first, replace(split, notices=(*rows.notices, *split.notices))
 
@@ -40,11 +42,13 @@ def split_rows(
     relabelled: Mapping[int, tuple[str, ...] | None] | None = None,
     names: Mapping[str, str] | None = None,
     draw_test: bool = True,
+    unbiased: Mapping[int, bool] | None = None,
 ) -> Split:
     """Put each row in a split.
 
     `relabelled` holds label edits by row index: the splits are drawn without regard to them. `names` are labels that
-    need no example, with their descriptions, and default to those of `settings`.
+    need no example, with their descriptions, and default to those of `settings`. `unbiased` has the keys of a
+    project's rows from which its lasting test split is drawn.
     """
     limits.check_row_count(len(dataset.rows))
     relabelled = relabelled or {}
@@ -58,9 +62,12 @@ def split_rows(
     names = _spell_names(parse_names(settings.label) if names is None else names, in_use)
     _check_labels(dataset, edited, in_use | names.keys())
 
+    reserved = set() if settings.shots or draft.given else draft.reserve(unbiased or {}, relabelled)
     if settings.shots:
         draft.draw_shots(settings.shots, dataset.multi_label)
     elif not draft.given:
+        # Where a project reserves too few for a score of its own, a test split is drawn as well.
+        draw_test &= 20 * len(reserved) < len(draft.rows_in("train"))
         draft.draw_tenths(("validation", "test") if draw_test else ("validation",))
     elif not draft.rows_in("validation"):
         draft.hold_out(("validation",))
@@ -86,6 +93,9 @@ def split_rows(
         notices += rare_labels(rows)
     if draft.given:
         notices += [*unseen_labels([*rows, named]), *overlap(rows)]
+    if reserved:
+        message = f"The project keeps {len(reserved):,} randomly drawn labels out of training, to compare runs on."
+        notices.append(Finding("reserved", message))
     if name_only := sorted(labels - trained):
         notices.append(_name_only_notice(name_only, settings))
     if moved and (draft.given or relabelled):
@@ -131,6 +141,25 @@ class _Draft:
         held = draws.hold_out(self.strata(training), splits)
         for index in training:
             self.splits[index] = held.get(self.keys[index], "train")
+
+    def reserve(self, unbiased: Mapping[int, bool], relabelled: Mapping[int, tuple[str, ...] | None]) -> set[int]:
+        """Move a project's reserved texts, with their copies, to the test split, and return those with a label."""
+        if not unbiased:
+            return set()
+        edited = (relabelled.get(index, labels) for index, labels in enumerate(self.labels))
+        labelled = {index: labels for index, labels in enumerate(edited) if labels is not None and self.splits[index]}
+        if len(labelled) < draws.RESERVE_FROM:
+            return set()
+        first: dict[int, tuple[int, bool]] = {}
+        for key, row in zip(self.keys, self.rows, strict=True):
+            if row.key in unbiased:
+                first.setdefault(key, (row.key, unbiased[row.key]))
+        texts, reserved = draws.reserve(first), set()
+        for index, labels in labelled.items():
+            if self.keys[index] in texts:
+                self.labels[index], self.splits[index] = labels, "test"
+                reserved.add(self.keys[index])
+        return reserved
 
     def draw_tenths(self, splits: tuple[SplitName, ...]) -> None:
         labelled = self.rows_in("train")
@@ -202,9 +231,9 @@ class _Draft:
         for row, key, labels, split in zip(self.rows, self.keys, self.labels, self.splits, strict=True):
             if split == "unlabelled":
                 if key not in labelled:
-                    rows.append(Row(row.text, None, row.id, row.line, split))
+                    rows.append(Row(row.text, None, row.id, row.line, split, key=row.key))
             elif split:
-                rows.append(Row(row.text, labels, row.id, row.line, split, self.folds.get(key)))
+                rows.append(Row(row.text, labels, row.id, row.line, split, self.folds.get(key), row.key))
         return rows
 
 

@@ -1,17 +1,24 @@
 """From the files that a training names to one set of rows, with their label edits and the names of labels."""
 
 import shlex
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.errors import InputError
-from topotext.engine.labels.edits import LabelEdits, Labels, find_moved_edits
+from topotext.engine.labels.conflicts import find_conflicts
+from topotext.engine.labels.edits import Edit, LabelEdits, Labels, find_moved_edits
+from topotext.engine.labels.importing import FILE
 from topotext.engine.labels.names import parse_names
+from topotext.engine.labels.projects import project_with
+from topotext.engine.labels.unused import UnusedLabels, describe_unused, find_unused
 from topotext.engine.reading.cells import label_key
 from topotext.engine.reading.copies import plain_form
 from topotext.engine.reading.datasets import load_alike, load_dataset, load_texts, source_of
+from topotext.engine.reading.findings import still_true
+from topotext.engine.reading.formats.project import short_source
 from topotext.engine.records.datasets import Dataset, Finding, Row
 from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions, Settings, column_names
@@ -27,38 +34,69 @@ class TrainingRows(NamedTuple):
     names: dict[str, str]
     """Labels that need no example, each with its description."""
     notices: list[Finding]
+    unused: UnusedLabels | None = None
+    unbiased: dict[int, bool] | None = None
+    """By key, the rows of a project that may be reserved for comparing runs, and whether each was drawn at random."""
 
 
 def read_training_rows(settings: Settings, report: Report | None = None) -> TrainingRows:
     """The edits of `settings.data` reach the rows of every file, since a run's reviews are saved there."""
     names = parse_names(settings.label)
     first = whole = load_dataset(settings.data, settings.read_options(), report)
-    notices = list(first.findings)
+    notices: list[Finding] = []
     for data in settings.more_data:
         whole = _join(whole, _read_further(data, settings, first, notices, report), notices)
     if settings.unlabelled:
         texts = load_texts(settings.unlabelled, settings.read_options(), first.text_column, report, len(whole.rows))
         whole = replace(whole, rows=whole.rows + texts)
     if not settings.edits:
-        return TrainingRows(first, whole, {}, names, notices)
+        return TrainingRows(first, whole, {}, names, [*first.findings, *notices], unbiased=_unbiased(first.rows, ()))
 
     edits = LabelEdits(first.source)
     relabelled, applied, unmatched = edits.match(whole)
     _prefer_newer_edits(relabelled, whole.rows, edits, settings.more_data)
-    notices[:0] = _edit_notices(first, applied, len(unmatched))
     stored = edits.names()
+    unused = find_unused(whole, relabelled, unmatched, [*stored, *names] if settings.learns_from_names else ())
+    edited, left_out = edits.apply(first)[0], _left_out_notices(whole, edits, unused, settings)
+    notices[:0] = [*_edit_notices(first, applied, len(unmatched)), *left_out, *still_true(edited)]
     if not settings.learns_from_names:
         used = {relabelled.get(index, row.labels) for index, row in enumerate(whole.rows)}
         keys = {label_key(label) for labels in used for label in labels or ()}
         # With no labelled row at all, the split says which model can do without one.
-        if keys and (unused := [quoted(name) for name in stored if label_key(name) not in keys]):
-            message = f"Left out {listing(unused)}: {settings.model} needs an example of each label."
+        if keys and (name_only := [quoted(name) for name in stored if label_key(name) not in keys]):
+            message = f"Left out {listing(name_only)}: {settings.model} needs an example of each label."
             notices.append(Finding("names", message))
             stored = {name: description for name, description in stored.items() if label_key(name) in keys}
     for typed, description in names.items():
         [name] = edits.renamed((typed,)) or ()
         stored[name] = (stored.get(name) or description) if name != typed else (description or stored.get(name, ""))
-    return TrainingRows(edits.apply(first)[0], whole, relabelled, stored, notices)
+    unbiased = _unbiased(first.rows, edits.every_edit())
+    return TrainingRows(edited, whole, relabelled, stored, notices, unused, unbiased)
+
+
+def _unbiased(rows: Sequence[Row], edits: Sequence[Edit]) -> dict[int, bool]:
+    """Not those that a model chose to ask about, which are harder or more typical than most, or a search found."""
+    first = {edit.key: edit.origin for edit in reversed(edits)}
+    chosen = {key: origin == "random" for key, origin in first.items() if key and origin in ("random", FILE, "")}
+    return chosen | {row.key: False for row in rows if row.key and row.labels is not None}
+
+
+def _left_out_notices(
+    dataset: Dataset, edits: LabelEdits, unused: UnusedLabels | None, settings: Settings
+) -> list[Finding]:
+    """About the labels that people gave and that do not train."""
+    notices = []
+    if unused:
+        notices.append(Finding("unused_labels", describe_unused(unused, dataset, settings.read_options())))
+    elif home := project_with(dataset.source):
+        name = short_source(str(home))
+        message = f"{dataset.name} is part of the project {name}. To use the labels given there, train on that."
+        notices.append(Finding("in_project", message))
+    if disputed := len(find_conflicts(dataset, edits).conflicts):
+        command = shlex.join(["topotext", "labels", "conflicts", short_source(dataset.source)])
+        message = f"The labels of {counted(disputed, 'row')} are disputed, and train only once settled. See: {command}"
+        notices.append(Finding("disputed", message))
+    return notices
 
 
 def _read_further(
@@ -68,10 +106,9 @@ def _read_further(
     if [source_of(each) for each in (settings.data, *settings.more_data)].count(source_of(data)) > 1:
         raise InputError("Same file twice", f"{data} is given more than once.", "Name each file once.")
     dataset = load_alike(data, ReadOptions(encoding=settings.encoding), settings.read_options(), report)
-    applied = unmatched = 0
+    edits, applied, unmatched = LabelEdits(dataset.source), 0, list[Edit]()
     if settings.edits:
-        dataset, applied, left = LabelEdits(dataset.source).apply(dataset)
-        unmatched = len(left)
+        dataset, applied, unmatched = edits.apply(dataset)
     labelled = sum(row.labels is not None for row in dataset.rows)
     message = f"{dataset.name} adds {counted(len(dataset.rows), 'row')}, {labelled:,} of them labelled"
     if (dataset.text_column, dataset.label_column) != (first.text_column, first.label_column):
@@ -80,7 +117,8 @@ def _read_further(
     notices.append(Finding("more_data", f"{message}."))
     notices += [replace(finding, message=f"In {dataset.name}: {finding.message}") for finding in dataset.findings]
     if settings.edits:
-        notices += _edit_notices(dataset, applied, unmatched, f" to {dataset.name}")
+        notices += _edit_notices(dataset, applied, len(unmatched), f" to {dataset.name}")
+        notices += _left_out_notices(dataset, edits, find_unused(dataset, {}, unmatched), settings)
     return dataset
 
 

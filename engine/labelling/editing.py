@@ -10,23 +10,30 @@ from msgspec.structs import asdict, replace
 
 from topotext.engine.data.training_rows import read_training_rows
 from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.labels.conflicts import find_conflicts
 from topotext.engine.labels.edited_tables import edited_cells
 from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.labels.importing import overriding, read_source
+from topotext.engine.labels.unused import describe_unused, find_unused
+from topotext.engine.preferences import load_preferences
 from topotext.engine.presets import resolve
 from topotext.engine.reading.cells import label_key
-from topotext.engine.reading.datasets import dataset_of, locate, source_of
-from topotext.engine.reading.open_table import open_table
+from topotext.engine.reading.datasets import locate, source_of
+from topotext.engine.reading.formats.project import is_project
 from topotext.engine.reading.writers import check_destination, writing
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.events import Report
 from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.wording import counted
 
 
 class Exported(NamedTuple):
     rows: int
     applied: int
     unmatched: int
+    notices: list[str]
+    """About labels that are not in the export."""
 
 
 def edits_for(settings: Settings) -> LabelEdits | None:
@@ -68,14 +75,18 @@ def settings_for(data: str, options: ReadOptions) -> Settings:
 
 
 def as_last_read(data: str, given: ReadOptions) -> ReadOptions:
-    """The options given, and for the rest those of the newest run on this data, so that an edit meets its labels."""
+    """The options given, and for the rest those of the newest run on this data, or else those chosen in the explorer.
+
+    So an edit meets the texts and labels that were seen. A project knows its own text columns.
+    """
     source = source_of(data)
+    usual = load_preferences().files.get(source, ReadOptions())
     for run, manifest in list_runs():
         with suppress(TopotextError):
             if manifest.benchmark is None and (settings := run.settings()).data == source:
-                named = {key: value for key, value in asdict(given).items() if value not in (None, ())}
-                return replace(settings.read_options(), **named)
-    return given
+                usual = settings.read_options()
+                break
+    return overriding(replace(usual, text_column=()) if is_project(source) else usual, given)
 
 
 def no_dataset(name: str) -> InputError:
@@ -85,7 +96,7 @@ def no_dataset(name: str) -> InputError:
 
 def known_labels(own: Iterable[str], edits: LabelEdits, since: float = 0.0) -> list[str]:
     """A dataset's labels, or those of a run that was made at the time `since`, as renamed, and any that edits added."""
-    added = (label for edit in edits.current() for label in edit.labels or ())
+    added = (label for edit in edits.standing() for label in edit.labels or ())
     return sorted({*(edits.renamed(tuple(own), since) or ()), *edits.names(), *added})
 
 
@@ -101,13 +112,19 @@ def spell_labels(typed: Iterable[str], known: Iterable[str], multi_label: bool) 
 
 def export_edited(data: str, options: ReadOptions, out: Path) -> Exported:
     """Write the data with its edits and all its other columns."""
-    path = locate(data)
-    check_destination(out, path)
-    table = open_table(path, options)
-    dataset = dataset_of(table, path, source_of(data), options)
-    edited, applied, unmatched = LabelEdits(dataset.source).apply(dataset)
-    columns, rows = edited_cells(table, edited, options.label_separator)
-    with writing(out, columns, table.from_spreadsheet, table.semicolons) as write:
+    check_destination(out, locate(data))
+    table, dataset = read_source(data, options)
+    edits = LabelEdits(dataset.source)
+    edited, applied, unmatched = edits.apply(dataset)
+    columns, rows = edited_cells(table, edited, options.label_separator, options.parent_column)
+    with writing(out, columns, table.from_spreadsheet, table.semicolons, table.header) as write:
         for cells in rows:
             write(cells)
-    return Exported(len(edited.rows), applied, len(unmatched))
+    with suppress(TopotextError, OSError):  # A project that is read-only can be exported too.
+        edits.note_export(dataset)
+    unused, notices = find_unused(edited, {}, unmatched), []
+    if unused:
+        notices.append(describe_unused(unused, dataset, options))
+    if disputed := len(find_conflicts(dataset, edits).conflicts):
+        notices.append(f"The labels of {counted(disputed, 'row')} are disputed, and were left empty.")
+    return Exported(len(edited.rows), applied, len(unmatched), notices)

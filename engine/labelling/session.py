@@ -8,18 +8,18 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, islice, zip_longest
 from typing import Any, Literal, NamedTuple, get_args
 
-import msgspec
 from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
-from topotext.engine.files import data_home, write_atomically
 from topotext.engine.labelling.editing import load_all_rows, spell_labels
 from topotext.engine.labelling.groups import distinct_texts, sample_size
+from topotext.engine.labels.conflicts import SETTLED, Conflict, Conflicts, find_conflicts
+from topotext.engine.labels.edit_requests import for_every_copy
 from topotext.engine.labels.edits import LabelEdits, describe_change
 from topotext.engine.labels.names import parse_names
 from topotext.engine.presets import as_values, resolve
 from topotext.engine.reading.cells import label_key
-from topotext.engine.reading.copies import text_key
+from topotext.engine.reading.copies import plain_form, text_key
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.label_queue import (
@@ -56,6 +56,8 @@ class LabellingSession:
     counts: Counter[str]
     names: dict[str, str]
     """Every label, with its description."""
+    conflicts: Conflicts
+    _disputed: list[int]
     _edits_version: int
     _learnt: dict[int, tuple[str, ...]]
     _answered: int
@@ -73,8 +75,7 @@ class LabellingSession:
         self._version = 0
         self._read_labels()
         self._requested = self._choose_sample(first[:_MOST_REQUESTED])
-        self._groups_file = data_home() / "groups" / self.edits.path.name
-        self._group_changes = self._read_group_changes()
+        self._group_changes = self.edits.group_changes()
         self._skipped: set[int] = set()
         self._steps: list[_Step] = []
         self._queue: list[Candidate] = []
@@ -98,7 +99,7 @@ class LabellingSession:
             version=self._version,
             labels=dict(self._learnt),
             names=dict(self.names),
-            excluded=[*self._skipped, *labelled],
+            excluded=[*self._skipped, *self._disputed, *labelled],
             current=self.current.index if self.current else None,
             position=self._answered + len(self._skipped) + bool(self.current),
             requested=self._requested,
@@ -136,7 +137,7 @@ class LabellingSession:
         index, labels = self.current.index, self.spell(typed)
         guess = self.guess(self.current)
         edited_elsewhere = self.edits.version != self._edits_version
-        self.edits.set(self.row(index), labels, self.current.reason, guess)
+        self.edits.set_many(((row, labels) for row in self.rows_to_edit(index)), self.current.reason, guess=guess)
         if not edited_elsewhere:
             self._edits_version = self.edits.version
         self.labels[index] = self._learnt[index] = labels
@@ -181,9 +182,22 @@ class LabellingSession:
         return sum(index not in self.labels for index in range(self._encoded, len(self.texts)))
 
     def row(self, index: int) -> Row:
-        """With no id where the text has copies, so that an edit reaches them all."""
-        row, *copies = (self.dataset.rows[position] for position in self._copies[index][:2])
-        return replace(row, labels=self.labels.get(index), id=None if copies else row.id)
+        """The first that has this text, with its labels as they stand."""
+        return replace(self.dataset.rows[self._copies[index][0]], labels=self.labels.get(index))
+
+    def rows_to_edit(self, *indices: int) -> list[Row]:
+        """Those whose edits reach every copy of these texts."""
+        return [
+            replace(row, labels=self.labels.get(index))
+            for index in indices
+            for row in for_every_copy([self.dataset.rows[at] for at in self._copies[index]])
+        ]
+
+    def settle(self, conflict: Conflict, typed: Iterable[str]) -> tuple[str, ...]:
+        labels = self.spell(typed)
+        self.edits.set_many(((row, labels) for row in conflict.rows), SETTLED)
+        self.refresh()
+        return labels
 
     def spell(self, typed: Iterable[str]) -> tuple[str, ...]:
         return spell_labels(typed, self.names, self.dataset.multi_label)
@@ -302,7 +316,13 @@ class LabellingSession:
         self.names = dict.fromkeys(self.counts, "")
         self.names |= {spelt.get(label_key(name), name): description for name, description in described.items()}
 
-        answers = [edit for edit in self.edits.current() if edit.origin in get_args(Reason)]
+        self.conflicts = find_conflicts(self.dataset, self.edits)
+        disputed = {text_key(each.rows[0].text) for each in self.conflicts.conflicts}
+        texts = self.texts[: self._encoded] if disputed else []
+        self._disputed = [index for index, text in enumerate(texts) if text_key(text) in disputed]
+
+        asked = (edit for edit in self.edits.current() if edit.origin in get_args(Reason) and not edit.imported)
+        answers = list({plain_form(edit.text): edit for edit in asked}.values())
         self._answered = len(answers)
         drawn = (edit for edit in answers if edit.origin == "random" and edit.guess is not None)
         self._outcomes = [edit.guess == edit.labels for edit in drawn]
@@ -341,14 +361,6 @@ class LabellingSession:
         indices = {text: index for index, text in enumerate(self.texts[: self._encoded])}
         return [indices[text] for text in requested if text in indices]
 
-    def _read_group_changes(self) -> list[GroupChange]:
-        """They only arrange the groups, so a damaged file is the same as none."""
-        try:
-            return msgspec.json.decode(self._groups_file.read_bytes(), type=list[GroupChange])
-        except (FileNotFoundError, msgspec.DecodeError):
-            return []
-
     def _save_group_changes(self, changes: list[GroupChange]) -> None:
-        self._groups_file.parent.mkdir(parents=True, exist_ok=True)
-        write_atomically(self._groups_file, msgspec.json.encode(changes))
+        self.edits.set_group_changes(changes)
         self._group_changes = changes

@@ -1,22 +1,26 @@
-"""How a dataset's label edits are stored: a header, and a log that is only ever appended to.
+"""How label edits are stored: a log of steps, in the project's file or, for other data, in one of the same kind.
 
-Format 1 was the header alone, with the edits inside it. They stay there, and count as the oldest changes.
+Format 1 kept a file's edits in a JSON header, and format 2 added a JSON Lines log. These, and their file of changes to
+the groups, are read as they are until the first new step, which copies them into the database.
 """
 
-import os
-from collections.abc import Iterator
+import sqlite3
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 from xxhash import xxh3_64_hexdigest
 
 from topotext.engine.errors import TopotextError
 from topotext.engine.files import Versioned, check_format, data_home, write_atomically
 from topotext.engine.reading.cells import storable
-
-FORMAT = 2
+from topotext.engine.reading.formats import project
+from topotext.engine.reading.formats.project import FORMAT
+from topotext.engine.records.label_queue import GroupChange
 
 
 class Edit(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -30,6 +34,14 @@ class Edit(Struct, frozen=True, omit_defaults=True, gc=False):
     """How the row came to be labelled, such as `random` for one that was drawn at random."""
     guess: tuple[str, ...] | None = None
     """What the model predicted for the row before it was labelled."""
+    by: str = ""
+    """Who gave the label. Formats 1 and 2 did not say."""
+    key: int | None = None
+    """That of a project's row. The edit then applies to that row, whatever its text."""
+    imported: bool = False
+    """An imported label stands beside the others' labels of the row. Any other replaces them."""
+    confirmed: bool = False
+    """It was given after the row had been listed as a suspect."""
 
 
 class Rename(Struct, frozen=True):
@@ -43,10 +55,15 @@ class Change(Struct, frozen=True, omit_defaults=True, tag="change"):
 
     key: str
     author: str = ""
+    """The process that made it, and may undo it."""
     edits: tuple[Edit, ...] = ()
     renames: tuple[Rename, ...] = ()
     names: dict[str, str | None] = {}
     """Labels that need no example, each with its description. None withdraws a name."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.edits or self.renames or self.names)
 
     @property
     def text(self) -> str:
@@ -63,6 +80,32 @@ class Undo(Struct, frozen=True, tag="undo"):
     key: str
 
 
+class Flagged(Struct, frozen=True, tag="flagged"):
+    """Rows that were listed as suspects, each by its key or else the hash of its text."""
+
+    rows: tuple[int, ...]
+
+
+class Exported(Struct, frozen=True, tag="exported"):
+    """What tells an export, in which the renames so far have been made, from the file that it was made of."""
+
+    time: float
+    before: frozenset[str]
+    after: frozenset[str]
+    """The `label_key` of each label in the file, and of each in the export."""
+    samples: dict[int, tuple[tuple[str, ...], tuple[str, ...]]]
+    """Some renamed rows by the hash of their text, with their labels in the two."""
+
+
+class Grouping(Struct, frozen=True, tag="grouping"):
+    """How the Label screen's groups have been split, merged and dropped. The newest counts."""
+
+    changes: tuple[GroupChange, ...]
+
+
+Entry = Change | Undo | Flagged | Exported | Grouping
+
+
 class _Header(Versioned):
     source: str
     edits: list[Edit] = []
@@ -72,73 +115,133 @@ class _Source(Struct):
     source: str
 
 
-_ENTRIES = msgspec.json.Decoder(Change | Undo)
+_ENTRIES = msgspec.json.Decoder(Entry)
 
 
 def edited_sources() -> Iterator[str]:
-    """The `Dataset.source` of every dataset that has been edited."""
+    """The `Dataset.source` of every dataset that has been edited, projects aside."""
     for path in sorted((data_home() / "edits").glob("*.json")):
         with suppress(OSError, ValueError):
             yield msgspec.json.decode(path.read_bytes(), type=_Source).source
 
 
 class EditLog:
-    """A change costs one appended line, however many came before. A line that a kill cut short never happened."""
+    """A step costs one transaction, however many came before. One thread at a time may use it."""
 
     def __init__(self, source: str) -> None:
         self.source = source
-        self.header = data_home() / "edits" / f"{xxh3_64_hexdigest(source.encode(errors='replace'))}.json"
-        self.path = self.header.with_suffix(".jsonl")
-        self._header: _Header | None = None
-        self._header_stamp: tuple[int, int, int] | None = None
-        self._offset = 0
+        name = f"{xxh3_64_hexdigest(source.encode(errors='replace'))}.json"
+        self._header = None if project.is_project(source) else data_home() / "edits" / name
+        self.path = self._header.with_suffix(".db") if self._header else Path(source)
+        self._connection: tuple[sqlite3.Connection, int] | None = None
+        self._last: tuple[int, int] | None = None
+        """The step and the random token of the newest entry read. If that is gone, the log has been rewritten."""
+        self._released_stamps: object = None
 
-    def poll(self) -> tuple[list[Change | Undo], bool]:
+    def poll(self) -> tuple[list[Entry], bool]:
         """The entries since the last call, and whether they start again from the beginning."""
-        stamp = _stamp(self.header)
-        size = (_stamp(self.path) or (0, 0, 0))[2]
-        restart = stamp != self._header_stamp or size < self._offset
-        header, offset = (self._read_header(), 0) if restart else (self._header, self._offset)
-        entries: list[Change | Undo] = []
-        if restart and header:
-            entries += [Change(str(number), edits=(edit,)) for number, edit in enumerate(header.edits)]
-        if size > offset:
-            with self.path.open("rb") as file, _reading(self.path):
-                file.seek(offset)
-                tail = file.read()
-                whole_lines = tail[: tail.rfind(b"\n") + 1]
-                entries += _ENTRIES.decode_lines(whole_lines)
-                offset += len(whole_lines)
-        self._header, self._header_stamp, self._offset = header, stamp, offset
-        return entries, restart
+        with project.database_errors(self.path):
+            database = self._open()
+            if database and self._last:
+                query = (
+                    "SELECT step, token, CASE WHEN step > ?1 THEN entry END FROM changes WHERE step >= ?1 ORDER BY 1"
+                )
+                found = database.execute(query, self._last[:1]).fetchall()
+                if found and found[0][:2] == self._last:
+                    entries, self._last = [_ENTRIES.decode(each[2]) for each in found[1:]], found[-1][:2]
+                    return entries, False
+            if database and project.has_tables(database, self.path):
+                found = database.execute("SELECT step, token, entry FROM changes ORDER BY step").fetchall()
+                entries, restart = [_ENTRIES.decode(each[2]) for each in found], bool(found or self._last)
+                self._last = found[-1][:2] if found else None
+                return entries, restart
+        stamps = [_stamp(self._header), _stamp(self._header.with_suffix(".jsonl"))] if self._header else []
+        if stamps == self._released_stamps and not self._last:
+            return [], False
+        entries = self._released_entries()
+        self._last, self._released_stamps = None, stamps
+        return entries, True
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        from filelock import FileLock
+    def writing(self, new_project: bool = False) -> Iterator[sqlite3.Connection]:
+        """One transaction, which is on disk when the outermost block ends. Other writers wait for it."""
+        if not (self._header or new_project or self.path.is_file()):
+            raise project.no_project(self.path)
+        with project.database_errors(self.path):
+            database = self._open(create=True)
+            assert database
+            if database.in_transaction:
+                yield database
+                return
+            database.execute("BEGIN IMMEDIATE")
+            with database:
+                if not project.has_tables(database, self.path):
+                    self._create(database)
+                yield database
 
-        self.header.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(self.header.with_suffix(".lock"), poll_interval=0.002):
-            yield
+    def append(self, entry: Entry) -> None:
+        with self.writing() as database:
+            encoded = msgspec.json.encode(entry).decode()
+            database.execute("INSERT INTO changes (token, entry) VALUES (random(), ?)", [encoded])
 
-    def append(self, entry: Change | Undo) -> None:
-        """On disk when it returns. The caller holds the lock, and has polled since taking it."""
-        if self._header is None or self._header.format < FORMAT:
-            # An older topotext then refuses the edits by name, where it would otherwise miss the log.
-            older = self._header.edits if self._header else []
-            write_atomically(self.header, msgspec.json.encode(_Header(FORMAT, storable(self.source), older)))
-        with self.path.open("ab") as file:
-            if file.tell() > self._offset:
-                file.truncate(self._offset)
-            file.write(msgspec.json.encode(entry) + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
+    def rewrite(self, replacements: Callable[[Edit], Iterable[Edit]]) -> None:
+        """Put others, or none, in the place of each edit, undone ones included. Empty steps and groupings go."""
+        with self.writing() as database:
+            for step, stored in database.execute("SELECT step, entry FROM changes").fetchall():
+                new = old = _ENTRIES.decode(stored)
+                if isinstance(old, Change):
+                    new = replace(old, edits=tuple(each for edit in old.edits for each in replacements(edit)))
+                if isinstance(new, Grouping) or (isinstance(new, Change) and new.is_empty):
+                    database.execute("DELETE FROM changes WHERE step = ?", [step])
+                elif new != old:
+                    encoded = msgspec.json.encode(new).decode()
+                    database.execute("UPDATE changes SET entry = ? WHERE step = ?", [encoded, step])
+            database.execute("UPDATE changes SET token = random()")
+
+    def _open(self, create: bool = False) -> sqlite3.Connection | None:
+        """The connection is kept for as long as the path names the same file."""
+        stamp = _stamp(self.path)
+        if self._connection and (not stamp or stamp[0] != self._connection[1]):
+            self._connection[0].close()
+            self._connection = None
+        if not self._connection and (stamp or create):
+            self._read_header()  # It refuses a newer format, which may not be in this database.
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            database = project.connect(self.path)
+            weakref.finalize(self, database.close)
+            self._connection = database, self.path.stat().st_ino
+        return self._connection and self._connection[0]
+
+    def _create(self, database: sqlite3.Connection) -> None:
+        project.create_tables(database)
+        for entry in self._released_entries():
+            self.append(entry)
+        if self._header:
+            # An older topotext then refuses the edits by name, where it would otherwise miss the database.
+            header = self._read_header() or _Header(FORMAT, storable(self.source))
+            write_atomically(self._header, msgspec.json.encode(replace(header, format=FORMAT)))
+
+    def _released_entries(self) -> list[Entry]:
+        """A line that a kill cut short never happened."""
+        if not self._header:
+            return []
+        oldest = header.edits if (header := self._read_header()) else []
+        entries: list[Entry] = [Change(str(number), edits=(edit,)) for number, edit in enumerate(oldest)]
+        with suppress(FileNotFoundError, msgspec.DecodeError):  # It only arranges the groups.
+            groups = (data_home() / "groups" / self._header.name).read_bytes()
+            entries.append(Grouping(msgspec.json.decode(groups, type=tuple[GroupChange, ...])))
+        with suppress(FileNotFoundError), _reading(log := self._header.with_suffix(".jsonl")):
+            lines = log.read_bytes()
+            entries += _ENTRIES.decode_lines(lines[: lines.rfind(b"\n") + 1])
+        return entries
 
     def _read_header(self) -> _Header | None:
-        with suppress(FileNotFoundError), _reading(self.header):
-            content = self.header.read_bytes()
-            version = msgspec.json.decode(content, type=Versioned)
-            check_format(version, FORMAT, "Label edits", self.header, "Upgrade topotext, or use --no-edits.")
-            return msgspec.json.decode(content, type=_Header)
+        if self._header:
+            with suppress(FileNotFoundError), _reading(self._header):
+                content = self._header.read_bytes()
+                version = msgspec.json.decode(content, type=Versioned)
+                check_format(version, FORMAT, "Label edits", self._header, "Upgrade topotext, or use --no-edits.")
+                return msgspec.json.decode(content, type=_Header)
         return None
 
 

@@ -71,14 +71,35 @@ def select_rows(
     for text in texts:
         advice = "Give the whole text. For one from a file of unlabelled texts, name that file with --unlabelled."
         first, *copies = require(by_text[plain_form(text)], f"the text {quoted(text)}", advice)
-        # With no id, the edit reaches every copy of the text.
-        chosen[first] = replace(rows[first], id=None) if copies else rows[first]
+        chosen |= zip([first, *copies], for_every_copy([rows[at] for at in (first, *copies)]), strict=False)
     return [chosen[index] for index in sorted(chosen)]
+
+
+def for_every_copy(copies: Sequence[Row]) -> list[Row]:
+    """The rows to edit so that all these copies of a text change. Outside a project, one edit with no id does it."""
+    keyed, others = [row for row in copies if row.key], [row for row in copies if not row.key]
+    return keyed + ([replace(others[0], id=None)] if others[1:] else others)
+
+
+def rows_reached(chosen: Sequence[Row], rows: Sequence[Row]) -> list[Row]:
+    """Every row that an edit of the chosen ones changes, those first: copies that no id tells apart change too."""
+    ids: dict[str, set[str | None]] = defaultdict(set)
+    for row in chosen:
+        if not row.key:
+            ids[plain_form(row.text)].add(row.id)
+    named = {(row.line, row.text) for row in chosen}
+    reached = [
+        row
+        for row in rows
+        if (row.line, row.text) in named
+        or (ids and (its := ids.get(plain_form(row.text))) and (row.id is None or its & {None, row.id}))
+    ]
+    return sorted(reached, key=lambda row: (row.line, row.text) not in named)
 
 
 def labels_in_use(edited: Dataset, edits: LabelEdits) -> list[str]:
     """Those of a dataset that has its edits applied, of edits of other rows, and those that have only a name."""
-    combinations = {row.labels for row in edited.rows} | {edit.labels for edit in edits.current()}
+    combinations = {row.labels for row in edited.rows} | {edit.labels for edit in edits.standing()}
     return sorted({*edits.names(), *(label for labels in combinations for label in labels or ())})
 
 
@@ -102,4 +123,4 @@ def rename_label(dataset: Dataset, edits: LabelEdits, old: str, new: str) -> Ren
 def stored_edits(data: str) -> LabelEdits:
     """The edits of DATA, also where its file has since been moved or deleted."""
     edits, at_path = LabelEdits(source_of(data)), LabelEdits(str(typed_path(data).resolve()))
-    return at_path if not edits.path.exists() and at_path.path.exists() else edits
+    return at_path if edits.is_empty and not at_path.is_empty else edits

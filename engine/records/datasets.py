@@ -43,7 +43,7 @@ class Dataset(Struct, frozen=True, kw_only=True):
     columns: tuple[str, ...] = ()
     text_column: tuple[str, ...] = ()
     label_column: str | tuple[str, ...] | None = None
-    """A tuple only for one-hot columns."""
+    """A tuple for several, which are one-hot or each hold a label."""
     id_column: str | None = None
     findings: tuple[Finding, ...] = ()
     """What reading noticed, such as labels merged for differing only in case."""

@@ -37,8 +37,11 @@ class Summary:
     thresholds: list[ThresholdResult] = field(default_factory=list)
     by_text: dict[str, Row] = field(default_factory=dict)
     by_id: dict[str | None, Row] = field(default_factory=dict)
+    by_key: dict[int | None, Row] = field(default_factory=dict)
 
     def _row_of(self, edit: Edit) -> Row | None:
+        if edit.key in self.by_key:
+            return self.by_key[edit.key]
         row = self.by_id.get(edit.id)
         return row if row and row.text == edit.text else self.by_text.get(edit.text)
 
@@ -48,7 +51,7 @@ class Summary:
 
     def edited(self, edits: list[Edit]) -> list[Case]:
         """The edited rows as the run had them, newest edit first. A row that the run never met is in no split."""
-        rows = (replace(self._row_of(edit) or Row(edit.text), id=edit.id) for edit in reversed(edits))
+        rows = (replace(self._row_of(edit) or Row(edit.text), id=edit.id, key=edit.key) for edit in reversed(edits))
         return [Case(row, (), 0.0, {}) for row in rows]
 
     def pending_edits(self) -> int:
@@ -75,6 +78,7 @@ def read_summary(run: Run) -> Summary:
     if summary.predictions:
         summary.by_text = {row.text: row for row in summary.predictions.split}
         summary.by_id = {row.id: row for row in summary.predictions.split if row.id is not None}
+        summary.by_key = {row.key: row for row in summary.predictions.split if row.key}
         summary.tuning = HeldOut.for_thresholds(summary.predictions)
         summary.thresholds = summary.tuning.thresholds()
         if summary.scores:

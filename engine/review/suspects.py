@@ -1,8 +1,11 @@
 """The labels that look wrong."""
 
+from contextlib import suppress
+
 import numpy as np
 from msgspec.structs import replace
 
+from topotext.engine.errors import TopotextError
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.reading.copies import text_key
 from topotext.engine.records.datasets import Row, SplitName
@@ -25,18 +28,21 @@ def find_suspects(
     with_test: bool = False,
     report: Report | None = None,
 ) -> Suspects:
-    """The rows whose label a leave-one-out classifier disputes. An edited row trains it, but is not listed.
+    """The rows whose label a leave-one-out classifier disputes, whether it came in the file or as an edit.
 
-    Test rows are left out unless asked for: fixing only those that a model disputes would flatter its score.
+    A row that was given a label after it had been listed is not listed again. Test rows are left out unless asked for:
+    fixing only those that a model disputes would flatter its score.
     """
-    splits: tuple[SplitName, ...] = ("train", "validation", "test") if with_test else ("train", "validation")
-    open_to_check = sum(row.split in splits for row in predictions.split)
+    splits: tuple[SplitName, ...] = ("train", "validation", "unlabelled")
+    splits += ("test",) if with_test else ()
     # A copy would predict its twin's label, so copies count as one text.
     copies: dict[tuple[int, tuple[str, ...]], list[int]] = {}
-    for index in (answered := predictions.on(*splits).tolist()):
+    for index in predictions.on(*splits).tolist():
         row = predictions.rows[index]
         if (labels := edits.labels_of(row, predictions.created) if edits else row.labels) is not None:
             copies.setdefault((text_key(row.text), labels), []).append(index)
+    checked = sum(map(len, copies.values()))
+    open_to_check = checked + _without_vectors(predictions, edits, splits)
     indices = np.array([group[0] for group in copies.values()], int)
     rows = [replace(predictions.rows[group[0]], labels=labels) for (_, labels), group in copies.items()]
     own = edits.renamed(predictions.task.labels, predictions.created) if edits else predictions.task.labels
@@ -59,11 +65,25 @@ def find_suspects(
     groups = list(copies.values())
     for at in sorted(np.flatnonzero(disputed), key=lambda at: -doubt[at]):
         for row in _one_for_each_edit([predictions.rows[index] for index in groups[at]]):
-            if len(cases) < limit and not (edits and edits.edit_of(row)):
+            if len(cases) < limit and not (edits and (edit := edits.edit_of(row)) and edit.confirmed):
+                row = replace(row, labels=rows[at].labels)
                 guess = tuple(names[number] for number in np.flatnonzero(proposed[at]))
                 suspect = Suspect(doubt=float(doubt[at]), **case_fields(row, probabilities[at], names, policy))
                 cases.append(replace(suspect, guess=guess))
-    return Suspects(cases, len(answered), open_to_check)
+    if edits:
+        with suppress(TopotextError, OSError):  # Labels that cannot be changed cannot be confirmed either.
+            edits.note_suspects(case.row for case in cases)
+    return Suspects(cases, checked, open_to_check)
+
+
+def _without_vectors(predictions: RunPredictions, edits: LabelEdits | None, splits: tuple[SplitName, ...]) -> int:
+    """The labelled rows that a large run did not keep, and those that it never had."""
+    labelled = [row for row in predictions.split if row.labels is not None]
+    missing = sum(row.split in splits for row in labelled)
+    missing -= sum(row.split in splits and row.labels is not None for row in predictions.rows)
+    had = {each for row in (*labelled, *predictions.rows) for each in (row.key, text_key(row.text))} - {None}
+    others = [edit for edit in (edits.current() if edits else ()) if edit.labels is not None]
+    return missing + sum(had.isdisjoint((edit.key, text_key(edit.text))) for edit in others)
 
 
 def _dispute_single_label(
@@ -84,5 +104,5 @@ def _dispute_multi_label(
 
 
 def _one_for_each_edit(copies: list[Row]) -> list[Row]:
-    """One edit reaches every copy of a text, unless they have ids of their own."""
-    return list({row.id: row for row in reversed(copies)}.values())[::-1]
+    """One edit reaches every copy of a text, unless they have ids or keys of their own."""
+    return list({(row.id, row.key): row for row in reversed(copies)}.values())[::-1]

@@ -10,6 +10,7 @@ from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import replacing
 from topotext.engine.labels.edit_log import edited_sources
 from topotext.engine.presets import read_config
+from topotext.engine.reading.formats.project import is_project
 from topotext.engine.runs.folder import CONTENTS, MANIFEST, SETTINGS, Run
 from topotext.engine.runs.store import list_runs
 
@@ -24,6 +25,8 @@ def why_protected(out: Path, run: Run | None = None) -> str | None:
     # The mode is looked at too, since the administrator has access to any file.
     if not os.access(out, os.W_OK) or not out.stat().st_mode & stat.S_IWUSR:
         return f"{out} is read-only."
+    if is_project(out):
+        return f"{out} is a project."
     if out.name in (MANIFEST, *CONTENTS) and Run(out.parent).exists:
         return f"{out} is part of a run."
     for source, use in _sources(run):

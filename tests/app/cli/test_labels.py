@@ -48,7 +48,9 @@ def test_a_suggestion_is_labelled_listed_and_undone(labels):
     data = staged_run().settings().data
     first = labels("suggest", "-n", 3)["suggestions"][0]
     assert labels("set", data, "praise", "--text", first["text"].upper())["new_labels"] == ["praise"]
-    assert labels("list", data)["edits"] == [{"text": first["text"], "id": None, "labels": ["praise"]}]
+    [listed] = labels("list", data)["edits"]
+    assert (listed["text"], listed["id"], listed["labels"]) == (first["text"], None, ["praise"])
+    assert listed["by"]
     assert labels("suggest")["unlabelled"] == 29
     assert labels("undo", data)["undone"]["labels"] == ["praise"]
     assert labels("undo", data)["undone"] is None
@@ -183,8 +185,43 @@ def test_edits_are_carried_to_a_moved_and_renumbered_file(labels, desk):
     labels("set", desk, "money", "--id", 4)
     moved = desk.rename(desk.with_name("moved.csv"))
     moved.write_text("id,text,label\n3,paid twice,money\n4,my box broke,\n")
-    assert labels("copy", desk, moved) == {"copied": 2, "edits": 1, "unmatched": 1}
+    assert labels("copy", desk, moved) == {"copied": 2, "edits": 1, "unmatched": 1, "overrode": [], "kept": []}
     assert exported(labels, moved) == ["money", "post"]
+
+
+def test_a_preview_shows_every_copy_that_changes(labels, tmp_path):
+    (data := tmp_path / "copies.csv").write_text("text,label\nthanks,praise\nlate,post\nThanks,bye\nthanks,bye\n")
+    preview = labels("set", data, "post", "--row", 4, "--dry-run")
+    assert [(each["row"], each["before"]) for each in preview["edits"]] == [(4, ["bye"]), (2, ["praise"]), (5, ["bye"])]
+    assert labels("set", data, "post", "--row", 4) == preview
+    assert exported(labels, data) == ["post"] * 4
+
+
+@pytest.mark.parametrize(
+    ("renames", "expected"), [(["1 0", "2 1", "3 2"], "0120"), (["1 x", "2 1", "x 2"], "2132")], ids=["shift", "swap"]
+)
+def test_renames_are_not_made_again_in_an_export_saved_over_the_file(labels, tmp_path, renames, expected):
+    (data := tmp_path / "numbers.csv").write_text("text,label\none,1\ntwo,2\nthree,3\nuno,1\n")
+    for rename in renames:
+        labels("rename", data, *rename.split())
+    for _ in range(2):
+        labels("export", data, tmp_path / "out.csv")
+        assert exported(labels, data) == list(expected)
+        (tmp_path / "out.csv").replace(data)
+    assert exported(labels, data) == list(expected)
+    labels("rename", data, "2", "last")
+    assert exported(labels, data) == [label.replace("2", "last") for label in expected]
+
+
+def test_copy_names_what_it_overrode(labels, desk):
+    (theirs := desk.with_name("theirs.csv")).write_bytes(desk.read_bytes())
+    labels("set", desk, "post", "--id", 3)
+    labels("set", theirs, "money", "--id", 3, "--id", 4)
+    labels("set", desk, "post", "--id", 4)
+    done = labels("copy", theirs, desk)
+    assert [(each["id"], each["before"], each["copied"]) for each in done["overrode"]] == [("3", ["post"], ["money"])]
+    assert [each["id"] for each in done["kept"]] == ["4"]
+    assert exported(labels, desk)[2:] == ["money", "post"]
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ import pytest
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.labelling.editing import export_edited
 from topotext.engine.labels.edits import LabelEdits, describe_change, find_moved_edits
+from topotext.engine.labels.importing import copy_edits, read_source
 from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.settings import ReadOptions
@@ -103,6 +104,7 @@ def test_names_follow_renames_and_merges():
 
 
 def test_edits_are_copied_to_a_moved_file_once(tmp_path):
+    (tmp_path / "here.csv").write_text("text,label\none,\ntwo,\nthree,a\n")
     old, new = LabelEdits(str(tmp_path / "gone.csv")), LabelEdits(str(tmp_path / "here.csv"))
     rows = [Row("one"), Row("two"), Row("three", ("a",))]
     old.set_many((row, ("a",)) for row in rows[:2])
@@ -111,31 +113,61 @@ def test_edits_are_copied_to_a_moved_file_once(tmp_path):
     assert find_moved_edits(Dataset(name="here", source=new.source, rows=rows)) == old.source
     assert find_moved_edits(Dataset(name="here", source=new.source, rows=[Row("other")])) is None
     new.set(rows[1], ("newer",))
-    assert new.copy_from(old)
-    assert new.copy_from(old) is None
+    done = copy_edits(target := read_source(new.source, ReadOptions()), old)
+    assert (done.copied, done.overrode, [each.text for each in done.kept]) == (3, [], ["two"])
+    assert copy_edits(target, old).copied == 0
     assert (applied(new, *rows)[0], new.names()) == ([("b",), ("newer",), ("b",)], {"c": "see"})
 
 
 def test_format_1_opens_whole_and_takes_further_changes():
     edits = LabelEdits("rows")
-    edits.path.parent.mkdir(parents=True)
+    (header := edits.path.with_suffix(".json")).parent.mkdir(parents=True)
     stored = [{"text": "one", "labels": [label], "id": None, "time": 1.0} for label in "ab"]
-    edits.path.write_text(json.dumps({"format": 1, "source": "rows", "edits": stored}))
+    header.write_text(json.dumps({"format": 1, "source": "rows", "edits": stored}))
     edits.set(Row("two"), ("c",))
     assert applied(LabelEdits("rows"), Row("one"), Row("two"))[0] == [("b",), ("c",)]
     assert [edits.undo(any_author=True).labels for _ in range(2)] == [("c",), ("b",)]
     assert LabelEdits("rows").labels_of(Row("one")) == ("a",)
-    assert json.loads(edits.path.read_text())["format"] == 2
+    assert json.loads(header.read_text())["format"] == 3
 
 
-def test_a_line_that_a_kill_cut_short_is_dropped():
+def test_format_2_is_left_as_it_is_until_a_change_and_then_moves_over_whole(home):
+    edits, reader = LabelEdits("rows"), LabelEdits("rows")
+    (header := edits.path.with_suffix(".json")).parent.mkdir(parents=True)
+    header.write_text('{"format":2,"source":"rows","edits":[]}')
+    steps = [
+        {"type": "change", "key": "1", "edits": [{"text": "one", "labels": ["a"], "time": 1.0, "origin": "random"}]},
+        {"type": "change", "key": "2", "renames": [{"old": "a", "new": "b", "time": 2.0}], "names": {"c": "see"}},
+        {"type": "change", "key": "3", "edits": [{"text": "undone", "labels": ["a"]}]},
+        {"type": "undo", "key": "3"},
+    ]
+    header.with_suffix(".jsonl").write_text("".join(f"{json.dumps(step)}\n" for step in steps) + '{"type":"cha')
+    (home / "groups").mkdir()
+    (home / "groups" / header.name).write_text('[{"action":"drop","texts":["one"]}]')
+
+    def state():
+        return [(e.text, e.labels, e.origin) for e in reader.current()], reader.names(), len(reader.group_changes())
+
+    assert state() == ([("one", ("b",), "random")], {"c": "see"}, 1)
+    assert (edits.path.exists(), json.loads(header.read_text())["format"]) == (False, 2)
+    edits.set(Row("two"), ("a",))
+    assert state() == ([("one", ("b",), "random"), ("two", ("a",), "")], {"c": "see"}, 1)
+
+
+def test_an_edit_says_who_gave_it_and_a_failed_transaction_leaves_nothing(monkeypatch):
+    monkeypatch.setenv("TOPOTEXT_USER", "ana")
     edits = LabelEdits("rows")
     edits.set(Row("one"), ("a",))
-    with edits.path.with_suffix(".jsonl").open("ab") as log:
-        log.write(b'{"type":"change","key":"1","edi')
-    assert len(LabelEdits("rows").current()) == 1
-    edits.set(Row("two"), ("a",))
-    assert [edit.text for edit in LabelEdits("rows").current()] == ["one", "two"]
+
+    def fail():
+        with edits.changing():
+            edits.set(Row("two"), ("a",))
+            assert len(edits.current()) == 2
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert [(edit.text, edit.by) for edit in edits.current()] == [("one", "ana")]
 
 
 def test_an_edit_takes_the_file_s_spelling_and_shape():
@@ -147,14 +179,20 @@ def test_an_edit_takes_the_file_s_spelling_and_shape():
         edits.set(Row("one"), (" ",))
 
 
-@pytest.mark.parametrize(("content", "message"), [('{"format": 3}', "format 3"), ('{"format": 1, "ed', "Damaged")])
-def test_a_file_that_cannot_be_read_is_never_written_over(content, message):
-    edits = LabelEdits("rows")
-    edits.set(Row("a"), ("x",))
-    edits.path.write_text(content)
+@pytest.mark.parametrize(
+    ("suffix", "content", "message"),
+    [
+        (".json", '{"format": 4}', "format 4"),
+        (".json", '{"format": 1, "ed', "Damaged"),
+        (".db", "torn" * 99, "Damaged"),
+    ],
+)
+def test_a_file_that_cannot_be_read_is_never_written_over(suffix, content, message):
+    LabelEdits("rows").set(Row("a"), ("x",))
+    (path := LabelEdits("rows").path.with_suffix(suffix)).write_text(content)
     with pytest.raises(TopotextError, match=message):
-        edits.set(Row("b"), ("x",))
-    assert edits.path.read_text() == content
+        LabelEdits("rows").set(Row("b"), ("x",))
+    assert path.read_text() == content
 
 
 EDIT_FOREVER = """
@@ -187,7 +225,7 @@ def test_export_keeps_the_other_columns(file, tmp_path):
     rows = [["id", "text", "label", "zip"], ["1", "=late", "post", "007"], ["2", "twice", "", "-1"], ["3", "", "a", ""]]
     data, out = file("rows.csv", rows), tmp_path / "out.csv"
     LabelEdits(data).set(load_dataset(data).rows[1], ("money",))
-    assert export_edited(data, ReadOptions(), out) == (3, 1, 0)
+    assert export_edited(data, ReadOptions(), out) == (3, 1, 0, [])
     with out.open(newline="") as written:
         assert list(csv.reader(written))[1:] == [["1", "'=late", "post", "007"], ["2", "twice", "money", "-1"], rows[3]]
     assert [row.text for row in load_dataset(str(out)).rows] == ["=late", "twice", ""]

@@ -31,6 +31,21 @@ def test_a_label_that_was_kept_or_mended_is_settled():
     assert suspects(run) == []
 
 
+def test_a_slip_in_an_edit_is_listed_until_it_is_confirmed():
+    run = staged_run()
+    edits, rows = LabelEdits(run.settings().data), read_predictions(run).rows
+    was_labelled = next(
+        row for row in rows if row.split == "train" and row.labels == ("login",) and row.text not in WRONG
+    )
+    was_not = next(row for row in rows if row.split == "unlabelled")
+    slips = {was_labelled.text: ("billing",), was_not.text: ("delivery",)}
+    for row in (was_labelled, was_not):
+        edits.set(row, slips[row.text], "uncertain")
+    assert {case.row.text: case.row.labels for case in suspects(run) if case.row.text not in WRONG} == slips
+    edits.set(was_not, slips[was_not.text])
+    assert {case.row.text for case in suspects(run)} == {*WRONG, was_labelled.text}
+
+
 def test_copies_do_not_vouch_for_each_other_and_are_listed_once():
     run = staged_run([*tickets(), *[{"text": REFUND.upper(), "label": "login", "split": "train"}] * 30])
     assert sorted(case.row.text for case in suspects(run)) == sorted(WRONG)

@@ -1,0 +1,161 @@
+"""`topotext labels import`, `conflicts` and `copy`: labels from other people and other files."""
+
+import shlex
+from typing import Annotated
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+from typer import Argument, Option
+
+from topotext.app.cli import options
+from topotext.app.cli.output import print_json, results, say, warn
+from topotext.app.cli.progress import reporting
+from topotext.app.drawing.cases import named
+from topotext.app.drawing.projects import agreement_sentence, imported_sentence
+from topotext.app.drawing.text import plain
+from topotext.engine.errors import InputError
+from topotext.engine.labelling.editing import as_last_read
+from topotext.engine.labels.conflicts import find_conflicts
+from topotext.engine.labels.edit_requests import stored_edits
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.labels.importing import copy_edits, import_labels, read_source
+from topotext.engine.reading.datasets import load_dataset, source_of
+from topotext.engine.reading.formats.project import is_project
+from topotext.engine.settings import ReadOptions
+from topotext.engine.wording import counted, quoted
+
+_LISTED = 20
+
+
+def import_(
+    data: options.Data,
+    file: Annotated[str, Argument(metavar="FILE", help="Labels with ids or texts, or a copy of the project.")],
+    by: Annotated[str, Option(metavar="NAME", help="The person, system or model that gave them.")],
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    id_column: options.IdColumn = None,
+    encoding: options.Encoding = None,
+    empty_list: options.EmptyList = None,
+    multi_label: options.MultiLabel = False,
+    parent_column: options.ParentColumn = None,
+    json: options.Json = False,
+) -> None:
+    """Take another's labels, as one edit. The reading options are FILE's. A row that is disputed does not train."""
+    given = options.read_options(
+        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+    )
+    with reporting() as report:
+        try:
+            target = read_source(data, as_last_read(data, ReadOptions()), report)
+        except InputError:  # Its columns cannot be told, and may be those that were named for FILE.
+            target = read_source(data, as_last_read(data, given), report)
+        done = import_labels(target, file, given, by, report)
+    found = find_conflicts(target.dataset, LabelEdits(target.dataset.source))
+    if json:
+        counts = {"imported": done.imported, "unchanged": done.unchanged, "unmatched": done.unmatched}
+        print_json(counts | {"conflicts": len(found.conflicts), "new_labels": done.new_labels})
+        return
+    results.print(plain(imported_sentence(done, by)), soft_wrap=True)
+    if found.conflicts:
+        command = shlex.join(["topotext", "labels", "conflicts", data])
+        warn(f"The labels of {counted(len(found.conflicts), 'row')} are disputed. To see them: {command}")
+
+
+def conflicts(
+    data: options.Data,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    id_column: options.IdColumn = None,
+    encoding: options.Encoding = None,
+    empty_list: options.EmptyList = None,
+    multi_label: options.MultiLabel = False,
+    parent_column: options.ParentColumn = None,
+    json: options.Json = False,
+) -> None:
+    """List the rows on which people disagree, and their agreement over all as Krippendorff's alpha."""
+    given = options.read_options(
+        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+    )
+    with reporting() as report:
+        dataset = load_dataset(data, as_last_read(data, given), report)
+    found = find_conflicts(dataset, LabelEdits(dataset.source))
+    if json:
+        records = [
+            {
+                "row": row.line,
+                "id": row.id,
+                "text": row.text,
+                "labels": {
+                    by: edit.labels if dataset.multi_label else named(edit.labels) for by, edit in edits.items()
+                },
+                "times": {by: edit.time for by, edit in edits.items()},
+            }
+            for (row, *_), edits in found.conflicts
+        ]
+        print_json({"conflicts": records, "agreement": found.agreement, "compared": found.compared})
+        return
+    if found.conflicts:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+        for title in ("row", "labels", "text"):
+            table.add_column(title, justify="right" if title == "row" else "left", overflow="fold")
+        for (row, *_), edits in found.conflicts:
+            labels = Text("\n").join(plain(f"{by}: {named(edit.labels)}") for by, edit in edits.items())
+            table.add_row(str(row.line), labels, plain(row.text, width=240))
+        results.print(table)
+    results.print(
+        plain(f"{counted(len(found.conflicts), 'disputed row')}. {agreement_sentence(found)}"), soft_wrap=True
+    )
+    if found.conflicts:
+        command = shlex.join(
+            ["topotext", "labels", "set", data, "LABEL", "--row", str(found.conflicts[0].rows[0].line)]
+        )
+        say(f"A disputed row does not train. Settle them on the explorer's Label screen, or with: {command}")
+
+
+def copy(
+    old: Annotated[
+        str, Argument(metavar="FROM", help="The data that has the edits. Its file need not exist any more.")
+    ],
+    data: Annotated[str, Argument(metavar="TO", help="The data that is to have them too.")],
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    id_column: options.IdColumn = None,
+    encoding: options.Encoding = None,
+    empty_list: options.EmptyList = None,
+    multi_label: options.MultiLabel = False,
+    parent_column: options.ParentColumn = None,
+    json: options.Json = False,
+) -> None:
+    """Carry the edits over to a file that was moved or exported again, as one edit. The newer of two edits wins."""
+    other = stored_edits(old)
+    if other.is_empty:
+        raise InputError(
+            "No edits", f"{old} has no label edits.", "Give the path that the file had when it was edited."
+        )
+    given = options.read_options(
+        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+    )
+    reading = as_last_read(data, given)
+    with reporting() as report:
+        target = read_source(
+            data, reading if is_project(source_of(data)) else as_last_read(other.source, reading), report
+        )
+    done = copy_edits(target, other)
+    _, applied, unmatched = LabelEdits(target.dataset.source).match(target.dataset)
+    if json:
+        counts = {"copied": done.copied, "edits": applied, "unmatched": len(unmatched)}
+        print_json(counts | {"overrode": done.overrode, "kept": done.kept})
+    else:
+        results.print(plain(f"Copied {counted(done.copied, 'edit')} to {data}"), soft_wrap=True)
+        for each in done.overrode[:_LISTED]:
+            results.print(plain(f"Overrode {quoted(each.text)}: {named(each.before)} → {named(each.copied)}"))
+    if done.overrode or done.kept:
+        words = f"The two disagreed: this overrode {counted(len(done.overrode), 'label')} with newer ones, "
+        words += f"and kept {len(done.kept):,} that were newer here. To settle them one by one, "
+        warn(f"{words}take this back with `topotext labels undo`, and use `topotext labels import`.")
+    if unmatched:
+        warn(f"{counted(len(unmatched), 'edit')} matched no row there.")

@@ -1,0 +1,87 @@
+"""What the explorer needs to offer a project without naming one: the work that a file may belong to, and joining it."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import asdict, replace
+
+from topotext.engine import preferences
+from topotext.engine.errors import TopotextError
+from topotext.engine.labelling.editing import as_last_read
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.labels.importing import overriding
+from topotext.engine.labels.projects import (
+    Added,
+    add_files,
+    file_stamp,
+    free_name,
+    layout_of,
+    layouts,
+    project_path,
+    project_with,
+)
+from topotext.engine.reading.columns import find_text_columns, has_columns
+from topotext.engine.reading.datasets import locate
+from topotext.engine.reading.formats.project import is_project
+from topotext.engine.reading.open_table import open_table
+from topotext.engine.records.events import Report
+from topotext.engine.runs.store import list_runs
+from topotext.engine.settings import ReadOptions, Settings
+
+
+def work_in_hand(file: str) -> str | None:
+    """The project that has this file, or else the latest data with edits or runs whose text columns the file has."""
+    if home := project_with(file):
+        return str(home)
+    trained = set()
+    for run, _ in list_runs():
+        with suppress(TopotextError):
+            trained.add(run.settings().data)
+    for source in dict.fromkeys([*preferences.load_preferences().files, *(str(path) for path, _ in layouts())]):
+        with suppress(TopotextError, OSError):
+            if source != file and (is_project(source) or source in trained or not LabelEdits(source).is_empty):
+                earlier = open_table(locate(source), options := as_seen(source))
+                columns = [earlier.columns[index] for index in find_text_columns(earlier, options)]
+                table = open_table(locate(file), as_seen(file))
+                if any(has_columns(table, [column]) for column in columns):
+                    return str(project_with(source) or source)
+    return None
+
+
+def is_added(file: str, source: str) -> bool:
+    """Whether the source is a project that has the file as it is now."""
+    added = (layout := layout_of(source)) and layout.files.get(file)
+    return bool(added and added.stamp == file_stamp(file))
+
+
+def as_seen(source: str) -> ReadOptions:
+    """The columns chosen in the explorer, and for the rest those of the newest run."""
+    return as_last_read(source, preferences.load_preferences().files.get(source, ReadOptions()))
+
+
+def join(source: str, files: Sequence[str], options: ReadOptions | None, report: Report | None = None) -> Added:
+    """Add files to some data. Where that is no project yet, it becomes one, and is listed in its files' place.
+
+    `options` say how `source` is read.
+    """
+    home = Path(source) if is_project(source) else project_with(source)
+    added = [*[source] * (not is_project(source) and not (home and is_added(source, str(home)))), *files]
+    path = home or project_path(free_name(Path(source).stem))
+
+    def usual(file: str) -> ReadOptions:
+        return overriding(as_seen(file), options) if options and file == source else as_seen(file)
+
+    done = add_files(path, list(dict.fromkeys(added)), ReadOptions(), usual, report)
+    for file in added:
+        preferences.forget_file(file)
+    preferences.remember_file(done.project)
+    return done
+
+
+def on_project(settings: Settings, project: str) -> Settings:
+    """The same training, on the project that has its files. That knows how they were read."""
+    if settings.data == project:
+        return settings
+    reading = asdict(ReadOptions(multi_label=settings.multi_label))
+    return replace(settings, data=project, more_data=(), **reading)

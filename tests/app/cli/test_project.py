@@ -1,0 +1,231 @@
+import csv
+import json
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.conftest import themed_rows
+from topotext.engine.data.splits import prepare_split
+from topotext.engine.presets import resolve
+from topotext.engine.runs.store import create_run
+
+WEEK_1 = [
+    ["id", "subject", "text", "status"],
+    ["1", "Late", "<p>My parcel has not come yet</p>\n-- \nSent from my phone", "open"],
+    ["2", "", "I was charged twice this month", "open"],
+    ["3", "Locked out", "The reset code never arrives", "open"],
+]
+WEEK_2 = [["id", "subject", "text", "status"], ["4", "Thanks", "All is well now, thank you", "closed"]]
+LABELS = ["post", "money", "login"]
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    (tmp_path / "here").mkdir()
+    monkeypatch.chdir(tmp_path / "here")
+
+
+@pytest.fixture
+def run(topotext):
+    def run(command, *arguments):
+        outcome = topotext(*shlex.split(command), *arguments, "--json")
+        assert outcome.code == 0, outcome.err
+        return json.loads(outcome.out)
+
+    return run
+
+
+def write(name, rows, without=()):
+    kept = [at for at, column in enumerate(rows[0]) if column not in without]
+    with Path(name).open("w", newline="") as file:
+        csv.writer(file).writerows([row[at] for at in kept] for row in rows)
+
+
+def exported(run, data, column="label"):
+    run("labels export", data, "out.jsonl")
+    return [json.loads(line)[column] for line in Path("out.jsonl").read_text().splitlines()]
+
+
+def split_of(data, **values):
+    return prepare_split(resolve({"data": data, **values}))[1]
+
+
+def label_week_1(run, without=(), *options):
+    write("week.csv", WEEK_1, without)
+    for row, label in zip(WEEK_1[1:], LABELS, strict=True):
+        run("labels set week.csv --label-column ''", label, "--match", row[2], *options)
+
+
+def counts(done):
+    return done["added"], done["known"], done["changed"], done["rows"]
+
+
+@pytest.mark.parametrize("without", [(), ("id",)], ids=["by id", "by content"])
+def test_a_project_grows_and_its_labels_stay_through_a_change_of_columns(run, without):
+    label_week_1(run, without)
+    assert counts(run("project add desk week.csv")) == (3, 0, 0, 3)
+    write("week.csv", [*([*row[:3], row[3].replace("open", "done")] for row in WEEK_1), WEEK_2[1]], without)
+    assert counts(run("project add desk week.csv --text-column subject --text-column text")) == (1, 3, 0, 4)
+    rows = split_of("desk").rows
+    assert (rows[2].text, [row.labels for row in rows]) == ("\n".join(WEEK_1[3][1:3]), [*zip(LABELS), None])
+    assert exported(run, "desk", "status") == ["done"] * 3 + ["closed"]
+    assert [(each["name"], each["rows"], each["edits"]) for each in run("project list")] == [("desk", 4, 3)]
+
+
+@pytest.mark.parametrize("without", [(), ("id",)], ids=["with ids", "without"])
+@pytest.mark.parametrize("change", ["replaced", "subject added", "subject dropped"])
+def test_unused_labels_are_counted_and_the_command_that_is_given_keeps_them(run, without, change):
+    both = ["subject", "text"]
+    label_week_1(run, without, *(["--text-column=subject", "--text-column=text"] * (change == "subject dropped")))
+    if change == "replaced":
+        write("week.csv", WEEK_2, without)
+    columns = both if change == "subject added" else ["text"]
+    notices = split_of("week.csv", text_column=columns, label=["a", "b"]).notices
+    [message] = [each.message for each in notices if each.kind == "unused_labels"]
+    count = 3 if change == "replaced" else 2
+    assert message.startswith(f"{count} of your labels were not used, and {count} classes are gone")
+    assert run(message.partition("topotext ")[2])["rows"] == 3 + (change == "replaced")
+    assert sorted(filter(None, exported(run, "week"))) == sorted(LABELS)
+    assert "unused_labels" not in {each.kind for each in split_of("week").notices}
+
+
+def test_a_cleaned_text_keeps_its_label_and_another_text_with_the_id_inherits_none(run, topotext):
+    label_week_1(run)
+    run("project add desk week.csv")
+    write("next.csv", [["id", "text"], ["1", "My parcel has not come yet"], ["2", "How do I close my account?"]])
+    assert "quite another text" in topotext("project", "add", "desk", "next.csv").err
+    assert list(zip(exported(run, "desk", "id"), exported(run, "desk"), strict=True)) == [
+        *zip(["1", None, "3"], LABELS, strict=True),
+        ("2", None),
+    ]
+    assert exported(run, "desk", "text")[0] == "My parcel has not come yet"
+    assert counts(run("project add desk next.csv week.csv")) == (0, 5, 0, 4)
+
+
+def test_copies_are_rows_of_their_own_and_other_files_may_name_their_columns_otherwise(run):
+    write("a.csv", [["text", "queue"], ["thanks", "praise"], ["thanks", "bye"], ["late box", "post"]])
+    Path("b.jsonl").write_text('{"body": "lost box", "label": "post", "n": 7}\n{"body": "Thanks", "label": null}\n')
+    assert counts(run("project add desk a.csv a.csv b.jsonl")) == (4, 4, 0, 4)
+    assert exported(run, "desk", "n") == [None, None, None, 7]
+
+
+def test_a_file_s_renames_come_with_it_and_are_made_once(run):
+    write("a.csv", [["text", "label"], ["one", "1"], ["two", "2"]])
+    run("labels rename a.csv 1 0")
+    run("labels rename a.csv 2 1")
+    write("b.csv", [["text", "label"], ["dos", "2"], ["uno", "1"]])
+    run("project add desk a.csv b.csv")
+    run("labels export desk all.csv")
+    with Path("all.csv").open("a") as file:
+        file.write("zwei,1\n")
+    assert counts(run("project add desk all.csv")) == (1, 4, 0, 5)
+    assert exported(run, "desk") == list("01101")
+
+
+def test_edits_that_a_file_gets_later_are_reported_until_it_is_added_again(run):
+    label_week_1(run)
+    run("project add desk week.csv")
+    run("labels set desk later --id 1")
+    run("labels set week.csv fees --id 2")
+    [message] = [each.message for each in split_of("desk").notices if each.kind == "unused_labels"]
+    assert len(run(message.partition("topotext ")[2])["overrode"]) == 1
+    assert exported(run, "desk") == ["later", "fees", "login"]
+
+
+def test_a_copy_of_the_file_is_the_whole_project_and_its_labels_come_back(run):
+    label_week_1(run)
+    run("labels name week.csv", "spam: junk")
+    shutil.copy(run("project add desk week.csv")["project"], "ana.topotext")
+    assert exported(run, "ana.topotext") == LABELS
+    assert run("labels list ana.topotext")["names"] == {"spam": "junk"}
+    run("labels set ana.topotext fees --id 2")
+    done = run("labels import desk ana.topotext --by ana")
+    assert (done["imported"], done["unchanged"], done["conflicts"]) == (1, 2, 1)
+
+
+def test_a_removed_row_is_gone_for_good_and_the_runs_that_hold_it_are_named(run):
+    label_week_1(run)
+    path = Path(run("project add desk week.csv")["project"])
+    for name, data in (("on-project", "desk"), ("on-file", "week.csv"), ("other", "sample")):
+        create_run(split_of(data), resolve({"data": data}), name)
+    run("labels set desk fees --id 2")
+    run("labels undo desk")
+    assert run("project remove desk --id 2 --dry-run")["removed"] == 1
+    assert b"charged twice" in path.read_bytes()
+    assert sorted(run("project remove desk --id 2")["runs"]) == ["on-file", "on-project"]
+    assert run("project add desk week.csv")["removed"] == 1
+    assert [each.name for each in path.parent.iterdir()] == [path.name]
+    assert b"charged twice" not in path.read_bytes()
+    assert exported(run, "desk") == ["post", "login"]
+
+
+def test_the_reserved_rows_depend_on_no_seed_or_column_and_stay_as_the_project_grows(run):
+    rows = [[number, f"about {number}", *row] for number, row in enumerate(themed_rows(500))]
+    reserved = []
+    for size, values in ((250, {}), (400, {}), (400, {"seed": 5, "text_column": ["subject", "text"]}), (1500, {})):
+        write("week.csv", [["id", "subject", "text", "label"], *rows[:size]])
+        run("project add desk week.csv")
+        split = split_of("desk", **values)
+        assert sum(row.labels is not None for row in split.rows) == size
+        reserved.append({row.id for row in split.rows if row.split == "test" and row.fold is None})
+    assert reserved[0] == set()
+    assert reserved[1] == reserved[2] == {each for each in reserved[3] if int(each) < 400}
+    assert 30 < len(reserved[1]) < 140
+
+
+def test_imports_are_compared_settled_and_not_reopened(run, monkeypatch):
+    monkeypatch.setenv("TOPOTEXT_USER", "me")
+    label_week_1(run)
+    write(
+        "ana.csv",
+        [["id", "label", "why"], [1, "Post", "it is about a box"], [2, "post", "no idea at all"], [9, "x", ""]],
+    )
+    done = run("labels import week.csv ana.csv --by ana")
+    assert (done["imported"], done["unmatched"], done["conflicts"]) == (2, 1, 1)
+    found = run("labels conflicts week.csv")
+    assert [(each["id"], each["labels"]) for each in found["conflicts"]] == [("2", {"me": "money", "ana": "post"})]
+    assert split_of("week.csv").labels == ("login", "post")
+    run("project add desk week.csv")
+    assert run("labels conflicts desk")["agreement"] == found["agreement"]
+    run("labels set desk money --id 2")
+    assert run("labels import desk ana.csv --by ana")["conflicts"] == 0
+    assert (exported(run, "desk"), run("labels conflicts desk")["agreement"]) == (LABELS, found["agreement"])
+
+
+def test_an_import_by_text_never_overwrites_the_file_s_own_label(run):
+    write("a.csv", [["text", "label"], ["late box", "lost box"], ["a fee", "money"], ["no code", ""]])
+    write("model.csv", [["text", "label"], ["LATE  box", "lost_box"], ["a fee", "fees"], ["no code", "login"]])
+    assert run("labels import a.csv model.csv --by model")["new_labels"] == ["fees", "login"]
+    assert run("labels conflicts a.csv")["conflicts"][0]["labels"] == {"file": "money", "model": "fees"}
+    assert exported(run, "a.csv") == ["lost box", None, "login"]
+    run("labels rename a.csv fees money")
+    assert exported(run, "a.csv") == ["lost box", "money", "login"]
+
+
+@pytest.mark.parametrize(
+    ("command", "title"),
+    [
+        ("project add ../up week.csv", "Invalid project name"),
+        ("project add sample week.csv", "Invalid project name"),
+        ("project add week.csv week.csv", "Invalid project name"),
+        ("project add new", "No files"),
+        ("project add new week.csv missing.csv", "No such data"),
+        ("project add desk next.csv missing.csv", "No such data"),
+        ("project add desk desk", "Same data twice"),
+        ("project add desk --text-column body", "No such column"),
+        ("project remove desk", "Which rows?"),
+        ("project remove desk --id 1 --id 77", "No such row"),
+        ("project remove new --id 1", "No such project"),
+        ("labels import desk next.csv --by ana", "No labels to import"),
+        ("labels import desk week.csv --by ' '", "Whose labels?"),
+    ],
+)
+def test_bad_input_is_named_and_changes_nothing(run, topotext, command, title):
+    write("week.csv", WEEK_1)
+    write("next.csv", WEEK_2)
+    run("project add desk week.csv")
+    outcome = topotext(*shlex.split(command))
+    assert (outcome.code, outcome.err[: len(title)]) == (2, title)
+    assert [(each["name"], each["rows"]) for each in run("project list")] == [("desk", 3)]
