@@ -110,3 +110,57 @@ class RunComparison(Struct, frozen=True, kw_only=True):
     merged: bool
     """Whether labels were merged between the two, and so count as one in both."""
     new_labels: list[NewLabel]
+
+
+Verdict = Literal["better", "worse", "too few rows to tell"]
+
+
+class ChangedAnswer(Struct, frozen=True):
+    """A row that just one of two runs gets right."""
+
+    row: int
+    id: str | None
+    text: str
+    labels: list[str]
+    before: list[str]
+    after: list[str]
+
+
+class LabelChange(Struct, frozen=True):
+    """Among the rows that have one label."""
+
+    rows: int
+    before: float
+    after: float
+    """The recall of the old run, and of the new."""
+    fixed: int
+    broken: int
+
+
+class PairedRuns(Struct, frozen=True, kw_only=True):
+    """A new run beside an old one, on the labelled rows that neither trained on."""
+
+    verdict: Verdict
+    p_value: float
+    rows: int
+    before: float | None
+    after: float | None
+    """The accuracy of the old run, and of the new."""
+    fixed: int
+    broken: int
+    fixed_texts: list[ChangedAnswer]
+    broken_texts: list[ChangedAnswer]
+    per_label: dict[str, LabelChange]
+    """The largest loss first."""
+    lost_labels: list[str] = []
+    new_labels: list[str] = []
+    left_out: int = 0
+    """Labelled rows that either run trained on."""
+    unlabelled: int = 0
+    unlabelled_changed: float | None = None
+    """The share of the `unlabelled` texts, which may be a sample, that the two answer differently."""
+    notices: list[str] = []
+
+    @property
+    def fails_check(self) -> bool:
+        return self.verdict == "worse" or bool(self.lost_labels)

@@ -1,0 +1,82 @@
+"""`topotext runs compare`."""
+
+from typing import Annotated
+
+import msgspec
+import typer
+from rich import box
+from rich.table import Column, Table
+
+from topotext.app.cli import options
+from topotext.app.cli.output import print_json, results, warn
+from topotext.app.cli.progress import reporting
+from topotext.app.drawing.figures import duration, percent
+from topotext.app.drawing.palette import ANSI
+from topotext.app.drawing.text import plain
+from topotext.engine.errors import InputError
+from topotext.engine.runs import store
+from topotext.engine.runs.overview import differing_values, snapshot_of
+from topotext.engine.runs.summary import summarise_run
+from topotext.engine.settings import ReadOptions
+
+_LISTED = 10
+
+
+def compare(
+    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Names or folders. With --data: OLD NEW.")],
+    data: Annotated[
+        str | None,
+        typer.Option("--data", metavar="DATA", help="Pair two runs on the rows of this data that neither trained on."),
+    ] = None,
+    check: Annotated[
+        bool, typer.Option("--check", metavar="", help="Exit with 1 if NEW is worse, or has lost a label.")
+    ] = False,
+    text_column: options.TextColumn = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    id_column: options.IdColumn = None,
+    encoding: options.Encoding = None,
+    empty_list: options.EmptyList = None,
+    multi_label: options.MultiLabel = False,
+    parent_column: options.ParentColumn = None,
+    device: options.Device = None,
+    json: options.Json = False,
+) -> None:
+    """The runs' scores, beside only the settings that differ. With --data, whether NEW is better than OLD."""
+    given = options.read_options(
+        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
+    )
+    if data is None and (check or given != ReadOptions()):
+        raise InputError("No data to compare on", "These options are for a paired comparison.", "Give --data DATA.")
+    if data is not None and len(runs) != 2:
+        raise InputError("Two runs needed", "--data compares a new run with an old one.", "Give OLD and then NEW.")
+    found = [store.find_run(run, needs_weights=data is not None) for run in runs]
+    summaries, differing = [summarise_run(run) for run in found], differing_values([snapshot_of(run) for run in found])
+    same_split = len({run.manifest().fingerprint for run in found}) == 1
+    record = {"runs": summaries, "differences": differing, "same_split": same_split}
+    table = Table("", *(Column(plain(each.name)) for each in summaries), box=box.SIMPLE_HEAD)
+    table.add_row("accuracy", *(percent(each.test.accuracy if each.test else None) for each in summaries))
+    table.add_row("macro-F1", *(percent(each.test.macro_f1 if each.test else None) for each in summaries))
+    table.add_row("took", *(duration(each.seconds) for each in summaries), end_section=True)
+    for key, values in differing.items():
+        table.add_row(key, *(plain("–" if value is None else str(value)) for value in values))
+    if data is None:
+        if json:
+            print_json(record)
+            return
+        results.print(table)
+        if not same_split:
+            warn("These runs used different splits, so their scores are not paired. --data DATA pairs two runs.")
+        return
+
+    from topotext.app.drawing.paired import paired_report
+    from topotext.engine.review.paired import compare_on_data
+
+    with reporting() as report:
+        paired = compare_on_data(found[0], found[1], data, given, device or "auto", report)
+    if json:
+        print_json(record | msgspec.structs.asdict(paired))
+    else:
+        results.print(table, *paired_report(paired, results.width, ANSI, _LISTED), sep="\n")
+    if check and paired.fails_check:
+        raise typer.Exit(1)

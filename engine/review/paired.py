@@ -1,0 +1,160 @@
+"""Whether a new run is better than an old one, on the rows of some data that neither trained on."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+from msgspec.structs import replace
+
+from topotext.engine.inference.predictor import Predictor
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.labels.row_matching import is_same_text
+from topotext.engine.reading.cells import label_key
+from topotext.engine.reading.copies import text_key
+from topotext.engine.reading.datasets import load_alike
+from topotext.engine.records.datasets import Row
+from topotext.engine.records.events import Report
+from topotext.engine.records.review import ChangedAnswer, LabelChange, PairedRuns, Verdict
+from topotext.engine.runs.folder import Run
+from topotext.engine.settings import ReadOptions
+
+SIGNIFICANCE = 0.05
+"""The most often that a model as good as the old one is called worse, and likewise better."""
+_MOST_UNLABELLED = 5_000
+_TEXTS_A_STEP = 256
+
+_Answer = frozenset[str]
+
+
+def verdict_of(fixed: int, broken: int) -> tuple[Verdict, float]:
+    """By McNemar's exact test, one-sided: the chance that tosses of a coin would split the changed rows so unevenly."""
+    changed, fewer = fixed + broken, min(fixed, broken)
+    steps = np.arange(fewer)
+    log_terms = np.concatenate([[0.0], np.cumsum(np.log((changed - steps) / (steps + 1)))]) - changed * np.log(2)
+    p_value = min(1.0, float(np.exp(log_terms).sum()))
+    return "too few rows to tell" if p_value > SIGNIFICANCE else "better" if fixed > broken else "worse", p_value
+
+
+def compare_on_data(
+    old: Run, new: Run, data: str, options: ReadOptions, device: str = "auto", report: Report | None = None
+) -> PairedRuns:
+    """Each run reads its own text columns. Labels go by their present names, and copies of a text count once."""
+    runs = old, new
+    as_read = [load_alike(data, options, run.settings().read_options(), report) for run in runs]
+    data_edits = LabelEdits(as_read[1].source)
+    versions = [dataset.rows for dataset in as_read]
+    # An edit of a plain file fits the text under one choice of columns.
+    edited = [data_edits.match(dataset)[0] for dataset in as_read]
+    labels = [edited[1].get(at, edited[0].get(at, row.labels)) for at, row in enumerate(versions[1])]
+
+    renames = LabelEdits(source) if (source := new.settings().data) and not data_edits.renames() else data_edits
+    known = [_present_names(run, renames) for run in runs]
+    spelling = {label_key(name): name for names in known for name in names.values()}
+
+    @cache
+    def truth(given: tuple[str, ...]) -> _Answer:
+        now = (each for label in given for each in ([label] if label_key(label) in spelling else _now(renames, label)))
+        return frozenset(spelling.get(label_key(label), label) for label in now)
+
+    seen = [_trained_on(run) for run in runs]
+    pairs = [(at, rows) for at, rows in enumerate(zip(*versions, strict=True)) if all(row.text for row in rows)]
+    trained = {text_key(rows[1].text) for _, rows in pairs if any(saw(row) for saw in seen for row in rows)}
+    scored: dict[int, int] = {}
+    unlabelled: dict[int, int] = {}
+    for at, rows in pairs:
+        if (key := text_key(rows[1].text)) not in trained:
+            (unlabelled if labels[at] is None else scored).setdefault(key, at)
+    sample = [unlabelled[key] for key in sorted(unlabelled.keys() - scored.keys())[:_MOST_UNLABELLED]]
+
+    asked, answers = [*scored.values(), *sample], []
+    for run, own, names in zip(runs, versions, known, strict=True):
+        spelt = {label: spelling[label_key(name)] for label, name in names.items()}
+        guesses = _guesses(Predictor.load(run, device), [own[at].text for at in asked], report)
+        answers.append([frozenset(spelt.get(label, label) for label in guess) for guess in guesses])
+    outcomes = [
+        (versions[1][at], truth(labels[at] or ()), before, after)
+        for at, before, after in zip(scored.values(), *answers, strict=False)
+    ]
+    had, has = ({spelling[label_key(name)] for name in names.values()} for names in known)
+    moved = sum(before != after for before, after in zip(*(each[len(scored) :] for each in answers), strict=True))
+    notices = [
+        f"{run.manifest().name} was saved without its texts, so rows that it trained on could not be left out."
+        for run in runs
+        if not run.has_rows
+    ]
+    return replace(
+        tally(outcomes),
+        lost_labels=sorted(had - has),
+        new_labels=sorted(has - had),
+        left_out=sum(labels[at] is not None and text_key(rows[1].text) in trained for at, rows in pairs),
+        unlabelled=len(sample),
+        unlabelled_changed=moved / len(sample) if sample else None,
+        notices=notices,
+    )
+
+
+def tally(outcomes: Sequence[tuple[Row, _Answer, _Answer, _Answer]]) -> PairedRuns:
+    """From each row with its labels, the old run's answer and the new run's."""
+    fixed: list[ChangedAnswer] = []
+    broken: list[ChangedAnswer] = []
+    counts: dict[str, Counter[str]] = {}
+    for row, truth, before, after in outcomes:
+        if (before == truth) != (after == truth):
+            changed = ChangedAnswer(row.line, row.id, row.text, sorted(truth), sorted(before), sorted(after))
+            (fixed if after == truth else broken).append(changed)
+        for label in truth:
+            was, now = label in before, label in after
+            counts.setdefault(label, Counter()).update(rows=1, fixed=now > was, broken=was > now, was=was, now=now)
+    per_label = {
+        label: LabelChange(
+            each["rows"], each["was"] / each["rows"], each["now"] / each["rows"], each["fixed"], each["broken"]
+        )
+        for label, each in sorted(counts.items(), key=lambda item: (item[1]["fixed"] - item[1]["broken"], item[0]))
+    }
+    verdict, p_value = verdict_of(len(fixed), len(broken))
+    right = sum(before == truth for _, truth, before, _ in outcomes)
+    return PairedRuns(
+        verdict=verdict,
+        p_value=p_value,
+        rows=len(outcomes),
+        before=right / len(outcomes) if outcomes else None,
+        after=(right + len(fixed) - len(broken)) / len(outcomes) if outcomes else None,
+        fixed=len(fixed),
+        broken=len(broken),
+        fixed_texts=fixed,
+        broken_texts=broken,
+        per_label=per_label,
+    )
+
+
+def _now(renames: LabelEdits, label: str, since: float = 0.0) -> tuple[str, ...]:
+    return renames.renamed((label,), since) or ()
+
+
+def _present_names(run: Run, renames: LabelEdits) -> dict[str, str]:
+    manifest = run.manifest()
+    return {label: _now(renames, label, manifest.created * run.settings().edits)[0] for label in manifest.labels}
+
+
+def _trained_on(run: Run) -> Callable[[Row], bool]:
+    """A row is known by its key, its text, or its id where the text has been cleaned since."""
+    settings = run.settings()
+    # A student has learnt from its teacher, which may have trained on the validation rows.
+    splits = ("train", "validation") if settings.teacher_folder else settings.learnt_sides
+    rows = [row for row in run.rows() if row.split in splits]
+    keys, texts = {row.key for row in rows} - {None}, {text_key(row.text) for row in rows}
+    by_id = {row.id: row.text for row in rows if row.id is not None}
+    return lambda row: (
+        row.key in keys or text_key(row.text) in texts or (row.id in by_id and is_same_text(row.text, by_id[row.id]))
+    )
+
+
+def _guesses(predictor: Predictor, texts: Sequence[str], report: Report | None) -> list[tuple[str, ...]]:
+    guesses = []
+    for start in range(0, len(texts), _TEXTS_A_STEP):
+        if report:
+            report("compare", start, len(texts), "texts")
+        answers = predictor.classify(texts[start : start + _TEXTS_A_STEP])
+        guesses += [each.labels or ((each.label,) if each.label else ()) for each in answers]
+    return guesses

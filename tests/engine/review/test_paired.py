@@ -1,0 +1,67 @@
+import csv
+import json
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest
+
+from tests.conftest import themed_rows
+from topotext.engine.data.splits import prepare_split
+from topotext.engine.jobs.fit import train_run
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.presets import resolve
+from topotext.engine.reading.datasets import source_of
+from topotext.engine.review.paired import verdict_of
+from topotext.engine.runs.store import create_run
+
+ROWS = themed_rows(50, seed=3)
+
+
+@pytest.mark.parametrize(("fixed", "broken"), [(0, 4), (0, 5), (18, 32), (19, 31), (7, 7), (2600, 2400)])
+def test_the_p_value_is_that_of_the_one_sided_binomial_test(fixed, broken):
+    expected = binomtest(min(fixed, broken), fixed + broken, alternative="less").pvalue
+    assert verdict_of(fixed, broken)[1] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("broken", "least", "most"), [(0.075, 0.9, 1), (0.05, 0, 0.07)], ids=["worse", "equal"])
+def test_a_loss_of_five_points_on_500_rows_is_caught_and_an_equal_model_passes(broken, least, most):
+    pairs = np.random.default_rng(0).multinomial(500, [0.1 - broken, broken, 0.9], 1000)
+    assert least <= np.mean([verdict_of(*pair[:2])[0] == "worse" for pair in pairs.tolist()]) <= most
+
+
+def test_runs_are_paired_on_rows_that_neither_trained_on(topotext, tmp_path):
+    def write(name, rows):
+        with (tmp_path / name).open("w", newline="") as file:
+            csv.writer(file).writerows(
+                [("subject", "text", "label", "split"), *(("hi", *row, "train") for row in rows)]
+            )
+        return str(tmp_path / name)
+
+    def train(name, data, **values):
+        settings = resolve({"data": source_of(data), "model": "tfidf", "text_column": ["text"], "refit": True} | values)
+        train_run(create_run(prepare_split(settings)[1], settings, name))
+
+    def compare(old, new):
+        outcome = topotext("runs", "compare", old, new, "--data", "desk", "--check", "--json")
+        return outcome.code, json.loads(outcome.out)
+
+    first = write("first.csv", ROWS[:60])
+    train("live", first)
+    train("confused", write("confused.csv", [(text, label.replace("login", "billing")) for text, label in ROWS[:30]]))
+    topotext("project", "add", "desk", first)
+    LabelEdits(source_of("desk")).rename("login", "access")
+    train("renamed", "desk", text_column=["subject", "text"])
+    topotext("project", "add", "desk", write("later.csv", [*ROWS[60:120], *((text, "") for text, _ in ROWS[120:])]))
+
+    code, found = compare("live", "confused")
+    assert (code, found["verdict"], found["lost_labels"], found["new_labels"]) == (1, "worse", ["access"], [])
+    assert (found["rows"], found["left_out"], found["unlabelled"]) == (60, 60, 30)
+    assert found["broken"] == found["per_label"]["access"]["broken"] == len(found["broken_texts"]) == 20
+    assert found["unlabelled_changed"] == pytest.approx(1 / 3)
+    assert found.keys() > {"runs", "differences", "same_split"}
+    code, found = compare("confused", "live")
+    assert (code, found["verdict"], found["fixed"], found["new_labels"]) == (0, "better", 20, ["access"])
+    code, found = compare("live", "renamed")
+    assert (code, found["verdict"], found["rows"], found["lost_labels"]) == (0, "too few rows to tell", 60, [])
+    assert "20 broken" in " ".join(topotext("runs", "compare", "live", "confused", "--data", "desk").out.split())
+    assert topotext("runs", "compare", "live", "confused", "--check").code == 2
