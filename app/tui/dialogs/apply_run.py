@@ -1,6 +1,7 @@
 """Applying a run to a file of new texts: labelling it, or checking it for drift."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 from typing import ClassVar
 
@@ -13,16 +14,20 @@ from textual.widgets import OptionList, Static
 
 from topotext.app.drawing import drift as drawing
 from topotext.app.drawing.figures import percent
-from topotext.app.drawing.text import plain
+from topotext.app.drawing.text import plain, spread, visible
 from topotext.app.tui.dialogs import Choose, Confirm, Prompt
 from topotext.app.tui.dialogs.base import Answer, Dialog
 from topotext.app.tui.dialogs.browse import Browse
-from topotext.app.tui.messages import LabelTexts
+from topotext.app.tui.dialogs.label_rows import LabelRows
+from topotext.app.tui.dialogs.projects import offer_to_add, run_job
+from topotext.app.tui.messages import LabelTexts, SetUpTraining
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import ASSETS, typed_path
+from topotext.engine.labelling.drift_groups import DriftLabelling, settings_with
+from topotext.engine.labels.edits import describe_change
 from topotext.engine.preferences import load_preferences
 from topotext.engine.review.drift import labelling_settings
 from topotext.engine.runs.folder import Run
@@ -30,6 +35,9 @@ from topotext.engine.runs.protected import why_protected
 from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import counted
 from topotext.engine.workers.file_jobs import Compared, drift_in_worker, label_in_worker
+
+_EXAMPLES = 10
+_GROUP_KEYS = "enter name · a label all · l one by one · t train · esc close"
 
 
 async def apply_run(app: ExplorerApp, run: Run | None) -> None:
@@ -44,8 +52,8 @@ async def apply_run(app: ExplorerApp, run: Run | None) -> None:
     choice = await app.push_screen_wait(Choose(f"Use {name} on {path.name}", choices))
     if choice == "label" and (out := await _ask_for_output(app, path)):
         choice = await app.push_screen_wait(LabelFile(run, path, options, out))
-    if choice == "drift" and (texts := await app.push_screen_wait(DriftView(run, path, options))):
-        app.post_message(LabelTexts(labelling_settings(run, path, options), tuple(texts)))
+    if choice == "drift" and (next_step := await app.push_screen_wait(DriftView(run, path, options))):
+        app.post_message(next_step)
 
 
 async def _ask_for_output(app: ExplorerApp, source: Path) -> Path | None:
@@ -121,14 +129,22 @@ class LabelFile(_FileDialog[str | None]):
             self.dismiss(next_step)
 
 
-class DriftView(_FileDialog[list[str] | None]):
-    """Answers with the texts of the group that the user wants to label."""
+class DriftView(_FileDialog[LabelTexts | SetUpTraining | None]):
+    """It stays open while its groups are named. It answers with what the user wants to do next, if anything."""
 
     AUTO_FOCUS = None
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a", "name(None)", show=False),
+        Binding("l", "one_by_one", show=False),
+        Binding("u", "undo", show=False),
+        Binding("t", "train", show=False),
+    ]
 
     def __init__(self, run: Run, path: Path, options: ReadOptions) -> None:
         super().__init__(f"Drift of {path.name} from {run.manifest().name}", run, path, options)
         self._compared: Compared | None = None
+        self._labelling: DriftLabelling | None = None
+        self._named = 0
 
     def compose_body(self) -> ComposeResult:
         with VerticalScroll(id="comparison"):
@@ -142,7 +158,7 @@ class DriftView(_FileDialog[list[str] | None]):
         if self._compared:
             groups = self._compared.drift.groups
             self.set_class(bool(groups), "-grouped")
-            self._set_hint("↑↓ move · enter label this group · esc close" if groups else self.hint)
+            self._set_hint(_GROUP_KEYS if groups else self.hint)
             self.query_one("#groups" if groups else "#comparison").focus()
             self.call_after_refresh(self._draw)
 
@@ -162,9 +178,66 @@ class DriftView(_FileDialog[list[str] | None]):
         )
         highlighted, unfamiliar = groups.highlighted or 0, sum(group.size for group in drift.groups)
         groups.border_title = f"{counted(unfamiliar, 'unfamiliar text')} in {counted(len(drift.groups), 'group')}"
-        groups.set_options([drawing.group_lines(group, max(groups.size.width - 3, 10)) for group in drift.groups])
+        groups.set_options([self._group_lines(at, max(groups.size.width - 3, 10)) for at in range(len(drift.groups))])
         groups.highlighted = highlighted
 
-    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if self._compared:
-            self.dismiss(self._compared.group_texts[event.option_index])
+    def _group_lines(self, index: int, width: int) -> Text:
+        assert self._compared
+        labels = self._labelling.labels_in(index) if self._labelling else []
+        mark = plain("  ✓ " + ", ".join(labels), f"bold {self.app.palette.success}", width // 2) if labels else Text()
+        words, example = drawing.group_lines(self._compared.drift.groups[index], width).split()
+        return Text("\n").join([spread(words, mark, width) if labels else words, example])
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        has_groups = bool(self._compared and self._compared.drift.groups)
+        needs = {"name": has_groups, "one_by_one": has_groups, "undo": self._named > 0, "train": bool(self._labelling)}
+        return needs.get(action, True)
+
+    def on_option_list_option_selected(self) -> None:
+        self.action_name(_EXAMPLES)
+
+    async def _start_labelling(self) -> DriftLabelling | None:
+        """The first time, ask where the labels are to go."""
+        assert self._compared
+        if not self._labelling:
+            run, path, options = self._source
+            file, groups = str(Path(path).resolve()), self._compared.group_texts
+            settings = labelling_settings(run, Path(path), options)
+            if settings.data != file:
+                if not (source := await offer_to_add(self.app, file, settings.data, settings.read_options())):
+                    return None
+                settings = settings_with(run, source, options)
+            self._labelling = await run_job(self.app, "Reading", partial(DriftLabelling, settings, groups))
+        return self._labelling
+
+    @work(exclusive=True, group="label")
+    async def action_name(self, most: int | None) -> None:
+        groups = self.query_one(OptionList)
+        if not (labelling := await self._start_labelling()):
+            return
+        index = groups.highlighted or 0
+        title, rows = "Name this group" if most else "Label the whole group", labelling.unlabelled(index, most)
+        known = labelling.known_labels(self._source[0])
+        proposed = next(iter(labelling.labels_in(index)), "")
+        dialog = LabelRows(title, rows, labelling.edits, known, labelling.multi_label, proposed)
+        if sentence := await self.app.push_screen_wait(dialog):
+            self._named += 1
+            groups.highlighted = min(index + 1, groups.option_count - 1)
+            self.app.notify(visible(sentence), markup=False, timeout=3)
+        self._draw()
+
+    @work(exclusive=True, group="label")
+    async def action_one_by_one(self) -> None:
+        if labelling := await self._start_labelling():
+            rows = labelling.unlabelled(self.query_one(OptionList).highlighted or 0)
+            self.dismiss(LabelTexts(labelling.settings, tuple(row.text for row in rows)))
+
+    def action_undo(self) -> None:
+        if self._labelling and (change := self._labelling.edits.undo()):
+            self._named -= 1
+            self.app.notify(visible(f"Undid {describe_change(change)}"), markup=False, timeout=3)
+            self._draw()
+
+    def action_train(self) -> None:
+        if self._labelling:
+            self.dismiss(SetUpTraining(self._labelling.settings))

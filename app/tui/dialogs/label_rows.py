@@ -17,6 +17,7 @@ from topotext.app.tui.messages import ShowError
 from topotext.app.tui.widgets.review.listing import Listing
 from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.editing import label_rows
+from topotext.engine.labels.edit_requests import rows_reached
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.reading.cells import label_key
 from topotext.engine.records.datasets import Row
@@ -84,7 +85,12 @@ class LabelRows(Choose[str]):
         self._preview.retitle(f"For {counted(len(ticked), 'text')}{warning}")
 
     def action_tick(self) -> None:
-        self._unticked ^= {self._preview.cursor}
+        """Copies that one edit reaches go together."""
+        reached = {*map(id, rows_reached([self._rows[self._preview.cursor]], self._rows))}
+        together = {index for index, row in enumerate(self._rows) if id(row) in reached}
+        self._unticked = (
+            self._unticked - together if self._preview.cursor in self._unticked else self._unticked | together
+        )
         self._preview.action_move(1)
         self._count()
 

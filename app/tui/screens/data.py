@@ -20,9 +20,12 @@ from topotext.app.tui.widgets.dataset_view import DatasetView
 from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.app.tui.widgets.source_list import BROWSE, SourceList
 from topotext.engine import preferences
-from topotext.engine.errors import InputError, as_topotext_error
+from topotext.engine.errors import InputError, TopotextError, as_topotext_error
+from topotext.engine.labels.projects import add_files, layout_of
 from topotext.engine.reading import catalogue
 from topotext.engine.reading.datasets import list_columns, load_dataset, locate, source_of
+from topotext.engine.reading.formats.project import is_project, project_paths
+from topotext.engine.records.datasets import Dataset
 from topotext.engine.settings import ReadOptions
 
 _SAMPLE = "Support messages, model-written and model-labelled."
@@ -41,6 +44,8 @@ class DataScreen(ExplorerScreen):
         Binding("c", "pick_columns", "Columns", tooltip="Say which columns hold the text, the label and the id"),
         Binding("a", "read_audit", "Audit", tooltip="Read the findings in full, and list the rows that they name"),
         Binding("slash", "filter", "Filter", tooltip="List only the rows whose text or label matches"),
+        Binding("i", "import", "Import", tooltip="Take the labels of a colleague, an old system or a model"),
+        Binding("w", "join", "Add to other work", show=False, tooltip="Share one set of labels with earlier files"),
         Binding("d,delete", "forget", "Forget", show=False, tooltip="Take this file off the list. The file stays"),
         Binding("r", "reread", "Read again", show=False, tooltip="After the file has changed"),
         Binding("escape", "back", "Back", show=False, tooltip="Cancel what is under way, or else go back"),
@@ -50,6 +55,9 @@ class DataScreen(ExplorerScreen):
         super().__init__()
         self._sources, self._view, self._job = SourceList(), DatasetView(), JobBar()
         self._shown = ""
+        self._layout: object = None
+        self._to_check = ""
+        """The source that has just been opened or given other columns, whose labels may no longer fit it."""
 
     def compose_body(self) -> ComposeResult:
         with Horizontal(id="data-body"):
@@ -67,12 +75,54 @@ class DataScreen(ExplorerScreen):
             if data not in catalogue.names():
                 locate(data)
             source = source_of(data)
+            is_new = source not in preferences.load_preferences().files
             if Path(source).is_absolute():
                 preferences.remember_file(source)
         except (InputError, OSError) as error:
             self.post_message(ShowError(error))
         else:
+            self._to_check = source
             self._relist(source)
+            if is_new and Path(source).is_absolute() and not is_project(source):
+                self._offer_to_add(source)
+
+    @work(group="offer")
+    async def _offer_to_add(self, file: str, asked: bool = False) -> None:
+        await self.wait_for_refresh()
+        from topotext.app.tui.dialogs.projects import offer_to_add
+        from topotext.engine.labelling.work_in_hand import work_in_hand
+
+        if not (earlier := await asyncio.to_thread(work_in_hand, file)):
+            if asked:
+                raise InputError("Nothing to add it to", "No other data with labels has this file's text column.")
+        elif (source := await offer_to_add(self.app, file, earlier)) and source != file:
+            preferences.forget_file(file)
+            self._add(source)
+
+    def action_join(self) -> None:
+        self._offer_to_add(self._source, asked=True)
+
+    @work(group="offer")
+    async def _offer_to_keep(self, dataset: Dataset, options: ReadOptions) -> None:
+        from topotext.engine.labels.edits import LabelEdits
+        from topotext.engine.labels.unused import find_unused
+
+        try:
+            relabelled, _, unmatched = await asyncio.to_thread(LabelEdits(dataset.source).match, dataset)
+        except TopotextError:  # The view reports damaged edits.
+            return
+        if (unused := await asyncio.to_thread(find_unused, dataset, relabelled, unmatched)) and self.is_active:
+            from topotext.app.tui.dialogs.projects import offer_to_keep
+
+            if source := await offer_to_keep(self.app, unused, dataset.source, options):
+                self._relist(source)
+
+    @work(group="offer")
+    async def action_import(self) -> None:
+        from topotext.app.tui.dialogs.projects import import_from_file
+
+        if await import_from_file(self.app, self._source, self._options):
+            self.action_label_texts()
 
     def _relist(self, source: str) -> None:
         self._shown = ""
@@ -93,7 +143,9 @@ class DataScreen(ExplorerScreen):
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         applies = dict.fromkeys(("pick_columns", "forget", "reread"), Path(self._source).is_absolute())
-        applies |= dict.fromkeys(("filter", "label_texts"), self._view.dataset is not None)
+        applies |= {"join": applies["forget"] and not is_project(self._source)}
+        applies["forget"] &= Path(self._source) not in project_paths().values()
+        applies |= dict.fromkeys(("filter", "label_texts", "import"), self._view.dataset is not None)
         applies |= {"undo": self._view.can_undo}
         applies |= {"read_audit": applies["filter"] and self._view.has_findings}
         return applies.get(action, True)
@@ -120,6 +172,9 @@ class DataScreen(ExplorerScreen):
         self._view.undo()
 
     def on_screen_resume(self) -> None:
+        source = self.app.data_in_view[0]
+        if self._shown and is_project(source) and (source != self._source or self._layout != layout_of(source)):
+            self._relist(source)  # Another screen has added a file to it.
         self._view.follow_edits()
 
     def on_dataset_view_shown(self) -> None:
@@ -128,7 +183,7 @@ class DataScreen(ExplorerScreen):
 
     def action_reread(self) -> None:
         source, entry, delay = self._source, self._entry, _READ_DELAY if self._shown else 0
-        self._shown = source
+        self._shown, self._layout = source, layout_of(source)
         self.workers.cancel_group(self, "job")
         if source == BROWSE:
             self._view.show_card(
@@ -161,6 +216,9 @@ class DataScreen(ExplorerScreen):
             _SAMPLE if source == "sample" else f"Credit: {entry.credit}" if entry else drawing.columns_read(dataset)
         )
         self._view.show_dataset(dataset, origin)
+        if self._to_check == source:
+            self._to_check = ""
+            self._offer_to_keep(dataset, options)
 
     @work(exclusive=True, group="job")
     async def _download(self, name: str) -> None:
@@ -186,7 +244,11 @@ class DataScreen(ExplorerScreen):
             found = {"text_column": read.text_column, "label_column": read.label_column, "id_column": read.id_column}
             options, columns = msgspec.structs.replace(options, **found), read.columns
         if picked := await self.app.push_screen_wait(PickColumns(columns, options)):
+            if is_project(source):  # It keeps its own, so that a shell and a colleague see the same.
+                await asyncio.to_thread(add_files, Path(source), (), ReadOptions(text_column=picked.text_column))
+                picked = msgspec.structs.replace(picked, text_column=())
             preferences.remember_file(source, picked)
+            self._to_check = source
             self._relist(source)
 
     def action_forget(self) -> None:

@@ -24,15 +24,17 @@ from topotext.app.tui.widgets.label.groups import GroupsView
 from topotext.app.tui.widgets.label.label_list import LabelsView
 from topotext.app.tui.widgets.label.texts import TextsView
 from topotext.app.tui.widgets.label.view import LabelView
+from topotext.app.tui.widgets.label_disputes import DisputesView
 from topotext.engine.errors import TopotextError, as_topotext_error
 from topotext.engine.labelling.editing import settings_for
 from topotext.engine.labelling.session import LabellingSession
+from topotext.engine.labels.projects import layout_of
 from topotext.engine.records.events import Progress
 from topotext.engine.records.label_queue import Update
 from topotext.engine.settings import Settings
 from topotext.engine.workers.label_queue_client import follow_labelling
 
-_VIEWS = ("groups", "texts", "labels")
+_VIEWS = ("groups", "texts", "labels", "disputes")
 
 
 class LabelScreen(ExplorerScreen):
@@ -41,6 +43,7 @@ class LabelScreen(ExplorerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("u", "undo", "Undo", tooltip="Take back the newest answer, skip, or change to the groups or labels"),
         Binding("t", "train", "Train", tooltip="Train on these labels, names and unlabelled texts"),
+        Binding("i", "import", "Import", tooltip="Take the labels of a colleague, an old system or a model"),
         Binding("tab,right_square_bracket", "view(1)", "Next view", show=False, tooltip="Groups, Texts or Labels"),
         Binding("shift+tab,left_square_bracket", "view(-1)", show=False),
         Binding("ctrl+r", "reopen", "Read again", show=False, tooltip="After the file has changed"),
@@ -55,6 +58,8 @@ class LabelScreen(ExplorerScreen):
         self._settings: Settings | None = None
         self._followed: object = None
         """The Data screen's choice when this screen was last opened."""
+        self._layout: object = None
+        """That of the open project, which changes when it gets rows or other text columns."""
         self._changed = asyncio.Event()
 
     def compose_body(self) -> ComposeResult:
@@ -74,6 +79,7 @@ class LabelScreen(ExplorerScreen):
                 yield GroupsView(id="groups")
                 yield self._texts
                 yield LabelsView(id="labels")
+                yield DisputesView(id="disputes")
             yield self._status
 
     def on_mount(self) -> None:
@@ -83,6 +89,8 @@ class LabelScreen(ExplorerScreen):
         if self._followed != self.app.data_in_view:
             self._followed = self.app.data_in_view
             self._open(settings_for(*self.app.data_in_view))
+        elif self._settings and self._layout != layout_of(self._settings.data):
+            self._open(self._settings)
         self._follow_edits()
 
     def on_label_texts(self, message: LabelTexts) -> None:
@@ -91,12 +99,12 @@ class LabelScreen(ExplorerScreen):
             self._open(message.settings, message.first)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.session is not None if action in ("undo", "train", "view") else True
+        return self.session is not None if action in ("undo", "train", "view", "import") else True
 
     # The session and its worker
 
     def _open(self, settings: Settings, first: tuple[str, ...] = ()) -> None:
-        self._settings = settings
+        self._settings, self._layout = settings, layout_of(settings.data)
         self._show_card("Reading the texts…")
         self._run_session(settings, first)
 
@@ -122,16 +130,20 @@ class LabelScreen(ExplorerScreen):
             for view in self.query(LabelView):
                 view.session = session
             self.add_class("-ready")
-            self._show_view("groups" if session.groups and not (session.names or requested) else "texts")
+            first = "groups" if session.groups and not (session.names or requested) else "texts"
+            self._show_view("disputes" if session.conflicts.conflicts and not requested else first)
         elif self._view is self._texts or update.groups is not None:
             self._view.redraw()
 
     def _follow_edits(self) -> None:
         """Those from another screen or shell. Under a dialog it waits, so that its answer goes to the text it shows."""
         try:
+            disputed = self.session and len(self.session.conflicts.conflicts)
             if self.is_active and self.session and self.session.refresh():
                 self._view.redraw()
                 self._show_change("")
+                if len(self.session.conflicts.conflicts) > (disputed or 0):
+                    self._show_view("disputes")
         except (TopotextError, OSError) as error:
             self.workers.cancel_node(self)
             self._show_failure(as_topotext_error(error))
@@ -174,7 +186,8 @@ class LabelScreen(ExplorerScreen):
         self._show_change(self._view.hint)
 
     def action_view(self, step: int) -> None:
-        self._show_view(_VIEWS[(_VIEWS.index(self._tabs.active) + step) % len(_VIEWS)])
+        views = [view for view in _VIEWS if self._tabs.query_one(f"#{view}").display]
+        self._show_view(views[(views.index(self._tabs.active) + step) % len(views)])
 
     def on_tabs_tab_activated(self) -> None:
         if self.session and self._switcher.current != self._tabs.active:
@@ -189,6 +202,9 @@ class LabelScreen(ExplorerScreen):
         if session := self.session:
             if not session.up_to_date:
                 self._changed.set()
+            disputed, tab = len(session.conflicts.conflicts), self._tabs.query_one("#disputes", Tab)
+            tab.display = bool(disputed) or self._tabs.active == "disputes"
+            tab.label = f"Disputes {disputed:,}" if disputed else "Disputes"
             facts = session.dataset.name, len(session.labels), len(session.texts), len(session.names), session.estimate
             self._progress.show(lambda width, _, palette: progress_summary(*facts, width, palette))
             self._status.show(lambda width, _, palette: plain(sentence, palette.muted, width))
@@ -201,6 +217,13 @@ class LabelScreen(ExplorerScreen):
     def action_train(self) -> None:
         assert self.session
         self.post_message(SetUpTraining(self.session.training_settings()))
+
+    @work(group="import")
+    async def action_import(self) -> None:
+        from topotext.app.tui.dialogs.projects import import_from_file
+
+        assert self.session
+        await import_from_file(self.app, self.session.dataset.source, self.session.settings.read_options())
 
     def action_reopen(self) -> None:
         if self._settings:

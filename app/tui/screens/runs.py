@@ -11,7 +11,7 @@ from textual.containers import Vertical
 from textual.widgets import Input, Static
 
 from topotext.app.drawing.text import visible
-from topotext.app.tui.dialogs import Choose, Confirm, Prompt
+from topotext.app.tui.dialogs import Choose, Confirm, PickRun, Prompt
 from topotext.app.tui.messages import ChooseRun, InspectText, SetUpTraining, WatchRun
 from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.widgets.filter_line import FilterLine
@@ -34,6 +34,7 @@ class RunsScreen(ExplorerScreen):
         Binding("r", "resume", "Resume", tooltip="Carry on from the last checkpoint"),
         Binding("i", "inspect", "Inspect", tooltip="Ask this run about a text"),
         Binding("p", "apply", "Predict", tooltip="Label a file with this run, or check the file for drift"),
+        Binding("v", "versus", "Better?", tooltip="Is this run better than another, on rows that neither trained on?"),
         Binding(
             "a", "repeat", "Again", tooltip="Open the Train form with this run's settings, to repeat it with a change"
         ),
@@ -104,7 +105,7 @@ class RunsScreen(ExplorerScreen):
         snapshot = self._table.snapshot
         applies = (
             {"stop": snapshot and snapshot.live, "resume": snapshot and snapshot.resumable}
-            | dict.fromkeys(("inspect", "apply", "choose", "export"), snapshot and snapshot.has_weights)
+            | dict.fromkeys(("inspect", "apply", "choose", "export", "versus"), snapshot and snapshot.has_weights)
             | dict.fromkeys(("repeat", "rename", "toggle_log"), snapshot)
             | dict.fromkeys(("order", "filter"), self.app.runs)
             | {"delete": self._table.marked or (snapshot and not snapshot.live)}
@@ -173,6 +174,19 @@ class RunsScreen(ExplorerScreen):
         from topotext.app.tui.dialogs.apply_run import apply_run
 
         await apply_run(self.app, self._snapshot.run)
+
+    @work
+    async def action_versus(self) -> None:
+        """Two marked runs, of which the earlier is the old one, or else this run against one to be chosen."""
+        from topotext.app.tui.dialogs.compare_runs import CompareRuns
+
+        runs = [each.run for each in sorted(self._table.compared, key=lambda each: each.manifest.created)]
+        if len(runs) != 2:
+            new, title = self._snapshot.run, f"Compare {self._snapshot.manifest.name} with"
+            if not (old := await self.app.push_screen_wait(PickRun(title, lambda run: run.has_weights and run != new))):
+                return
+            runs = [old, new]
+        self.app.push_screen(CompareRuns(*runs))
 
     @work
     async def action_open_export(self) -> None:

@@ -111,6 +111,12 @@ class TrainScreen(ExplorerScreen):
 
     @work(group="start")
     async def _start(self, form: TrainingForm.Submitted) -> None:
-        run = await self._job.run("starting", lambda report: start_training(form.settings, form.name, report=report))
+        from topotext.app.tui.dialogs.projects import with_every_label
+
+        if not (settings := await with_every_label(self.app, form.settings)):
+            return
+        if settings != form.settings:
+            self._form.take_settings(settings)
+        run = await self._job.run("starting", lambda report: start_training(settings, form.name, report=report))
         if run:
             self.post_message(WatchRun(run))

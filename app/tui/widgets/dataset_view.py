@@ -28,6 +28,7 @@ from topotext.engine.data.audit import audit
 from topotext.engine.data.statistics import Summary, summarise
 from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.editing import filter_rows, known_labels, spell_labels
+from topotext.engine.labels.edit_requests import rows_reached
 from topotext.engine.labels.edits import LabelEdits, describe_change, find_moved_edits
 from topotext.engine.records.datasets import Dataset, Finding
 from topotext.engine.wording import counted, quoted
@@ -191,7 +192,8 @@ class DatasetView(Vertical):
 
         if not (self._file and (row := self._rows.current) and row.text):
             return
-        edits, multi_label = self._file[1], self._file[0].multi_label
+        as_read, edits, _ = self._file
+        multi_label = as_read.multi_label
         known = known_labels(self._labels, edits, since=time.time())
 
         def chosen(typed: tuple[str, ...] | None) -> None:
@@ -199,7 +201,9 @@ class DatasetView(Vertical):
                 if typed is not None:
                     edit = edits.set(row, spell_labels(typed, known, multi_label))
                     self._rows.action_move(1)
-                    self._saved(f"Saved {named(edit.labels)} for {quoted(row.text)}")
+                    copies = len(rows_reached([row], as_read.rows)) - 1
+                    others = f" and {copies:,} {'copy' if copies == 1 else 'copies'} of it" * bool(copies)
+                    self._saved(f"Saved {named(edit.labels)} for {quoted(row.text)}{others}")
             except (TopotextError, OSError) as error:
                 self.post_message(ShowError(error))
 
@@ -208,7 +212,8 @@ class DatasetView(Vertical):
     def action_label_listed(self) -> None:
         from topotext.app.tui.dialogs.label_rows import LabelRows
 
-        if self._file and (rows := [row for row in self._rows.rows if row.text]):
+        if self._file and self.dataset and (listed := [row for row in self._rows.rows if row.text]):
+            rows = rows_reached(listed, self.dataset.rows)
             dataset, edits, _ = self._file
             known = known_labels(self._labels, edits, since=time.time())
             self.app.push_screen(

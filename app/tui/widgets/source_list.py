@@ -12,6 +12,7 @@ from textual.widgets.option_list import Option
 from topotext.app.drawing.text import plain
 from topotext.engine.preferences import load_preferences
 from topotext.engine.reading import catalogue
+from topotext.engine.reading.formats.project import SUFFIX, project_paths
 
 BROWSE = "browse"
 """The entry that opens the file browser. A file's source is an absolute path, so none is called this."""
@@ -41,12 +42,13 @@ class SourceList(OptionList):
         await self.run_action("screen.label_texts")
 
     def list_sources(self, highlighted: str) -> None:
-        files = [Path(file) for file in load_preferences().files if Path(file).is_absolute()]
-        names = [file.name for file in files]
+        sources = dict.fromkeys([*load_preferences().files, *map(str, project_paths().values())])
+        files = [Path(file) for file in sources if Path(file).is_absolute()]
+        names = [file.name.removesuffix(SUFFIX) for file in files]
         options = [Option("  sample", "sample"), *_heading("Your files")]
-        for file in files:
-            folder = f"  {file.parent.name}" if names.count(file.name) > 1 else ""
-            options.append(Option(plain(f"  {file.name}") + plain(folder, "dim"), str(file)))
+        for file, name in zip(files, names, strict=True):
+            folder = f"  {file.parent.name}" if names.count(name) > 1 else ""
+            options.append(Option(plain(f"  {name}") + plain(folder, "dim"), str(file)))
         options += [Option(Text("+ Open a file…", "italic"), BROWSE), *_heading("Catalogue")]
         for entry in catalogue.entries():
             options.append(Option(Text.assemble(("  " if entry.downloaded else "↓ ", "dim"), entry.name), entry.name))

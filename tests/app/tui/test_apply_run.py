@@ -2,12 +2,15 @@ import csv
 import shutil
 
 import pytest
+from msgspec.structs import replace
 
 from tests.app.tui.conftest import errors, see, shown, until
 from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import LabelTexts
+from topotext.engine.data.splits import prepare_split
 from topotext.engine.jobs.export import export_run
+from topotext.engine.reading.datasets import source_of
 from topotext.engine.runs import store
 from topotext.engine.settings import ReadOptions
 from topotext.engine.workers.file_jobs import label_in_worker
@@ -30,7 +33,7 @@ async def choose_file(pilot, name):
     await see(pilot, "Check it for drift")
 
 
-async def test_a_file_is_labelled_then_checked_and_a_group_goes_on_to_label(trained, week, tickets):
+async def test_a_file_is_labelled_then_checked_and_a_group_is_named_and_kept(trained, week, tickets):
     trained(model="tfidf")
     messages = []
     async with TopotextApp().run_test(message_hook=messages.append) as pilot:
@@ -45,10 +48,20 @@ async def test_a_file_is_labelled_then_checked_and_a_group_goes_on_to_label(trai
         await pilot.press("d")
         await see(pilot, "Changed: more texts are unfamiliar", "[i]oven[/i]", "expected")
         await pilot.press("enter")
+        await see(pilot, "Add it to tickets.csv")
+        await pilot.press("enter")
+        await see(pilot, "Name this group")
+        await pilot.press(*"baking", "enter")
+        await see(pilot, "Drift of week.csv")
+        await pilot.press("home")
+        await see(pilot, "✓ baking")
+        await pilot.press("l")
         await until(pilot, lambda: pilot.app.current_mode == "label")
     asked = next(each for each in messages if isinstance(each, LabelTexts))
-    assert (asked.settings.data, asked.settings.unlabelled) == (str(tickets), str(week))
-    assert set(asked.first) >= set(RECIPES)
+    split = prepare_split(replace(asked.settings, shots=None))[1]
+    named = {row.text for row in split.rows if row.labels == ("baking",)}
+    assert (asked.settings.data, len(named)) == (source_of("tickets"), 10)
+    assert named | set(asked.first) >= set(RECIPES)
 
 
 async def test_no_run_the_training_file_and_an_unreadable_file_are_each_refused(trained, week, tickets):

@@ -1,0 +1,173 @@
+"""Keeping labels together: adding a file to the work in hand, saving labels that would go unused, and importing.
+
+The functions ask through dialogs, so they are called from a worker.
+"""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from textual import work
+from textual.app import ComposeResult
+from textual.widgets import OptionList, Static
+
+from topotext.app.drawing.projects import added_notes, added_sentence, imported_sentence
+from topotext.app.drawing.text import plain, visible
+from topotext.app.tui.dialogs import Prompt
+from topotext.app.tui.dialogs.base import Dialog
+from topotext.app.tui.dialogs.browse import Browse
+from topotext.app.tui.state import ExplorerApp
+from topotext.app.tui.widgets.job_bar import JobBar
+from topotext.engine.data.training_rows import read_training_rows
+from topotext.engine.files import ASSETS
+from topotext.engine.labelling.work_in_hand import as_seen, is_added, join, on_project
+from topotext.engine.labels.conflicts import find_conflicts
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.labels.importing import import_labels, read_source
+from topotext.engine.labels.projects import project_with
+from topotext.engine.labels.unused import UnusedLabels
+from topotext.engine.reading.datasets import source_of
+from topotext.engine.reading.formats.project import is_project
+from topotext.engine.records.events import Report
+from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.wording import counted
+
+Result = TypeVar("Result")
+_STYLES = ASSETS / "styles" / "projects.tcss"
+
+
+class Offer(Dialog[bool | None]):
+    """Two ways to go on, of which the first is advised. It answers whether that was taken."""
+
+    CSS_PATH = _STYLES
+    hint = "↑↓ move · enter choose · esc cancel"
+
+    def __init__(self, title: str, question: str, advised: str, other: str) -> None:
+        super().__init__(title)
+        self._question, self._choices = question, (advised, other)
+
+    def compose_body(self) -> ComposeResult:
+        yield Static(plain(self._question), classes="question")
+        yield OptionList(*map(plain, self._choices), compact=True)
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        event.stop()
+        self.dismiss(event.option_index == 0)
+
+
+class _Waiting(Dialog[object]):
+    """Answers with a job's result or its error, or with None where it was cancelled."""
+
+    CSS_PATH = _STYLES
+    hint = "esc cancel"
+
+    def __init__(self, title: str, job: Callable[[Report], object]) -> None:
+        super().__init__(title)
+        self._job, self._bar = job, JobBar()
+
+    def compose_body(self) -> ComposeResult:
+        yield Static("Working…")
+        yield self._bar
+
+    @work
+    async def on_mount(self) -> None:
+        try:
+            self.dismiss(await self._bar.run("read", self._job))
+        except Exception as error:
+            self.dismiss(error)
+
+    def action_cancel(self) -> None:
+        self._bar.cancel()
+
+
+async def run_job(app: ExplorerApp, title: str, job: Callable[[Report], Result]) -> Result | None:
+    if isinstance(result := await app.push_screen_wait(_Waiting(title, job)), Exception):
+        raise result
+    return result  # type: ignore[return-value]
+
+
+def name_of(source: str) -> str:
+    return Path(source).stem if is_project(source) else Path(source).name
+
+
+async def offer_to_add(app: ExplorerApp, file: str, source: str, options: ReadOptions | None = None) -> str | None:
+    """The data to go on with: the project that has both, or the file on its own. None where that was cancelled."""
+    source = str(project_with(source) or source)
+    if is_added(file, source):
+        return source
+    question = f"Do the texts of {name_of(file)} belong with {name_of(source)}? Together they share one set of labels, "
+    question += "and train as one. The files themselves are never written."
+    adding = await app.push_screen_wait(
+        Offer("Add it to the work in hand?", question, f"Add it to {name_of(source)}", "Keep it apart")
+    )
+    return await _join(app, source, [file], options) if adding else None if adding is None else file
+
+
+async def offer_to_keep(app: ExplorerApp, unused: UnusedLabels, source: str, options: ReadOptions) -> str | None:
+    """The data to go on with: a project in which the labels are used, or the source. None where that was cancelled."""
+    if unused.need_multi_label:
+        cause = "They give a text several labels, or none, and the data is read with one label a text."
+        question = f"{unused.sentence(happened=False)} {cause}"
+        back = await app.push_screen_wait(Offer("Labels left out", question, "Go back", "Go on without them"))
+        return source if back is False else None
+    cause = "They were given outside it." if is_project(source) else "The file, or its text columns, changed since."
+    question = f"{unused.sentence(happened=False)} {cause}"
+    keep = "Keep them, together with the rows that are here"
+    keeping = await app.push_screen_wait(Offer("Keep your labels?", question, keep, "Go on without them"))
+    return await _join(app, source, unused.files, options) if keeping else None if keeping is None else source
+
+
+async def with_every_label(app: ExplorerApp, settings: Settings) -> Settings | None:
+    """Before a training: its settings, or those under which no label goes unused. None where that was cancelled."""
+    source = source_of(settings.data)
+    if not settings.edits:
+        return settings
+    if (home := project_with(source)) and not settings.more_data:
+        question = f"{name_of(source)} is part of {home.stem}. The rows and labels added there would not be used."
+        offer = Offer(
+            "Train on all your labels?", question, f"Train on {home.stem}", f"Train on {name_of(source)} alone"
+        )
+        if not (whole := await app.push_screen_wait(offer)):
+            return None if whole is None else settings
+        settings, source = on_project(settings, str(home)), str(home)
+    if not is_project(source) and await asyncio.to_thread(lambda: LabelEdits(source).is_empty):
+        return settings
+    if not (rows := await run_job(app, "Checking the labels", partial(read_training_rows, settings))):
+        return None
+    if not rows.unused:
+        return settings
+    unused = rows.unused._replace(files=[*rows.unused.files, *settings.more_data])
+    kept = await offer_to_keep(app, unused, source, settings.read_options())
+    return settings if kept == source else on_project(settings, kept) if kept else None
+
+
+async def import_from_file(app: ExplorerApp, source: str, options: ReadOptions) -> int | None:
+    """Ask for a file and for whose labels it has, and import them. Returns how many rows are disputed now."""
+    if not (path := await app.push_screen_wait(Browse(Path.cwd()))):
+        return None
+    question = "The person, system or model that gave them. Where they disagree with yours, you settle it."
+    if not (by := await app.push_screen_wait(Prompt(f"Whose labels are in {path.name}?", question, path.stem))):
+        return None
+
+    def job(report: Report) -> tuple[str, int]:
+        target, file = read_source(source, options, report), str(path.resolve())
+        done = import_labels(target, file, as_seen(file), by, report)
+        return imported_sentence(done, by), len(find_conflicts(target.dataset, LabelEdits(source)).conflicts)
+
+    if not (done := await run_job(app, f"Importing {path.name}", job)):
+        return None
+    disputed = f" The labels of {counted(done[1], 'row')} are disputed." * bool(done[1])
+    app.notify(visible(done[0] + disputed), title="Imported", markup=False)
+    return done[1]
+
+
+async def _join(app: ExplorerApp, source: str, files: list[str], options: ReadOptions | None) -> str | None:
+    if not (done := await run_job(app, f"Adding to {name_of(source)}", partial(join, source, files, options))):
+        return None
+    notes = added_notes(done)
+    words = "\n".join(map(visible, [added_sentence(done), *notes]))
+    app.notify(words, severity="warning" if done.changed else "information", markup=False, timeout=15 if notes else 5)
+    app.data_in_view = done.project, ReadOptions()
+    return done.project

@@ -1,0 +1,85 @@
+import csv
+
+import pytest
+
+from tests.app.tui.conftest import errors, see, until
+from tests.conftest import themed_rows
+from topotext.app.tui.app import TopotextApp
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.runs.store import list_runs
+
+ROWS = [(number, f"case {number} of ours", *row) for number, row in enumerate(themed_rows(20, seed=4))]
+
+
+def write(path, header, rows):
+    with path.open("w", newline="") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
+def labels_of(data):
+    dataset = load_dataset(data)
+    return [row.labels and row.labels[0] for row in LabelEdits(dataset.source).apply(dataset)[0].rows]
+
+
+@pytest.fixture
+def week(tmp_path, monkeypatch):
+    """Thirty rows, of which twelve are labelled by edits."""
+    monkeypatch.chdir(tmp_path)
+    write(path := tmp_path / "week1.csv", ("id", "subject", "text"), (row[:3] for row in ROWS[:30]))
+    LabelEdits(str(path)).set_many(zip(load_dataset(str(path)).rows, ((row[3],) for row in ROWS[:12]), strict=False))
+    return path
+
+
+async def test_labels_outlive_new_columns_a_second_week_and_a_colleague(week):
+    write(week.with_name("week2.csv"), ("id", "subject", "text"), (row[:3] for row in ROWS[30:]))
+    write(week.with_name("ana.csv"), ("id", "label"), [(0, "login"), (1, "delivery"), (2, "billing"), (40, "delivery")])
+    async with TopotextApp("week1.csv").run_test() as pilot:
+        await see(pilot, "30 rows")
+        await pilot.press("c")
+        await see(pilot, "Read the file")
+        await pilot.press("down", "right", "enter")
+        await see(pilot, "12 of your labels would not be used, and 3 classes")
+        await pilot.press("enter")
+        await see(pilot, "week  30 rows · 3 labels · 18 unlabelled", "subject + text")
+    async with TopotextApp("week2.csv").run_test() as pilot:
+        await see(pilot, "Add it to week")
+        await pilot.press("enter")
+        await see(pilot, "week  60 rows · 3 labels · 48 unlabelled")
+        await pilot.press("i")
+        await see(pilot, "Open a file in")
+        await pilot.press(*"ana", "enter")
+        await see(pilot, "Whose labels")
+        await pilot.press("enter")
+        await see(pilot, "dispute 1 of 2", "ana (")
+        await pilot.press("2", "u", "1", "2")
+        await see(pilot, "Nothing is disputed")
+        assert errors(pilot.app) == []
+    expected = {row[0]: row[3] for row in ROWS[:12]} | {2: "billing", 40: "delivery"}
+    assert labels_of("week") == [expected.get(number) for number in range(60)]
+
+
+async def test_a_training_asks_before_it_leaves_labels_out(week, monkeypatch):
+    monkeypatch.setattr("topotext.engine.workers.launch.start_worker", lambda run: None)
+    async with TopotextApp("week1.csv").run_test() as pilot:
+        await see(pilot, "3 labels")
+        await pilot.press("enter")
+        await see(pilot, "New training")
+        write(week, ("id", "subject", "text"), (row[:3] for row in ROWS[30:]))
+        await pilot.press("enter")
+        await see(pilot, "12 of your labels would not be used")
+        await pilot.press("enter")
+        [(_, manifest)] = await until(pilot, list_runs)
+    assert (manifest.data, manifest.counts["train"], manifest.counts["unlabelled"]) == ("week", 12, 30)
+
+
+async def test_a_run_is_compared_with_another(trained):
+    trained("live", model="tfidf")
+    trained("next", model="tfidf")
+    async with TopotextApp().run_test() as pilot:
+        await pilot.press("3")
+        await see(pilot, "2 runs")
+        await pilot.press("v")
+        await see(pilot, "Compare ")
+        await pilot.press("enter")
+        await see(pilot, "Too few rows to tell", "0 fixed and 0", "The answer changes for 0.0 % of 15 unlabelled texts")
