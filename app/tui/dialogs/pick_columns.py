@@ -3,17 +3,21 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
+from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.widgets import Button, Input, Static
+from textual.widgets import Button, Input, OptionList, Static
 
+from topotext.app.drawing.text import visible
 from topotext.app.tui.dialogs.base import Dialog
 from topotext.app.tui.widgets.fields import Choice, Field
-from topotext.app.tui.widgets.value_list import NamedValue, ValueList
+from topotext.app.tui.widgets.value_list import NAME_WIDTH, NamedValue, ValueList
 from topotext.engine.errors import InputError
 from topotext.engine.settings import ReadOptions, column_setting
 
 _ROLES = ("unused", "text", "label", "id", "parent")
+_NOTE = "Several text columns are joined, and several may hold labels."
+_NOTE_WIDTH = 66
 _HOW_MANY = ("as in the file", "several")
 
 
@@ -35,13 +39,14 @@ class PickColumns(Dialog[ReadOptions | None]):
         roles = dict.fromkeys(options.text_column, "text") | dict.fromkeys(options.label_columns, "label")
         roles |= {options.id_column or "": "id", options.parent_column or "": "parent"}
         self._roles = {column: roles.get(column, "unused") for column in columns}
+        self._note = Static(_NOTE, classes="muted", markup=False)
         self._empty_list = Choice(("none", "unlabelled"), options.empty_list or "none")
         self._how_many = Choice(_HOW_MANY, _HOW_MANY[options.multi_label])
         self._separator = Input(options.label_separator, placeholder="one label a cell", compact=True)
         self._encoding = Input(options.encoding, placeholder="found from the file", compact=True)
 
     def compose_body(self) -> ComposeResult:
-        yield Static("Several text columns are joined; label columns may be one-hot.", classes="muted")
+        yield self._note
         yield _Roles()
         yield Field("label separator", self._separator)
         yield Field("encoding", self._encoding)
@@ -55,6 +60,12 @@ class PickColumns(Dialog[ReadOptions | None]):
     def on_value_list_stepped(self, event: ValueList.Stepped) -> None:
         self._roles[event.name] = event.choice or "unused"
         self._list_roles()
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        """The list cuts a name short, and a survey's columns differ only at their ends."""
+        name = visible(list(self._roles)[event.option_index][-200:])
+        start = next(at for at in range(len(name) + 1) if cell_len(name[at:]) < _NOTE_WIDTH)
+        self._note.update("…" * bool(start) + name[start:] if cell_len(name) > NAME_WIDTH else _NOTE)
 
     async def on_input_submitted(self) -> None:
         await self.run_action("accept")

@@ -11,7 +11,7 @@ from textual.widgets import OptionList
 
 from topotext.app.drawing.text import padded, visible
 
-_NAME_WIDTH = 22
+NAME_WIDTH = 22
 
 
 class NamedValue(NamedTuple):
@@ -77,4 +77,4 @@ def _row(named: NamedValue) -> Content:
     chosen = "bold $text-accent" if named.changed else ""
     choices = [(f"[{each}]", chosen) if each == named.value else (f" {each} ", "dim") for each in named.choices]
     value = choices or [(f" {visible(named.value)}", chosen)]
-    return Content.assemble((padded(named.name, _NAME_WIDTH).plain, "" if named.changed else "dim"), *value)
+    return Content.assemble((padded(named.name, NAME_WIDTH).plain, "" if named.changed else "dim"), *value)

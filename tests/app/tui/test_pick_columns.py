@@ -24,3 +24,14 @@ async def test_a_parent_column_and_several_labels_a_text(tmp_path):
         await see(pilot, "[as in the file]")
         await pilot.press("down", "down", *["right"] * 4, *["down"] * 4, "right", "down", "enter")
         await see(pilot, "shop > wheel", "several")
+
+
+async def test_a_long_name_is_shown_to_its_end(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_text(f"text,{'Which of these do you own? ' * 3}[b]Oven\nmy tyre is flat,1\n")
+    async with TopotextApp(str(path)).run_test() as pilot:
+        await see(pilot, "1 row")
+        await pilot.press("c")
+        await see(pilot, "[unused]")
+        await pilot.press("down")
+        await see(pilot, "own? [b]Oven")
