@@ -10,7 +10,8 @@ from typing import Any
 from msgspec import Struct
 
 from topotext.engine.errors import InputError
-from topotext.engine.reading.cells import cell_flag, cell_text, cell_value
+from topotext.engine.reading.cells import cell_text
+from topotext.engine.reading.contents import are_flags, first_values, is_categorical, is_prose, is_structured, is_worded
 from topotext.engine.reading.tables import Table
 from topotext.engine.records.datasets import Finding, SplitName
 from topotext.engine.settings import ReadOptions
@@ -35,7 +36,6 @@ OPTION_MARK = " - "
 """Between a survey's question and one of its options, in the name of that option's column."""
 _ABOUT_LABELS = {"is", "has", "multi", "single", "n", "no", "num", "number", "predicted"}
 """A name that starts so, as `multi_label` does, says something about the labels and does not hold them."""
-_LINK = re.compile(r"\w+://|\S+@\S+$")
 
 
 class Columns(Struct, frozen=True):
@@ -101,14 +101,14 @@ def _text_candidates(table: Table, free: list[int]) -> list[int]:
     """Content comes before names, since `Time to first response` has a text's name and holds `2:18`."""
     called = _called(table, free, {"text"})
     first = [cell_text(cells[index]).strip() for _, cells in islice(table.scan(), 20) for index in called]
-    if called and _is_worded(list(filter(None, first))):
+    if called and is_worded(list(filter(None, first))):
         return called
     values = first_values(table)
-    filled = [index for index in free if not all(map(_is_structured, values[index]))]
+    filled = [index for index in free if not all(map(is_structured, values[index]))]
     prose = [index for index in filled if is_prose(values[index])]
     # `about 2 hours` and `about 5 hours` are one phrase with a number in it.
     prose = [index for index in prose if is_prose([re.sub(r"\d+", "0", each) for each in values[index]])] or prose
-    worded = [index for index in filled if index in prose or _is_worded(values[index])]
+    worded = [index for index in filled if index in prose or is_worded(values[index])]
     if called:
         return called if {*called} & {*worded} else [*called, *prose]
     named = _outermost(table, _ending_in(table, worded, TEXT_NAMES))
@@ -170,7 +170,7 @@ def _find_label(table: Table, free: list[int]) -> tuple[tuple[int, ...], str]:
     values = first_values(table)
     filled = [index for index in free if values[index]]
     categorical = [index for index in filled if is_categorical(values[index])]
-    one_hot = _one_hot_advice(table, [index for index in filled if _is_one_hot(values[index])])
+    one_hot = _one_hot_advice(table, [index for index in filled if are_flags(values[index])])
     rows = max(map(len, values))
     likely = [index for index in free if _may_be_labels(values[index], rows) or _called(table, [index], LABEL_NAMES)]
     named = certain or _outermost(table, _ending_in(table, likely, LABEL_NAMES))
@@ -210,7 +210,7 @@ def _may_be_labels(values: Sequence[str], rows: int) -> bool:
     """Not one value in every row, nor a new one in each, as an `SLA target` or an `Asset tag` has."""
     distinct = len(set(values))
     return not (distinct == 1 and len(values) == rows > 4) and not (
-        distinct == len(values) >= 20 and not _is_worded(values)
+        distinct == len(values) >= 20 and not is_worded(values)
     )
 
 
@@ -300,55 +300,3 @@ def _outermost(table: Table, indices: list[int]) -> list[int]:
 def _ending_in(table: Table, indices: list[int], names: set[str]) -> list[int]:
     """As in `Ticket description` and `product_category`."""
     return [index for index in indices if _is_one_of(plain_name(_unnumbered(table, index)).rpartition(" ")[2], names)]
-
-
-def first_values(table: Table) -> list[list[str]]:
-    """The cells of each column that are not empty, among the first rows."""
-    head = table.head()
-    return [
-        [text for cells in head if (text := cell_text(cells[index]).strip())] for index in range(len(table.columns))
-    ]
-
-
-def is_prose(values: Sequence[str]) -> bool:
-    """Mostly different values of several words."""
-    wordy = sum(
-        (len(value.split(None, 3)) > 2 and not is_code(value)) or _is_wide(value)
-        for value in values
-        if sum(map(str.isalpha, value[:200])) * 2 > len(value[:200]) and not _starts_a_structure(value)
-    )
-    return 2 * wordy >= len(values) and 2 * len(set(values)) > len(values)
-
-
-def is_code(value: str) -> bool:
-    """Whether it is a number, a date, a duration, a key or an address, and so no text."""
-    tokens = value[:200].split()
-    numbered = sum(any(map(str.isdigit, token)) for token in tokens)
-    return (2 * numbered >= len(tokens) or (len(tokens) == 1 and bool(_LINK.match(tokens[0])))) and not _is_wide(value)
-
-
-def _is_wide(value: str) -> bool:
-    """Scripts without spaces are known by their width in bytes."""
-    return len(value[:200].encode(errors="replace")) > 2 * len(value[:200]) + 4
-
-
-def _starts_a_structure(value: str) -> bool:
-    """A subject may start with a bracket too, as `[urgent] My parcel` does."""
-    return value[0] in "[{" and value[-1] in "]}"
-
-
-def _is_worded(values: Sequence[str]) -> bool:
-    return 2 * sum(map(is_code, values)) <= len(values)
-
-
-def _is_structured(value: str) -> bool:
-    return isinstance(cell_value(value), list | dict)
-
-
-def _is_one_hot(values: Sequence[str]) -> bool:
-    return all(cell_flag(value) is not None for value in values)
-
-
-def is_categorical(values: Sequence[str]) -> bool:
-    dated = all(re.match(r"\d+[-/.]\d+[-/.]\d", value) for value in values)
-    return 2 <= len(set(values)) <= 0.75 * len(values) and not dated

@@ -11,14 +11,12 @@ from topotext.engine.reading.columns import (
     asked_columns,
     column_index,
     find_text_columns,
-    first_values,
     has_columns,
-    is_categorical,
     is_label_name,
-    is_prose,
     names_a_label,
     plain_name,
 )
+from topotext.engine.reading.contents import are_flags, first_values, is_categorical, is_prose
 from topotext.engine.reading.copies import text_key
 from topotext.engine.reading.findings import ROWS_NAMED
 from topotext.engine.reading.formats.objects import object_table
@@ -131,7 +129,7 @@ def _row_for_each_category(table: Table, options: ReadOptions) -> Table | None:
     if not categories or len(table.columns) < 3:
         return None
     values = dict(zip(table.columns, first_values(table), strict=True))
-    flags = [name for name, own in values.items() if own and all(cell_flag(value) is not None for value in own)]
+    flags = [name for name, own in values.items() if own and are_flags(own)]
     categories = [name for name in categories if values[name] and name not in flags]
     flags = [name for name in flags if is_label_name(name)] or [name for name in flags if len(set(values[name])) > 1]
     if len(categories) != 1 or len(flags) != 1 or flags[0] in options.label_columns:

@@ -8,7 +8,8 @@ from typing import Any
 
 from topotext.engine.errors import InputError
 from topotext.engine.reading.cells import cell_text, storable
-from topotext.engine.reading.columns import is_column_name, is_label_name, is_prose
+from topotext.engine.reading.columns import is_column_name, is_label_name
+from topotext.engine.reading.contents import is_prose
 from topotext.engine.reading.formats.survey_headers import column_names, stacked_header
 from topotext.engine.reading.tables import Record, Table, unique_names
 from topotext.engine.records.datasets import Finding

@@ -7,14 +7,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from topotext.engine.reading.cells import storable, without_connection
-from topotext.engine.reading.columns import (
-    asked_columns,
-    is_column_name,
-    is_label_name,
-    is_prose,
-    is_text_name,
-    plain_name,
-)
+from topotext.engine.reading.columns import asked_columns, is_column_name, is_label_name, is_text_name, plain_name
+from topotext.engine.reading.contents import is_prose
 from topotext.engine.reading.tables import HEAD_ROWS, Record, Table
 from topotext.engine.settings import ReadOptions
 

@@ -6,7 +6,8 @@ from itertools import pairwise
 from typing import Any
 
 from topotext.engine.reading.cells import cell_text, cell_value, label_key
-from topotext.engine.reading.columns import OPTION_MARK, is_categorical, is_code, is_prose, plain_name
+from topotext.engine.reading.columns import OPTION_MARK, plain_name
+from topotext.engine.reading.contents import is_categorical, is_code, is_prose
 from topotext.engine.reading.tables import Record
 
 ENOUGH_SIGNS = 3
