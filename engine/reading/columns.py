@@ -34,8 +34,7 @@ FLAGS_SHOWN = 30
 NAME_CHARACTERS = 200
 OPTION_MARK = " - "
 """Between a survey's question and one of its options, in the name of that option's column."""
-_ABOUT_LABELS = {"is", "has", "multi", "single", "n", "no", "num", "number", "predicted"}
-"""A name that starts so, as `multi_label` does, says something about the labels and does not hold them."""
+_ABOUT_LABELS = {"is", "has", "multi", "single", "n", "no", "num", "number"}
 
 
 class Columns(Struct, frozen=True):
@@ -162,12 +161,13 @@ def _twins(table: Table, chosen: tuple[int, ...], flag: str) -> list[Finding]:
 
 def _find_label(table: Table, free: list[int]) -> tuple[tuple[int, ...], str]:
     """The label's columns, if any, and what to tell the user where that is not certain."""
-    free = [index for index in free if not _is_about_labels(plain_name(table.columns[index]))]
+    free = [index for index in free if not plain_name(table.columns[index]).startswith("predicted ")]
     certain = [index for index in free if table.columns[index] in table.label_columns]
     certain = certain or _called(table, free, {"label"})
     if len(certain) == 1:
         return tuple(certain), ""
     values = first_values(table)
+    free = [index for index in free if not _is_about_labels(table.columns[index], values[index])]
     filled = [index for index in free if values[index]]
     categorical = [index for index in filled if is_categorical(values[index])]
     one_hot = _one_hot_advice(table, [index for index in filled if are_flags(values[index])])
@@ -197,13 +197,13 @@ def _find_label(table: Table, free: list[int]) -> tuple[tuple[int, ...], str]:
 def names_a_label(column: str) -> bool:
     """As `category`, `product_category` and `category.name` do."""
     name = plain_name(column)
-    return _is_one_of(name.removesuffix(" name").rpartition(" ")[2], LABEL_NAMES) and not _is_about_labels(name)
+    return _is_one_of(name.removesuffix(" name").rpartition(" ")[2], LABEL_NAMES) and "predicted" not in name
 
 
-def _is_about_labels(name: str) -> bool:
-    first, _, rest = name.partition(" ")
-    last = rest.rpartition(" ")[2]
-    return bool(rest) and (first == "predicted" or (first in _ABOUT_LABELS and _is_one_of(last, LABEL_NAMES)))
+def _is_about_labels(column: str, values: Sequence[str]) -> bool:
+    """As `multi_label` and `num_labels` are, where they hold a flag or a count."""
+    first, _, rest = plain_name(column).partition(" ")
+    return first in _ABOUT_LABELS and names_a_label(rest) and (are_flags(values) or not is_worded(values))
 
 
 def _may_be_labels(values: Sequence[str], rows: int) -> bool:

@@ -87,6 +87,10 @@ def test_a_column_that_only_ends_like_a_label_is_not_one(file, name, values):
     assert read(path).label_column is None
 
 
+def test_a_column_called_multi_label_that_holds_names_is_the_label(file):
+    assert pairs(read(file("a.csv", [("text", "multi_label"), *ROWS]))) == EXPECTED
+
+
 def test_a_repeated_column_holds_a_label_each(file):
     rows = [(text, label, "urgent" * (n < 2)) for n, (text, label) in enumerate(ROWS)]
     path = file("a.csv", [("Summary", "Labels", "Labels"), *rows])
