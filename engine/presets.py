@@ -86,7 +86,7 @@ def _implied_network(entry: registry.Entry, given: Mapping[str, Any], warn: Call
 
 def stored(values: Mapping[str, Any]) -> Settings:
     """A saved run's settings. Its preset is not consulted: that may have changed, and the run has not."""
-    return _convert(values, registry.entry(str(values.get("model"))), strict=True)
+    return _convert({**released.UNSTATED, **values}, registry.entry(str(values.get("model"))), strict=True)
 
 
 def _convert(values: Mapping[str, Any], entry: registry.Entry, strict: bool) -> Settings:

@@ -85,6 +85,9 @@ _ATTRIBUTES = {
 MODEL_METHODS = {"predict": "read", "predict_without": "read_without", "run_worker": "help"}
 """What another package's model may call today's methods."""
 
+UNSTATED = {"prepare": False}
+"""What a run meant that was stored before these settings existed, where that is not their default."""
+
 _OF_MESSAGE_PASSING = {
     *("width", "layers", "update", "word_order", "edge_words", "word_evidence", "joint_width", "initial_weights"),
     *("text_budget", "patience", "batch_size", "min_batches", "learning_rate", "decay", "dropout", "word_dropout"),

@@ -67,7 +67,7 @@ def test_a_model_written_against_the_released_protocol_trains_and_predicts(tiny_
 
 def test_a_released_run_s_settings_still_train_its_network():
     values = read_config(FIXTURES / "format-1" / "runs" / "cscn" / "settings.toml")
-    assert resolve(values) == stored_settings(values)
+    assert resolve(values | {"prepare": False}) == stored_settings(values)
 
 
 def flags(command, name):

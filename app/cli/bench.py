@@ -37,6 +37,7 @@ def bench(
     empty_list: options.EmptyList = None,
     multi_label: options.MultiLabel = False,
     parent_column: options.ParentColumn = None,
+    prepare: options.Prepare = None,
     device: options.Device = None,
     name: Annotated[
         str | None, typer.Option(metavar="NAME", help="The benchmark's name. A new name measures afresh.")
@@ -69,6 +70,7 @@ def bench(
         hide_labels=hide_labels,
         unlabelled=unlabelled,
         edits=False if no_edits else None,
+        prepare=prepare,
         device=device,
     )
     listed = [model.strip() for model in models.split(",")] if models else []

@@ -53,6 +53,7 @@ def train(
     empty_list: options.EmptyList = None,
     multi_label: options.MultiLabel = False,
     parent_column: options.ParentColumn = None,
+    prepare: options.Prepare = None,
     device: options.Device = None,
     name: Annotated[str | None, typer.Option(metavar="NAME", help="The run's name.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="A new or empty folder for the run.")] = None,
@@ -78,6 +79,7 @@ def train(
         seed=seed,
         test=False if no_test else None,
         edits=False if no_edits else None,
+        prepare=prepare,
         device=device,
     )
     settings = presets.resolve(values, warn)

@@ -43,7 +43,7 @@ def create_student(
     if not teacher.has_rows:
         cause = f"{manifest.name} was exported without its texts."
         raise InputError("Nothing to learn from", cause, "Use the original.")
-    inherited = {key: getattr(teachers_settings, key) for key in (*DATA_SETTINGS, "seed", "encoder")}
+    inherited = {key: getattr(teachers_settings, key) for key in (*DATA_SETTINGS, "seed", "encoder", "prepare")}
     settings = presets.resolve(
         {"preset": "distilled"} | inherited | values | {"model": "scn", "teacher": str(teacher.path)}, warn
     )
