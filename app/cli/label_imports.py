@@ -15,14 +15,13 @@ from topotext.app.drawing.cases import named
 from topotext.app.drawing.projects import agreement_sentence, imported_sentence
 from topotext.app.drawing.text import plain
 from topotext.engine.errors import InputError
-from topotext.engine.labelling.editing import as_last_read
+from topotext.engine.labelling.editing import as_last_read, as_seen
 from topotext.engine.labels.conflicts import find_conflicts
 from topotext.engine.labels.edit_requests import stored_edits
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.labels.importing import copy_edits, import_labels, read_source
 from topotext.engine.reading.datasets import load_dataset, source_of
 from topotext.engine.reading.formats.project import is_project
-from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import counted, quoted
 
 _LISTED = 20
@@ -48,9 +47,9 @@ def import_(
     )
     with reporting() as report:
         try:
-            target = read_source(data, as_last_read(data, ReadOptions()), report)
+            target = read_source(data, as_seen(data), report)
         except InputError:  # Its columns cannot be told, and may be those that were named for FILE.
-            target = read_source(data, as_last_read(data, given), report)
+            target = read_source(data, as_seen(data, given), report)
         done = import_labels(target, file, given, by, report)
     found = find_conflicts(target.dataset, LabelEdits(target.dataset.source))
     if json:
@@ -80,7 +79,7 @@ def conflicts(
         text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
     )
     with reporting() as report:
-        dataset = load_dataset(data, as_last_read(data, given), report)
+        dataset = load_dataset(data, as_seen(data, given), report)
     found = find_conflicts(dataset, LabelEdits(dataset.source))
     if json:
         records = [

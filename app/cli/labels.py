@@ -195,7 +195,7 @@ def undo(data: Data, json: Json = False) -> None:
     if json:
         print_json({"undone": change and _change_record(change)})
     else:
-        results.print(plain(f"Undid {describe_change(change)}" if change else "There are no edits."))
+        results.print(plain(f"Undid {describe_change(change)}" if change else "There is nothing to undo."))
 
 
 @commands.command("list")

@@ -15,14 +15,13 @@ from topotext.app.cli.progress import reporting
 from topotext.app.drawing.projects import added_notes, added_sentence
 from topotext.app.drawing.text import plain
 from topotext.engine.errors import InputError, TopotextError
-from topotext.engine.labelling.editing import as_last_read
+from topotext.engine.labelling.editing import as_seen
 from topotext.engine.labels.edit_requests import select_rows
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.labels.projects import add_files, layouts, project_path, remove_rows
 from topotext.engine.reading.datasets import load_dataset
-from topotext.engine.reading.formats.project import opened, read_project, short_source
+from topotext.engine.reading.formats.project import read_project, short_source
 from topotext.engine.runs.store import list_runs
-from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import counted, listing, quoted
 
 commands = typer.Typer(help="Keep rows and their labels together, week after week.", no_args_is_help=True)
@@ -49,7 +48,7 @@ def add(
         text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
     )
     with reporting() as report:
-        done = add_files(project_path(name), files or (), given, lambda file: as_last_read(file, ReadOptions()), report)
+        done = add_files(project_path(name), files or (), given, as_seen, report)
     for note in (*done.notices, *added_notes(done)):
         warn(note)
     if json:
@@ -103,21 +102,16 @@ def remove(
     if not (row_id or row or match):
         raise InputError("Which rows?", "Nothing was named to remove.", "Give --id, --row or --match.")
     path = project_path(name)
-    with opened(path) as (_, layout):
-        files = list(layout.files)
     chosen = (
         select_rows(load_dataset(str(path)).rows, path.stem, row or (), (), (), match or ()) if row or match else []
     )
     removed, is_removed = remove_rows(path, chosen, row_id or (), dry_run)
-    runs, edited = [], []
+    runs = []
     for run, manifest in list_runs():
         with suppress(TopotextError):
             runs += [manifest.name] * any(map(is_removed, run.rows()))
-    for file in files:
-        with suppress(TopotextError):
-            edited += [file] * any(map(is_removed, LabelEdits(file).every_edit()))
     if json:
-        print_json({"removed": len(removed), "ids": [each.id for each in removed], "runs": runs, "edits_of": edited})
+        print_json({"removed": len(removed), "ids": [each.id for each in removed], "runs": runs})
         return
     for each in removed if dry_run else ():
         results.print(plain(f"Row {each.line}, {quoted(each.text, 60)}"))
@@ -125,6 +119,4 @@ def remove(
     results.print(plain(f"{verb} {counted(len(removed), 'row')} from {path.stem}."))
     held = f"These runs still hold them: {listing(runs, len(runs))}. `topotext runs delete` deletes a run."
     results.print(plain(held if runs else "No listed run holds them."), soft_wrap=True)
-    if edited:
-        warn(f"They are also in the label edits of {listing(edited)}: {listing([LabelEdits(f).path for f in edited])}.")
-    say("The files that were added, and any copy of the project, are as they were.")
+    say("The files that were added, and any export or copy of the project, are as they were.")

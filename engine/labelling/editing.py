@@ -18,7 +18,7 @@ from topotext.engine.labels.unused import describe_unused, find_unused
 from topotext.engine.preferences import load_preferences
 from topotext.engine.presets import resolve
 from topotext.engine.reading.cells import label_key
-from topotext.engine.reading.datasets import locate, source_of
+from topotext.engine.reading.datasets import FIND_ALL, locate, source_of
 from topotext.engine.reading.formats.project import is_project
 from topotext.engine.reading.writers import check_destination, writing
 from topotext.engine.records.datasets import Dataset, Row
@@ -75,18 +75,19 @@ def settings_for(data: str, options: ReadOptions) -> Settings:
 
 
 def as_last_read(data: str, given: ReadOptions) -> ReadOptions:
-    """The options given, and for the rest those of the newest run on this data, or else those chosen in the explorer.
-
-    So an edit meets the texts and labels that were seen. A project knows its own text columns.
-    """
+    """The options given, and for the rest those of the newest run on this data, so that an edit meets its labels."""
     source = source_of(data)
-    usual = load_preferences().files.get(source, ReadOptions())
     for run, manifest in list_runs():
         with suppress(TopotextError):
             if manifest.benchmark is None and (settings := run.settings()).data == source:
-                usual = settings.read_options()
-                break
-    return overriding(replace(usual, text_column=()) if is_project(source) else usual, given)
+                usual = settings.read_options()  # A project knows its own text columns.
+                return overriding(replace(usual, text_column=()) if is_project(source) else usual, given)
+    return given
+
+
+def as_seen(data: str, given: ReadOptions = FIND_ALL) -> ReadOptions:
+    """As `as_last_read`, but that the columns chosen in the explorer come before the run's."""
+    return as_last_read(data, overriding(load_preferences().files.get(source_of(data), FIND_ALL), given))
 
 
 def no_dataset(name: str) -> InputError:

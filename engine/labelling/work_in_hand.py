@@ -8,9 +8,8 @@ from msgspec.structs import asdict, replace
 
 from topotext.engine import preferences
 from topotext.engine.errors import TopotextError
-from topotext.engine.labelling.editing import as_last_read
+from topotext.engine.labelling.editing import as_seen
 from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.importing import overriding
 from topotext.engine.labels.projects import (
     Added,
     add_files,
@@ -31,7 +30,7 @@ from topotext.engine.settings import ReadOptions, Settings
 
 
 def work_in_hand(file: str) -> str | None:
-    """The project that has this file, or else the latest data with edits or runs whose text columns the file has."""
+    """The project that has this file, or else the latest data with edits or runs whose columns are much the same."""
     if home := project_with(file):
         return str(home)
     trained = set()
@@ -44,7 +43,8 @@ def work_in_hand(file: str) -> str | None:
                 earlier = open_table(locate(source), options := as_seen(source))
                 columns = [earlier.columns[index] for index in find_text_columns(earlier, options)]
                 table = open_table(locate(file), as_seen(file))
-                if any(has_columns(table, [column]) for column in columns):
+                shared = [column for column in earlier.columns if has_columns(table, [column])]
+                if {*columns} & {*shared} and 2 * len(shared) >= min(len(earlier.columns), len(table.columns)):
                     return str(project_with(source) or source)
     return None
 
@@ -53,11 +53,6 @@ def is_added(file: str, source: str) -> bool:
     """Whether the source is a project that has the file as it is now."""
     added = (layout := layout_of(source)) and layout.files.get(file)
     return bool(added and added.stamp == file_stamp(file))
-
-
-def as_seen(source: str) -> ReadOptions:
-    """The columns chosen in the explorer, and for the rest those of the newest run."""
-    return as_last_read(source, preferences.load_preferences().files.get(source, ReadOptions()))
 
 
 def join(source: str, files: Sequence[str], options: ReadOptions | None, report: Report | None = None) -> Added:
@@ -70,7 +65,7 @@ def join(source: str, files: Sequence[str], options: ReadOptions | None, report:
     path = home or project_path(free_name(Path(source).stem))
 
     def usual(file: str) -> ReadOptions:
-        return overriding(as_seen(file), options) if options and file == source else as_seen(file)
+        return as_seen(file, options) if options and file == source else as_seen(file)
 
     done = add_files(path, list(dict.fromkeys(added)), ReadOptions(), usual, report)
     for file in added:

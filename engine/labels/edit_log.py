@@ -198,6 +198,21 @@ class EditLog:
                     database.execute("UPDATE changes SET entry = ? WHERE step = ?", [encoded, step])
             database.execute("UPDATE changes SET token = random()")
 
+    def every_text(self) -> Iterator[Edit]:
+        """Each stored edit, undone ones included, and one for each text that a change to the groups names."""
+        for entry in EditLog(self.source).poll()[0]:
+            if isinstance(entry, Change):
+                yield from entry.edits
+            elif isinstance(entry, Grouping):
+                yield from (Edit(text, None) for change in entry.changes for text in change.texts)
+
+    def delete_released_files(self) -> None:
+        """What they held has been committed to the database."""
+        if self._header:
+            write_atomically(self._header, msgspec.json.encode(_Header(FORMAT, storable(self.source))))
+            self._header.with_suffix(".jsonl").unlink(missing_ok=True)
+            (data_home() / "groups" / self._header.name).unlink(missing_ok=True)
+
     def _open(self, create: bool = False) -> sqlite3.Connection | None:
         """The connection is kept for as long as the path names the same file."""
         stamp = _stamp(self.path)

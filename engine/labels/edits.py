@@ -40,6 +40,9 @@ __all__ = ["Change", "Edit", "LabelEdits", "Labels", "describe_change", "find_mo
 DISPUTED = "disputed"
 """The origin of the edit that stands for a row's labels while people disagree on them. It gives no label."""
 
+ADDING = "project add"
+"""The author of the edits that came with a project's files. Its rows cannot be undone, so nor can those."""
+
 _THIS_PROCESS = secrets.token_hex(6)
 
 
@@ -192,7 +195,7 @@ class LabelEdits:
         """Take back this author's newest change, and return it."""
         with self.changing():
             for _, change in reversed(self._changes.values()):
-                if any_author or change.author == self.author:
+                if change.author != ADDING and (any_author or change.author == self.author):
                     self._log.append(Undo(change.key))
                     return change
         return None
@@ -211,6 +214,12 @@ class LabelEdits:
             kept = [each for each in self._groups if all(replacements(Edit(text, None)) for text in each.texts)]
             self._log.rewrite(replacements)
             self.set_group_changes(kept)
+
+    def erase(self, is_removed: Callable[[Edit], bool]) -> None:
+        """Leave nothing of these edits on disk."""
+        if any(map(is_removed, self._log.every_text())):
+            self.rewrite(lambda edit: [] if is_removed(edit) else [edit])
+            self._log.delete_released_files()
 
     def set_group_changes(self, changes: Iterable[GroupChange]) -> None:
         with self._lock:

@@ -188,7 +188,9 @@ def _read_labels(file: str, given: ReadOptions, target: Source, report: Report |
     table = open_table(path := locate(file, report), given)
     ids = [given.id_column, ours.id_column, *(name for name in table.columns if plain_name(name) in ID_NAMES)]
     id_column = next((name for name in ids if name and has_columns(table, [name])), None)
-    texts = given.text_column or tuple(name for name in ours.text_column if has_columns(table, [name]))
+    texts = given.text_column
+    if texts in ((), ours.text_column):
+        texts = tuple(name for name in ours.text_column if has_columns(table, [name]))
     if id_column and not texts:
         with suppress(InputError):
             found = [table.columns[index] for index in find_text_columns(table, given)]

@@ -16,7 +16,7 @@ from topotext.engine import limits
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import typed_path
 from topotext.engine.labels.edit_requests import stored_edits
-from topotext.engine.labels.edits import Edit, LabelEdits, Labels, labels_key
+from topotext.engine.labels.edits import ADDING, Edit, LabelEdits, Labels, labels_key
 from topotext.engine.labels.importing import FILE, Disagreement, Source, newer_edits, overriding, unknown_names
 from topotext.engine.labels.project_rows import Cells, ProjectRows, Stored, storable_cell
 from topotext.engine.labels.renames import apply_renames, rename_file_labels
@@ -119,7 +119,7 @@ def add_files(
     """
     if not files and not (path.is_file() and path.stat().st_size):
         raise InputError("No files", f"There is no project {path.stem} yet.", "Name a file to begin it with.")
-    edits = LabelEdits(str(path))
+    edits = LabelEdits(str(path), author=ADDING)
     with edits.changing(new_project=True) as database:
         adding = _Adding(database, edits, report)
         for file in files:
@@ -130,7 +130,8 @@ def add_files(
 def remove_rows(
     path: Path, rows: Sequence[Row], ids: Sequence[str] = (), dry_run: bool = False
 ) -> tuple[list[Row], Callable[[Row | Edit], bool]]:
-    """Take out these rows, and all that have or had these ids, with their edits. Nothing of them stays in the file.
+    """Take out these rows, and all that have or had these ids, with their edits. Nothing of them stays in the file,
+    nor in the edits of the files that were added.
 
     Returns them, and a test of whether a row from elsewhere is one of them.
     """
@@ -158,8 +159,11 @@ def remove_rows(
             return not texts.isdisjoint(filter(None, map(plain_form, (row.text, row.text.partition("\n")[2]))))
 
         if not dry_run:
+            edits.erase(is_removed)
             stored.remove(by_key.values())
-            edits.rewrite(lambda edit: [] if is_removed(edit) else [edit])
+    for file in () if dry_run else layout.files:
+        if not project.is_project(file):
+            LabelEdits(file).erase(is_removed)
     return [*map(stored.as_row, by_key.values())], is_removed
 
 

@@ -65,8 +65,7 @@ def match_edits(edits: Sequence[Edit], rows: Sequence[Row], table: Table) -> lis
         return [at for at in similar if text in plain_form(rows[at].text)] or by_text.get(text) or similar
 
     found = [*map(find, edits)]
-    if not all(found):
-        unmatched = {plain_form(edit.text) for edit, indices in zip(edits, found, strict=True) if not indices}
+    if unmatched := {plain_form(edit.text) for edit, its in zip(edits, found, strict=True) if edit.text and not its}:
         elsewhere = _find_in_other_columns(edits, unmatched, table)
         for number, edit in enumerate(edits):
             if (indices := elsewhere.get(plain_form(edit.text))) and not (found[number] and (edit.id or edit.key)):

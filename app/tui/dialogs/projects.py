@@ -22,7 +22,8 @@ from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.engine.data.training_rows import read_training_rows
 from topotext.engine.files import ASSETS
-from topotext.engine.labelling.work_in_hand import as_seen, is_added, join, on_project
+from topotext.engine.labelling.editing import as_seen
+from topotext.engine.labelling.work_in_hand import is_added, join, on_project
 from topotext.engine.labels.conflicts import find_conflicts
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.labels.importing import import_labels, read_source

@@ -94,7 +94,7 @@ class DataScreen(ExplorerScreen):
 
         if not (earlier := await asyncio.to_thread(work_in_hand, file)):
             if asked:
-                raise InputError("Nothing to add it to", "No other data with labels has this file's text column.")
+                raise InputError("Nothing to add it to", "No other data with labels has this file's columns.")
         elif (source := await offer_to_add(self.app, file, earlier)) and source != file:
             preferences.forget_file(file)
             self._add(source)

@@ -145,7 +145,7 @@ def test_a_copy_of_the_file_is_the_whole_project_and_its_labels_come_back(run):
     assert (done["imported"], done["unchanged"], done["conflicts"]) == (1, 2, 1)
 
 
-def test_a_removed_row_is_gone_for_good_and_the_runs_that_hold_it_are_named(run):
+def test_a_removed_row_is_gone_for_good_and_the_runs_that_hold_it_are_named(run, home):
     label_week_1(run)
     path = Path(run("project add desk week.csv")["project"])
     for name, data in (("on-project", "desk"), ("on-file", "week.csv"), ("other", "sample")):
@@ -157,7 +157,8 @@ def test_a_removed_row_is_gone_for_good_and_the_runs_that_hold_it_are_named(run)
     assert sorted(run("project remove desk --id 2")["runs"]) == ["on-file", "on-project"]
     assert run("project add desk week.csv")["removed"] == 1
     assert [each.name for each in path.parent.iterdir()] == [path.name]
-    assert b"charged twice" not in path.read_bytes()
+    assert not any(b"charged twice" in each.read_bytes() for each in (path, *(home / "edits").iterdir()))
+    assert run("labels undo desk")["undone"] is None
     assert exported(run, "desk") == ["post", "login"]
 
 
