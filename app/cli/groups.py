@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, say
+from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.groups import group_table
 from topotext.engine import presets
@@ -27,16 +27,20 @@ def groups(
     id_column: options.IdColumn = None,
     encoding: options.Encoding = None,
     json: options.Json = False,
+    prepare: options.Prepare = None,
 ) -> None:
     """Sort the texts into groups, each with its distinctive words and typical texts. It needs no labels."""
     from topotext.engine.labelling.groups import group_rows
 
-    settings = presets.resolve({"language": language} | ({"encoder": encoder} if encoder else {})).located()
     with reporting() as report:
         given = options.read_options(text_column, label_column, label_separator, id_column, encoding)
-        found = group_rows(load_dataset(data, given, report).rows, settings, count, report)
+        dataset = load_dataset(data, given, report)
+        values = {"language": language, "encoder": encoder, "prepare": prepare, "text_column": dataset.text_column}
+        found, notices = group_rows(dataset.rows, presets.resolve(values).located(), count, report)
+    for notice in notices:
+        warn(notice)
     if json:
-        print_json({"groups": found})
+        print_json({"groups": found, "notices": notices})
     else:
         results.print(group_table(found))
         command = shlex.join(["topotext", "tui", data])

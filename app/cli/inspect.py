@@ -27,9 +27,10 @@ if TYPE_CHECKING:
 
     from topotext.app.drawing.palette import Palette
     from topotext.app.drawing.token_attention import AttentionCursor
+    from topotext.engine.inference.explainer import Explainer
 
 _SVG_WIDTH = 100
-_SENTENCE_HELP = "Of a long text, draw this sentence's complex, not that of the one with the largest effects."
+_SENTENCE_HELP = "Of a long text, draw this sentence's complex, not that of the one that matters most."
 _OFF_HELP = "Switch off a word, an edge (two words) or a triangle (three). Repeatable."
 
 
@@ -67,9 +68,11 @@ def inspect(
     if run is None and (label is not None or layer or head):
         raise InputError("No run given", "--label, --layer and --head ask a model.", "Add --run latest.")
     found = None if run is None else find_run(run, needs_weights=True)
-    shape = ablate_named(text, found.settings().complex_rule if found else ComplexRule(), off or [])
+    explainer = _load(found, label, device) if found else None
+    given = explainer.predictor.preparation.apply(text) if explainer else text
+    shape = ablate_named(given, found.settings().complex_rule if found else ComplexRule(), off or [])
     question = Question(text, label, tuple(dict.fromkeys(shape.off.values())), token_attention=bool(layer or head))
-    explanation = _explain(found, question, device) if found else Explanation.of(shape.remaining)
+    explanation = explainer.explain(question) if explainer else Explanation.of(shape.remaining)
     explanation.off = question.off
     cursor = _attention_cursor(explanation, layer or 1, head) if question.token_attention else None
     draw = partial(
@@ -99,17 +102,19 @@ def _sentence(shape: AblatedComplex, explanation: Explanation, asked: int | None
         raise InputError("No such sentence", cause, "Count from 1, or leave out --sentence.")
     if not sentences:
         return None
+    if not asked and (top := explanation.top_sentence) and (start := shape.shape.text.find(top.text)) >= 0:
+        return sentences.at(start + len(top.text) // 2)
     return asked - 1 if asked else sentences.strongest(shape.attributions(explanation).effects)
 
 
-def _explain(run: Run, question: Question, device: str | None) -> Explanation:
+def _load(run: Run, label: str | None, device: str | None) -> "Explainer":
     labels = run.manifest().labels
-    if question.label is not None and question.label not in labels:
+    if label is not None and label not in labels:
         some = ", ".join(labels[:20]) + (", …" if len(labels) > 20 else "")
-        raise InputError("Unknown label", f"The run has no label {question.label!r}.", f"Choose from {some}.")
+        raise InputError("Unknown label", f"The run has no label {label!r}.", f"Choose from {some}.")
     from topotext.engine.inference.explainer import Explainer
 
-    return Explainer.load(run, device=device or "auto").explain(question)
+    return Explainer.load(run, device=device or "auto")
 
 
 def _attention_cursor(explanation: Explanation, layer: int, head: int | None) -> "AttentionCursor":

@@ -7,6 +7,13 @@ from rich.panel import Panel
 from rich.text import Text
 
 from topotext.app.drawing.arcs import ArcDiagram
+from topotext.app.drawing.attention import (
+    aside_footer,
+    has_attention_to_show,
+    leading_sentences,
+    sentence_lines,
+    sentences_title,
+)
 from topotext.app.drawing.captions import complex_title, describe_complex, legend
 from topotext.app.drawing.corpus import corpus_title, draw_corpus
 from topotext.app.drawing.effects import Effects, draw_effects
@@ -23,6 +30,7 @@ from topotext.engine.topology.ablation import AblatedComplex, Attributions
 from topotext.engine.topology.sentences import Excerpt, Sentences
 
 _MOST_ROWS = 15
+_MOST_SENTENCES = 8
 
 
 def draw_inspection(
@@ -54,6 +62,14 @@ def draw_inspection(
         rest = [Text(f"and {more:,} more, which --json lists", f"italic {palette.muted}")] if more > 0 else []
         return [*content.lines(_MOST_ROWS), *rest]
 
+    if has_attention_to_show(explanation):
+        shown = leading_sentences(explanation, _MOST_SENTENCES)
+        lines = [line for each in shown for line in sentence_lines(explanation, each, inside, palette, 3)]
+        footer = Text(aside_footer(explanation), palette.muted)
+        if lines:
+            yield panel(sentences_title(explanation, len(shown)), lines, footer)
+        else:
+            yield panel("Preparation", paragraph(footer, inside))
     if sentences:
         marked = mark_effects(excerpt, attributions.effects, None, palette)[: sentences.spans[-1][1]]
         yield panel("Text", paragraph(marked, inside), None if label is None else effects_legend(label, palette))

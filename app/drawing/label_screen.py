@@ -11,6 +11,7 @@ from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain, spread
 from topotext.engine.records.label_queue import Estimate, TextGroup
+from topotext.engine.scoring.parents import parent_of
 from topotext.engine.wording import counted
 
 REASONS = {
@@ -35,6 +36,15 @@ class LabelLine(NamedTuple):
     name: str
     texts: int
     description: str
+
+
+def label_name(name: str, width: int, palette: Palette) -> Text:
+    """A parent is dimmed, and is what gets cut where both do not fit."""
+    if (parent := parent_of(name)) is None:
+        return plain(name, "", width)
+    separator, child = " > ", plain(name[len(parent) :].lstrip(" >"), "", width)
+    room = width - child.cell_len - len(separator)
+    return Text.assemble(plain(parent, palette.muted, room), (separator, palette.muted), child) if room > 0 else child
 
 
 def progress_summary(
@@ -72,20 +82,29 @@ def guess_lines(
     key_width = 1 if ticked is None else 3
     columns: list[Column[tuple[int, str, float]]] = [
         Column("", key_width, key),
-        Column("", widest(likeliest, 16, width - key_width - 15), lambda line, room: plain(line[1], "", room)),
+        Column(
+            "", widest(likeliest, 16, width - key_width - 15), lambda line, room: label_name(line[1], room, palette)
+        ),
         Column("", 0, bar),
         Column("", 5, lambda line, _: Text(percent(line[2], 0), palette.muted), right=True),
     ]
     return list(map(Columns(columns if len(lines) > 1 else columns[:2], width).line, lines))
 
 
-def label_counts(counts: Sequence[tuple[str, int]], width: int, height: int, palette: Palette) -> list[Text]:
+def label_counts(
+    counts: Sequence[tuple[str, int]],
+    width: int,
+    height: int,
+    palette: Palette,
+    shares: Mapping[str, float] | None = None,
+) -> list[Text]:
     """`counts` has the commonest first. Where they do not all fit, the middle is left out."""
     digits = len(f"{counts[0][1]:,}") if counts else 1
 
     def line(name: str, count: int) -> Text:
         figure = (f"{count:>{digits},} ", palette.muted if count else palette.warning)
-        return Text.assemble(figure, plain(name, "", max(1, width - digits - 1)))
+        left = Text.assemble(figure, label_name(name, max(1, width - digits - 1 - 7 * bool(shares)), palette))
+        return spread(left, Text(percent(shares[name], 0), palette.muted), width) if shares and name in shares else left
 
     if len(counts) <= height or height < 3:
         return [line(*each) for each in counts[:height]]

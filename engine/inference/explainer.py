@@ -29,7 +29,7 @@ class Explainer:
 
     @cached_property
     def _nearest(self) -> NearestTexts:
-        return NearestTexts(self.run, self.predictor.index)
+        return NearestTexts(self.run, self.predictor.index, self.predictor.preparation)
 
     def explain(self, question: Question, effects: bool = True, characters: int = MOST_CHARACTERS) -> Explanation:
         """`characters` bounds the time: it is how much text the effects may read again, and the matches too."""
@@ -41,7 +41,9 @@ class Explainer:
             )
         words_off = {piece.words[0] for piece in question.off if len(piece.words) == 1}
         shape_off = [piece for piece in question.off if len(piece.words) > 1]
-        shown = without_words(question.text, words_off) if words_off else question.text
+        asked, shown = question.text, self.predictor.preparation.apply(question.text)
+        if words_off:
+            asked, shown = without_words(asked, words_off), without_words(shown, words_off)
         text = clean_text(shown)
         if not text:
             return Explanation(shown, [], [], [], prediction=self.predictor.classify([shown])[0], off=question.off)
@@ -55,7 +57,10 @@ class Explainer:
         explanation = model.explain(text, shape_off if has_complex else ())
         _shift_spans(explanation, shown)
         explanation.off = question.off
-        [explanation.prediction] = self.predictor.predictions([shown], output)
+        explanation.set_aside = [
+            line for line in self.predictor.preparation.ticket(question.text).lines if line.aside and line.text.strip()
+        ]
+        [explanation.prediction] = self.predictor.predictions([asked], output)
         explanation.explained_label = question.label or labels[int(output.probabilities[0].argmax())]
         for name, probabilities in output.branches.items():
             calibrated = self.predictor.policy.calibrate(probabilities)[0]

@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 
+from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.explanations import Neighbour
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import read_answers
@@ -15,11 +16,12 @@ _SEARCHED_FOR, _SEARCHED_AGAINST = 16, 8
 
 
 class NearestTexts:
-    def __init__(self, run: Run, index: NeighbourIndex) -> None:
+    def __init__(self, run: Run, index: NeighbourIndex, preparation: Preparation) -> None:
         """A run that is still training has only its index to search; one with no texts finds nothing."""
         rows, source = run.rows(), read_answers(run) or index
         known = [at for at, row in enumerate(source.rows) if rows and rows[row].split in ("train", "validation")]
         self._rows = [rows[row] for row in source.rows[known]]
+        self._preparation = preparation
         self._vectors = source.vectors[known].astype(np.float32)
 
     def to(self, vector: np.ndarray) -> list[Neighbour]:
@@ -27,14 +29,15 @@ class NearestTexts:
 
     def for_and_against(self, vector: np.ndarray, label: str, characters: int) -> list[Neighbour]:
         """The nearest that have the label, and then the nearest that do not, with about this many characters."""
-        having = (each for each in self._ranked(vector) if label in each.labels)
-        lacking = (each for each in self._ranked(vector) if label not in each.labels)
+        having, lacking = (self._ranked(vector, label, has) for has in (True, False))
         return [*_first(having, _SEARCHED_FOR, characters // 2), *_first(lacking, _SEARCHED_AGAINST, characters // 4)]
 
-    def _ranked(self, vector: np.ndarray) -> Iterator[Neighbour]:
+    def _ranked(self, vector: np.ndarray, label: str | None = None, has: bool = False) -> Iterator[Neighbour]:
+        """Each text is as the model was given it."""
         cosines = self._vectors @ vector if self._rows else np.zeros(0)
         for at in np.argsort(-cosines):
-            yield Neighbour(self._rows[at].text, self._rows[at].labels or (), min(float(cosines[at]), 1))
+            if (label in (labels := self._rows[at].labels or ())) == has:
+                yield Neighbour(self._preparation.apply(self._rows[at].text), labels, min(float(cosines[at]), 1))
 
 
 def _first(neighbours: Iterator[Neighbour], most: int, characters: int) -> Iterator[Neighbour]:

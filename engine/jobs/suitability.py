@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from topotext.engine.inference.advice import encoder_advice
 from topotext.engine.inference.protocol import Model, UsesEncoder
 from topotext.engine.settings import Settings
 
@@ -16,6 +17,5 @@ def data_notices(model: Model, settings: Settings, texts: Sequence[str]) -> Iter
     if cut := model.predict(texts).truncated.mean():
         reach = f" The encoder stops at max_tokens = {settings.max_tokens}." if settings.uses_encoder else ""
         yield "truncated", f"The model reads only the start of about {max(cut, 0.01):.0%} of the texts.{reach}"
-    if isinstance(model, UsesEncoder) and model.encoder and not model.encoder.subwords.suits(texts):
-        cause = "The encoder has no subwords for much of this text, which may be in a language that it does not know."
-        yield "language", f"{cause} Try --encoder multilingual."
+    for advice in encoder_advice(model.encoder if isinstance(model, UsesEncoder) else None, texts):
+        yield "language", advice

@@ -8,12 +8,15 @@ from itertools import zip_longest
 import numpy as np
 
 from topotext.engine.errors import InputError
+from topotext.engine.inference.advice import encoder_advice
+from topotext.engine.preparation.step import Preparation
 from topotext.engine.reading.copies import text_key
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.groups import Group
 from topotext.engine.settings import Settings
-from topotext.engine.topology.vocabulary import Vocabulary
+from topotext.engine.topology.dictionary_words import word_splitter
+from topotext.engine.topology.vocabulary import Vocabulary, check_language
 from topotext.engine.wording import counted
 
 FEWEST_TEXTS = 10
@@ -31,16 +34,19 @@ _ITERATIONS = 30
 
 def group_rows(
     rows: Sequence[Row], settings: Settings, count: int | None = None, report: Report | None = None
-) -> list[Group]:
-    """The groups of a file's rows, largest first. Blank rows are in none, and copies of a text are in one."""
+) -> tuple[list[Group], list[str]]:
+    """The groups of a file's rows, largest first, and any notices. Blank rows are in none, and copies are in one."""
     from topotext.engine.encoders.encoder import Encoder
 
+    check_language(settings.language)
+    rows = Preparation.fit(rows, len(settings.text_column) > 1, settings.prepare).rows(rows)
     copies = distinct_texts(rows)
     texts = [rows[indices[0]].text for indices in copies]
     check_groups(len(texts), count)
     sample = texts[: max(sample_size(texts, _MOST_ENCODED, _MOST_ENCODED_CHARACTERS), count or 0)]
-    vectors = Encoder.open(settings, "cpu", report).encode(sample, report)
-    return _as_records(Grouping(texts, vectors, count, settings.language, report=report), rows, copies)
+    encoder = Encoder.open(settings, "cpu", report)
+    grouping = Grouping(texts, encoder.encode(sample, report), count, settings.language, report=report)
+    return _as_records(grouping, rows, copies), encoder_advice(encoder, sample)
 
 
 def find_groups(
@@ -147,7 +153,7 @@ class Grouping:
     def _occurrences(self) -> tuple[list[str], list[np.ndarray], np.ndarray]:
         """The words, which of them each encoded or background text has, and how many texts have each."""
         texts = list(_starts([*self.texts[: len(self._vectors)], *self._background[:_MOST_ENCODED]]))
-        vocabulary = Vocabulary.learn(texts, self._language)
+        vocabulary = Vocabulary.learn(texts, self._language, split=word_splitter(texts))
         documents = vocabulary.documents(texts)
         words_by_text = [np.unique(words) for words in np.split(documents.words, documents.starts[1:-1])]
         return vocabulary.forms, words_by_text, np.bincount(np.concatenate(words_by_text), minlength=len(vocabulary))

@@ -8,7 +8,6 @@ from itertools import chain
 
 from topotext.engine.reading.copies import text_key
 from topotext.engine.records.tickets import Line
-from topotext.engine.scoring.significance import fisher_tails
 
 FEWEST_TEXTS = 3
 _SMALLEST_SHARE = 0.005
@@ -60,6 +59,8 @@ def _answers(texts: Sequence[dict[int, Line]]) -> set[int]:
 
 def _chances(labelled: Sequence[tuple[set[int], tuple[str, ...]]]) -> dict[int, float]:
     """For each key, its p-value over the level asked of it: Fisher's test, corrected for the number of labels."""
+    from topotext.engine.scoring.significance import fisher_tails  # NumPy, which the app starts without.
+
     sizes = Counter(label for _, labels in labelled for label in labels or [""])
     having = Counter(key for keys, _ in labelled for key in keys)
     together = Counter((key, label) for keys, labels in labelled for key in keys for label in labels or [""])

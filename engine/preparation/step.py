@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from topotext.engine.preparation.html import without_html
 from topotext.engine.preparation.recurring import find_recurring, line_key
@@ -54,6 +55,9 @@ class Preparation(Struct, frozen=True, kw_only=True):
         if not self.enabled or ("\n" not in text and "<" not in text):
             return text
         return given_text(self.ticket(text))
+
+    def rows(self, rows: Iterable[Row]) -> list[Row]:
+        return [row if (text := self.apply(row.text)) == row.text else replace(row, text=text) for row in rows]
 
     def ticket(self, text: str) -> Ticket:
         if not self.enabled:

@@ -82,5 +82,10 @@ class Explanation(Complex, kw_only=True):
     def of(cls, shape: Complex) -> "Explanation":
         return cls(shape.text, shape.words, shape.edges, shape.triangles, shape.truncated)
 
+    @property
+    def top_sentence(self) -> Sentence | None:
+        """The one with most attention, of a text that has several."""
+        return max(self.sentences, key=lambda each: each.attention) if len(self.sentences) > 1 else None
+
     def as_json(self) -> dict[str, Any]:
         return msgspec.to_builtins(self) | {"prediction": self.prediction and self.prediction.as_json()}

@@ -1,5 +1,7 @@
 """What the explorer and the inspection worker send each other, a JSON line at a time."""
 
+from typing import Any
+
 from msgspec import Struct
 
 from topotext.engine.records.complexes import Piece
@@ -13,10 +15,15 @@ class Question(Struct, frozen=True):
     off: tuple[Piece, ...] = ()
     token_attention: bool = False
     """Whether to include the transformer's own attention."""
+    effects: bool = True
+    """Without them, the worker sends only its first answer."""
 
 
 class Ready(Struct, frozen=True, tag_field="event", tag=True):
     """The model is loaded."""
+
+    preparation: dict[str, Any] = {}
+    """As a run stores it."""
 
 
 class Answer(Struct, frozen=True, tag_field="event", tag=True):

@@ -34,6 +34,7 @@ from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.significance import fisher_tails
 from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.topology.tokens import clean_text
+from topotext.engine.topology.vocabulary import NO_LANGUAGE, languages
 from topotext.engine.wording import counted
 
 SIGNIFICANCE = 0.01
@@ -109,7 +110,7 @@ class DriftDetector:
             for indices, output in predictor.outputs([row.text for row in kept]):
                 probabilities = policy.calibrate(output.probabilities)
                 familiarity = predictor.index.familiarity(output.vectors, output.unknown)
-                reasons = policy.reasons(policy.confidence(probabilities), familiarity)
+                reasons = policy.reasons(policy.confidence(probabilities), familiarity, probabilities.argmax(1))
                 new.counts.add(reasons, policy.chosen(probabilities).sum(0))
                 for index, reason, vector in zip(indices, reasons, output.vectors, strict=True):
                     if reason == "unfamiliar" and len(new.unfamiliar) < MOST_GROUPED:
@@ -155,8 +156,10 @@ class DriftDetector:
         )
 
     def _groups(self, new: _NewTexts) -> list[Group]:
-        vectors = np.array(new.vectors)
-        return find_groups(new.unfamiliar, vectors, language=self._settings.language, background=new.familiar)
+        preparation, language = self._predictor.preparation, self._settings.language
+        rows, background = preparation.rows(new.unfamiliar), list(map(preparation.apply, new.familiar))
+        known = language if language in languages() else NO_LANGUAGE
+        return find_groups(rows, np.array(new.vectors), language=known, background=background)
 
     def _notices(self, new: _NewTexts) -> Iterator[str]:
         if self._from_scores:
@@ -190,7 +193,8 @@ def _expected_counts(run: Run, policy: Policy) -> tuple[_Counts, bool]:
     labels, metrics = run.manifest().labels, run.metrics()
     if (held_out := read_held_out(run)) and len(held_out.confidence):
         counts = _Counts(np.zeros(len(labels), int))
-        counts.add(policy.reasons(held_out.confidence, held_out.familiarity), held_out.label_counts)
+        reasons = policy.reasons(held_out.confidence, held_out.familiarity, held_out.likeliest)
+        counts.add(reasons, held_out.label_counts)
         return counts, False
     if not metrics or not (scores := metrics.test or metrics.validation):
         cause = f"{run.manifest().name} has no held-out texts to compare with."

@@ -15,6 +15,7 @@ from topotext.engine.errors import InputError
 from topotext.engine.topology.stop_words import stop_words
 from topotext.engine.topology.tokens import words_of
 
+Splitter = Callable[[str], list[str]]
 NO_LANGUAGE = "none"
 _LONGEST_WORD = 40
 _SMALL_VOCABULARY = 3000
@@ -53,13 +54,16 @@ class Documents:
 
 
 class Vocabulary:
-    def __init__(self, stems: list[str], forms: list[str], language: str, stem: bool = True) -> None:
+    def __init__(
+        self, stems: list[str], forms: list[str], language: str, stem: bool = True, split: Splitter = words_of
+    ) -> None:
         self.stems = stems
         self.forms = forms
         """Each stem's commonest written form."""
         self.language = language
         self.stem = stem
         """Without it, each written form is its own stem."""
+        self._split = split
         self._numbers = {each: number for number, each in enumerate(stems)}
 
     def __len__(self) -> int:
@@ -74,12 +78,13 @@ class Vocabulary:
         most: int | None = None,
         report: Callable[[str, int, int], None] | None = None,
         stem: bool = True,
+        split: Splitter = words_of,
     ) -> Self:
         """The stems of at least `min_texts` texts, commonest first. A small vocabulary keeps even its rarest."""
         written: Counter[tuple[str, str]] = Counter()
         frequency: Counter[str] = Counter()
         for text in _reported(texts, "find words", report):
-            terms = _terms(text, language, stem)
+            terms = _terms(split(text), language, stem)
             written.update(terms)
             frequency.update({each for each, _ in terms})
         least = min_texts if len(frequency) > _SMALL_VOCABULARY else 1
@@ -88,7 +93,7 @@ class Vocabulary:
         forms: dict[str, str] = {}
         for (each, form), _ in written.most_common():
             forms.setdefault(each, form)
-        return cls(stems, [forms[each] for each in stems], language, stem)
+        return cls(stems, [forms[each] for each in stems], language, stem, split)
 
     def require_words(self) -> None:
         if not self.stems:
@@ -100,7 +105,8 @@ class Vocabulary:
         """The known words of each text, in order."""
         words, starts, numbers = array("i"), [0], self._numbers
         for text in _reported(texts, "number words", report):
-            words.extend([numbers[stem] for stem, _ in _terms(text, self.language, self.stem) if stem in numbers])
+            terms = _terms(self._split(text), self.language, self.stem)
+            words.extend([numbers[stem] for stem, _ in terms if stem in numbers])
             starts.append(len(words))
         return Documents(np.array(words, np.int32), np.array(starts))
 
@@ -110,9 +116,16 @@ def languages() -> list[str]:
     return [*sorted(name for name in snowballstemmer.algorithms() if "porter" not in name), NO_LANGUAGE]
 
 
-def _terms(text: str, language: str, stem: bool) -> list[tuple[str, str]]:
+def check_language(language: str) -> None:
+    if language not in languages():
+        cause = f"There are no stop words or stems for {language!r}."
+        advice = f"Choose from {', '.join(languages())}. Chinese, Japanese and Thai need no --language."
+        raise InputError("Unknown language", cause, advice)
+
+
+def _terms(tokens: list[str], language: str, stem: bool) -> list[tuple[str, str]]:
     terms_of = _analyser(language, stem and language != NO_LANGUAGE)
-    return [term for token in words_of(text) for term in terms_of(token)]
+    return [term for token in tokens for term in terms_of(token)]
 
 
 @cache

@@ -16,8 +16,13 @@ from topotext.engine.runs.folder import Run
 from topotext.engine.settings import ReadOptions
 from topotext.engine.workers.transport import Channel, run_worker, start_worker
 
-_Job = tuple[str, str, ReadOptions, str | None]
-"""The run's folder, the data, how to read it, and where to write its labels; with None it is checked for drift."""
+
+class _Job(Struct):
+    run: str
+    data: str
+    options: ReadOptions
+    out: str | None = None
+    """Where to write the data with its labels. With None, it is checked for drift."""
 
 
 class Labelled(Struct, tag_field="event", tag=True):
@@ -35,11 +40,11 @@ class Compared(Struct, tag_field="event", tag=True):
 
 def label_in_worker(run: Run, data: str, options: ReadOptions, out: Path, report: Report) -> Labelled:
     """As `predict --file --out`. If `report` raises, the worker stops and `out` is left as it was."""
-    return asyncio.run(_in_worker((str(run.path), data, options, str(out)), report))
+    return asyncio.run(_in_worker(_Job(str(run.path), data, options, str(out)), report))
 
 
 def drift_in_worker(run: Run, data: str, options: ReadOptions, report: Report) -> Compared:
-    return asyncio.run(_in_worker((str(run.path), data, options, None), report))
+    return asyncio.run(_in_worker(_Job(str(run.path), data, options), report))
 
 
 async def _in_worker(job: _Job, report: Report) -> Any:
@@ -57,6 +62,7 @@ async def _in_worker(job: _Job, report: Report) -> Any:
 def _label(run: Run, data: str, options: ReadOptions, out: Path, report: Report) -> Labelled:
     from topotext.engine.inference.file_prediction import label_file
     from topotext.engine.inference.predictor import Predictor
+    from topotext.engine.runs.stored_policy import routing_columns
 
     counts = Labelled()
 
@@ -65,7 +71,8 @@ def _label(run: Run, data: str, options: ReadOptions, out: Path, report: Report)
             report("label", counts.rows + len(predictions), 0, "texts")
             yield predictions
 
-    for prediction in label_file(data, out, options, classify, run.settings().text_column, counts.notices.append):
+    text_column, further = run.settings().text_column, routing_columns(run)
+    for prediction in label_file(data, out, options, classify, text_column, counts.notices.append, further):
         counts.rows += 1
         counts.abstained += prediction.abstained
         counts.truncated += prediction.truncated
@@ -81,10 +88,10 @@ def _compare(run: Run, data: str, options: ReadOptions, report: Report) -> Compa
 
 
 def serve(channel: Channel) -> None:
-    folder, data, options, out = channel.receive(_Job)
+    job = channel.receive(_Job)
     keep_few_kernels()
-    source = Run(Path(folder)), data, options
-    channel.send(_label(*source, Path(out), channel.report) if out else _compare(*source, channel.report))
+    source = Run(Path(job.run)), job.data, job.options
+    channel.send(_label(*source, Path(job.out), channel.report) if job.out else _compare(*source, channel.report))
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ def serve(channel: Channel) -> None:
         loaded = weights_stamp(run)
         explainer = Explainer.load(run)
         explainer.explain(Question("ready when you are"), effects=False)  # The first pass is slow.
-    channel.send(Ready())
+    channel.send(Ready(explainer.predictor.preparation.as_values()))
     while True:
         try:
             question = channel.receive(Question, newest=True)
@@ -29,7 +29,8 @@ def serve(channel: Channel) -> None:
             explanation = explainer.explain(question, effects=False)
             channel.send(Answer(question, explanation, final=False))
             # Effects cost a pass for each piece, so they wait for a pause and give way to a newer question.
-            if not channel.has_request(_TYPING_PAUSE) and explainer.add_effects(explanation, channel.has_request):
+            paused = question.effects and not channel.has_request(_TYPING_PAUSE)
+            if paused and explainer.add_effects(explanation, channel.has_request):
                 channel.send(Answer(question, explanation, final=True))
         except Exception as error:
             channel.fail(error)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 
 from topotext.engine.errors import TopotextError
+from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.predictions import Prediction
@@ -19,6 +20,8 @@ class InspectorClient:
         manifest = run.manifest()
         self.run, self.name, self.labels = run, manifest.name, manifest.labels
         self.rule = run.settings().complex_rule
+        self.preparation: Preparation | None = None
+        """Known once the model is loaded."""
         self.ready = False
         self.ended = False
         self.error: TopotextError | None = None
@@ -83,7 +86,9 @@ class InspectorClient:
                     yield reply
                     continue
                 self.ready, self.error = True, None
-                if not isinstance(reply, Ready):
+                if isinstance(reply, Ready):
+                    self.preparation = Preparation.stored_in(reply.preparation)
+                else:
                     self._take(reply)
                 yield None
         self.ended = True

@@ -9,18 +9,23 @@ from textual.widgets import Button, Input, OptionList, Static
 from topotext.app.drawing.cases import Entry
 from topotext.app.drawing.columns import widest
 from topotext.app.drawing.figures import percent
+from topotext.app.drawing.label_screen import label_name
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.text import padded, plain
+from topotext.app.drawing.text import cut, plain
 from topotext.app.tui.dialogs.choose import Choose
 from topotext.engine.reading.cells import label_key
 
 
 def search_labels(typed: str, labels: Sequence[str]) -> list[str]:
-    """Those that contain every typed word: the very label first, then those that start as typed."""
+    """Those that contain every typed word: the very label first, then those that start as typed, at either level."""
     wanted = label_key(typed)
     keys = {label: label_key(label) for label in labels}
-    found = (label for label, key in keys.items() if all(word in key for word in wanted.split()))
-    return sorted(found, key=lambda label: (keys[label] != wanted, not keys[label].startswith(wanted)))
+    found = (label for label, key in keys.items() if all(word in key for word in wanted.replace(">", " ").split()))
+
+    def starts_as_typed(key: str) -> bool:
+        return key.startswith(wanted) or key.rpartition(">")[2].lstrip().startswith(wanted)
+
+    return sorted(found, key=lambda label: (keys[label] != wanted, not starts_as_typed(keys[label])))
 
 
 def new_label_option(name: str, palette: Palette) -> Text:
@@ -48,7 +53,14 @@ class PickLabel(Choose[tuple[str, ...]]):
         for label in found:
             mark = (self.marks[0], palette.success) if label in self.ticked else (self.marks[1], palette.muted)
             probability = f"{percent(likeliest[label], 0):>7}" if label in likeliest else ""
-            options.append((Text.assemble(mark, padded(label, room), (probability, palette.muted)), (label,)))
+            options.append(
+                (
+                    Text.assemble(
+                        mark, cut(label_name(label, room, palette), room, pad=True), (probability, palette.muted)
+                    ),
+                    (label,),
+                )
+            )
         if typed.strip() and label_key(typed) not in map(label_key, found):
             options.append((new_label_option(typed.strip(), palette), (typed.strip(),)))
         return options  # type: ignore[return-value]

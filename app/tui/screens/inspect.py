@@ -18,11 +18,13 @@ from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.widgets.inspect.export import as_json, export_path
 from topotext.app.tui.widgets.inspect.input_bar import InputBar, Line
 from topotext.app.tui.widgets.inspect.layout import PaneLayout
-from topotext.app.tui.widgets.inspect.messages import Explain, Select, StepSentence
+from topotext.app.tui.widgets.inspect.messages import Explain, GoToSentence, Select, StepSentence
 from topotext.app.tui.widgets.inspect.pane import Pane
 from topotext.app.tui.widgets.inspect.state import InspectState
 from topotext.app.tui.widgets.inspect.text_input import TextInput
 from topotext.engine.errors import TopotextError
+from topotext.engine.preparation.html import without_html
+from topotext.engine.records.explanations import Sentence
 from topotext.engine.records.questions import Question
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.protected import why_protected, write_output
@@ -31,6 +33,7 @@ from topotext.engine.topology.neighbourhood import is_self_edge
 from topotext.engine.workers.inspector_client import InspectorClient
 
 _REDRAW_DELAY = 0.15
+_FEWEST_PASTED = 80
 _NEED_A_RUN = {"pick_label", "next_view", "compare", "sort"}
 
 
@@ -66,6 +69,8 @@ class InspectScreen(ExplorerScreen):
         self.text_input = self.input_bar.text_input
         self._run: Run | None = None
         self._export_name = "inspect.svg"
+        self._seeks_attention = False
+        """Whether the text came whole, and the cursor is still to go to the sentence with most attention."""
         self._offered: list[bool] = []
         self._pending_redraw: Timer | None = None
 
@@ -154,7 +159,14 @@ class InspectScreen(ExplorerScreen):
         while not client.run.has_weights:
             await asyncio.sleep(0.5)
         self.redraw()
+        preparation = None
         async for error in client.changes():
+            if client.preparation != preparation and (preparation := client.preparation) and preparation.enabled:
+                self._read_input()
+            if self._seeks_attention and client is self.state.first and client.answered:
+                self._seeks_attention = False
+                if client.explanation and (top := client.explanation.top_sentence):
+                    self._go_to(top)
             if error and client.run.exists:
                 self.post_message(ShowError(error))
             if self._pending_redraw and not error and not client.has_effects:
@@ -179,6 +191,7 @@ class InspectScreen(ExplorerScreen):
         self.text_input.show(text)
         self.text_input.focus()
         self._read_input()
+        self._seeks_attention = True
         self.panes.complex.scroll_home(animate=False)
 
     def on_text_area_changed(self) -> None:
@@ -196,7 +209,12 @@ class InspectScreen(ExplorerScreen):
     on_text_area_selection_changed = on_text_area_changed
 
     def _read_input(self) -> None:
-        state = self.state
+        state, typed = self.state, self.text_input.value
+        preparation = state.first.preparation if state.first else None
+        if preparation and preparation.enabled and (readable := without_html(typed)) not in (typed, ""):
+            self.text_input.show(readable)
+        if typed != state.text:
+            self._seeks_attention = not state.text and len(typed) > _FEWEST_PASTED
         state.text, state.position, state.selected = self.text_input.value, self.text_input.position, None
         state.token_attention = self.panes.view is self.panes.transformer
         state.rebuild_complex()
@@ -228,6 +246,17 @@ class InspectScreen(ExplorerScreen):
         self._show_selection()
         if message.switch:
             self.action_switch()
+
+    def on_go_to_sentence(self, message: GoToSentence) -> None:
+        self._go_to(message.sentence)
+        self._show_selection()
+
+    def _go_to(self, sentence: Sentence) -> None:
+        """Of a long text, draw this sentence's complex."""
+        state = self.state
+        if state.sentences and (start := state.shape.shape.text.find(sentence.text)) >= 0:
+            state.position, state.selected = start + len(sentence.text) // 2, None
+            self.text_input.move_to(state.position)
 
     def on_step_sentence(self, message: StepSentence) -> None:
         state, number = self.state, self.state.sentence + message.step
@@ -262,7 +291,7 @@ class InspectScreen(ExplorerScreen):
         self.set_focus(pane)
 
     def action_select(self) -> None:
-        self._focus(self.panes.tab_order[0])
+        self._focus(next(pane for pane in self.panes.tab_order if pane is not self.panes.attention))
 
     def action_edit(self) -> None:
         self.panes.zoomed, self.panes.active = False, self.panes.view

@@ -55,8 +55,11 @@ class InputBar(Vertical):
         self._answer.show(answer)
 
     def mark_text(self, state: InspectState, palette: Palette) -> None:
-        effects = state.attributions.effects
-        self.text_input.mark(mark_effects(state.excerpt, effects, state.selected, palette) if state.sentences else None)
+        effects = state.attributions.effects if state.sentences else {}
+        is_marked = state.sentences or state.shape.shape.text != state.text
+        self.text_input.mark(
+            mark_effects(state.excerpt, effects, state.selected, palette, state.text) if is_marked else None
+        )
 
 
 def _answer(prediction: Prediction | None, palette: Palette) -> Text:

@@ -4,7 +4,9 @@ from textual import events
 from textual.app import ComposeResult
 from textual.containers import Grid, Vertical
 
+from topotext.app.drawing.attention import has_attention_to_show
 from topotext.app.tui.widgets.inspect.answer_panes import EffectsPane, NearestPane, PredictionPane
+from topotext.app.tui.widgets.inspect.attention_pane import AttentionPane
 from topotext.app.tui.widgets.inspect.complex_pane import ComplexPane
 from topotext.app.tui.widgets.inspect.model_panes import CorpusPane, TransformerPane
 from topotext.app.tui.widgets.inspect.pane import Pane
@@ -21,7 +23,7 @@ class PaneLayout(Vertical):
         super().__init__()
         self.state = state
         self.complex, self.corpus = ComplexPane(state), CorpusPane(state)
-        self.transformer = TransformerPane(state)
+        self.attention, self.transformer = AttentionPane(state), TransformerPane(state)
         self.prediction, self.effects, self.nearest = (
             PredictionPane(state),
             EffectsPane(state),
@@ -35,7 +37,7 @@ class PaneLayout(Vertical):
         self.has_corpus = False
 
     def compose(self) -> ComposeResult:
-        yield from (self.complex, self.corpus, self.transformer)
+        yield from (self.attention, self.complex, self.corpus, self.transformer)
         yield Grid(self.prediction, self.effects, self.nearest, id="answers")
 
     @property
@@ -46,7 +48,9 @@ class PaneLayout(Vertical):
         if self.state.first is None:
             return [self.complex, self.prediction]
         both = self.has_corpus and self.screen.has_class("-tall")
-        return [*([self.complex, self.corpus] if both else [self.view]), self.prediction, self.effects, self.nearest]
+        above: list[Pane] = [self.attention] * has_attention_to_show(self.state.explanation)
+        above += [self.complex, self.corpus] if both else [self.view]
+        return [*above, self.prediction, self.effects, self.nearest]
 
     def next_view(self) -> None:
         both = self.screen.has_class("-tall") and not self.zoomed
@@ -75,6 +79,8 @@ class PaneLayout(Vertical):
         elif self.nearest in panes and self._rows_for_answers(panes) < _ROWS_FOR_ALL:
             lower = [self.nearest] if self.active is self.nearest else [self.prediction, self.effects]
             panes = [*panes[:-3], *lower]
+        self.attention.styles.height = self.attention.rows_wanted() + 2
+        self.set_class(self.attention in panes, "-with-attention")
         self.set_class(self.nearest not in panes, "-no-nearest")
         self.set_class(self.prediction not in panes, "-no-prediction")
         self.set_class(len(panes) == 1, "-alone")
@@ -89,7 +95,8 @@ class PaneLayout(Vertical):
     def _rows_for_answers(self, panes: list[Pane]) -> int:
         diagram = self.complex.diagram
         wanted = self.size.height if self.corpus in panes else (diagram.height if diagram else 0) + 4
-        return self.size.height - min(wanted, int(self.size.height * 0.6))
+        above = self.attention.rows_wanted() + 2 if self.attention in panes else 0
+        return self.size.height - above - min(wanted, int(self.size.height * 0.6))
 
     def on_resize(self) -> None:
         self.redraw()

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from textual.message import Message
 
+from topotext.engine.records.explanations import Sentence
 from topotext.engine.topology.neighbourhood import Simplex
 
 
@@ -24,3 +25,8 @@ class StepSentence(Message):
 class Explain(Message):
     label: str | None
     """None follows the predicted label."""
+
+
+@dataclass
+class GoToSentence(Message):
+    sentence: Sentence
