@@ -8,9 +8,10 @@ from typing import Annotated
 import msgspec
 import typer
 from rich import box
-from rich.table import Column, Table
+from rich.table import Table
 
 from topotext.app.cli import options, routing
+from topotext.app.cli.compare import compare
 from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import watch
 from topotext.app.cli.train import attend
@@ -22,7 +23,6 @@ from topotext.engine.errors import InputError
 from topotext.engine.records.runs import LIVE, kind_of_run
 from topotext.engine.runs import store
 from topotext.engine.runs.history import History
-from topotext.engine.runs.overview import differing_values, snapshot_of
 from topotext.engine.runs.summary import summarise_run, summarise_runs
 from topotext.engine.workers.launch import failure_of, resume_training, start_training
 
@@ -72,26 +72,7 @@ def show(run: options.RunName, json: options.Json = False) -> None:
     results.print(fact_table([(key, msgspec.json.encode(value).decode()) for key, value in settings.items()]))
 
 
-@commands.command()
-def compare(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Names or folders.")], json: options.Json = False
-) -> None:
-    """The runs' scores, beside only the settings that differ."""
-    found = [store.find_run(run) for run in runs]
-    summaries, differing = [summarise_run(run) for run in found], differing_values([snapshot_of(run) for run in found])
-    same_split = len({run.manifest().fingerprint for run in found}) == 1
-    if json:
-        print_json({"runs": summaries, "differences": differing, "same_split": same_split})
-        return
-    table = Table("", *(Column(plain(each.name)) for each in summaries), box=box.SIMPLE_HEAD)
-    table.add_row("accuracy", *(percent(each.test.accuracy if each.test else None) for each in summaries))
-    table.add_row("macro-F1", *(percent(each.test.macro_f1 if each.test else None) for each in summaries))
-    table.add_row("took", *(duration(each.seconds) for each in summaries), end_section=True)
-    for key, values in differing.items():
-        table.add_row(key, *(plain("–" if value is None else str(value)) for value in values))
-    results.print(table)
-    if not same_split:
-        warn("These runs used different splits, so their scores are not paired.")
+commands.command()(compare)
 
 
 @commands.command()

@@ -6,10 +6,12 @@ import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
+from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.reading.cells import label_key, number_key
 from topotext.engine.reading.copies import plain_form
 from topotext.engine.reading.datasets import load_alike
 from topotext.engine.reading.findings import ROWS_NAMED, unscorable_test
+from topotext.engine.reading.formats.project import is_project
 from topotext.engine.records.datasets import Finding, Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.models import Task
@@ -62,6 +64,8 @@ class Evaluator:
         """Every labelled row, less those whose text the run trained on. Doubts about the data go to `findings`."""
         settings = self.run.settings()
         dataset = load_alike(data, options, settings.read_options(), self.report)
+        if is_project(dataset.source):  # Most of a project's labels are edits.
+            dataset = LabelEdits(dataset.source).apply(dataset)[0]
         if dataset.multi_label and not self.task.multi_label and any(len(r.labels or ()) > 1 for r in dataset.rows):
             raise InputError("Several labels", f"{dataset.name} has several labels a text, and the run gives one.")
         self.findings = list(dataset.findings)
@@ -72,11 +76,13 @@ class Evaluator:
             if not any(spelling[label] in self.task.labels for label in test):
                 self.findings += hidden
                 labelled = [row for row in labelled if row.split != "test"]
-        seen = {plain_form(row.text) for row in self.run.rows() if row.split in settings.learnt_sides}
+        learnt = [row for row in self.run.rows() if row.split in settings.learnt_sides]
+        seen = {plain_form(row.text) for row in learnt}
+        seen_keys = {row.key for row in learnt if row.key is not None and dataset.source == settings.data}
         fresh = [
             replace(row, labels=tuple(spelling[label] for label in row.labels or ()))
             for row in labelled
-            if plain_form(row.text) not in seen
+            if plain_form(row.text) not in seen and row.key not in seen_keys
         ]
         if not fresh:
             cause = f"The run trained on every text of {dataset.name} that can be scored."

@@ -36,7 +36,7 @@ from topotext.engine.files import typed_path
 from topotext.engine.labelling.editing import export_edited, known_labels, no_dataset, spell_labels
 from topotext.engine.labels.edits import LabelEdits, describe_change
 from topotext.engine.records.datasets import Row
-from topotext.engine.records.review import RunComparison
+from topotext.engine.records.review import RunComparison, Suspect
 from topotext.engine.runs.folder import METRICS, Run
 from topotext.engine.runs.protected import why_protected
 from topotext.engine.wording import counted, quoted
@@ -244,7 +244,8 @@ class ReviewScreen(RunReader["Summary"]):
     def on_case_list_relabel(self, event: CaseList.Relabel) -> None:
         with self._showing_errors():
             summary, edits = self._editable()
-            self._save(edits, event.entry.case.row, summary.renamed(event.labels))
+            case = event.entry.case  # A suspect's labels have today's names already.
+            self._save(edits, case.row, event.labels if isinstance(case, Suspect) else summary.renamed(event.labels))
 
     def _save(self, edits: LabelEdits, row: Row, labels: tuple[str, ...] | None) -> None:
         edits.set(row, labels)
@@ -347,10 +348,15 @@ class ReviewScreen(RunReader["Summary"]):
         if self.read:
             await write_report(self.app, self.read)
 
-    def action_retrain(self) -> None:
-        self._retraining.start(self._editable()[0])
-        self.add_class("-retraining")
-        self.refresh_bindings()
+    @work(exclusive=True, group="retrain")
+    async def action_retrain(self) -> None:
+        from topotext.app.tui.dialogs.projects import with_every_label
+
+        summary = self._editable()[0]
+        if settings := await with_every_label(self.app, replace(summary.settings, edits=True)):
+            self._retraining.start(summary, settings)
+            self.add_class("-retraining")
+            self.refresh_bindings()
 
     def action_watch(self) -> None:
         if self._retraining.run:
@@ -393,7 +399,7 @@ class ReviewScreen(RunReader["Summary"]):
         words = f"{counted(done.rows, 'row')}, with {counted(done.applied, 'edit')}, are in {path.absolute()}."
         if done.unmatched:
             words += f" Left out {counted(done.unmatched, 'edit')} that matched no row."
-        self.notify(visible(words), title="Exported", markup=False, timeout=10)
+        self.notify(visible(" ".join([words, *done.notices])), title="Exported", markup=False, timeout=10)
 
 
 def _remark(words: str, role: str, width: int, height: int, palette: Palette) -> Text:

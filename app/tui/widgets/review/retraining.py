@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
 from rich.text import Text
 from textual.message import Message
 from textual.worker import get_current_worker
@@ -16,6 +15,7 @@ from topotext.engine.records.review import RunComparison
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
 from topotext.engine.runs.overview import RunSnapshot, snapshot_of
+from topotext.engine.settings import Settings
 from topotext.engine.workers.launch import follow, start_training
 
 if TYPE_CHECKING:
@@ -37,10 +37,10 @@ class Retraining(DrawingView):
     run: Run | None = None
     _cancelled = False
 
-    def start(self, summary: "Summary") -> None:
+    def start(self, summary: "Summary", settings: Settings) -> None:
         self.busy, self.run, self._cancelled, self.display = True, None, False, True
         self._say("Reading the data…")
-        self.run_worker(partial(self._retrain, summary), thread=True)
+        self.run_worker(partial(self._retrain, summary, settings), thread=True)
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -52,13 +52,13 @@ class Retraining(DrawingView):
     def _say(self, words: str) -> None:
         self.show(lambda width, height, palette: Text.assemble((_TITLE, palette.accent), (words, palette.muted)))
 
-    def _retrain(self, before: "Summary") -> None:
+    def _retrain(self, before: "Summary", settings: Settings) -> None:
         from topotext.engine.review.comparison import compare_runs
         from topotext.engine.review.summary import read_summary
 
         finished = comparison = None
         try:
-            self.run = run = start_training(replace(before.settings, edits=True))
+            self.run = run = start_training(settings)
             for history in follow(run, interval=0.25):
                 if get_current_worker().is_cancelled:
                     return
