@@ -168,8 +168,8 @@ def _labels(report: Report, scores: Scores) -> Iterator[Content]:
 
     yield tag(
         "p",
-        "How many tickets belong to each label, and the share of those that reached it. Then how many were sent to it, "
-        f"and the share of those that belong there. The last is pale where under {_FEW_TICKETS} were sent.",
+        "How many tickets belong to each label, and the share that reached it. Then how many were sent to it, and the "
+        f"share that belong there, which is pale for under {_FEW_TICKETS} tickets.",
     )
     yield table(["label", "tickets", "reached it", "sent to it", "rightly"], all_rows(), "labels")
 

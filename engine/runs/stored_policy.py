@@ -53,10 +53,13 @@ class StoredPolicy:
 
     def for_precision(self, policy: Policy, target: float) -> Policy:
         rows, answers = self.held_out(SCORED_SPLITS[self.chosen_on])
-        truths, unlabelled = [set(row.labels or ()) for row in rows], self.held_out("unlabelled")[1].probabilities
-        shares = unlabelled.mean(0, np.float64) if len(unlabelled) >= _FEWEST_UNLABELLED else None
-        labels = self.manifest.labels
+        truths, labels, shares = [set(row.labels or ()) for row in rows], self.manifest.labels, self.shares()
         return choose_thresholds(policy, labels, answers.probabilities, answers.familiarity, truths, target, shares)
+
+    def shares(self) -> np.ndarray | None:
+        """The labels' among the unlabelled texts, where there are enough of those."""
+        unlabelled = self.held_out("unlabelled")[1].probabilities
+        return unlabelled.mean(0, np.float64) if len(unlabelled) >= _FEWEST_UNLABELLED else None
 
     def rescored(self, scores: Scores, policy: Policy) -> Scores:
         """An export without its texts keeps the scores that it has."""

@@ -286,3 +286,24 @@ def test_snapshot(snap_compare, keys, size):
         await pilot.press(*keys)
 
     assert snap_compare(TopotextApp(), terminal_size=size, run_before=arrange)
+
+
+async def test_parents_scores_a_precision_target_and_the_report(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    parents = {"billing": "office > billing", "login": "office > login", "delivery": "post > delivery", None: None}
+    run = staged_run([each | {"label": parents[each["label"]]} for each in tickets()], noise=2.5)
+    async with reviewing() as pilot:
+        await pilot.press("m")
+        assert sorted(pilot.app.focused.items) == ["office", "post"]
+        await pilot.press("tab", "tab", "p")
+        await until(pilot, lambda: "Precision target" in shown(pilot.app))
+        await pilot.press(*"85 %", "enter")
+        await until(pilot, lambda: "For a precision of 85 %" in shown(pilot.app))
+        assert read_policy(run).target is None
+        await pilot.press("y")
+        await until(pilot, lambda: "● for 85 %" in shown(pilot.app))
+        await pilot.press("h")
+        await until(pilot, lambda: "Write a report" in shown(pilot.app))
+        await pilot.press("enter")
+        await until(pilot, (tmp_path / "tickets-report.html").exists)
+    assert read_policy(run).target.target == 0.85

@@ -57,7 +57,7 @@ def staged_run(records=None, name="tickets", noise=1.6, **values):
     split = prepare_split(settings)[1]
     run, task = store.create_run(split, settings, name), Task(split.labels, split.multi_label)
     rows, generator = run.rows(), np.random.RandomState(0)
-    words = [set(THEMES.get(label, [label])) for label in task.labels]
+    words = [set(THEMES.get(label.split(" > ")[-1], [label])) for label in task.labels]
     counts = np.array([[sum(word in own for word in row.text.split()) for own in words] for row in rows], float)
     vectors = counts + generator.normal(0, 0.3, counts.shape)
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
