@@ -80,6 +80,8 @@ def suggest(
         with reporting() as report:
             in_file = suggest_in_file(settings, limit, find_run(run, needs_weights=True) if run else None, report)
         cases, unlabelled, multi_label = in_file.cases, in_file.unlabelled, in_file.multi_label
+        for notice in in_file.notices:
+            warn(notice)
         none_left = f"Every text of {data} has a label."
     if json:
         print_json({"suggestions": _records(cases, multi_label), "unlabelled": unlabelled})

@@ -1,7 +1,7 @@
 """Texts under review: their labels, a prediction for them, and what has been done about it."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
@@ -13,9 +13,11 @@ from topotext.app.drawing.bars import rule
 from topotext.app.drawing.columns import Column, Columns, widest
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.text import paragraph, plain
+from topotext.app.drawing.text import plain
+from topotext.app.drawing.ticket import draw_ticket
 from topotext.engine.labels.edits import DISPUTED, Edit
 from topotext.engine.records.review import Case, Suspect
+from topotext.engine.records.tickets import Line, Ticket
 
 Kind = Literal["answers", "suspects", "suggestions", "edits"]
 _GUESS_TITLES = {"answers": "predicted", "suspects": "proposed", "suggestions": "predicted", "edits": ""}
@@ -110,11 +112,18 @@ def probability_bars(entry: Entry, width: int, height: int, palette: Palette) ->
     return list(map(Columns(columns, width).line, ranked))
 
 
-def case_in_full(entry: Entry, width: int, height: int, palette: Palette) -> list[Text]:
-    """The text, wrapped, with the most probable labels beside it."""
+def case_in_full(
+    entry: Entry,
+    width: int,
+    height: int,
+    palette: Palette,
+    ticket: Ticket | None = None,
+    details: Mapping[str, str] | None = None,
+) -> list[Text]:
+    """The text's ticket, with the most probable labels beside it."""
     room = min(max(width * 9 // 20, 28), 48) if entry.case.likeliest and width >= 56 else 0
     words = width - (room and room + 3)
-    lines = paragraph(plain(entry.case.row.text, width=width * (height + 1)), words, height)
+    lines = draw_ticket(ticket or Ticket([Line(entry.case.row.text)]), details or {}, words, height, palette).lines
     bars = probability_bars(entry, room, height, palette) if room else []
     return [
         Text.assemble(line, " " * (width - room - line.cell_len), beside)

@@ -33,7 +33,7 @@ class Part:
 
     def __init__(self, learner: OnlineLearner, indices: np.ndarray) -> None:
         self.learner, self.indices, self.vectors = learner, indices, learner.vectors[indices]
-        self.set_names, self.shares, self.top_sentence = learner.set_names, None, lambda index: None
+        self.set_names, self.shares = learner.set_names, None
 
     @property
     def labels(self) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
+from topotext.engine.inference.advice import encoder_advice
 from topotext.engine.inference.effects import MOST_CHARACTERS, measure_effects
 from topotext.engine.inference.nearest import NearestTexts
 from topotext.engine.inference.predictor import Predictor
@@ -72,7 +73,7 @@ class Explainer:
             explanation.notices.append("The model reads only the start of this text.")
         if output.unknown[0]:
             explanation.notices.append("The model knows none of these words.")
-        elif isinstance(model, UsesEncoder) and model.encoder and not model.encoder.subwords.suits([text]):
+        elif isinstance(model, UsesEncoder) and encoder_advice(model.encoder, [text]):
             explanation.notices.append("The encoder has no subwords for much of this text; is it in another language?")
         if shape_off and not has_complex:
             explanation.notices.append("This model does not read the complex, so edges and triangles change nothing.")

@@ -2,19 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import chain
-from typing import Any, Protocol, Self, cast
+from typing import Any, Protocol, Self, cast, runtime_checkable
 
 import numpy as np
+from msgspec.structs import replace
 
 from topotext.engine import presets
+from topotext.engine.inference.advice import encoder_advice
 from topotext.engine.labelling.groups import FEWEST_TEXTS, Grouping
 from topotext.engine.labelling.selection import Selector, uncertainty_weights
+from topotext.engine.preparation.step import Preparation
 from topotext.engine.reading.copies import plain_form
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.label_queue import Candidate, GroupChange, LabellingState, Reason, Start, TextGroup, Update
+from topotext.engine.records.tickets import Ticket
+from topotext.engine.topology.vocabulary import check_language
 
 _LENGTH = 12
 _LIKELIEST = 9
+_PREVIEWS, _PREVIEW_LENGTH = 30, 300
 
 
 class Learner(Protocol):
@@ -27,6 +34,14 @@ class Learner(Protocol):
     def set_names(self, names: Mapping[str, str]) -> None: ...
     def set_labels(self, labels: Mapping[int, Any]) -> None: ...
     def probabilities(self) -> np.ndarray: ...
+    @property
+    def shares(self) -> np.ndarray | None: ...
+
+
+@runtime_checkable
+class HasAttention(Protocol):
+    def top_sentence(self, index: int) -> tuple[int, int] | None:
+        """The span of the text's sentence with most attention, if it has several."""
 
 
 def is_random_turn(position: int) -> bool:
@@ -38,13 +53,22 @@ class LabellingQueue:
     """The texts must be in random order. The learner has the first of them, and only those are offered."""
 
     def __init__(
-        self, texts: Sequence[str], learner: Learner, language: str = "english", report: Report | None = None
+        self,
+        texts: Sequence[str],
+        learner: Learner,
+        language: str = "english",
+        report: Report | None = None,
+        preparation: Preparation | None = None,
+        notices: Sequence[str] = (),
     ) -> None:
-        self._learner = learner
+        """The `texts` are the user's own, and the learner has them prepared."""
+        self._texts, self._learner, self._notices = texts, learner, list(notices)
+        self._preparation = preparation or Preparation()
         self._selector = Selector(learner.vectors)
         self._size = len(learner.vectors)
         enough = self._size >= FEWEST_TEXTS
-        self._grouping = Grouping(texts, learner.vectors, language=language, report=report) if enough else None
+        prepared = list(map(self._preparation.apply, texts))
+        self._grouping = Grouping(prepared, learner.vectors, language=language, report=report) if enough else None
         self._changes: list[GroupChange] = []
         self._groups_after = [list(self._grouping.members) if self._grouping else []]
         """The groups after no change, after the first, and so on."""
@@ -58,8 +82,12 @@ class LabellingQueue:
         from topotext.engine.models.matching.settings import MatchingSettings
 
         settings = cast(MatchingSettings, presets.resolve(start.settings).located())
-        learner = OnlineLearner(start.texts[: start.encoded], settings, report)
-        return cls(start.texts, learner, settings.language, report)
+        check_language(settings.language)
+        rows = (Row(text, start.labels.get(index)) for index, text in enumerate(start.texts))
+        preparation = Preparation.fit(rows, len(settings.text_column) > 1, settings.prepare)
+        texts = list(map(preparation.apply, start.texts[: start.encoded]))
+        learner = OnlineLearner(texts, settings, report, multi_label=start.multi_label)
+        return cls(start.texts, learner, settings.language, report, preparation, encoder_advice(learner.encoder, texts))
 
     def update(self, state: LabellingState, length: int = _LENGTH) -> Update:
         groups = self._regroup(state.group_changes)
@@ -69,10 +97,18 @@ class LabellingQueue:
             order = np.argsort(-probabilities[index], kind="stable")[:_LIKELIEST]
             return {names[number]: float(probabilities[index, number]) for number in order}
 
-        picks = self._pick(state, uncertainty_weights(probabilities, state.multi_label), len(names) > 1, length)
-        queue = [Candidate(index, reason, likeliest(index), represented) for index, reason, represented in picks]
+        def ticket(index: int) -> Ticket:
+            learner = self._learner
+            marked = learner.top_sentence(index) if can_guess and isinstance(learner, HasAttention) else None
+            return replace(self._preparation.ticket(self._texts[index]), marked=marked)
+
+        can_guess = len(names) > 1
+        picks = self._pick(state, uncertainty_weights(probabilities, state.multi_label), can_guess, length)
+        queue = [Candidate(index, reason, likeliest(index), count, ticket(index)) for index, reason, count in picks]
         current = None if state.current is None else (state.current, likeliest(state.current))
-        return Update(state.version, queue, current, groups)
+        shares = self._learner.shares if can_guess else None
+        by_name = {} if shares is None else dict(zip(names, shares.tolist(), strict=True))
+        return Update(state.version, queue, current, groups, by_name, self._notices)
 
     def _learn(self, state: LabellingState) -> tuple[Sequence[str], np.ndarray]:
         if len(state.names) < 2:
@@ -133,18 +169,20 @@ class LabellingQueue:
             return []
         grouping.members = list(self._groups_after[-1])
         for change in changes[len(self._changes) :]:
-            _apply(change, grouping)
+            _apply(change, grouping, self._texts)
             self._changes.append(change)
             self._groups_after.append(list(grouping.members))
-        return [
-            TextGroup(grouping.words(group), grouping.members[group].tolist(), neighbours)
-            for group, neighbours in enumerate(grouping.neighbours())
-        ]
+        groups = []
+        for group, neighbours in enumerate(grouping.neighbours()):
+            members = grouping.members[group].tolist()
+            previews = [" ".join(grouping.texts[index][:_PREVIEW_LENGTH].split()) for index in members[:_PREVIEWS]]
+            groups.append(TextGroup(grouping.words(group), members, neighbours, previews))
+        return groups
 
 
-def _apply(change: GroupChange, grouping: Grouping) -> None:
+def _apply(change: GroupChange, grouping: Grouping, texts: Sequence[str]) -> None:
     """A change is passed over where its text has left the file, or is in a dropped group."""
-    indices = {plain_form(text): index for index, text in enumerate(grouping.texts)}
+    indices = {plain_form(text): index for index, text in enumerate(texts)}
     found = [grouping.group_of(indices.get(plain_form(text), -1)) for text in change.texts]
     if None not in found:
         getattr(grouping, change.action)(*found)

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple, get_args
 from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
+from topotext.engine.labelling.details import read_details
 from topotext.engine.labelling.editing import load_all_rows, spell_labels
 from topotext.engine.labelling.groups import distinct_texts, sample_size
 from topotext.engine.labels.conflicts import SETTLED, Conflict, Conflicts, find_conflicts
@@ -67,6 +68,9 @@ class LabellingSession:
         self.settings = settings
         self.dataset = load_all_rows(settings, report)
         self.edits = LabelEdits(self.dataset.source, self.dataset.rows)
+        if not self.dataset.multi_label and self.has_multi_label_edits:  # They were saved with the switch on.
+            self.settings = replace(settings, multi_label=True)
+            self.dataset = load_all_rows(self.settings, report)
         self._copies = distinct_texts(self.dataset.rows)
         self.texts = [self.dataset.rows[indices[0]].text for indices in self._copies]
         if not self.texts:
@@ -84,6 +88,14 @@ class LabellingSession:
         """The version before which an update's queue is of no use."""
         self.current: Candidate | None = None
         self.groups: list[TextGroup] = []
+        self.shares: dict[str, float] = {}
+        """The estimated share of the texts that has each label."""
+        self.details = read_details(settings, self.texts[: self._encoded])
+        """The other columns of each text that may be offered."""
+
+    @property
+    def has_multi_label_edits(self) -> bool:
+        return any(edit.labels is not None and len(edit.labels) != 1 for edit in self.edits.current())
 
     # The worker
 
@@ -91,7 +103,10 @@ class LabellingSession:
         values: dict[str, Any] = {"language": self.settings.language, "device": "cpu"}
         if self.settings.uses_encoder:
             values["encoder"] = self.settings.encoder
-        return Start(values, self.texts[:_MOST_GROUPED], self._encoded)
+        values |= {"prepare": self.settings.prepare, "text_column": self.dataset.text_column}
+        texts = self.texts[:_MOST_GROUPED]
+        labels = {index: labels for index, labels in self.labels.items() if index < len(texts)}
+        return Start(values, texts, self._encoded, labels, self.dataset.multi_label)
 
     def state(self) -> LabellingState:
         labelled = (index for index in range(self._encoded) if index in self.labels and index not in self._learnt)
@@ -109,7 +124,7 @@ class LabellingSession:
 
     def receive(self, update: Update, reorder: bool = True) -> None:
         """Without `reorder`, the guesses on screen keep their places, since a key may be on its way to one."""
-        self._received = update.version
+        self._received, self.shares = update.version, update.shares
         if update.groups is not None:
             self.groups = update.groups
         if update.version < self._restarted:

@@ -7,7 +7,7 @@ from topotext.engine.preparation.html import without_html
 from topotext.engine.preparation.step import Preparation, sample_rows
 from topotext.engine.reading.findings import ROWS_NAMED
 from topotext.engine.records.datasets import Finding, Row
-from topotext.engine.wording import counted, quoted
+from topotext.engine.wording import counted, listing, quoted
 
 _KINDS = {
     "quoted": "quoted replies",
@@ -35,7 +35,7 @@ def set_aside_findings(rows: Sequence[Row], has_subject: bool) -> list[Finding]:
         changed += [row.line] * bool(aside or is_html)
     if not changed:
         return []
-    commonest = {kind: " and ".join(quoted(text) for text, _ in examples[kind].most_common(2)) for kind in texts}
+    commonest = {kind: listing([quoted(text) for text, _ in examples[kind].most_common(3)]) for kind in texts}
     parts = [f"{name} in {texts[kind]:,}, such as {commonest[kind]}" for kind, name in _KINDS.items() if texts[kind]]
     sentences = [
         f"Preparation changes {len(changed):,} of the {counted(len(sample), 'text')} that it was tried on.",

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from topotext.engine.records.review import Suggestions
+from topotext.engine.records.tickets import Ticket
 
 Reason = Literal["requested", "typical", "uncertain", "random"]
 """Why a text is offered. It is stored with the answer, as the edit's origin."""
@@ -15,6 +16,9 @@ class Start(Struct, frozen=True):
     texts: list[str]
     encoded: int
     """The model reads this many of the first texts. The others are only sorted into groups."""
+    labels: dict[int, tuple[str, ...]] = {}
+    """Those known at the start, which say whether a recurring line predicts a label."""
+    multi_label: bool = False
 
 
 class GroupChange(Struct, frozen=True):
@@ -50,6 +54,7 @@ class Candidate(Struct, frozen=True):
     likeliest: dict[str, float] = {}
     """Likeliest first. Empty while no label is known."""
     stands_for: int = 1
+    ticket: Ticket | None = None
 
 
 class TextGroup(Struct, frozen=True):
@@ -58,6 +63,8 @@ class TextGroup(Struct, frozen=True):
     """The most typical first."""
     neighbours: list[int]
     """The other groups, the most similar first."""
+    previews: list[str] = []
+    """The first members' starts, as the model was given them."""
 
 
 class Estimate(Struct, frozen=True):
@@ -70,6 +77,7 @@ class Estimate(Struct, frozen=True):
 
 class FileSuggestions(Suggestions, frozen=True):
     multi_label: bool
+    notices: list[str] = []
 
 
 class Update(Struct, frozen=True, tag_field="event", tag=True):
@@ -81,3 +89,6 @@ class Update(Struct, frozen=True, tag_field="event", tag=True):
     """The text on screen, with its likeliest labels."""
     groups: list[TextGroup] | None = None
     """None where they are as in the last update."""
+    shares: dict[str, float] = {}
+    """The estimated share of the texts that has each label, where there is an estimate."""
+    notices: list[str] = []

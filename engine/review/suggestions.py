@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from topotext.engine.inference.advice import encoder_advice
 from topotext.engine.inference.predictor import Predictor
+from topotext.engine.inference.protocol import UsesEncoder
 from topotext.engine.labelling.queue import LabellingQueue
 from topotext.engine.labelling.selection import Selector, uncertainty_weights
 from topotext.engine.labelling.session import LabellingSession
@@ -57,7 +59,8 @@ def suggest_in_file(
     if not unlabelled:
         return FileSuggestions([], 0, state.multi_label)
     if run is None:
-        queue = LabellingQueue.open(start, report).update(replace(state, position=None), limit).queue
+        update = LabellingQueue.open(start, report).update(replace(state, position=None), limit)
+        queue = update.queue
         if not state.multi_label:  # A lone label has all the probability, which is no guess.
             queue = [each if len(each.likeliest) > 1 else replace(each, likeliest={}) for each in queue]
         cases = [
@@ -70,7 +73,7 @@ def suggest_in_file(
             )
             for each in queue
         ]
-        return FileSuggestions(cases, unlabelled, state.multi_label)
+        return FileSuggestions(cases, unlabelled, state.multi_label, update.notices)
 
     predictor = Predictor.load(run)
     outputs = [output for _, output in predictor.outputs(start.texts[: start.encoded])]
@@ -80,7 +83,9 @@ def suggest_in_file(
     labelled = np.concatenate([vectors[list(state.labels)], predictor.index.vectors])
     rows = [session.row(index) for index in indices]
     cases = _rank(rows, probabilities[indices], vectors[indices], labelled, predictor.task, predictor.policy, limit)
-    return FileSuggestions(cases, unlabelled, predictor.task.multi_label)
+    encoder = predictor.model.encoder if isinstance(predictor.model, UsesEncoder) else None
+    advice = encoder_advice(encoder, [predictor.preparation.apply(row.text) for row in rows])
+    return FileSuggestions(cases, unlabelled, predictor.task.multi_label, advice)
 
 
 def _rank(

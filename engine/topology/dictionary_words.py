@@ -25,6 +25,7 @@ def word_splitter(texts: Sequence[str]) -> Callable[[str], list[str]]:
         (first, second)
         for (first, second), count in Counter(pair for run in runs for pair in pairwise(run)).items()
         if count >= _FEWEST_PAIRS and 2 * count >= _SMALLEST_DICE * (words[first] + words[second])
+        if bool(_GRAMMAR.fullmatch(first)) == bool(_GRAMMAR.fullmatch(second))
     }
 
     def joined(run: str) -> Iterator[str]:

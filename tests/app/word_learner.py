@@ -4,6 +4,7 @@ import numpy as np
 
 from tests.conftest import FILLERS, THEMES
 from topotext.engine.labelling.queue import LabellingQueue
+from topotext.engine.preparation.step import Preparation
 
 WORDS = [word for theme in THEMES.values() for word in theme] + FILLERS
 
@@ -30,9 +31,6 @@ class WordLearner:
     def shares(self):
         return self.probabilities().mean(0)
 
-    def top_sentence(self, index):
-        return None
-
     def probabilities(self):
         centres = word_vectors([f"{label} {self._names[label]}" for label in self.labels])
         for index, labels in self._labels.items():
@@ -42,7 +40,9 @@ class WordLearner:
 
 
 def word_queue(start, report=None):
-    return LabellingQueue(start.texts, WordLearner(start.texts[: start.encoded]))
+    preparation = Preparation(enabled=True, has_subject=len(start.settings["text_column"]) > 1)
+    learner = WordLearner(list(map(preparation.apply, start.texts[: start.encoded])))
+    return LabellingQueue(start.texts, learner, preparation=preparation)
 
 
 async def follow_words(start, state, changed):

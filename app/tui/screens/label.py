@@ -25,7 +25,7 @@ from topotext.app.tui.widgets.label.label_list import LabelsView
 from topotext.app.tui.widgets.label.texts import TextsView
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.label_disputes import DisputesView
-from topotext.engine.errors import TopotextError, as_topotext_error
+from topotext.engine.errors import InputError, TopotextError, as_topotext_error
 from topotext.engine.labelling.editing import settings_for
 from topotext.engine.labelling.session import LabellingSession
 from topotext.engine.labels.projects import layout_of
@@ -48,6 +48,7 @@ class LabelScreen(ExplorerScreen):
         Binding("shift+tab,left_square_bracket", "view(-1)", show=False),
         Binding("ctrl+r", "reopen", "Read again", show=False, tooltip="After the file has changed"),
         Binding("ctrl+e", "encoder", "Change the encoder", show=False, tooltip="For texts that are not in English"),
+        Binding("ctrl+l", "multi_label", "Several labels", show=False, tooltip="Let a text have several, or one again"),
         Binding("escape", "back", "Back", show=False, tooltip="Cancel the preparation, and go back"),
     ]
 
@@ -99,7 +100,7 @@ class LabelScreen(ExplorerScreen):
             self._open(message.settings, message.first)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.session is not None if action in ("undo", "train", "view", "import") else True
+        return self.session is not None if action in ("undo", "train", "view", "import", "multi_label") else True
 
     # The session and its worker
 
@@ -132,6 +133,8 @@ class LabelScreen(ExplorerScreen):
             self.add_class("-ready")
             first = "groups" if session.groups and not (session.names or requested) else "texts"
             self._show_view("disputes" if session.conflicts.conflicts and not requested else first)
+            for notice in update.notices:
+                self.notify(f"{notice} Here, ctrl+e changes it.", severity="warning", timeout=15, markup=False)
         elif self._view is self._texts or update.groups is not None:
             self._view.redraw()
 
@@ -228,6 +231,15 @@ class LabelScreen(ExplorerScreen):
     def action_reopen(self) -> None:
         if self._settings:
             self._open(self._settings)
+
+    def action_multi_label(self) -> None:
+        assert self.session
+        settings, is_on = self.session.settings, self.session.dataset.multi_label
+        if is_on and (self.session.has_multi_label_edits or not settings.multi_label):
+            cause = "Some texts have several labels, or none, in the file or in your answers."
+            raise InputError("Several labels a text", cause, "Give each of those one label first.")
+        self.notify("Each text has one label." if is_on else "A text may have several labels: the digits tick them.")
+        self._open(replace(settings, multi_label=not is_on))
 
     def action_encoder(self) -> None:
         def chosen(typed: str | None) -> None:

@@ -11,6 +11,7 @@ from tests.app.tui.made_runs import HOSTILE
 from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import LabelTexts
+from topotext.engine.labelling.session import LabellingSession
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.presets import resolve
 from topotext.engine.workers.label_queue_client import follow_labelling
@@ -128,7 +129,7 @@ async def test_hostile_texts_and_too_few_of_them_show_as_text_at_any_size(tmp_pa
     data = write_csv(tmp_path / "odd.csv", [("text", "label"), ("a", HOSTILE), (HOSTILE + " a page\n" * 3000, "")])
     async with TopotextApp(data).run_test(size=(140, 40)) as pilot:
         await pilot.press("7")
-        await see(pilot, "[/b][red]x␛[31m😀表", "a page↵")
+        await see(pilot, "[/b][red]x␛[31m😀表", " a page ", "more lines")
         await pilot.press("down", "shift+tab")
         await see(pilot, "Too few texts to group")
         await pilot.resize_terminal(40, 10)
@@ -186,3 +187,24 @@ def test_snapshot(snap_compare, begun, view, size):
         await see(pilot, "Label all" if view == "groups" else "Skip")
 
     assert snap_compare(TopotextApp(begun), terminal_size=size, run_before=open_view)
+
+
+async def test_a_ticket_shows_its_subject_and_columns_and_several_labels_can_be_switched_on(tmp_path):
+    rows = [
+        (f"T{index}", f"About {theme}", f"<p>{text}</p><p>Thanks,<br>Ann</p>", "phone", theme * (index < 9))
+        for index, (text, theme) in enumerate(TRUTH.items())
+    ]
+    data = write_csv(tmp_path / "inbox.csv", [("id", "subject", "body", "channel", "label"), *rows])
+    settings = resolve({"data": data, "text_column": ["subject", "body"]})
+    async with TopotextApp().run_test(size=(100, 30)) as pilot:
+        pilot.app.post_message(LabelTexts(settings))
+        await see(pilot, "About ", "id T", "channel phone", "Thanks,", "estimated share")
+        assert "<p>" not in shown(pilot.app)
+        await pilot.press("ctrl+l")
+        await see(pilot, "enter saves")
+        await pilot.press("2", "enter")
+        await until(pilot, lambda: [len(labels) for labels in saved(data).values()] == [2])
+        assert all("<p>" in text for text in saved(data))
+        await pilot.press("ctrl+l")
+        await until(pilot, lambda: "Several labels a text" in errors(pilot.app))
+    assert LabellingSession(settings).training_settings().multi_label

@@ -19,8 +19,6 @@ from topotext.engine.labelling.groups import EXAMPLES, FEWEST_TEXTS
 from topotext.engine.records.label_queue import TextGroup
 from topotext.engine.wording import counted, quoted
 
-_PREVIEWED = 30
-
 
 class GroupsView(LabelView):
     hint = "Name the groups that you recognise. Tab goes on to single texts."
@@ -50,8 +48,10 @@ class GroupsView(LabelView):
         self._list.show(lines, drawing.group_columns, empty=empty, cursor=self._list.cursor)
 
     def on_listing_moved(self) -> None:
-        members = self._list.current.group.members[:_PREVIEWED] if self._list.current else []
-        texts = [(self.session.texts[index], self.session.labels.get(index, ())) for index in members]
+        group = self._list.current.group if self._list.current else TextGroup([], [], [])
+        texts = [
+            (text, self.session.labels.get(at, ())) for at, text in zip(group.members, group.previews, strict=False)
+        ]
         self._typical.present(
             lambda width, height, palette: drawing.labelled_texts(texts[:height], width, palette), "Typical texts"
         )

@@ -1,7 +1,8 @@
 """One text at a time, with its likeliest labels on the digit keys."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -12,12 +13,16 @@ from textual.containers import Horizontal
 
 from topotext.app.drawing import label_screen as drawing
 from topotext.app.drawing.cases import Entry, named
+from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import paragraph, plain
+from topotext.app.drawing.ticket import draw_ticket
 from topotext.app.tui.dialogs import Prompt
 from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.review.panel import Panel
+from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.review import Case
+from topotext.engine.records.tickets import Ticket
 from topotext.engine.wording import counted, quoted
 
 _REACTION_SECONDS = 0.5
@@ -35,18 +40,22 @@ class TextsView(LabelView, can_focus=True):
         Binding("s,space", "skip", "Skip", tooltip="Leave this text until the file is next opened"),
         Binding("down", "scroll_text(1)", "Scroll the text", show=False, tooltip="Where it is too long to fit"),
         Binding("up", "scroll_text(-1)", show=False),
+        Binding("f", "unfold", "Unfold", show=False, tooltip="Show quoted replies and signatures, or fold them again"),
     ]
 
     _shown: int | None = None
     _shown_at = 0.0
-    _scrolled = 0
+    _scrolled: int | None = None
+    """None keeps the marked sentence in view."""
+    _top = 0
+    _unfolded = _has_tickets = False
     _ticked: set[str] | None = None
     """With several labels a text, those that the user has chosen. Until then, the guess stands."""
 
     def compose(self) -> ComposeResult:
         self._text, self._guesses, self._counts = Panel(id="text"), Panel(id="guesses"), Panel(id="counts")
         yield self._text
-        with Horizontal(id="choices"):
+        with Horizontal(id="choices") as self._choices:
             yield self._guesses
             yield self._counts
 
@@ -70,17 +79,22 @@ class TextsView(LabelView, can_focus=True):
         session, current = self.session, self.session.current
         if (index := current.index if current else None) != self._shown:
             self._shown, self._shown_at = index, time.monotonic()
-            self._scrolled, self._ticked = 0, None
-        counts = session.label_counts()
-        self._counts.present(lambda *room: drawing.label_counts(counts, *room), "Labels so far")
+            self._scrolled, self._ticked, self._unfolded = None, None, False
+        counts, shares = session.label_counts(), session.shares
+        self._counts.present(
+            partial(drawing.label_counts, counts, shares=shares), "Labels so far", "estimated share" * bool(shares)
+        )
         if current is None:
             words = self._nothing_left() if session.up_to_date else "Choosing the next text…"
             self._text.present(lambda width, _, palette: paragraph(plain(words, palette.muted), width), "Text")
             self._guesses.present(None, "Likeliest labels")
             return
         row, ticked = session.row(current.index), self._chosen if session.dataset.multi_label else None
+        ticket = current.ticket or Preparation().ticket(row.text)
+        self._has_tickets |= len(ticket.lines) > 1  # Then the text gets the room that the guesses leave.
+        self._choices.styles.height = max(len(current.likeliest), 2) + 2 if self._has_tickets else None
         self._text.present(
-            lambda width, height, _: self._wrapped(row.text, width, height),
+            partial(self._ticket_lines, ticket, session.details.get(row.text, {})),
             f"Row {row.line:,}",
             drawing.REASONS[current.reason],
         )
@@ -90,10 +104,11 @@ class TextsView(LabelView, can_focus=True):
             "" if ticked is None else f"enter saves {named(sorted(ticked))}",
         )
 
-    def _wrapped(self, text: str, width: int, height: int) -> list[Text]:
-        lines = paragraph(plain(text, "bold", width * (self._scrolled + height + 1)), width, self._scrolled + height)
-        self._scrolled = max(0, len(lines) - height)
-        return lines[self._scrolled :]
+    def _ticket_lines(
+        self, ticket: Ticket, details: Mapping[str, str], width: int, height: int, palette: Palette
+    ) -> list[Text]:
+        lines, self._top = draw_ticket(ticket, details, width, height, palette, self._scrolled, self._unfolded)
+        return lines
 
     def _nothing_left(self) -> str:
         if beyond := self.session.beyond_sample:
@@ -136,7 +151,11 @@ class TextsView(LabelView, can_focus=True):
             self.changed(f"Skipped {quoted(self.session.texts[current.index])}")
 
     def action_scroll_text(self, lines: int) -> None:
-        self._scrolled = max(0, self._scrolled + lines)
+        self._scrolled = self._top = max(0, self._top + lines)
+        self.redraw()
+
+    def action_unfold(self) -> None:
+        self._unfolded = not self._unfolded
         self.redraw()
 
     def _answer(self, typed: Iterable[str]) -> None:

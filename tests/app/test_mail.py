@@ -1,0 +1,81 @@
+"""Mail goes through one preparation, whichever command meets it."""
+
+import csv
+import json
+
+import pytest
+
+from tests.conftest import themed_rows
+from topotext.engine.topology.dictionary_words import word_splitter
+
+FOOTER = "this email account is locked to its address"
+ROWS = themed_rows(20)
+
+
+def as_mail(text):
+    return f"<p>{text}</p><p>{FOOTER}</p><blockquote>the refund invoice was charged</blockquote>"
+
+
+def write(path, texts):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("text", "label"), *zip(texts, (label for _, label in ROWS), strict=False)])
+    return path
+
+
+@pytest.fixture
+def inbox(tmp_path):
+    return write(tmp_path / "inbox.csv", [as_mail(text) for text, _ in ROWS])
+
+
+def answer(topotext, *arguments):
+    outcome = topotext(*arguments, "--json")
+    assert outcome.code == 0, outcome.err
+    return json.loads(outcome.out)
+
+
+def test_a_run_and_its_export_answer_a_mail_as_its_request_and_keep_no_line(topotext, inbox, tmp_path):
+    run = answer(topotext, "train", inbox, "--model", "tfidf", "--shots", 5)["run"]
+    export = tmp_path / "export"
+    assert topotext("runs", "export", run, export).code == 0
+    assert not any(FOOTER.encode() in path.read_bytes() for path in export.iterdir())
+    request, mail = "my parcel is late", as_mail("my parcel is late")
+    bare, wrapped = answer(topotext, "predict", run, request), answer(topotext, "predict", export, mail)
+    assert wrapped == bare | {"text": mail}
+
+    explained = answer(topotext, "inspect", mail, "--run", run)
+    assert (explained["text"], explained["prediction"]) == (request, wrapped)
+    assert [line["aside"] for line in explained["set_aside"]] == ["recurring", "quoted"]
+    assert all(FOOTER not in each["text"] for each in explained["nearest"])
+    assert "set aside: recurring text, quoted reply" in topotext("inspect", mail, "--run", run).out
+
+    whole = answer(topotext, "train", inbox, "--model", "tfidf", "--shots", 5, "--set", "prepare=false")["run"]
+    assert answer(topotext, "inspect", mail, "--run", whole)["text"] == mail
+
+
+def test_mail_is_grouped_as_its_requests_are(topotext, inbox, tmp_path, tiny_encoder):
+    plain = write(tmp_path / "plain.csv", [text for text, _ in ROWS])
+
+    def groups(*arguments):
+        return answer(topotext, "data", "groups", *arguments, "--encoder", tiny_encoder)["groups"]
+
+    assert groups(inbox) == groups(plain) != groups(inbox, "--no-prepare")
+
+
+def test_an_unknown_language_lists_the_known_ones(topotext, inbox):
+    outcome = topotext("data", "groups", inbox, "--language", "klingon")
+    assert (outcome.code, "german" in outcome.err) == (2, True)
+
+
+def test_another_script_gets_advice_and_groups_named_by_words(topotext, tmp_path, tiny_encoder):
+    data = write(
+        tmp_path / "zh.csv", [f"{subject}{number}的问题" for subject in ("退款", "密码") for number in range(6)]
+    )
+    outcome = topotext("data", "groups", data, "--encoder", tiny_encoder, "--count", 1, "--json")
+    assert {"退款", "密码"} <= set(json.loads(outcome.out)["groups"][0]["words"])
+    assert "--encoder multilingual" in outcome.err
+    assert "--encoder multilingual" in topotext("labels", "suggest", "--data", data, "--encoder", tiny_encoder).err
+
+
+def test_words_that_always_come_together_are_one():
+    texts = ["ขอคืนเงิน", "คืนเงินช้า", "ทำไมไม่คืนเงิน"]
+    assert word_splitter(texts)("คืนเงิน VISA パスワードを") == ["คืนเงิน", "visa", "パスワード"]
