@@ -17,8 +17,8 @@ _LONGEST_SHOWN = 2000
 
 
 def has_attention_to_show(explanation: Explanation | None) -> bool:
-    """The complex already shows the attention over a single sentence's words."""
-    return explanation is not None and (len(explanation.sentences) > 1 or bool(explanation.set_aside))
+    """For a text that is one sentence and no more, the complex shows it all."""
+    return explanation is not None and len(explanation.sentences) > (0 if explanation.set_aside else 1)
 
 
 def leading_sentences(explanation: Explanation, most: int) -> list[Sentence]:

@@ -62,14 +62,13 @@ def draw_inspection(
         rest = [Text(f"and {more:,} more, which --json lists", f"italic {palette.muted}")] if more > 0 else []
         return [*content.lines(_MOST_ROWS), *rest]
 
+    footer = Text(aside_footer(explanation), palette.muted)
     if has_attention_to_show(explanation):
         shown = leading_sentences(explanation, _MOST_SENTENCES)
         lines = [line for each in shown for line in sentence_lines(explanation, each, inside, palette, 3)]
-        footer = Text(aside_footer(explanation), palette.muted)
-        if lines:
-            yield panel(sentences_title(explanation, len(shown)), lines, footer)
-        else:
-            yield panel("Preparation", paragraph(footer, inside))
+        yield panel(sentences_title(explanation, len(shown)), lines, footer)
+    elif footer:
+        yield panel("Preparation", paragraph(footer, inside))
     if sentences:
         marked = mark_effects(excerpt, attributions.effects, None, palette)[: sentences.spans[-1][1]]
         yield panel("Text", paragraph(marked, inside), None if label is None else effects_legend(label, palette))

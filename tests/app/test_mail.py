@@ -67,9 +67,8 @@ def test_an_unknown_language_lists_the_known_ones(topotext, inbox):
 
 
 def test_another_script_gets_advice_and_groups_named_by_words(topotext, tmp_path, tiny_encoder):
-    data = write(
-        tmp_path / "zh.csv", [f"{subject}{number}的问题" for subject in ("退款", "密码") for number in range(6)]
-    )
+    data, texts = tmp_path / "zh.txt", [f"{subject}{n}的问题" for subject in ("退款", "密码") for n in range(6)]
+    data.write_text("\n".join(texts), "utf-8")
     outcome = topotext("data", "groups", data, "--encoder", tiny_encoder, "--count", 1, "--json")
     assert {"退款", "密码"} <= set(json.loads(outcome.out)["groups"][0]["words"])
     assert "--encoder multilingual" in outcome.err

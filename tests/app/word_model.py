@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import re
 from zlib import crc32
 
 from topotext.engine.records.complexes import ComplexRule, Match
@@ -9,6 +10,7 @@ from topotext.engine.records.explanations import (
     CorpusView,
     Explanation,
     Neighbour,
+    Sentence,
     TokenAttention,
     TopicShare,
     WordLink,
@@ -93,6 +95,11 @@ def explain(question, rule=ComplexRule(), model="cscn", effects=True):  # noqa: 
             weights = [0.2 + CLUES.get(explanation.piece(part).words, ("", 0))[1] for part in parts]
             for part, share in zip(parts, _shares(weights), strict=True):
                 part.attention, part.match = share, MATCHES.get(explanation.piece(part).words)
+        if question.text.startswith("Hi!"):  # Only these, so that the other texts' screens have room for all.
+            found = list(re.finditer(r"\S[^.!]*[.!]?", explanation.text))
+            weights = [0.1 + sum(CLUES.get((word,), ("", 0))[1] for word in words_of(each[0])) for each in found]
+            shares = zip(found, _shares(weights), strict=True)
+            explanation.sentences = [Sentence(each[0], each.span(), share) for each, share in shares]
     if model == "cscn" and question.token_attention:
         explanation.token_attention = token_attention(["[CLS]", *words_of(explanation.text, 20), "[SEP]"])
     if model == "gowtopgcn":

@@ -337,3 +337,14 @@ def test_snapshot(snap_compare, staged, view, size):
         await press(pilot, *keys)
 
     assert snap_compare(InspectApp(), terminal_size=size, run_before=arrange)
+
+
+async def test_the_sentence_with_most_attention_is_listed_and_drawn_and_another_can_be_chosen(staged):
+    staged()
+    text = "Hi! I do hope that you are all well today. The parcel never came to us." + " We had rain all week." * 3
+    async with inspecting(text, size=(80, 24)) as pilot:
+        assert re.search(r"the top 3 of 6 sentences.*\d % ━{7}\S* +The parcel never came", shown(pilot.app), re.S)
+        state = pilot.app.screen.state
+        assert state.text[slice(*state.excerpt.span)] == "The parcel never came to us."
+        await press(pilot, "tab", "down")
+        assert state.text[slice(*state.excerpt.span)] == "We had rain all week."

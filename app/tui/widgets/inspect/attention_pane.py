@@ -15,20 +15,21 @@ class AttentionPane(ListPane):
 
     def draw(self, width: int) -> PaneContent:
         explanation = self.state.explanation
-        if explanation is None:
+        if explanation is None or not explanation.sentences:
             return self.say(self.state.waiting() or "", width)
         room = max(self.size.height, self.rows_wanted())
         shown = explanation.sentences if self.has_focus else leading_sentences(explanation, room)
         self.set_titles(sentences_title(explanation, len(shown)), aside_footer(explanation))
-        if not shown:
-            return self.say("This model has no attention over sentences.", width)
         top = max(range(len(shown)), key=lambda row: shown[row].attention)
         self.cursor = min(top if self.cursor is None else self.cursor, len(shown) - 1) if self.has_focus else None
         palette = self.app.palette
         return PaneContent((), shown, lambda row: sentence_lines(explanation, shown[row], width, palette)[0])
 
-    def on_focus(self) -> None:
-        self.call_after_refresh(self.action_move, 0)
+    def watch_has_focus(self, has_focus: bool) -> None:
+        super().watch_has_focus(has_focus)
+        self.redraw()
+        row = self.cursor or 0
+        self.call_after_refresh(self.reveal, range(row, row + 1))
 
     def choose(self, row: int) -> None:
         self.post_message(GoToSentence(self.content.keys[row]))

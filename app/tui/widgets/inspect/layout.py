@@ -80,7 +80,7 @@ class PaneLayout(Vertical):
             lower = [self.nearest] if self.active is self.nearest else [self.prediction, self.effects]
             panes = [*panes[:-3], *lower]
         self.attention.styles.height = self.attention.rows_wanted() + 2
-        self.set_class(self.attention in panes, "-with-attention")
+        self.screen.set_class(self.attention in panes, "-with-attention")
         self.set_class(self.nearest not in panes, "-no-nearest")
         self.set_class(self.prediction not in panes, "-no-prediction")
         self.set_class(len(panes) == 1, "-alone")

@@ -20,7 +20,9 @@ from topotext.app.tui.dialogs import Prompt
 from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.review.panel import Panel
-from topotext.engine.preparation.step import Preparation
+from topotext.engine.preparation.step import Preparation, given_text
+from topotext.engine.records.datasets import Row
+from topotext.engine.records.label_queue import Candidate
 from topotext.engine.records.review import Case
 from topotext.engine.records.tickets import Ticket
 from topotext.engine.wording import counted, quoted
@@ -108,7 +110,14 @@ class TextsView(LabelView, can_focus=True):
         self, ticket: Ticket, details: Mapping[str, str], width: int, height: int, palette: Palette
     ) -> list[Text]:
         lines, self._top = draw_ticket(ticket, details, width, height, palette, self._scrolled, self._unfolded)
+        if len(ticket.lines) == 1 and not (ticket.marked or details):
+            for line in lines:
+                line.stylize("bold")
         return lines
+
+    def _given(self, candidate: Candidate) -> str:
+        """The text without its markup and what is set aside."""
+        return given_text(candidate.ticket) if candidate.ticket else self.session.texts[candidate.index]
 
     def _nothing_left(self) -> str:
         if beyond := self.session.beyond_sample:
@@ -135,20 +144,20 @@ class TextsView(LabelView, can_focus=True):
 
     def action_search(self) -> None:
         if current := self.session.current:
-            case = Case(self.session.row(current.index), tuple(self._chosen), 0, current.likeliest)
+            case = Case(Row(self._given(current)), tuple(self._chosen), 0, current.likeliest)
             dialog = PickLabels if self.session.dataset.multi_label else PickLabel
             self.ask(dialog(Entry(case), sorted(self.session.names)), self._answer)
 
     def action_new(self) -> None:
         if current := self.session.current:
             others = self._chosen if self.session.dataset.multi_label else ()
-            question = quoted(self.session.texts[current.index], 160)
+            question = quoted(self._given(current), 160)
             self.ask(Prompt("New label for this text", question), lambda name: self._answer([*others, name]))
 
     def action_skip(self) -> None:
         if current := self.session.current:
             self.session.skip()
-            self.changed(f"Skipped {quoted(self.session.texts[current.index])}")
+            self.changed(f"Skipped {quoted(self._given(current))}")
 
     def action_scroll_text(self, lines: int) -> None:
         self._scrolled = self._top = max(0, self._top + lines)
@@ -161,4 +170,4 @@ class TextsView(LabelView, can_focus=True):
     def _answer(self, typed: Iterable[str]) -> None:
         if current := self.session.current:
             labels = self.session.answer(typed)
-            self.changed(f"Saved {named(labels)} for {quoted(self.session.texts[current.index], 80)}")
+            self.changed(f"Saved {named(labels)} for {quoted(self._given(current), 80)}")
