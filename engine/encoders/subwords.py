@@ -7,6 +7,7 @@ from tokenizers import Tokenizer
 from topotext.engine.topology.tokens import words_of
 
 _SAMPLED_WORDS = 100
+_LONGEST_WORD = 100
 _MOST_FRAGMENTED_WORDS = 0.22  # English, even medical, stays near 0.1.
 
 
@@ -21,6 +22,8 @@ class Subwords:
 
     def knows(self, word: str, characters_a_piece: float = 2.5) -> bool:
         """Whether the word is one subword, or a few long ones, and not unknown or in short fragments."""
+        if len(word) > _LONGEST_WORD:  # No real word, and tokenizing a huge one takes hundreds of megabytes.
+            return False
         [pieces] = self.of([word])
         return 0 < len(pieces) <= max(1, len(word) / characters_a_piece) and self._unknown.isdisjoint(pieces)
 
