@@ -14,7 +14,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import ContentSwitcher, Tab, Tabs
 
-from topotext.app.drawing.cases import Entry, case_in_full, facts_of, first_cases, named
+from topotext.app.drawing.cases import Entry, first_cases, named
 from topotext.app.drawing.confidence import describe_threshold
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.review_status import comparison_lines, score_line
@@ -26,8 +26,8 @@ from topotext.app.tui.messages import ChooseRun, LabelTexts, ShowError, WatchRun
 from topotext.app.tui.screens.run_reader import RunReader
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.review.case_list import CaseList
+from topotext.app.tui.widgets.review.case_panel import CasePanel
 from topotext.app.tui.widgets.review.listing import Listing
-from topotext.app.tui.widgets.review.panel import Panel
 from topotext.app.tui.widgets.review.retraining import Retraining
 from topotext.app.tui.widgets.review.suspect_list import SuspectList
 from topotext.app.tui.widgets.review.views import WITHOUT_TEXTS, ConfidenceView, ConfusionView, ScoresView, View
@@ -98,7 +98,7 @@ class ReviewScreen(RunReader["Summary"]):
             yield self._suspects
             yield self._edited
             yield self._texts
-        yield Panel(id="detail")
+        yield CasePanel(id="detail")
         yield DrawingView(id="status")
         yield self._retraining
 
@@ -201,10 +201,10 @@ class ReviewScreen(RunReader["Summary"]):
             self._show_detail()
 
     def _show_detail(self) -> None:
-        detail, shown = self.query_one("#detail", Panel), self._switcher.visible_content
+        detail, shown = self.query_one("#detail", CasePanel), self._switcher.visible_content
         detail.set_class(not self._listing.items, "-unused")
-        if isinstance(shown, CaseList) and shown.current:
-            detail.present(partial(case_in_full, shown.current), "Text", facts_of(shown.current))
+        if isinstance(shown, CaseList) and shown.current and self.read:
+            detail.show_case(self.read.run, shown.current)
         elif isinstance(shown, View) and (texts := shown.texts(_PREVIEWED)):
             entries = [Entry(case, self._edits.edit_of(case.row) if self._edits else None) for case in texts.cases]
             draw = partial(first_cases, entries) if entries else partial(_remark, self._no_texts(shown), "muted")
