@@ -2,9 +2,13 @@
 
 import gc
 import signal
+import time
+import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from queue import Empty, SimpleQueue
+from tempfile import TemporaryDirectory
 from threading import Thread
 
 from topotext.app.server.loaded_model import LoadedModel
@@ -13,6 +17,7 @@ from topotext.app.server.schemas import Limits
 from topotext.engine.errors import InputError, TopotextError, as_topotext_error
 from topotext.engine.files import typed_path
 from topotext.engine.inference.predictor import Predictor
+from topotext.engine.jobs.export import copy_run
 from topotext.engine.records.runs import LIVE
 from topotext.engine.runs.folder import ENCODER, MANIFEST, METRICS, ROWS, SETTINGS, WEIGHTS, Run
 from topotext.engine.runs.store import find_run
@@ -32,8 +37,7 @@ class Reloader:
         self._reference, self._load = reference, load
         self._is_folder = Run(typed_path(reference)).exists
         self._tried = self._seen = self._files()
-        run = self._find()
-        self.current = LoadedModel(run, load(run), limits, self.metrics)
+        self.current = self._loaded(self._find())
 
     def reload(self) -> None:
         """Raises, and keeps the old model, unless the new one loads whole and answers."""
@@ -41,7 +45,7 @@ class Reloader:
         run = self._find()
         if run.status() in LIVE:
             raise InputError("Run in use", f"{run.manifest().name} is still training.")
-        model = LoadedModel(run, self._load(run), self.limits, self.metrics)
+        model = self._loaded(run)
         if self._files() != self._tried:
             raise InputError("Run in use", f"{run.path} changed while it was being read.")
         self.current = model
@@ -78,7 +82,7 @@ class Reloader:
             thread.join()
 
     def _reload_and_tell(self, say: Tell, warn: Tell) -> None:
-        had_texts = self.current.has_texts
+        old = self.current
         try:
             self.reload()
         except Exception as error:
@@ -88,10 +92,28 @@ class Reloader:
         else:
             self.metrics.reloads.labels("taken").inc()
             say(f"Now serving {self.current.description.id}.")
-            if self.current.has_texts and not had_texts:
+            if self.current.has_texts and not old.has_texts:
                 warn("This one has its training texts, and /explain quotes them.")
+            while old.predictions_pending or old.explanations_pending:
+                time.sleep(0.05)
+        del old
         gc.unfreeze()  # A model refers to itself, so only the collector frees an old one.
         gc.collect()
+
+    def _loaded(self, run: Run) -> LoadedModel:
+        """An export is served from a copy: writing over an encoder that is mapped into memory ends the process."""
+        with ExitStack() as cleanup:
+            source = run.path
+            if run.encoder():
+                with suppress(OSError):  # A container may have nowhere to write.
+                    folder = cleanup.enter_context(TemporaryDirectory(prefix="topotext-", ignore_cleanup_errors=True))
+                    run = copy_run(run, Path(folder))
+            try:
+                model = LoadedModel(run, self._load(run), self.limits, self.metrics)
+            except TopotextError as error:
+                raise type(error)(error.title, error.cause.replace(str(run.path), str(source)), error.advice) from error
+            weakref.finalize(model, cleanup.pop_all().close)
+        return model
 
     def _find(self) -> Run:
         if self._is_folder:  # While it is being replaced, a listed run of the same name must not stand in for it.

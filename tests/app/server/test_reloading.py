@@ -1,9 +1,13 @@
 import asyncio
+import gc
 import os
 import queue
+import re
 import shutil
 import signal
+import tempfile
 import threading
+from pathlib import Path
 
 import httpx
 import pytest
@@ -73,3 +77,18 @@ def test_sighup_or_watching_takes_up_the_new_model(export, watch, monkeypatch):
             os.kill(os.getpid(), signal.SIGHUP)
         assert told.get(timeout=30) == f"Now serving {models.current.description.id}."
     assert models.current.description.rules == [{"label": "legal", "phrase": "parcel"}]
+
+
+def test_an_export_s_encoder_is_served_from_a_copy_that_goes_with_the_model(trained, tmp_path, monkeypatch):
+    export = export_run(trained(model="encoder"), tmp_path / "export")
+    monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path))
+    models = Reloader(str(export.path))
+    [first] = Path(tempfile.tempdir).iterdir()
+    models.reload()
+    gc.collect()
+    [second] = Path(tempfile.tempdir).iterdir()
+    assert first != second and (second / "encoder" / "model.safetensors").exists()
+    (export.path / "encoder" / "model.safetensors").write_bytes(b"")
+    with pytest.raises(TopotextError, match=re.escape(str(export.path))):
+        models.reload()
+    assert list(Path(tempfile.tempdir).iterdir()) == [second]
