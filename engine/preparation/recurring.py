@@ -15,6 +15,9 @@ _OFTEN_THE_REQUEST = 0.1
 _SIGNIFICANCE = 0.01
 _SIGNIFICANCE_OF_ONE_LABEL = 0.1
 """For a line whose texts all have the same label. A few labelled texts can show no more than this."""
+_ENOUGH_TO_TEST = 20
+_NEARLY_ALL = 0.9
+_MARKUP = re.compile(r"^(#+ |<|\*\*|[-*] |\|)|(:|-->)$")
 _ADDRESSEE = re.compile(r"(\w+)( [^\s,]+){1,3},")
 _FIELD = re.compile(r"([^:]{1,30}): ?\S+( \S+){0,4}")
 _TICKED = re.compile(r"[-*] \[[xX]\] ")
@@ -42,7 +45,21 @@ def find_recurring(
     chances = _chances(labelled)
     likely = {key for key, chance in chances.items() if chance <= 1}
     sure = {key for key, chance in chances.items() if chance * len(chances) <= 1}
-    return frozenset(frequent - requests - likely - _answers(keyed)), frozenset(sure)
+    # A template usually does say something of the label, so it stays until enough labels show otherwise.
+    tested = Counter(key for keys, _ in labelled for key in keys)
+    untested = {key for key in frequent if tested[key] < _ENOUGH_TO_TEST and counts[key] < _NEARLY_ALL * len(texts)}
+    templates = untested & _template_lines(keyed, counts, frequent) if labelled else set()
+    return frozenset(frequent - requests - likely - templates - _answers(keyed)), frozenset(sure)
+
+
+def _template_lines(texts: Sequence[dict[int, Line]], counts: Counter[int], frequent: set[int]) -> set[int]:
+    """Those with markup, and those that mostly stand between the writer's own lines, as no greeting or footer does."""
+    inside: Counter[int] = Counter()
+    for lines in texts:
+        body = [key for key, line in lines.items() if not line.aside]
+        own = [at for at, key in enumerate(body) if key not in frequent] or [0]
+        inside.update(key for at, key in enumerate(body) if own[0] < at < own[-1] or _MARKUP.search(lines[key].text))
+    return {key for key in frequent if 2 * inside[key] > counts[key]}
 
 
 def _answers(texts: Sequence[dict[int, Line]]) -> set[int]:

@@ -82,13 +82,22 @@ def test_copies_of_a_text_do_not_make_its_lines_recur():
 
 
 def test_a_line_that_predicts_the_label_is_kept():
-    templates = {"bug": "### Steps to reproduce", "idea": "### What would you like?"}
+    templates = {"bug": "Reported through the bug form", "idea": "Suggested through the ideas page"}
     rows = [
         Row(f"{line}\n{text} {name}\n{FOOTER}", (name,)) for name, line in templates.items() for text in requests(4)
     ]
     text = f"{templates['bug']}\n{REQUEST}"
     assert Preparation.fit(rows).apply(f"{text}\n{FOOTER}") == text
     assert Preparation.fit(Row(row.text) for row in rows).apply(f"{text}\n{FOOTER}") == REQUEST
+
+
+def test_a_templates_line_is_kept_until_enough_labels_show_that_it_says_nothing():
+    def fitted(labelled):
+        texts = [f"{'### Details' * (at % 4 < 2)}\n{text}\n{FOOTER}" for at, text in enumerate(requests(60))]
+        return Preparation.fit(Row(text, ("ab"[at % 2],) if at < labelled else None) for at, text in enumerate(texts))
+
+    text = f"### Details\n{REQUEST}"
+    assert [fitted(labelled).apply(f"{text}\n{FOOTER}") for labelled in (8, 60)] == [text, REQUEST]
 
 
 def test_a_common_request_and_a_forms_answer_are_kept_without_labels():
