@@ -173,10 +173,6 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         return True
 
     @property
-    def tunes_encoder(self) -> bool:
-        return not self.cheap_to_refit
-
-    @property
     def tunes_on_validation(self) -> bool:
         """Whether validation labels choose anything in `fit`. If not, they only draw the curves."""
         return True

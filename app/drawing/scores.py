@@ -9,8 +9,9 @@ from topotext.app.drawing.figures import duration, percent, size
 from topotext.app.drawing.text import plain
 from topotext.engine import registry
 from topotext.engine.records.scores import Scores
+from topotext.engine.runs.share_answered import FEWEST_TEXTS
 from topotext.engine.runs.summary import RunSummary
-from topotext.engine.wording import counted
+from topotext.engine.wording import counted, listing
 
 _WORST_PAIRS = 5
 
@@ -21,7 +22,7 @@ def score_facts(scores: Scores, multi_label: bool = False) -> list[tuple[str, st
     facts = [
         ("exact matches" if multi_label else "accuracy", f"{percent(scores.accuracy)} ({how})"),
         ("F1", f"macro {percent(scores.macro_f1)}, micro {percent(scores.micro_f1)}"),
-        ("calibration", f"error {scores.calibration_error:.3f}; answers {percent(scores.coverage)} of texts"),
+        ("calibration", f"error {scores.calibration_error:.3f}"),
     ]
     if scores.branches:
         each = ", ".join(f"{name} {percent(share)}" for name, share in scores.branches.items())
@@ -33,11 +34,30 @@ def score_facts(scores: Scores, multi_label: bool = False) -> list[tuple[str, st
     return facts
 
 
+def scope_facts(summary: RunSummary) -> list[tuple[str, str]]:
+    """What the scores leave out, and what the run expects of new texts."""
+    scores, facts = summary.test or summary.validation, []
+    if scores and summary.unscored:
+        facts.append(("not scored", f"{listing(summary.unscored)}: no held-out row"))
+    if summary.shares:
+        largest = sorted(summary.shares.items(), key=lambda item: -item[1])
+        each = listing([f"{label} {percent(share, 0)}" for label, share in largest])
+        facts.append(("shares", f"{each} (estimated, of the unlabelled texts)"))
+    if summary.answered is not None:
+        facts.append(("answers", f"{percent(summary.answered)} of texts"))
+    elif scores and scores.rows >= FEWEST_TEXTS and not summary.unscored:  # A run that did not store the share.
+        facts.append(("answers", f"{percent(scores.coverage)} of texts"))
+    elif summary.seconds is not None:
+        facts.append(("answers", "an unknown share of texts: there are too few to measure it on"))
+    return facts
+
+
 def run_summary(summary: RunSummary, detailed: bool = False) -> Group:
     """The learned weights of its kernels are shown only if `detailed`."""
     facts = [("rows", ", ".join(f"{count:,} {split}" for split, count in summary.counts.items() if count))]
     if scores := summary.test or summary.validation:
         facts += score_facts(scores, summary.multi_label)
+    facts += scope_facts(summary)
     if summary.transductive_accuracy is not None:
         facts.append(("transductive", f"{percent(summary.transductive_accuracy)} with the test texts in the graph"))
     if about := registry.network_summary(summary.model, summary.network):
@@ -69,7 +89,8 @@ def score_report(scores: Scores, multi_label: bool = False) -> Group:
         key=lambda mistake: -mistake[0],
     )
     worst = [(f"{count:,} ×", f"{truth} predicted as {guess}") for count, truth, guess in mistakes[:_WORST_PAIRS]]
-    return Group(fact_table(score_facts(scores, multi_label)), labels, fact_table(worst))
+    facts = [*score_facts(scores, multi_label), ("answers", f"{percent(scores.coverage)} of texts")]
+    return Group(fact_table(facts), labels, fact_table(worst))
 
 
 def fact_table(facts: list[tuple[str, str]]) -> Table:

@@ -18,6 +18,7 @@ from topotext.engine.errors import InputError
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import HasTopics, Model, as_model
 from topotext.engine.jobs.run_rows import RawPredictions, RunRows
+from topotext.engine.jobs.score_scope import scope_notices, unscored_labels
 from topotext.engine.jobs.suitability import data_notices
 from topotext.engine.processes import worker_command
 from topotext.engine.randomness import own_generator
@@ -27,15 +28,18 @@ from topotext.engine.records.scores import Metrics, ScoredBy, Scores
 from topotext.engine.runs import folder, weights
 from topotext.engine.runs.eventlog import Follower
 from topotext.engine.runs.folder import Run
+from topotext.engine.runs.share_answered import share_answered
 from topotext.engine.runs.store import find_run
+from topotext.engine.runs.stored_policy import follow_settings
 from topotext.engine.runs.weights import Answers
 from topotext.engine.scoring import metrics
 from topotext.engine.scoring.calibration import after_refit, fit_policy
 from topotext.engine.scoring.policy import NeighbourIndex, Policy
+from topotext.engine.scoring.router import Router
 from topotext.engine.training.checkpoints import Checkpoints
 from topotext.engine.training.distributed import ProcessGroup, process_group
 from topotext.engine.training.loop import Trainer
-from topotext.engine.training.protocol import SelfCalibrating, TrainableModel, Transductive
+from topotext.engine.training.protocol import EstimatesShares, SelfCalibrating, TrainableModel, Transductive
 from topotext.engine.training.reporter import Reporter, Stopped
 
 # How many training and unlabelled rows keep their answers, for nearest texts and review.
@@ -81,7 +85,7 @@ class _Job:
         self.run, self.began = run, began
         self.settings, self.manifest = run.settings(), run.manifest()
         self.model_class = registry.training_class(self.settings)
-        self.device = choose_device(self.settings.device, tunes_encoder=self.settings.tunes_encoder)
+        self.device = choose_device(self.settings.device, tunes_encoder=not self.settings.cheap_to_refit)
         self.reporter = Reporter(run)
         self.rows = RunRows(run, self.reporter)
         self.group: ProcessGroup | None = None
@@ -94,6 +98,7 @@ class _Job:
         self.details: dict[str, str | int | float] = {}
         self.transductive_accuracy: float | None = None
         self.test_seconds = 0.0
+        self.shares: np.ndarray | None = None
 
     def train(self) -> None:
         self.reporter.emit(Started(self.device))
@@ -120,6 +125,14 @@ class _Job:
         for kind, message in data_notices(as_model(model), self.settings, self.rows.texts(index.rows.tolist())):
             self.reporter.notice(kind, message)
         self.predict_and_score(model, index, train, held_out)
+        task = self.rows.task
+        shares = None if task.multi_label else self.named_shares
+        for kind, message in scope_notices(task.labels, self.test or self.validation, shares):
+            self.reporter.notice(kind, message)
+
+    @property
+    def named_shares(self) -> dict[str, float] | None:
+        return None if self.shares is None else dict(zip(self.rows.task.labels, self.shares.tolist(), strict=True))
 
     def fit(
         self,
@@ -197,7 +210,13 @@ class _Job:
         targets = self.rows.examples(held_out.indices.tolist()).targets
         spread, growth = (model.temperature_spread, 1) if isinstance(model, SelfCalibrating) else (math.inf, growth)
         familiarity = held_out.familiarity if len(targets) else index.own_familiarity()
-        self.held_out_policy = fit_policy(held_out.probabilities, targets, familiarity, self.settings, spread)
+        self.shares = model.shares if isinstance(model, EstimatesShares) else None
+        self.held_out_policy = fit_policy(
+            held_out.probabilities, targets, familiarity, self.settings, spread, self.shares
+        )
+        if self.rows.name_only(train) and self.settings.min_confidence is None:
+            # No held-out text says how confident the model usually is of such a label.
+            self.held_out_policy = replace(self.held_out_policy, min_confidence=0.0)
         self.policy = after_refit(self.held_out_policy, growth)
         self.details, self.validation = model.details(), self.score(held_out, self.held_out_policy, "validation split")
         if isinstance(model, HasTopics):
@@ -222,7 +241,8 @@ class _Job:
         began = time.time()
         if self.settings.test and (test := rows.on("test")):
             scored = rows.predict_rows(model, index, test, "score")
-            self.test = self.score(scored, self.policy, "test split")
+            if not self.manifest.out_of_fold:  # The few rows that a project keeps for comparisons would be noise.
+                self.test = self.score(scored, self.policy, "test split")
             parts.append(scored.answers(self.policy))
             if isinstance(model, Transductive) and (inside := model.admitted_probabilities()) is not None:
                 self.transductive_accuracy = metrics.curve_accuracy(inside, rows.examples(test).targets)
@@ -253,5 +273,11 @@ class _Job:
             test_seconds=self.test_seconds,
             peak_memory=peak_memory(),
             details=self.details,
+            shares=self.named_shares,
+            unscored=unscored_labels(self.rows.task.labels, self.test or self.validation),
         )
-        self.run.write(folder.METRICS, record)
+        router = Router(self.policy, self.rows.task.labels)
+        answered = share_answered(self.rows.all, weights.read_answers(self.run), router, record)
+        self.run.write(folder.METRICS, replace(record, answered=answered))
+        for message in follow_settings(self.run):
+            self.reporter.notice("precision", message)

@@ -16,9 +16,11 @@ from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import Answers
 from topotext.engine.scoring.metrics import targets_of
 from topotext.engine.scoring.policy import INDEX_ROWS, UNKNOWN, NeighbourIndex, Policy
+from topotext.engine.topology.label_text import label_text
 from topotext.engine.training.reporter import Reporter
 
 _CHARACTERS_A_CHUNK = 100_000
+_LOW_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -111,27 +113,43 @@ class RunRows:
         aside = {index for group in by_label.values() for index in group[4::8]}
         return [index for index in indices if index not in aside], sorted(aside)
 
+    def name_only(self, train: Sequence[int]) -> list[str]:
+        """The labels that the model learns from their names, since none of these rows has them."""
+        trained = set().union(*(self.all[index].labels or () for index in train))
+        return [label for label in self.task.labels if label not in trained] if self._has_names else []
+
     def build_index(self, model: Model, train: Sequence[int]) -> NeighbourIndex:
-        """Of the training texts; where a label has only its name, of the unlabelled texts too."""
-        named_only = set(self.task.labels).difference(*(self.all[index].labels or () for index in train))
-        unlabelled = self.on("unlabelled") if named_only and self._has_names else []
-        indices = self.sample([*train, *unlabelled], INDEX_ROWS)
+        """Of the training texts. Where a label has only its name, of the unlabelled texts and of that name too."""
+        name_only = self.name_only(train)
+        indices = self.sample([*train, *(self.on("unlabelled") if name_only else [])], INDEX_ROWS)
         if not indices:
             return NeighbourIndex(np.zeros(0, np.int64), np.zeros((0, 0)))
         answering = as_model(model)
         embed = answering.embed if isinstance(answering, HasVectors) else lambda texts: answering.predict(texts).vectors
-        return NeighbourIndex(
-            np.array(indices), np.concatenate([embed(texts) for texts in self._chunks(indices, "index")])
-        )
+        index = NeighbourIndex(np.array(indices), np.concatenate(list(map(embed, self._chunks(indices, "index")))))
+        labelled = [(at, labels[0]) for at, row in enumerate(indices) if (labels := self.all[row].labels)]
+        if name_only and labelled:
+            # A text passes if it is as near that name as the labelled texts are to their own.
+            texts = [label_text(label, self.task.descriptions.get(label, ""), True) for label in self.task.labels]
+            names = dict(zip(self.task.labels, embed(texts), strict=True))
+            own = np.quantile([index.vectors[at] @ names[label] for at, label in labelled], _LOW_SHARE)
+            index.names = np.array([names[label] for label in name_only], np.float32)
+            index.name_offset = float(np.quantile(index.own_familiarity(), _LOW_SHARE) - own)
+        return index
 
     def predict_rows(self, model: Model, index: NeighbourIndex, indices: Sequence[int], task: str) -> RawPredictions:
         if not indices:
             return RawPredictions(np.zeros(0, np.int64), np.zeros((0, len(self.task.labels))), np.zeros(0), {})
         parts = list(map(as_model(model).predict, self._chunks(indices, task)))
+        familiarity = np.concatenate([index.familiarity(part.vectors, part.unknown) for part in parts])
+        # An unlabelled text that is in the index would be familiar through itself.
+        _, at, in_index = np.intersect1d(indices, index.rows, return_indices=True)
+        if len(at) and self.all[indices[at[0]]].split == "unlabelled":
+            familiarity[at] = np.minimum(familiarity[at], index.own_familiarity()[in_index])
         return RawPredictions(
             np.array(indices),
             np.concatenate([part.probabilities for part in parts]),
-            np.concatenate([index.familiarity(part.vectors, part.unknown) for part in parts]),
+            familiarity,
             _joined_branches([part.branches for part in parts]),
             np.concatenate([part.vectors.astype(np.float16) for part in parts]),
         )
@@ -148,4 +166,6 @@ class RunRows:
 
 
 def _joined_branches(parts: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return {
+        name: np.concatenate([part[name] for part in parts]) for name in parts[0] if all(name in part for part in parts)
+    }

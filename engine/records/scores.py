@@ -53,3 +53,9 @@ class Metrics(Struct, frozen=True, kw_only=True):
     peak_memory: int
     details: dict[str, str | int | float] = {}
     """What the model says of itself, such as its parameter count."""
+    shares: dict[str, float] | None = None
+    """Each label's estimated share of the unlabelled texts, where the model estimates them."""
+    unscored: tuple[str, ...] = ()
+    """The labels that no scored row has, of which the scores say nothing."""
+    answered: float | None = None
+    """The share of new texts that is not abstained on. None where too few texts could measure it."""

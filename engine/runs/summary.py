@@ -36,6 +36,9 @@ class RunSummary(Struct, kw_only=True):
     test_seconds: float | None = None
     peak_memory: int | None = None
     details: dict[str, Any] = {}
+    shares: dict[str, float] | None = None
+    unscored: tuple[str, ...] = ()
+    answered: float | None = None
 
 
 def summarise_run(run: Run) -> RunSummary:

@@ -16,6 +16,8 @@ _UNCERTAIN_SHARE = 0.02
 _HIGHEST_MIN_CONFIDENCE = 0.6
 _GROWTH_EXPONENT = 0.2
 _MOST_CELLS = 500_000
+FEWEST_ROWS = 10
+"""Below this, the lowest of the held-out values says little of a new text's, so there is no default threshold."""
 
 
 def fit_policy(
@@ -24,24 +26,27 @@ def fit_policy(
     familiarity: np.ndarray,
     settings: Settings,
     spread: float = math.inf,
+    shares: np.ndarray | None = None,
 ) -> Policy:
     """Temperature scaling (with several labels, also a bias and a threshold), then the abstention thresholds.
 
-    `spread` is the standard deviation of a Gaussian prior on the log temperature.
+    `spread` is the standard deviation of a Gaussian prior on the log temperature. Where the labels' `shares` of
+    new texts are known, the held-out rows are weighted to that mix.
     """
     policy = Policy(multi_label=targets.ndim > 1)
     if len(targets):
         every = math.ceil(probabilities.size / _MOST_CELLS)
         sample = probabilities[::every], targets[::every]
-        policy = _fit_several(*sample) if policy.multi_label else _fit_one(*sample, spread)
+        policy = _fit_several(*sample) if policy.multi_label else _fit_one(*sample, spread, shares)
+    if len(targets) >= FEWEST_ROWS:
         confidence = policy.confidence(policy.calibrate(probabilities))
         lowest = min(float(np.quantile(confidence, _UNCERTAIN_SHARE)), _HIGHEST_MIN_CONFIDENCE)
         policy = replace(policy, min_confidence=lowest)
     known = familiarity[familiarity > UNKNOWN]
-    if len(known):
+    if len(known) >= FEWEST_ROWS:
         # The Weibull position is the one that a new text falls below with the stated chance, however few the rows.
         policy = replace(policy, min_familiarity=float(np.quantile(known, _UNFAMILIAR_SHARE, method="weibull")))
-    return with_thresholds(policy, settings.min_confidence, settings.min_familiarity)
+    return policy.with_thresholds(settings.min_confidence, settings.min_familiarity)
 
 
 def after_refit(policy: Policy, growth: float) -> Policy:
@@ -52,19 +57,20 @@ def after_refit(policy: Policy, growth: float) -> Policy:
     return policy if policy.multi_label else replace(policy, temperature=policy.temperature * growth**_GROWTH_EXPONENT)
 
 
-def with_thresholds(policy: Policy, min_confidence: float | None, min_familiarity: float | None) -> Policy:
-    given = {"min_confidence": min_confidence, "min_familiarity": min_familiarity}
-    return replace(policy, **{name: value for name, value in given.items() if value is not None})
-
-
-def _fit_one(probabilities: np.ndarray, targets: np.ndarray, spread: float) -> Policy:
+def _fit_one(probabilities: np.ndarray, targets: np.ndarray, spread: float, shares: np.ndarray | None) -> Policy:
     """The temperature at which the best guess's probability best predicts whether it is right."""
     # As in Platt scaling, a right answer counts as not quite certain, so a perfect score cannot drive confidence to 1.
     right = np.where(probabilities.argmax(1) == targets, (len(targets) + 1) / (len(targets) + 2), 0)
+    weights = np.ones(len(targets))
+    if shares is not None:
+        weights = np.append(shares, shares.min())[targets] / np.bincount(targets + 1)[targets + 1]
+        weights *= weights.sum() / np.square(weights).sum()  # They now sum to the effective number of rows.
 
     def loss(log_temperature: float) -> float:
         best = Policy(temperature=math.exp(log_temperature)).calibrate(probabilities).max(1).clip(1e-12, 1 - 1e-12)
-        return float((log_temperature / spread) ** 2 / 2 - (right * np.log(best) + (1 - right) * np.log1p(-best)).sum())
+        return float(
+            (log_temperature / spread) ** 2 / 2 - weights @ (right * np.log(best) + (1 - right) * np.log1p(-best))
+        )
 
     return Policy(temperature=math.exp(_minimise(loss, -4, 3)))
 

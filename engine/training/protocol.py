@@ -51,6 +51,12 @@ class SelfCalibrating(Protocol):
 
 
 @runtime_checkable
+class EstimatesShares(Protocol):
+    shares: np.ndarray | None
+    """Each label's share of the unlabelled texts, which the probabilities assume. None where it was not estimated."""
+
+
+@runtime_checkable
 class Transductive(Protocol):
     """A model that can train with the test texts present and their labels hidden."""
 

@@ -21,6 +21,7 @@ _MIN_RIDGE_SHARE = 0.25
 _LARGE_COUNT = 200
 _FALSE_ALARMS = 0.04
 _MOST_FALSE_ALARMS = 0.35
+_NEGLIGIBLE = 0.015
 
 
 class Head(NamedTuple):
@@ -83,7 +84,7 @@ class Stacker:
     def _scale(self) -> float:
         return 3.5 + 3.8 * np.log(len(self.counts))
 
-    def head(self, trust: np.ndarray, ridge: np.ndarray, names: np.ndarray) -> Head:
+    def head(self, trust: np.ndarray, ridge: np.ndarray, names: np.ndarray, targets: np.ndarray) -> Head:
         """From the stacking's coefficients, and the labelled texts' held-out scores.
 
         No held-out text says how far to trust a label that has only its name, and the regression has seen only texts
@@ -99,8 +100,19 @@ class Stacker:
             head.names[name_only] = self._scale
             head.bias[name_only] -= np.quantile(head(ridge, names)[:, name_only], 1 - _FALSE_ALARMS / 2, axis=0)
             return head
-        factors = np.where(name_only, 1, 0.7).astype(np.float32)
-        head = head._replace(ridge=head.ridge * factors, names=np.float32(1.8 * self._scale) * factors)
+        # The labels with examples lean on their names too, but only as far as that costs them nothing.
+        leaning = [np.where(name_only, 1, share).astype(np.float32) for share in (0.7, 0.35, 0.15, 0)]
+        heads = [
+            head._replace(
+                ridge=head.ridge * np.where(name_only, 1, 1 - 0.4 * each).astype(np.float32),
+                names=np.maximum(head.names, np.float32(1.8 * self._scale) * each),
+            )
+            for each in leaning
+        ]
+        right = [
+            np.mean(each(ridge, names)[:, ~name_only].argmax(1) == targets[:, ~name_only].argmax(1)) for each in heads
+        ]
+        head = next(each for each, share in zip(heads, right, strict=True) if share >= max(right) - _NEGLIGIBLE)
         logits, taken = head(ridge, names), name_only[names.argmax(1)].mean()
         allowed = min(taken + _FALSE_ALARMS * name_only.sum() / (name_only.sum() + 1), _MOST_FALSE_ALARMS)
         head.bias[name_only] += np.quantile(logits[:, ~name_only].max(1) - logits[:, name_only].max(1), allowed)

@@ -7,7 +7,9 @@ from tests.conftest import THEMES, themed_rows
 from topotext.engine.inference.explainer import Explainer
 from topotext.engine.models.matching import self_training, training_texts
 from topotext.engine.models.matching.online import OnlineLearner
+from topotext.engine.models.matching.shares import estimate_shares
 from topotext.engine.models.matching.training import TrainableMatchingModel
+from topotext.engine.models.matching.training_texts import TrainingTexts
 from topotext.engine.presets import resolve
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.events import Epoch, Notice
@@ -121,6 +123,49 @@ def test_a_label_with_only_a_description_is_predicted_beside_those_with_examples
     model = fitted(rows, [text for text, _ in themed_rows(40, seed=2)], task)
     assert accuracy(model, [row for row in NEW if row[1] == "login"]) > 0.6
     assert accuracy(model) > 0.8
+
+
+def skewed(seed):
+    rows = themed_rows(170, seed=seed, words=2)
+    return [row for at, row in enumerate(rows) if row[1] == "billing" or at < 45]
+
+
+@pytest.mark.parametrize("shots", [3, 10])
+def test_one_large_label_is_estimated_and_the_rare_ones_are_still_found(fitted, shots):
+    task = Task(LABELS, descriptions={label: " ".join(words) for label, words in THEMES.items()})
+    model = fitted(themed_rows(shots), [text for text, _ in skewed(2)], task)
+    assert model.shares == pytest.approx([0.85, 0.075, 0.075], abs=0.1)
+    assert accuracy(model, skewed(3)) > 0.9
+    assert accuracy(model, [row for row in NEW if row[1] != "billing"]) > 0.7
+
+
+def test_a_classifier_s_bias_is_not_taken_for_a_skew():
+    generator = np.random.default_rng(0)
+
+    def estimated(shares, bias):
+        logits = 4 * np.eye(3)[generator.choice(3, 900, p=shares)] + generator.normal(size=(900, 3)) + bias
+        return estimate_shares((logits - logits.mean(1, keepdims=True)).astype(np.float32), np.full(3, 2)).shares
+
+    assert estimated([1 / 3] * 3, [1.5, 0, 0]) == pytest.approx([1 / 3] * 3, abs=0.03)
+    assert estimated([0.8, 0.15, 0.05], [0, 1, 0]) == pytest.approx([0.8, 0.15, 0.05], abs=0.06)
+
+
+def test_names_and_rare_labels_are_among_the_centres(tiny_encoder, monkeypatch):
+    monkeypatch.setattr(training_texts, "MOST_CENTRES", 30)
+    rows = [row for at, row in enumerate(themed_rows(300)) if row[1] == "billing" or at < 9]
+    texts = TrainingTexts.choose(TrainingData(examples(rows), examples([])), Task(LABELS), resolve({}))
+    assert np.bincount(texts.labels[texts.centres]).tolist() == [22, 4, 4]
+
+
+def test_the_label_screen_s_learner_guesses_several_labels(tiny_encoder):
+    rows = themed_rows(40)
+    pairs = [
+        (f"{a} {b}", {x, y}) for (a, x), (b, y) in zip(rows, np.random.default_rng(0).permutation(rows), strict=True)
+    ]
+    learner = OnlineLearner([text for text, _ in pairs], resolve({"encoder": tiny_encoder}), multi_label=True)
+    learner.set_labels({at: tuple(map(str, labels)) for at, (_, labels) in enumerate(pairs[:70])})
+    guesses = [set(np.array(learner.labels)[row >= 0.5]) for row in learner.probabilities()[70:]]
+    assert np.mean([guess == labels for guess, (_, labels) in zip(guesses, pairs[70:], strict=True)]) > 0.8
 
 
 def test_a_rare_label_is_found(fitted):
