@@ -62,15 +62,15 @@ def as_topotext_error(error: BaseException) -> TopotextError:
         advice = "Lower batch_size or max_tokens, or use --device cpu."
         return TopotextError("Out of memory", "The job does not fit in the device's memory.", advice)
     if isinstance(error, ModuleNotFoundError):
-        return _not_installed((error.name or "a package").partition(".")[0])
+        return _not_installed(error.name or "a package")
     if isinstance(error, MemoryError):
         return TopotextError("Out of memory", "The job does not fit in memory.", "Try fewer rows or a smaller model.")
     return TopotextError("Unexpected error", f"{type(error).__name__}: {error}", "Run it with --debug for details.")
 
 
 def _not_installed(module: str) -> TopotextError:
-    if module in _FORMAT_PACKAGES:
-        task, package = _FORMAT_PACKAGES[module]
+    if known := _FORMAT_PACKAGES.get(module.partition(".")[0]):
+        task, package = known
         advice = f"Use CSV or JSON Lines instead, or run pip install {package}."
         return TopotextError("Needs another package", f"{task} needs {package}, which is not installed.", advice)
     advice = (
