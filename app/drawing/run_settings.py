@@ -37,7 +37,7 @@ def setting_lines(snapshot: RunSnapshot, width: int, palette: Palette) -> list[T
 
 
 def _one_run(snapshot: RunSnapshot, width: int, palette: Palette) -> list[Text]:
-    scored = [*score_lines(snapshot.scores, snapshot.manifest.multi_label, palette), Text()] if snapshot.scores else []
+    scored = [*score_lines(snapshot, palette), Text()] if snapshot.scores else []
     return scored + setting_lines(snapshot, width, palette)
 
 

@@ -7,6 +7,7 @@ from rich.text import Text
 from topotext.app.drawing.bars import track
 from topotext.app.drawing.figures import amount, duration, percent, size
 from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.scores import scope_facts
 from topotext.app.drawing.text import padded, plain, spread
 from topotext.engine.records.events import Failed
 from topotext.engine.records.runs import Manifest, Status
@@ -91,8 +92,11 @@ def _outcome(snapshot: RunSnapshot) -> str:
     return f"{kept} r resumes it." if snapshot.resumable else ""
 
 
-def score_lines(scores: Scores, multi_label: bool, palette: Palette) -> list[Text]:
-    """The accuracy with its interval, and how it was got."""
+def score_lines(snapshot: RunSnapshot, palette: Palette) -> list[Text]:
+    """The accuracy with its interval, how it was got, and what it leaves out."""
+    scores, metrics, multi_label = snapshot.scores, snapshot.metrics, snapshot.manifest.multi_label
+    if not (scores and metrics):
+        return []
     low, high = scores.interval
     first = Text.assemble(
         (percent(scores.accuracy), f"bold {palette.success}"),
@@ -104,7 +108,9 @@ def score_lines(scores: Scores, multi_label: bool, palette: Palette) -> list[Tex
     metric = ", micro-F1" * multi_label
     others |= {f"{name} part{metric}": value for name, value in scores.branches.items() if len(scores.branches) > 1}
     pairs = (Text.assemble(plain(f"{name} ", palette.muted), percent(value)) for name, value in others.items())
-    return [first, Text("   ").join(pairs)]
+    scope = (fact for fact in scope_facts(metrics) if fact[0] != "answers" or metrics.answered is not None)
+    facts = (Text.assemble(plain(f"{name} ", palette.muted), plain(fact)) for name, fact in scope)
+    return [first, Text("   ").join(pairs), *facts]
 
 
 def label_scores(scores: Scores, width: int, height: int, palette: Palette) -> list[Text]:

@@ -3,8 +3,10 @@
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import PureWindowsPath
 
 from topotext.engine import limits
+from topotext.engine.records.scores import Metrics
 from topotext.engine.runs.description import ModelDescription, describe_model
 from topotext.engine.runs.folder import ENCODER, Run
 from topotext.engine.runs.weights import read_policy
@@ -52,7 +54,7 @@ def model_card(export: Run) -> str:
         "Scores": _scores(model),
         "Labels": _labels(model, export.manifest().descriptions),
         "Encoder": _encoder(model, export),
-        "Limits": "\n".join(f"- {limit}" for limit in _limits(model)),
+        "Limits": "\n".join(f"- {limit}" for limit in _limits(model, export.metrics())),
         "What this folder reveals": privacy_notice(export),
     }
     parts = [f"# {_code(model.name)}", summary, *(f"## {title}\n\n{body}" for title, body in sections.items())]
@@ -98,6 +100,9 @@ def _labels(model: ModelDescription, descriptions: dict[str, str]) -> str:
 
 def _encoder(model: ModelDescription, export: Run) -> str:
     if not (encoder := model.encoder):
+        if (settings := export.settings()).teacher_folder and settings.uses_encoder:
+            name = _code(PureWindowsPath(settings.encoder).name)
+            return f"It needs no encoder's files, but holds weights derived from {name}, whose licence governs them."
         return "The model uses no pretrained encoder."
     readme = export.file(ENCODER) / "README.md"
     header = re.match(r"---\n(.*?)\n---", readme.read_text("utf-8-sig", "replace"), re.S) if readme.is_file() else None
@@ -110,8 +115,13 @@ def _encoder(model: ModelDescription, export: Run) -> str:
     return f"It is built on {_code(encoder.name)}, revision {_code(encoder.revision)}. {licence}"
 
 
-def _limits(model: ModelDescription) -> Iterator[str]:
+def _limits(model: ModelDescription, metrics: Metrics | None) -> Iterator[str]:
     yield "The scores hold for texts like its data. `topotext drift` says when new texts differ."
+    if metrics and model.scores and metrics.unscored:
+        yield f"The scores say nothing of {', '.join(map(_code, metrics.unscored))}, which no scored row had."
+    if metrics and metrics.shares:
+        shares = ", ".join(f"{_code(label)} {_percent(share)}" for label, share in metrics.shares.items())
+        yield f"It expects the labels in the shares that it estimated from its unlabelled texts: {shares}."
     yield (
         f"It abstains below a confidence of {model.min_confidence:.2f}, or a familiarity of "
         f"{model.min_familiarity:.2f}, which is a text's similarity to the training texts. "

@@ -273,8 +273,8 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
     def _draw_scores(self, width: int, _: int, palette: Palette) -> list[Text]:
         if not (self.snapshot and (scores := self.snapshot.scores)):
             return []
-        lines = run_status.score_lines(scores, self.snapshot.manifest.multi_label, palette)
-        room = self.screen.size.height - (32 if self._curves else 14)
+        lines = run_status.score_lines(self.snapshot, palette)
+        room = self.screen.size.height - len(lines) - (30 if self._curves else 12)
         return lines + run_status.label_scores(scores, width, min(room, 6) if self._curves else room, palette)
 
     def _plot(self, curve: Curve, growing: bool) -> None:
