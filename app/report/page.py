@@ -70,6 +70,7 @@ def _lead(report: Report) -> Iterator[Content]:
         yield tag(
             "p", f"It is set to answer as many tickets as it can with {100 * target.target:g}\xa0% of them right."
         )
+    yield from (tag("p.note", visible(caveat)) for caveat in report.caveats)
     if not _is_tested(report):
         yield from _doubts(report)
 

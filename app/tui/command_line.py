@@ -16,6 +16,7 @@ def train_command(settings: Settings, name: str | None = None) -> str:
         key: getattr(settings, key) for key in ("model", "preset") if getattr(settings, key) != getattr(usual, key)
     }
     values = chosen | changed_values(settings)
+    values.pop("rules", None)  # They have no flag, and carry over by themselves.
     words = ["topotext", "train", values.pop("data", ""), *values.pop("more_data", ())]
     for key, value in values.items():
         if key in _SWITCHES and value is False:

@@ -31,6 +31,8 @@ class Report:
     policy: Policy
     scores: Scores | None
     curves: list[Curve]
+    caveats: list[str]
+    """What the scores do not cover: a label with no scored row, or a mix of labels unlike that of the real texts."""
     pairs: list[ConfusedPair] = field(default_factory=list)
     trade_off: list[Routed] = field(default_factory=list)
     """The scored rows that are answered, as one threshold on the confidence falls. Empty without the run's texts."""
@@ -45,7 +47,9 @@ def read_report(run: Run, with_texts: bool = False) -> Report:
     stored, history = StoredPolicy(run), History(run)
     history.update()
     scores = metrics.test or metrics.validation
-    report = Report(stored.manifest, stored.policy, scores and stored.rescored(scores, stored.policy), history.curves)
+    scores = scores and stored.rescored(scores, stored.policy)
+    caveats = [notice.message for notice in history.notices if notice.kind in ("unscored", "mix")]
+    report = Report(stored.manifest, stored.policy, scores, history.curves, caveats)
     if report.scores:
         report.pairs = worst_pairs(report.scores)[:_MOST_PAIRS]
         _add_answers(report, stored, report.scores, with_texts)

@@ -11,12 +11,14 @@ from topotext.engine.records.datasets import Row, SplitName
 from topotext.engine.records.scores import Metrics, ScoredBy, Scores
 from topotext.engine.runs import weights
 from topotext.engine.runs.folder import METRICS, Run
+from topotext.engine.runs.share_answered import share_answered
 from topotext.engine.runs.weights import Answers
 from topotext.engine.scoring.metrics import score
 from topotext.engine.scoring.parents import parent_of
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.precision import choose_thresholds
 from topotext.engine.scoring.promise import doubts, promise
+from topotext.engine.scoring.router import Router
 from topotext.engine.scoring.rules import Rule
 from topotext.engine.settings import Settings
 
@@ -31,7 +33,7 @@ _FEWEST_UNLABELLED = 100
 
 class StoredPolicy:
     def __init__(self, run: Run) -> None:
-        self.run, self.manifest = run, run.manifest()
+        self.run, self.manifest, self.metrics = run, run.manifest(), run.metrics()
         self.policy = weights.read_policy(run)
         self.rows, self.answers = run.rows(), weights.read_answers(run) or self._no_answers()
 
@@ -58,6 +60,8 @@ class StoredPolicy:
 
     def shares(self) -> np.ndarray | None:
         """The labels' among the unlabelled texts, where there are enough of those."""
+        if self.metrics and self.metrics.shares:
+            return np.array([self.metrics.shares[label] for label in self.manifest.labels])
         unlabelled = self.held_out("unlabelled")[1].probabilities
         return unlabelled.mean(0, np.float64) if len(unlabelled) >= _FEWEST_UNLABELLED else None
 
@@ -71,20 +75,23 @@ class StoredPolicy:
 
     def write(self, policy: Policy) -> None:
         """The caller holds the run."""
-        metrics = self.run.metrics()
         weights.write_policy(self.run, policy)
         self.policy = policy
-        if metrics:
-            self.run.write(METRICS, self._metrics(metrics))
+        if self.metrics:
+            self.run.write(METRICS, self._recounted(self.metrics))
 
-    def _metrics(self, old: Metrics) -> Metrics:
-        return replace(
+    def _recounted(self, old: Metrics) -> Metrics:
+        new = replace(
             old,
             test=old.test and self.rescored(old.test, self.policy),
             validation=old.validation and self.rescored(old.validation, self.policy),
             min_confidence=min(self.policy.min_confidence, 1.0),
             min_familiarity=self.policy.min_familiarity,
         )
+        if self.policy.target:  # Self-training makes the unlabelled texts more confident than new ones will be.
+            return replace(new, answered=self.policy.target.coverage)
+        router = Router(self.policy, self.manifest.labels)
+        return replace(new, answered=share_answered(self.rows, self.answers, router, new)) if self.rows else new
 
     def _no_answers(self) -> Answers:
         nothing = np.zeros((0, len(self.manifest.labels)))

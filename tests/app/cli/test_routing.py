@@ -29,6 +29,7 @@ def test_a_precision_target_is_stored_until_a_confidence_replaces_it(topotext):
     assert stored["precision"] >= 0.9 and 0 < stored["coverage"] < before
     evaluated = json.loads(topotext("evaluate", "tickets", "--json").out)
     assert evaluated["coverage"] == run.metrics().test.coverage < before
+    assert run.metrics().answered == stored["coverage"]
     assert "For a precision of 90 %" in topotext("runs", "threshold", "tickets").out
     for arguments, cause in [
         ([0.999], "would show one"),
