@@ -20,7 +20,7 @@ from topotext.engine.runs.folder import WEIGHTS, Run
 from topotext.engine.runs.weights import weights_hash
 
 _BATCH_SIZE = 64
-_SHORT_TEXT = 500
+_SHORT_TEXT, _SHORT_REQUEST = 500, 2_000
 
 
 class _Asked(NamedTuple):
@@ -30,7 +30,7 @@ class _Asked(NamedTuple):
 
 
 class LoadedModel:
-    """Short texts, long texts and explanations each have a queue and a thread, so that none waits for a slower kind.
+    """Short requests, long ones and explanations each have a queue and a thread, so none waits for a slower kind.
 
     Results are encoded on those threads too, so that a large response does not hold up the event loop.
     """
@@ -63,7 +63,8 @@ class LoadedModel:
         return self._explaining.pending
 
     async def predict(self, inputs: list[Input]) -> list[Raw]:
-        is_short = all(len(each.text) <= _SHORT_TEXT for each in inputs)
+        lengths = [len(each.text) for each in inputs]
+        is_short = sum(lengths) <= _SHORT_REQUEST and max(lengths, default=0) <= _SHORT_TEXT
         return await (self._short if is_short else self._long).submit(inputs)
 
     async def explain(self, inputs: list[Input], label: str | None) -> list[Raw]:
