@@ -28,11 +28,11 @@ def prepare_split(settings: Settings, report: Report | None = None) -> tuple[Dat
     try:
         split = split_rows(rows.whole, settings, rows.relabelled, rows.names, unbiased=rows.unbiased)
     except InputError as error:
-        # Edits that stayed behind when the file moved or changed may be why it has too few labels.
+        # Edits that stayed behind when the file moved or changed, or are disputed, are then why it has too few labels.
         hints = [
             notice.message for notice in rows.notices if notice.kind in ("moved_edits", "unused_labels", "disputed")
         ]
-        raise InputError(error.title, error.cause, " ".join([error.advice, *hints])) from None
+        raise InputError(error.title, error.cause, " ".join(hints) or error.advice) from None
     return rows.first, replace(split, notices=(*rows.notices, *split.notices))
 
 

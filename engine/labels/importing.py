@@ -130,9 +130,9 @@ def copy_edits(target: Source, other: LabelEdits) -> Copied:
     return done
 
 
-def newer_edits(edits: LabelEdits, offered: Iterable[Edit]) -> tuple[list[Edit], Copied]:
+def newer_edits(edits: LabelEdits, offered: Sequence[Edit]) -> tuple[list[Edit], Copied]:
     """Those of another dataset's edits that are newer than their rows' edits here."""
-    stored = {(address(edit), edit.by, edit.time) for edit in edits.every_edit()}
+    stored = {(address(edit), edit.by, edit.time) for edit in (edits.every_edit() if offered else ())}
     newer: dict[object, Edit] = {}
     last: dict[object, tuple[Edit, Edit | None]] = {}
     for edit in offered:
