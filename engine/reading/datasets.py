@@ -104,7 +104,7 @@ def dataset_of(table: Table, path: Path, source: str, options: ReadOptions, repo
         name=storable(path.resolve().name if path.is_dir() else Path(path.name.removesuffix(".gz")).stem),
         source=source,
         rows=rows,
-        multi_label=reader.labels.multi_label,
+        multi_label=reader.labels.multi_label or table.multi_label,
         columns=table.columns,
         text_column=tuple(table.columns[index] for index in columns.text),
         label_column=column_setting([table.columns[index] for index in columns.label]),

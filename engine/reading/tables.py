@@ -34,7 +34,8 @@ class Table(Struct, kw_only=True):
     """How many of the last columns are fields from inside the others, named with dots."""
     text_columns: tuple[str, ...] = ()
     id_column: str | None = None
-    """These two, like `label_columns`, where the format itself says so."""
+    multi_label: bool = False
+    """These three, like `label_columns`, where the format itself says so."""
     first_key: int | None = None
     """Of a project. With a row's number added, it is `Row.key`."""
     findings: tuple[Finding, ...] = ()
