@@ -12,6 +12,7 @@ from rich.text import Text
 from topotext.app.drawing.bars import rule
 from topotext.app.drawing.columns import Column, Columns, widest
 from topotext.app.drawing.figures import percent
+from topotext.app.drawing.label_screen import label_name
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
 from topotext.app.drawing.ticket import draw_ticket
@@ -47,14 +48,12 @@ def case_columns(kind: Kind, entries: Sequence[Entry], width: int, palette: Pale
     room = widest(names - {named(()), named(None)}, 9, max(width // (4 if kind == "edits" else 6), 8))
 
     def label(entry: Entry, width: int) -> Text:
-        if entry.edit:
-            return plain(named(entry.labels), f"bold {palette.success}", width)
-        return plain(named(entry.labels), "", width)
+        return label_name(named(entry.labels), width, palette, f"bold {palette.success}" if entry.edit else "")
 
     def guess(entry: Entry, width: int) -> Text:
         agrees = entry.labels is None or set(entry.labels) == set(entry.case.guess)
         colour = palette.muted if entry.edit else palette.primary if agrees else palette.accent
-        return plain(named(entry.case.guess), colour, width)
+        return label_name(named(entry.case.guess), width, palette, colour)
 
     def text(entry: Entry, width: int) -> Text:
         style = palette.muted if entry.edit and kind != "edits" else ""
@@ -106,7 +105,7 @@ def probability_bars(entry: Entry, width: int, height: int, palette: Palette) ->
         Column(
             "",
             widest((label for label, _ in ranked), 6, width - 18) + 2,
-            lambda item, room: Text("● " if item[0] in own else "  ") + plain(item[0], "", room - 2),
+            lambda item, room: Text("● " if item[0] in own else "  ") + label_name(item[0], room - 2, palette),
         ),
         Column("", 0, lambda item, room: rule(item[1], room, colour(item[0]))),
         Column("", 5, lambda item, _: Text(percent(item[1], 0), palette.muted), right=True),

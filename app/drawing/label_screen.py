@@ -38,11 +38,11 @@ class LabelLine(NamedTuple):
     description: str
 
 
-def label_name(name: str, width: int, palette: Palette) -> Text:
+def label_name(name: str, width: int, palette: Palette, style: str = "") -> Text:
     """A parent is dimmed, and is what gets cut where both do not fit."""
     if (parent := parent_of(name)) is None:
-        return plain(name, "", width)
-    separator, child = " > ", plain(name[len(parent) :].lstrip(" >"), "", width)
+        return plain(name, style, width)
+    separator, child = " > ", plain(name[len(parent) :].lstrip(" >"), style, width)
     room = width - child.cell_len - len(separator)
     return Text.assemble(plain(parent, palette.muted, room), (separator, palette.muted), child) if room > 0 else child
 

@@ -80,7 +80,7 @@ class GroupsView(LabelView):
     def _label(self, title: str, indices: Sequence[int]) -> None:
         session, line = self.session, self._line
         proposed = line.labels[0][0] if line.labels else " ".join(line.group.words[:2])
-        rows = [session.row(index) for index in indices]
+        rows = session.rows_to_edit(*indices)
 
         def saved(sentence: str) -> None:
             self._list.action_move(1)
