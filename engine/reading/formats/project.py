@@ -157,6 +157,7 @@ def read_project(path: Path) -> Table:
         rows_at_most=count,
         text_columns=layout.text_columns,
         label_columns=(layout.label_column,),
+        multi_label=layout.reading.multi_label,
         id_column=layout.id_column,
         first_key=layout.first_key,
     )

@@ -124,6 +124,13 @@ def test_a_file_s_renames_come_with_it_and_are_made_once(run):
     assert exported(run, "desk") == list("01101")
 
 
+def test_a_project_remembers_that_a_text_may_have_several_labels(run):
+    write("week.csv", WEEK_1)
+    run("project add desk week.csv --multi-label")
+    run("labels set desk post money --id 1")
+    assert exported(run, "desk") == [["money", "post"], None, None]
+
+
 def test_edits_that_a_file_gets_later_are_reported_until_it_is_added_again(run):
     label_week_1(run)
     run("project add desk week.csv")
