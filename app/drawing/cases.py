@@ -19,7 +19,7 @@ from topotext.app.drawing.ticket import draw_ticket
 from topotext.engine.labels.edits import DISPUTED, Edit
 from topotext.engine.preparation.html import without_html
 from topotext.engine.records.review import Case, Suspect
-from topotext.engine.records.tickets import Line, Ticket
+from topotext.engine.records.tickets import Ticket
 
 Kind = Literal["answers", "suspects", "suggestions", "edits"]
 _GUESS_TITLES = {"answers": "predicted", "suspects": "proposed", "suggestions": "predicted", "edits": ""}
@@ -114,17 +114,12 @@ def probability_bars(entry: Entry, width: int, height: int, palette: Palette) ->
 
 
 def case_in_full(
-    entry: Entry,
-    width: int,
-    height: int,
-    palette: Palette,
-    ticket: Ticket | None = None,
-    details: Mapping[str, str] | None = None,
+    entry: Entry, width: int, height: int, palette: Palette, ticket: Ticket, details: Mapping[str, str]
 ) -> list[Text]:
     """The text's ticket, with the most probable labels beside it."""
     room = min(max(width * 9 // 20, 28), 48) if entry.case.likeliest and width >= 56 else 0
     words = width - (room and room + 3)
-    lines = draw_ticket(ticket or Ticket([Line(entry.case.row.text)]), details or {}, words, height, palette).lines
+    lines = draw_ticket(ticket, details, words, height, palette).lines
     bars = probability_bars(entry, room, height, palette) if room else []
     return [
         Text.assemble(line, " " * (width - room - line.cell_len), beside)

@@ -6,6 +6,7 @@ It needs no model. `state` is what a `LabellingQueue` is asked, and `receive` ta
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice, zip_longest
+from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
 from msgspec.structs import replace
@@ -18,9 +19,11 @@ from topotext.engine.labels.conflicts import SETTLED, Conflict, Conflicts, find_
 from topotext.engine.labels.edit_requests import for_every_copy
 from topotext.engine.labels.edits import LabelEdits, describe_change
 from topotext.engine.labels.names import parse_names
+from topotext.engine.labels.projects import add_files
 from topotext.engine.presets import as_values, resolve
 from topotext.engine.reading.cells import label_key
 from topotext.engine.reading.copies import plain_form, text_key
+from topotext.engine.reading.formats import project
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.label_queue import (
@@ -34,7 +37,7 @@ from topotext.engine.records.label_queue import (
     Update,
 )
 from topotext.engine.scoring.metrics import wilson_interval
-from topotext.engine.settings import Settings
+from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.wording import counted, quoted
 
 ESTIMATE_WINDOW = 30
@@ -302,6 +305,10 @@ class LabellingSession:
     def _record(self, step: _Step) -> None:
         self._steps.append(step)
         self._version += 1
+        # A project remembers the switch once an answer needs it, so that every command reads that answer.
+        if self.settings.multi_label and project.is_project(self.dataset.source) and self.has_multi_label_edits:
+            add_files(Path(self.dataset.source), (), ReadOptions(multi_label=True))
+            self.settings, self._edits_version = replace(self.settings, multi_label=False), self.edits.version
 
     def _restart_queue(self) -> None:
         self._version += 1

@@ -11,6 +11,9 @@ from topotext.engine.labelling import session as sessions
 from topotext.engine.labelling.editing import label_rows, settings_for
 from topotext.engine.labelling.session import LabellingSession
 from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.labels.projects import add_files
+from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.reading.formats import project
 from topotext.engine.records.label_queue import Update
 from topotext.engine.settings import ReadOptions
 
@@ -178,3 +181,15 @@ def test_with_several_labels_a_text_none_may_apply(tmp_path):
     assert session.answer([]) == ()
     session.learn()
     assert len(session.labels) == 11
+
+
+def test_a_project_remembers_several_labels_once_an_answer_has_them(settings, tmp_path):
+    path = tmp_path / f"inbox{project.SUFFIX}"
+    add_files(path, [settings.data], ReadOptions())
+    session = Driven(settings_for(str(path), ReadOptions(multi_label=True)))
+    session.answer(["billing"])
+    assert not load_dataset(str(path)).multi_label
+    session.answer(["billing", "login"])
+    assert load_dataset(str(path)).multi_label
+    assert session.undo()
+    assert list(session.labels.values()) == [("billing",)]
