@@ -152,7 +152,7 @@ class _Draft:
             return set()
         first: dict[int, tuple[int, bool]] = {}
         for key, row in zip(self.keys, self.rows, strict=True):
-            if row.key in unbiased:
+            if row.key and row.key in unbiased:
                 first.setdefault(key, (row.key, unbiased[row.key]))
         texts, reserved = draws.reserve(first), set()
         for index, labels in labelled.items():
