@@ -19,14 +19,14 @@ def doubts(target: PrecisionTarget) -> list[str]:
     if target.rows_needed is None:
         cause = f"No threshold gives a precision of {wanted}: even the most confident of {rows} are too often wrong."
         return [f"{cause} Lower the target, or fix labels and add more."]
-    more = f"About {counted(int(float(f'{target.rows_needed:.2g}')), 'more labelled text')}, held out from training,"
+    more = f"{counted(int(float(f'{target.rows_needed:.2g}')), 'more labelled text')}, held out from training"
     if target.precision is None:
-        return [f"With {rows}, no threshold can be shown to give a precision of {wanted}. {more} would show one."]
+        return [f"With {rows}, no threshold can be shown to give a precision of {wanted}. It takes at least {more}."]
     sentences = []
     if not target.shown:
         sentences.append(
             f"{wanted} is expected, but {rows} show only {100 * target.lower_bound:.1f} % with 90 % confidence. "
-            f"{more} would show {100 * target.tolerated:.4g} %."
+            f"About {more}, would show {100 * target.tolerated:.4g} %."
         )
     if target.unchecked:
         labels = listing([quoted(label) for label in target.unchecked], conjunction="or")

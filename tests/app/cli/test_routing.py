@@ -32,7 +32,7 @@ def test_a_precision_target_is_stored_until_a_confidence_replaces_it(topotext):
     assert run.metrics().answered == stored["coverage"]
     assert "For a precision of 90 %" in topotext("runs", "threshold", "tickets").out
     for arguments, cause in [
-        ([0.999], "would show one"),
+        ([0.999], "It takes at least"),
         ([95], "such as 0.95"),
         ([0.9, "--min-confidence", 0], "only"),
     ]:
