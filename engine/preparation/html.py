@@ -2,10 +2,11 @@
 
 import re
 
-_TAG = "html|head|body|meta|style|div|p|span|font|table|ul|ol|h[1-6]|blockquote|br|a|b|i|em|strong|!doctype"
-_OPENING = re.compile(rf"^[ \t]*<(?:{_TAG})(?=[\s/>])", re.IGNORECASE | re.MULTILINE)
+_TAG = "html|head|body|meta|style|div|p|span|font|table|ul|ol|h[1-6]|blockquote|br|a|b|i|em|strong|img|center|tr|td"
+_OPENING = re.compile(rf"^[ \t]*(?:<!--[^<>]*-->)?<(?:{_TAG}|!doctype|\?xml)(?=[\s/>])", re.IGNORECASE | re.MULTILINE)
 _CLOSING = re.compile(rf"(?:</(?:{_TAG})>|<br ?/?>)(?=[ \t]*$)", re.IGNORECASE | re.MULTILINE)
 _LINE_END = re.compile(r"(?<=[^\s\"'`(])(?:<br ?/?>|</(?:p|div)>)", re.IGNORECASE)
+_BREAK_IN_PROSE = re.compile(r"[\w.,!?]<br ?/?>\w", re.IGNORECASE)
 _PARAGRAPHS = frozenset(("p", "blockquote", "pre", "table", "ul", "ol", "hr", "h1", "h2", "h3", "h4", "h5", "h6"))
 _BLOCKS = _PARAGRAPHS | {"div", "li", "tr", "dt", "dd", "section", "article", "header", "footer", "address", "center"}
 _HIDDEN = frozenset(("script", "style", "title", "xml", "template"))
@@ -27,11 +28,11 @@ def without_html(text: str) -> str:
 
 
 def _html_span(text: str) -> tuple[int, int]:
-    """The lines from one that opens with a tag to one that ends with a tag, and any with several line-break tags."""
+    """The lines from one that opens with a tag to one that ends with a tag, and any that tags break into lines."""
     opening, closings = _OPENING.search(text), list(_CLOSING.finditer(text))
     marks = [opening, closings[-1]] if opening and closings and opening.start() < closings[-1].start() else []
     breaks = list(_LINE_END.finditer(text))
-    if len(breaks) > (0 if marks else 1):
+    if len(breaks) > 1 or (breaks and (marks or _BREAK_IN_PROSE.search(text))):
         marks += [breaks[0], breaks[-1]]
     if not marks:
         return 0, 0

@@ -26,7 +26,8 @@ def quoted_lines(lines: Sequence[str]) -> list[Aside | None]:
     below_reply = marked_is_content = False
     while (at := len(asides)) < len(lines):
         marked = lines[at].startswith(">") and not lines[at].startswith(">>> ")  # The latter is Python's prompt.
-        if count := _attribution(bare, at):
+        above_marked = not marked and next(filter(None, lines[at + 1 : at + 3]), "").startswith(">")
+        if count := _attribution(bare, at) or int(above_marked and _is_undated_attribution(bare[at])):
             asides += ["header"] * count
             following = next((line for line in lines[at + count : at + count + 3] if line), "")
             below_reply |= not marked and not following.startswith(">")
@@ -51,6 +52,10 @@ def _attribution(lines: Sequence[str], at: int) -> int:
         return 1
     wrapped = lines[at : at + 2]
     return 2 * (_DATE.search(lines[at]) is not None and _is_attribution(" ".join(wrapped)) and _is_ending(wrapped[-1]))
+
+
+def _is_undated_attribution(line: str) -> bool:
+    return line.endswith(":") and (line.endswith(" wrote:") or (quotequail.unwrap(line) or {}).get("type") == "reply")
 
 
 def _is_ending(line: str) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 _MOST_LINES = 16
 _MOST_CLOSING_WORDS = 5
@@ -9,7 +10,8 @@ _LONGEST_LINE = 120
 _LONGEST_UNCASED = 12
 _CONTACT = re.compile(r"\w@\w|\bwww\.|\d[\d ().-]{7}\d| \| ")
 _NAME = re.compile(r"[^\W\d_]+\.?( [^\W\d_]+(['.-][^\W\d_]*)?){1,3}")
-_FROM_DEVICE = re.compile(r"Sent from my \w+( \w+)?")
+_COMMONEST = re.compile(r"Sent from my \w+( \w+)?|(Thanks|Cheers|Best),|((Best|Kind|Warm) [Rr]|R)egards,?")
+"""For a run that has met no mail. Other closings are known by their shape, or because they recur."""
 _COMMAS = (",", "，", "、")
 
 
@@ -34,15 +36,18 @@ def signature_start(lines: Sequence[str], recurring: Sequence[bool]) -> int:
         is_short = (
             len(line.split()) <= _MOST_CLOSING_WORDS and line[0].isalpha() and not line[0].islower() and ":" not in line
         )
-        stands_apart = not lines[at - 1] or len(line.split()) <= 2
+        stands_apart = not lines[at - 1] or lines[at - 1].endswith((".", "?", "!"))
         closes = is_short and ((stands_apart and line.endswith(_COMMAS)) or (recurring[at] and content is not None))
         is_name = has_contact and not lines[at - 1] and line.istitle() and _NAME.fullmatch(line)
-        if closes or is_name or _FROM_DEVICE.fullmatch(line):
+        if closes or is_name or _COMMONEST.fullmatch(line):
             start = at
         elif not (recurring[at] or _is_detail(line)):
             break
         has_contact |= bool(_CONTACT.search(line[:_LONGEST_LINE]))
-    return min([start, *(at for at in candidates if lines[at] == "--")])
+    dashes = (
+        at for at, below in pairwise(candidates) if lines[at] == "--" and (recurring[below] or _is_detail(lines[below]))
+    )
+    return min([start, *dashes])
 
 
 def _is_detail(line: str) -> bool:

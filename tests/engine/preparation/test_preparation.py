@@ -26,6 +26,8 @@ MAILS = {
     "blockquote": f"<div>{REQUEST}</div><div>{WROTE.replace('<', '&lt;')}</div><blockquote>Sent.</blockquote>",
     "fragment": f"{REQUEST}<br><br>Thanks,<br>Ann",
     "deep": "<div>" * 5000 + REQUEST + "</div>",
+    "undated": f"{REQUEST}\n\nAnn wrote:\n> It has been sent.",
+    "XHTML": f"<?xml version='1.0'?><html><body>{REQUEST}</body></html>",
     "only a quotation": f"{WROTE}\n{REQUEST}",
 }
 
@@ -48,6 +50,8 @@ def test_only_the_request_is_left(name):
         "1 < 2 &amp; 3 > 2",
         "I want a refund,\n\nplease",
         "Hi,\nCARD LOST",
+        "My order has\nRed Shoes,\nBlue Hat",
+        "Step 1\n--\nthe real problem is down here",
         "I lost my card\nPlease block it,\nThanks",
         "From: Paris\nTo: Rome\nDate: Monday",
         "It says:\n> No such file",
