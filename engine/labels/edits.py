@@ -11,10 +11,10 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.labels.edit_index import Index, Indexed, Matcher, address, deciding
 from topotext.engine.labels.edit_log import (
     Change,
     Edit,
@@ -44,58 +44,6 @@ ADDING = "project add"
 """The author of the edits that came with a project's files. Its rows cannot be undone, so nor can those."""
 
 _THIS_PROCESS = secrets.token_hex(6)
-
-
-class _Entry(Struct, frozen=True, order=True, gc=False, cache_hash=True):
-    step: int
-    position: int
-    edit: Edit
-
-
-_Index = dict[str | int, dict[str | None, list[_Entry]]]
-"""The edits by their row's key, or else by the plain form of their text and then by id. The oldest are first."""
-
-
-def address(edit: Edit) -> tuple[str | int, str | None]:
-    """Equal for two edits of the same rows."""
-    return (plain_form(edit.text), edit.id) if edit.key is None else (edit.key, None)
-
-
-class _Matcher:
-    """Finds the edits that reach a row, given the rows that there are now."""
-
-    def __init__(self, index: _Index, rows: Sequence[Row]) -> None:
-        self._index = index
-        self._texts_by_id = {row.id: row.text for row in reversed(rows) if row.id is not None}
-        self._shared: dict[tuple[str, bool], list[_Entry]] = {}
-
-    def forget(self) -> None:
-        self._shared.clear()
-
-    def find(self, row: Row) -> tuple[list[_Entry], list[_Entry]]:
-        """The edits of this very row, and those that apply to every copy of its text, oldest first."""
-        own = self._index[row.key][None] if row.key in self._index else []
-        text = plain_form(row.text)
-        if not (by_id := self._index.get(text)):
-            return own, []
-        if row.id is not None and row.id in by_id:
-            own = sorted(own + by_id[row.id]) if own else by_id[row.id]
-            if not self._texts_by_id:
-                return own, by_id.get(None, [])
-        if (key := (text, row.id is None)) not in self._shared:
-            self._shared[key] = sorted(
-                entry
-                for row_id, entries in by_id.items()
-                if row.id is None or row_id is None or plain_form(self._texts_by_id.get(row_id, "")) != text
-                for entry in entries
-            )
-        return own, self._shared[key]
-
-
-def _deciding(own: list[_Entry], shared: list[_Entry]) -> list[_Entry]:
-    """As much of a row's history as bears on its labels: only an imported label leaves earlier ones standing."""
-    newest = sorted(own[-1:] + shared[-1:])[-1:]
-    return sorted(own + shared) if newest and newest[0].edit.imported else newest
 
 
 def current_user() -> str:
@@ -137,8 +85,8 @@ class LabelEdits:
         self.source, self.author = source, author
         self._log = EditLog(source)
         self.path = self._log.path
-        self._index: _Index = {}
-        self._matcher = _Matcher(self._index, rows)
+        self._index: Index = {}
+        self._matcher = Matcher(self._index, rows)
         self._lock = threading.RLock()
         self._version, self._step = 1, 0
         self._clear()
@@ -264,13 +212,13 @@ class LabelEdits:
         """The newest edit of each row, oldest first, with later renames applied."""
         with self._up_to_date():
             if self._current is None:
-                self._current = [self._decide(_deciding(entries, [])) for entries in self._histories()]
+                self._current = [self._decide(deciding(entries, [])) for entries in self._histories()]
             return list(self._current)
 
     def standing(self) -> list[Edit]:
         """As `current`, but a row that several people have labelled has the edit of each."""
         with self._up_to_date():
-            histories = ([*map(self._renamed_edit, _deciding(entries, []))] for entries in self._histories())
+            histories = ([*map(self._renamed_edit, deciding(entries, []))] for entries in self._histories())
             return [edit for history in histories for edit in standing_labels(history).values() or history[-1:]]
 
     def every_edit(self) -> list[Edit]:
@@ -318,14 +266,14 @@ class LabelEdits:
     def histories(self, rows: Sequence[Row]) -> dict[int, list[Edit]]:
         """The edits that reach each row, oldest first, by its index."""
         with self._up_to_date():
-            found = enumerate(map(_Matcher(self._index, rows).find, rows if self._index else ()))
+            found = enumerate(map(Matcher(self._index, rows).find, rows if self._index else ()))
             return {
                 at: [*map(self._renamed_edit, sorted(own + shared))] for at, (own, shared) in found if own or shared
             }
 
     def edit_of(self, row: Row) -> Edit | None:
         with self._up_to_date():
-            entries = _deciding(*self._matcher.find(row))
+            entries = deciding(*self._matcher.find(row))
             return self._decide(entries) if entries else None
 
     def labels_of(self, row: Row, since: float = 0.0) -> Labels:
@@ -347,14 +295,14 @@ class LabelEdits:
             def spell(labels: Labels) -> Labels:
                 return labels and tuple(sorted({spelling.setdefault(label_key(label), label) for label in labels}))
 
-            matcher = _Matcher(self._index, dataset.rows)
+            matcher = Matcher(self._index, dataset.rows)
             relabelled: dict[int, Labels] = {}
-            applied: set[_Entry] = set()
-            matched: set[_Entry] = set()
+            applied: set[Indexed] = set()
+            matched: set[Indexed] = set()
             merged: set[int] = set()
             for index, row in enumerate(dataset.rows):
                 own, shared = matcher.find(row) if self._index else ([], [])
-                entries = _deciding(own, shared) if own or shared else []
+                entries = deciding(own, shared) if own or shared else []
                 labels = self._decide(entries).labels if entries else None
                 if entries and (dataset.multi_label or labels is None or len(labels) == 1):
                     relabelled[index] = spell(labels)
@@ -365,7 +313,7 @@ class LabelEdits:
                         matched.update(shared)
                 elif renamed[row.labels] != row.labels:
                     relabelled[index] = renamed[row.labels]
-            unmatched = [self._decide(_deciding(each, [])) for each in self._histories() if each[-1] not in matched]
+            unmatched = [self._decide(deciding(each, [])) for each in self._histories() if each[-1] not in matched]
             return relabelled, len(applied) + len(renames_used), unmatched
 
     def apply(self, dataset: Dataset) -> tuple[Dataset, int, list[Edit]]:
@@ -376,10 +324,10 @@ class LabelEdits:
             rows[index] = replace(rows[index], labels=labels)
         return replace(dataset, rows=rows), applied, unmatched
 
-    def _histories(self) -> list[list[_Entry]]:
+    def _histories(self) -> list[list[Indexed]]:
         return sorted((each for by_id in self._index.values() for each in by_id.values()), key=lambda each: each[-1])
 
-    def _decide(self, entries: list[_Entry]) -> Edit:
+    def _decide(self, entries: list[Indexed]) -> Edit:
         """The first of the standing edits where they agree."""
         if len(entries) == 1:
             return self._renamed_edit(entries[0])
@@ -391,7 +339,7 @@ class LabelEdits:
     def _renamed(self, labels: Labels, step: int) -> Labels:
         return apply_renames(labels, [rename for made, rename in self._renames if made > step])
 
-    def _renamed_edit(self, entry: _Entry) -> Edit:
+    def _renamed_edit(self, entry: Indexed) -> Edit:
         if not self._renames or self._renames[-1][0] <= entry.step:
             return entry.edit
         edit = entry.edit
@@ -441,7 +389,7 @@ class LabelEdits:
         self._renames += [(step, rename) for rename in change.renames]
         for position, edit in enumerate(change.edits):
             where, row_id = address(edit)
-            self._index.setdefault(where, {}).setdefault(row_id, []).append(_Entry(step, position, edit))
+            self._index.setdefault(where, {}).setdefault(row_id, []).append(Indexed(step, position, edit))
 
     def _remove(self, step: int, change: Change) -> None:
         self._renames = [(made, rename) for made, rename in self._renames if made != step]

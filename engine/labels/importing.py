@@ -10,8 +10,9 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from topotext.engine.errors import InputError
+from topotext.engine.labels.edit_index import address
 from topotext.engine.labels.edit_requests import labels_in_use
-from topotext.engine.labels.edits import Edit, LabelEdits, Labels, address, labels_key
+from topotext.engine.labels.edits import Edit, LabelEdits, Labels, labels_key
 from topotext.engine.labels.renames import rename_file_labels
 from topotext.engine.labels.row_matching import edit_for, match_edits
 from topotext.engine.reading.cells import label_key, storable

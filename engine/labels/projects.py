@@ -1,7 +1,6 @@
 """A project: a named, growing set of rows with their labels. Here files are added to one, and rows are removed."""
 
 import re
-import secrets
 import sqlite3
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +9,7 @@ from itertools import count
 from pathlib import Path
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.errors import InputError, TopotextError
@@ -18,22 +17,22 @@ from topotext.engine.files import typed_path
 from topotext.engine.labels.edit_requests import stored_edits
 from topotext.engine.labels.edits import ADDING, Edit, LabelEdits, Labels, labels_key
 from topotext.engine.labels.importing import FILE, Disagreement, Source, newer_edits, overriding, unknown_names
+from topotext.engine.labels.project_columns import content_columns, first_layout, map_columns, options_that_fit
 from topotext.engine.labels.project_rows import Cells, ProjectRows, Stored, storable_cell
 from topotext.engine.labels.renames import apply_renames, rename_file_labels
 from topotext.engine.labels.row_matching import edit_for, is_same_text, match_edits
 from topotext.engine.reading import catalogue
 from topotext.engine.reading.cells import storable
-from topotext.engine.reading.columns import first_values, has_columns, is_prose, is_text_name, plain_name
+from topotext.engine.reading.columns import has_columns, plain_name
 from topotext.engine.reading.copies import plain_form
 from topotext.engine.reading.datasets import REPORT_EVERY, SAMPLE, dataset_of, locate, source_of
 from topotext.engine.reading.formats import project
 from topotext.engine.reading.formats.project import AddedFile, Layout
 from topotext.engine.reading.open_table import open_table
-from topotext.engine.reading.tables import Table, unique_names
 from topotext.engine.reading.writers import labels_cell
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
-from topotext.engine.settings import ReadOptions, column_names
+from topotext.engine.settings import ReadOptions
 
 _NAME = re.compile(r"\w(?:[\w .-]{0,58}\w)?")
 
@@ -186,7 +185,7 @@ class _Adding:
         is_gone = Path(theirs.source).is_absolute() and not Path(theirs.source).exists() and not theirs.is_empty
         source = None if is_gone else self._read(file, given, usual)
         if not self._stored:
-            self._stored = ProjectRows(self._database, _first_layout(source, overriding(usual, given)))
+            self._stored = ProjectRows(self._database, first_layout(source, overriding(usual, given)))
             self._edits.save(renames=theirs.renames())
             self._edits.add_exports(theirs.exports())
             self._edits.set_group_changes(theirs.group_changes())
@@ -238,8 +237,8 @@ class _Adding:
         if layout and not project.is_project(path):
             texts = tuple(name for name in layout.text_columns if has_columns(table, [name]))
             as_first = replace(layout.reading, text_column=texts, id_column=layout.id_column)
-            usual = overriding(usual, _that_fit(as_first, table))
-        options = overriding(_that_fit(usual, table), given)
+            usual = overriding(usual, options_that_fit(as_first, table))
+        options = overriding(options_that_fit(usual, table), given)
         dataset = dataset_of(table, path, source_of(file), options, self._report)
         others = {*layout.columns} - {layout.label_column} if layout else set()
         if options.label_column is None and dataset.label_column in others:  # It was no label in the earlier files.
@@ -251,8 +250,8 @@ class _Adding:
         """Returns each row's number in the project, or 0. `meant` has the present names of the file's labels."""
         assert self._stored
         stored, done, (table, dataset), renames = self._stored, self._done, source, self._edits.renames()
-        layout, names = stored.layout, _map_columns(source, stored.layout)
-        stored.begin_file(_content_columns(source, names, layout))
+        layout, names = stored.layout, map_columns(source, stored.layout)
+        stored.begin_file(content_columns(source, names, layout))
         # The project's renames apply to its cells, so a cell holds a name that they turn into the one that is meant.
         spelt = {own: own if apply_renames(own, renames) == now else now for own, now in meant.items()}
         needs_edit = {own for own, now in meant.items() if apply_renames(spelt[own], renames) != now}
@@ -311,68 +310,6 @@ class _Adding:
             found = [stored.insert(row_id, {layout.main_column: edit.text, **ids})]
             self._done.recovered += 1
         return [edit_for(edit, stored.as_row(each)) for each in found]
-
-
-def _that_fit(options: ReadOptions, table: Table) -> ReadOptions:
-    """Without the columns that the table lacks."""
-    named = {key: column_names(value) for key, value in asdict(options).items() if key.endswith("_column")}
-    empty = ReadOptions()
-    return replace(options, **{key: getattr(empty, key) for key in named if not has_columns(table, named[key])})
-
-
-def _longest_text_column(source: Source) -> str:
-    values = dict(zip(source.table.columns, first_values(source.table), strict=True))
-    return max(source.dataset.text_column, key=lambda name: sum(map(len, values[name])))
-
-
-def _first_layout(source: Source | None, reading: ReadOptions) -> Layout:
-    if source:
-        dataset, main = source.dataset, _longest_text_column(source)
-        labels = column_names(dataset.label_column)
-        columns = [storable(name) for name in source.table.columns if name not in labels[1:]]
-        texts, id_column = dataset.text_column, dataset.id_column
-        reading = replace(reading, label_column=dataset.label_column, encoding=None)
-    else:
-        columns, labels, main, texts, id_column = ["id", "text"], (), "text", ("text",), "id"
-    if len(labels) != 1:
-        columns = list(unique_names([*(name for name in columns if name not in labels), "label"]))
-    return Layout(
-        columns=columns,
-        text_columns=texts,
-        main_column=main,
-        label_column=labels[0] if len(labels) == 1 else columns[-1],
-        id_column=id_column,
-        first_key=(1 + secrets.randbits(20)) << 32,
-        reading=reading,
-    )
-
-
-def _map_columns(source: Source, layout: Layout) -> dict[int, str]:
-    """The project's name for each of the file's columns but those of labels. A new column is added to the project."""
-    table, dataset = source
-    roles = {} if has_columns(table, [layout.main_column]) else {_longest_text_column(source): layout.main_column}
-    if dataset.id_column and layout.id_column:
-        roles[dataset.id_column] = layout.id_column
-    free = {plain_name(name): name for name in layout.columns if name not in (layout.label_column, *roles.values())}
-    names = {}
-    for index, name in enumerate(table.columns):
-        if name not in column_names(dataset.label_column):
-            is_ours = name in layout.columns and name not in (layout.label_column, *roles.values())
-            names[index] = roles.get(name) or (name if is_ours else free.get(plain_name(name), ""))
-            if not names[index] or list(names.values()).count(names[index]) > 1:
-                names[index] = unique_names([*layout.columns, storable(name)])[-1]
-                layout.columns.append(names[index])
-            if name == dataset.id_column:
-                layout.id_column = names[index]
-    return names
-
-
-def _content_columns(source: Source, names: dict[int, str], layout: Layout) -> list[str]:
-    """Those of text or other prose. A status or the time of the export may change while the row stays the same."""
-    values = first_values(source.table)
-    return [
-        name for at, name in names.items() if name in layout.text_columns or is_text_name(name) or is_prose(values[at])
-    ]
 
 
 def _cell_labels(cell: object) -> Labels:
