@@ -75,6 +75,9 @@ def resolve(values: Mapping[str, Any], warn: Callable[[str], object] = lambda me
 def _implied_network(entry: registry.Entry, given: Mapping[str, Any], warn: Callable[[str], object]) -> str:
     usual = entry.preset_networks[given["preset"]]
     keys = released.message_passing_settings(given, entry.networks[usual].settings_class().__struct_fields__)
+    if not keys and usual == "tuned" and str(given.get("tuned_layers")) == "0":
+        warn("Setting tuned_layers to 0 trains the matching network in place of the tuned network.")
+        return "matching"
     if not keys or usual == "message-passing":
         return usual
     warn(

@@ -37,11 +37,17 @@ class Entry:
     def presets(self) -> dict[str, dict[str, Any]]:
         if self.networks:
             return {preset: self.networks[name].presets()[preset] for preset, name in self.preset_networks.items()}
-        return tomllib.loads(self.presets_file.read_text(encoding="utf-8"))
+        return _read_presets(self.presets_file)
 
     def setting_names(self) -> set[str]:
         """Of all its networks."""
         return {name for each in (self, *self.networks.values()) for name in each.settings_class().__struct_fields__}
+
+
+def _read_presets(file: Path) -> dict[str, dict[str, Any]]:
+    own = tomllib.loads(file.read_text(encoding="utf-8"))
+    base = _read_presets(file.with_name(own.pop("extends"))) if "extends" in own else {}
+    return {preset: base.get(preset, {}) | values for preset, values in own.items()}
 
 
 def _built_in(presets: str, summary: str, package: str, settings: str, model: str, inference: str = "") -> Entry:
@@ -54,8 +60,17 @@ _MATCHING = ("matching", "MatchingSettings", "training:TrainableMatchingModel", 
 _NETWORKS = {
     "cscn-matching": ("kernel ridge regression on the complex and the sentence vector", *_MATCHING),
     "scn-matching": ("kernel ridge regression on the complex", *_MATCHING),
+    "cscn-tuned": (
+        "the encoder tuned through both branches, mixed with the matching network on the frozen one",
+        *("tuned", "TunedSettings", "training:TrainableTunedModel", "model:TunedModel"),
+    ),
     "cscn-message-passing": ("the paper's two branches", "message_passing", "CscnSettings", "model:CscnModel"),
     "scn-message-passing": ("the paper's simplicial layers", "message_passing", "ScnSettings", "model:ScnModel"),
+    "scn-transformer": (
+        "the first layers of an encoder in int8, tuned on a teacher's answers; it reads no complex",
+        *("distilled", "TransformerSettings", "transformer_training:TrainableTransformerStudent"),
+        "transformer:TransformerStudent",
+    ),
     "scn-linear": (
         "a linear model on words and edges",
         *("distilled", "LinearSettings", "training:TrainableLinearScn", "model:LinearScn"),
@@ -90,7 +105,9 @@ _OTHERS = {
     "tfidf": ("baseline: a linear model on TF-IDF", "baselines", "TfidfSettings", "tfidf:TfidfModel"),
 }
 _BUILT_IN = {
-    "cscn": _with_networks("cscn", "short texts, few labels: a complex and a transformer", **_PRESETS),
+    "cscn": _with_networks(
+        "cscn", "short texts, few labels: a complex and a transformer", **_PRESETS | {"accurate": "tuned"}
+    ),
     "scn": _with_networks("scn", "the complex alone, with no transformer", **_PRESETS, distilled="linear"),
     **{name: _built_in(name, *each) for name, each in _OTHERS.items()},
 }

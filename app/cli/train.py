@@ -1,9 +1,11 @@
 """`topotext train`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict
 
 from topotext.app.cli import options
 from topotext.app.cli.output import print_json, results, say, warn
@@ -90,8 +92,11 @@ def train(
     attend(run, detach, json)
 
 
-def attend(run: Run, detach: bool, json: bool) -> None:
-    """Watch a training to its end and report it. ctrl+c stops it and keeps the best weights."""
+def attend(run: Run, detach: bool, json: bool, more: Callable[[], dict[str, object]] = dict) -> None:
+    """Watch a training to its end and report it. ctrl+c stops it and keeps the best weights.
+
+    `more` gives further keys for the JSON.
+    """
     interrupted = False
     if not detach:
         try:
@@ -103,7 +108,7 @@ def attend(run: Run, detach: bool, json: bool) -> None:
             watch(run, quiet=True)
     summary = summarise_run(run)
     if json:
-        print_json(summary)
+        print_json(asdict(summary) | more())
     else:
         results.print(run_summary(summary))
         results.print(plain(f"It is in {summary.run}"), soft_wrap=True)

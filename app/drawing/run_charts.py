@@ -24,6 +24,11 @@ def has_accuracy(curve: Curve) -> bool:
     return any(epoch.accuracy is not None for epoch in curve.epochs[:3])
 
 
+def is_tuning(curve: Curve) -> bool:
+    """Such a curve may be brief and still stands for its run, and its loss is first drawn term by term."""
+    return curve.stage.name.startswith("tune")
+
+
 def main_curve(curves: Sequence[Curve], like: Curve | None = None) -> Curve | None:
     """The curve that stands for a run: the counterpart of `like`, or else its last that is validated and not brief."""
     longest = max((len(curve.epochs) for curve in curves if has_accuracy(curve)), default=1)
@@ -31,7 +36,13 @@ def main_curve(curves: Sequence[Curve], like: Curve | None = None) -> Curve | No
     def score(curve: Curve) -> tuple[bool, ...]:
         same_stage = like is not None and curve.stage.name == like.stage.name
         same_fit = like is not None and curve.stage.fit == like.stage.fit
-        return same_stage, same_stage and same_fit, has_accuracy(curve), 2 * len(curve.epochs) >= longest
+        return (
+            same_stage,
+            same_stage and same_fit,
+            has_accuracy(curve),
+            is_tuning(curve),
+            2 * len(curve.epochs) >= longest,
+        )
 
     return max(reversed(curves), key=score, default=None)
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from topotext.engine.errors import InputError, TopotextError
 
+WORD_EMBEDDINGS = "embeddings.word_embeddings.weight"
 _FLOATS = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
 
 
@@ -46,6 +47,19 @@ class Weights:
     def ending_with(self, ending: str) -> str | None:
         """The shortest such name. A checkpoint saved with a task's head puts the model's name before each."""
         return min((name for name in self._tensors if name.endswith(ending)), key=len, default=None)
+
+
+class EncoderWeights(Weights):
+    """By their names in the bare model, whatever head or framework the checkpoint was saved with."""
+
+    def __init__(self, folder: Path) -> None:
+        super().__init__(folder)
+        self._prefix = (self.ending_with(WORD_EMBEDDINGS) or "").removesuffix(WORD_EMBEDDINGS)
+
+    def rows(self, name: str, chosen: np.ndarray | slice) -> np.ndarray:
+        name = self._prefix + name
+        from_tensorflow = name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")
+        return super().rows(from_tensorflow if from_tensorflow in self else name, chosen)
 
 
 def weight_files(folder: Path) -> list[Path]:

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
     from topotext.engine.encoders.torch_backend import TorchBackend
 
-_CHARACTERS_A_TOKEN = 40  # Far above any real mean, so that a huge text is cut before it is tokenized.
+CHARACTERS_A_TOKEN = 40  # Far above any real mean, so that a huge text is cut before it is tokenized.
 _TEXTS_A_CHUNK = 2048
 _TEXTS_A_REPORT = 64
 _ATTENTION_TOKENS = 48
@@ -185,7 +185,7 @@ class Encoder:
     def truncated(self, texts: Sequence[str]) -> np.ndarray:
         """Which of the texts go on past what the encoder reads."""
         limit = self._reference.max_tokens
-        cut = np.array([len(text) > limit * _CHARACTERS_A_TOKEN for text in texts], bool)
+        cut = np.array([len(text) > limit * CHARACTERS_A_TOKEN for text in texts], bool)
         # No tokenizer makes more tokens than bytes, apart from a few special ones.
         room = limit - len(self._reference.prefix.encode()) - 4
         long = [index for index, text in enumerate(texts) if len(text) * (1 if text.isascii() else 4) > room]
@@ -284,7 +284,7 @@ class Encoder:
 
     def _tokenize(self, texts: Sequence[str]) -> list[Encoding]:
         # One at a time, since `encode_batch` starts threads that a forked process would wait for.
-        most = self._reference.max_tokens * _CHARACTERS_A_TOKEN
+        most = self._reference.max_tokens * CHARACTERS_A_TOKEN
         return [self.tokenizer.encode(self._reference.prefix + text[:most]) for text in texts]
 
     def _unit_vector(self, states: np.ndarray) -> np.ndarray:

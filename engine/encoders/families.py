@@ -6,8 +6,6 @@ from typing import Any, Literal, Self
 
 from topotext.engine.encoders.checkpoint import read_json
 
-WORD_EMBEDDINGS = "embeddings.word_embeddings.weight"
-
 Precision = Literal["float32", "int8", "int8-symmetric"]
 """The last is the slower rounding of format 1, with the levels −127 to 127 everywhere."""
 

@@ -7,13 +7,13 @@ can be most of a model. There is no mask, so the texts of a batch are of one len
 Outputs: `hidden_0` (the embeddings) to `hidden_N`, each [texts, tokens, size].
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from topotext.engine.encoders.checkpoint import Weights
-from topotext.engine.encoders.families import WORD_EMBEDDINGS, Architecture, Precision
+from topotext.engine.encoders.families import Architecture, Precision
 
 _OPSET, _IR_VERSION = 20, 9
 # Without VNNI, x86 adds pairs of byte products in 16 bits. 2 × 255 × 64 is the most that cannot overflow.
@@ -21,15 +21,22 @@ _WEIGHT_LEVELS = 64
 _GELU_MINIMUM, _GELU_ZERO_POINT = -0.17, 16
 
 
-def build_graph(architecture: Architecture, weights: Weights, precision: Precision) -> bytes:
-    return _Builder(architecture, weights, precision).model()
+def build_graph(architecture: Architecture, weight: Callable[[str], np.ndarray], precision: Precision) -> bytes:
+    """`weight` gives each by its name in the bare model."""
+    return _Builder(architecture, weight, precision).model()
+
+
+def relative_buckets(ahead: np.ndarray) -> np.ndarray:
+    """MPNet's, for how far a token is ahead: 16 each way, exact below a distance of 8 and logarithmic to 128."""
+    distance = np.abs(ahead)
+    far = 8 + np.floor(2 * np.log2(np.maximum(distance, 8) / 8)).astype(int)
+    return 16 * (ahead > 0) + np.where(distance < 8, distance, np.minimum(far, 15))
 
 
 class _Builder:
-    def __init__(self, architecture: Architecture, weights: Weights, precision: Precision) -> None:
+    def __init__(self, architecture: Architecture, weight: Callable[[str], np.ndarray], precision: Precision) -> None:
         self.architecture, self.family, self.precision = architecture, architecture.family, precision
-        self._weights = weights
-        self._prefix = (weights.ending_with(WORD_EMBEDDINGS) or "").removesuffix(WORD_EMBEDDINGS)
+        self.weight = weight
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
         self.size = len(self.weight("embeddings.LayerNorm.weight"))
@@ -120,13 +127,10 @@ class _Builder:
         return self.op("LayerNormalization", states, *self.affine(name), epsilon=self.architecture.epsilon)
 
     def relative_bias(self) -> str:
-        """MPNet's [heads, tokens, tokens]: 16 buckets each way, exact below a distance of 8 and logarithmic to 128."""
+        """MPNet's [heads, tokens, tokens]."""
         assert self.family.relative_bias
         reach = len(self.weight("embeddings.position_embeddings.weight"))
-        ahead = np.arange(-reach, reach + 1)
-        distance = np.abs(ahead)
-        far = 8 + np.floor(2 * np.log2(np.maximum(distance, 8) / 8)).astype(int)
-        buckets = 16 * (ahead > 0) + np.where(distance < 8, distance, np.minimum(far, 15))
+        buckets = relative_buckets(np.arange(-reach, reach + 1))
         positions = self.positions()
         offsets = self.op("Sub", positions, self.op("Unsqueeze", positions, np.array([1], np.int64)))
         table = self.weight(self.family.relative_bias)[buckets].T
@@ -137,11 +141,6 @@ class _Builder:
 
     def affine(self, name: str) -> tuple[np.ndarray, np.ndarray]:
         return self.weight(f"{name}.weight"), self.weight(f"{name}.bias")
-
-    def weight(self, name: str) -> np.ndarray:
-        name = self._prefix + name
-        from_tensorflow = name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")
-        return self._weights[from_tensorflow if from_tensorflow in self._weights else name]
 
     def op(self, kind: str, *inputs: str | np.ndarray | np.generic, **attributes: Any) -> str:
         return self.ops(kind, 1, *inputs, **attributes)[0]

@@ -42,13 +42,16 @@ def is_whole(path: Path) -> bool:
 
 
 def check_exported(path: Path) -> Path:
-    """Refuse a graph that topotext would not have written. Those of format 2 have no checksum."""
-    content = _mapped(path)
-    if content[-_TRAILER_BYTES:-32] == _MARK and not _matches_checksum(content):
-        raise ValueError(f"{path.name} does not match its checksum")
-    if not _is_allowed(content, "model"):
-        raise ValueError(f"{path.name} refers to other files, or to operators that are not an encoder's standard ones")
+    check_graph(_mapped(path), path.name)
     return path
+
+
+def check_graph(content: memoryview, name: str) -> None:
+    """Refuse a graph that topotext would not have written. Those of format 2 have no checksum."""
+    if content[-_TRAILER_BYTES:-32] == _MARK and not _matches_checksum(content):
+        raise ValueError(f"{name} does not match its checksum")
+    if not _is_allowed(content, "model"):
+        raise ValueError(f"{name} refers to other files, or to operators that are not an encoder's standard ones")
 
 
 def _mapped(path: Path) -> memoryview:

@@ -1,9 +1,10 @@
 """The frozen encoder on ONNX Runtime, for the CPU."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
@@ -13,8 +14,8 @@ import xxhash
 
 from topotext.engine.devices import thread_count
 from topotext.engine.encoders.cache import make_room
-from topotext.engine.encoders.checkpoint import Weights, reading, weight_files
-from topotext.engine.encoders.families import WORD_EMBEDDINGS, Architecture, Precision
+from topotext.engine.encoders.checkpoint import WORD_EMBEDDINGS, EncoderWeights, reading, weight_files
+from topotext.engine.encoders.families import Architecture, Precision
 from topotext.engine.encoders.graph_checks import check_exported, is_whole, with_checksum
 from topotext.engine.errors import TopotextError
 from topotext.engine.files import cache_home, write_atomically
@@ -53,7 +54,7 @@ def converted(folder: Path, precision: Precision) -> Path | bytes:
     architecture = Architecture.of(folder)
     assert architecture
     with reading(folder):
-        graph = with_checksum(build_graph(architecture, Weights(folder), precision))
+        graph = with_checksum(build_graph(architecture, EncoderWeights(folder).__getitem__, precision))
     with suppress(OSError):
         make_room(path.parent, _MOST_CACHED_BYTES)
         write_atomically(path, graph)
@@ -61,25 +62,26 @@ def converted(folder: Path, precision: Precision) -> Path | bytes:
     return graph
 
 
-class OnnxBackend:
+class OnnxSession:
     """Each batch runs on one thread, and several batches at once.
 
     For short texts that scales better than dividing each product. The result does not depend on the number of threads,
     and none outlives a call, so a forked process can go on using the session.
     """
 
-    def __init__(self, folder: Path, precision: Precision, is_export: bool) -> None:
-        self._arguments = folder, precision, is_export
-        self._weights = Weights(folder)
-        self._table = self._weights.ending_with(WORD_EMBEDDINGS) or WORD_EMBEDDINGS
-        own = exported_graph(folder, precision)
-        graph = None if is_export and own.exists() else converted(folder, precision)
-        with reading(folder):
-            self._open(graph or check_exported(own))
+    def __init__(self, graph: Path | bytes, embeddings: Callable[[np.ndarray], np.ndarray]) -> None:
+        import onnxruntime
 
-    def __reduce__(self) -> tuple[type, tuple[Path, Precision, bool]]:
-        """A session cannot be copied or pickled, so a copy opens its own."""
-        return type(self), self._arguments
+        onnxruntime.disable_telemetry_events()  # For Windows' own builds, and a program that loaded it before topotext.
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.enable_mem_pattern = False  # It would keep a plan for every shape.
+        options.log_severity_level = 4
+        model = graph if isinstance(graph, bytes) else os.fspath(graph)
+        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+        self._outputs = [output.name for output in self._session.get_outputs()]
+        self._threads = thread_count()
+        self._embeddings = embeddings
 
     def hidden_states(self, ids: Sequence[list[int]], layers: Sequence[int]) -> Iterator[tuple[int, list[np.ndarray]]]:
         """In any order: each text's place, and its [tokens, size] in each of the layers."""
@@ -88,7 +90,7 @@ class OnnxBackend:
 
         def run(indices: list[int]) -> list[tuple[int, list[np.ndarray]]]:
             batch = np.array([ids[index] for index in indices], np.int64)
-            inputs = {"ids": batch, "embeddings": self._weights.rows(self._table, batch)}
+            inputs = {"ids": batch, "embeddings": self._embeddings(batch)}
             states = dict(zip(distinct, self._session.run(distinct, inputs), strict=True))
             return [(index, [states[name][row] for name in wanted]) for row, index in enumerate(indices)]
 
@@ -103,18 +105,20 @@ class OnnxBackend:
                 for results in executor.map(run, batches[start : start + 8 * threads]):
                     yield from results
 
-    def _open(self, graph: Path | bytes) -> None:
-        import onnxruntime
 
-        onnxruntime.disable_telemetry_events()  # For Windows' own builds, and a program that loaded it before topotext.
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # It would keep a plan for every shape.
-        options.log_severity_level = 4
-        model = graph if isinstance(graph, bytes) else os.fspath(graph)
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
-        self._outputs = [output.name for output in self._session.get_outputs()]
-        self._threads = thread_count()
+class OnnxBackend(OnnxSession):
+    """The session of a checkpoint's folder."""
+
+    def __init__(self, folder: Path, precision: Precision, is_export: bool) -> None:
+        self._arguments = folder, precision, is_export
+        embeddings, own = partial(EncoderWeights(folder).rows, WORD_EMBEDDINGS), exported_graph(folder, precision)
+        graph = None if is_export and own.exists() else converted(folder, precision)
+        with reading(folder):
+            super().__init__(graph or check_exported(own), embeddings)
+
+    def __reduce__(self) -> tuple[type, tuple[Path, Precision, bool]]:
+        """A session cannot be copied or pickled, so a copy opens its own."""
+        return type(self), self._arguments
 
 
 def _batches_of_one_length(ids: Sequence[list[int]]) -> Iterator[list[int]]:

@@ -1,13 +1,15 @@
-"""Laying out a run that learns from another, and answers without a transformer."""
+"""Laying out a run that learns from another, and answers faster."""
 
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine import presets
 from topotext.engine.errors import InputError
 from topotext.engine.limits import check_row_count
+from topotext.engine.models.distilled.agreement import agreement
 from topotext.engine.reading.copies import plain_form
 from topotext.engine.reading.datasets import load_texts
 from topotext.engine.records.datasets import Finding, Row, Split
@@ -15,6 +17,7 @@ from topotext.engine.records.events import Report
 from topotext.engine.records.scores import Scores
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import MANIFEST, Run
+from topotext.engine.runs.weights import read_answers
 from topotext.engine.settings import DATA_SETTINGS, ReadOptions
 
 _NO_UNLABELLED = (
@@ -37,13 +40,15 @@ def create_student(
     report: Report | None = None,
     warn: Callable[[str], object] = lambda message: None,
 ) -> Run:
-    """A run of SCN on the teacher's own rows and split, with the texts of `unlabelled` added."""
+    """A run on the teacher's own rows and split, with the texts of `unlabelled` added."""
     manifest, teachers_settings = teacher.manifest(), teacher.settings()
     store.check_destination(name, out)
     if not teacher.has_rows:
         cause = f"{manifest.name} was exported without its texts."
         raise InputError("Nothing to learn from", cause, "Use the original.")
     inherited = {key: getattr(teachers_settings, key) for key in (*DATA_SETTINGS, "seed", "encoder", "prepare")}
+    if values.get("network") == "transformer" and "encoder" not in presets.changed_values(teachers_settings):
+        del inherited["encoder"]  # A preset's encoder may be large. One that the user chose may suit the language.
     settings = presets.resolve(
         {"preset": "distilled"} | inherited | values | {"model": "scn", "teacher": str(teacher.path)}, warn
     )
@@ -51,6 +56,8 @@ def create_student(
     if unlabelled:
         rows += _unseen(load_texts(unlabelled, options or ReadOptions(), teachers_settings.text_column, report), rows)
         check_row_count(len(rows))
+    if manifest.out_of_fold and not settings.cheap_to_refit:  # One fold calibrates it.
+        rows = [replace(row, split="validation") if row.fold == 0 and row.split == "train" else row for row in rows]
     if not any(row.split == "unlabelled" for row in rows):
         remarks.append(_NO_UNLABELLED)
     elif manifest.out_of_fold:
@@ -75,6 +82,21 @@ def comparable_scores(teacher: Run, student: Run) -> Scores | None:
     """The teacher's, where both runs were scored on the same rows in the same way."""
     theirs, own = ((metrics := run.metrics()) and metrics.test for run in (teacher, student))
     return theirs if theirs and own and theirs.scored_by == own.scored_by else None
+
+
+def teacher_agreement(teacher: Run, student: Run) -> tuple[float, int] | None:
+    """How often the two agree, and on how many texts: unlabelled ones kept from the student, or else held-out rows."""
+    details = metrics.details if (metrics := student.metrics()) else {}
+    if "agreement" in details:
+        return float(details["agreement"]), int(details["agreement_texts"])
+    theirs, own = read_answers(teacher), read_answers(student)
+    if not theirs or not own:
+        return None
+    theirs, own = theirs.where(theirs.held_out), own.where(own.held_out)
+    rows, first, second = np.intersect1d(theirs.rows, own.rows, return_indices=True)
+    if not len(rows):
+        return None
+    return agreement(theirs.probabilities[first], own.probabilities[second], teacher.manifest().multi_label), len(rows)
 
 
 def _unseen(added: list[Row], rows: list[Row]) -> list[Row]:

@@ -11,11 +11,12 @@ from topotext.engine.files import typed_path
 from topotext.engine.records.complexes import ComplexRule
 from topotext.engine.settings import Settings
 
+Network = Annotated[str, Meta(description="Which of the model's networks to train.")]
 _WORD_VECTOR_SOURCES = ("auto", "encoder", "scratch", "contextual")
 
 
 class ComplexSettings(Settings, frozen=True, kw_only=True):
-    network: Annotated[str, Meta(description="Which of the model's networks to train.")] = "message-passing"
+    network: Network = "message-passing"
     window: Annotated[int, Meta(ge=2, le=8, description="Tokens up to window − 1 apart are linked.")] = 2
     max_dim: Annotated[int, Meta(ge=0, le=2, description="0 keeps words only, 1 adds edges, 2 adds triangles.")] = 2
     word_vectors: Annotated[

@@ -19,7 +19,8 @@ def seed_epoch(seed: int, stage: int, epoch: int) -> None:
 
 def train_epoch(stage: Stage, epoch: int, rates: list[float], reporter: Reporter) -> dict[str, float]:
     """The mean of each part of the loss. `rates` are the learning rates before any decay."""
-    batches = np.array_split(torch.randperm(stage.size).numpy(), math.ceil(stage.size / stage.batch_size))
+    count = math.ceil(stage.size / stage.batch_size)
+    batches = stage.batches() if stage.batches else np.array_split(torch.randperm(stage.size).numpy(), count)
     totals: dict[str, float] = defaultdict(float)
     began = time.perf_counter()
     stage.module.train()
@@ -28,8 +29,12 @@ def train_epoch(stage: Stage, epoch: int, rates: list[float], reporter: Reporter
         if time.perf_counter() - began > 3:
             reporter.progress(f"epoch {epoch + 1}", done, len(batches), "batches")
         if stage.decay:
+            past, step = (epoch + done / len(batches)) / stage.epochs, 1 / len(batches) / stage.epochs
+            factor = (
+                (past + step) / (stage.warm_up + step) if past < stage.warm_up else (1 - past) / (1 - stage.warm_up)
+            )
             for group, rate in zip(stage.optimizer.param_groups, rates, strict=True):
-                group["lr"] = rate * (1 - (epoch + done / len(batches)) / stage.epochs)
+                group["lr"] = rate * factor
         while (parts := _gradients(stage, batch)) is None:
             reporter.notice("memory", "The device ran out of memory, so each batch now goes through in micro-batches.")
         if stage.max_gradient_norm:

@@ -44,6 +44,10 @@ class Stage:
     """
     decay: bool = False
     """Lower the learning rate in a straight line to zero over `epochs`."""
+    warm_up: float = 0.0
+    """With `decay`, the share of the stage over which the learning rate first rises from zero."""
+    batches: Callable[[], list[np.ndarray]] | None = None
+    """An epoch's batches, of `size` items in all, in place of a shuffle of every item."""
     max_gradient_norm: float | None = None
     halve_microbatch: Callable[[], bool] = lambda: False
     """After a step has run out of memory: make it need less for the same batch, and say whether that was possible."""

@@ -5,23 +5,33 @@ first with no graph, the loss is taken over all of them, and the encoder then go
 time, to receive their gradient (Gao et al., 2021).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.training.distributed import ProcessGroup
 
 
+class Pooler(Protocol):
+    device: str
+
+    @property
+    def size(self) -> int: ...
+
+    def pool(self, texts: Sequence[str]) -> Tensor:
+        """[texts, size], differentiably."""
+
+
 class Tuning:
-    def __init__(self, encoder: Encoder, group: ProcessGroup | None = None) -> None:
+    def __init__(self, encoder: Pooler, weights: Iterable[Tensor], group: ProcessGroup | None = None) -> None:
         self._encoder, self._group = encoder, group
-        self._weights = [each for each in encoder.transformer.parameters() if each.requires_grad]
+        self._weights = [each for each in weights if each.requires_grad]
         self._at_once: int | None = None
 
     def __call__(self, texts: Sequence[str]) -> Tensor:
-        """As `Encoder.pool`, with the same gradient."""
+        """As the encoder's `pool`, with the same gradient."""
         if not self._group and self._at_once is None:
             return self._encoder.pool(texts)
         job = list(texts), int(torch.randint(2**31, ()))
@@ -40,11 +50,11 @@ class Tuning:
     def run_worker(self) -> None:
         """In a group's other processes: do a share of each batch, for ever."""
         assert self._group
-        self._encoder.transformer.train()
         while job := self._group.broadcast(None):
             texts, seed = job
             self._backward(texts, seed, self._forward(texts, seed))
-            self._encoder.transformer.zero_grad()
+            for weight in self._weights:
+                weight.grad = None
 
     @torch.no_grad()
     def _forward(self, texts: list[str], seed: int) -> Tensor:

@@ -285,7 +285,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         best = min(epochs[-1].best_epoch, len(epochs)) if epochs and curve.stage.patience else 0
         # A growing axis grows by tens, so that the line moves along it instead of being squeezed at every epoch.
         reach = min(curve.stage.epochs, len(epochs) // 10 * 10 + 10) if growing else 0
-        loss = run_charts.loss_chart(curve, palette, self._parts, overlay)
+        loss = run_charts.loss_chart(curve, palette, self._parts != run_charts.is_tuning(curve), overlay)
         accuracy = run_charts.accuracy_chart(curve, self._curves, palette, overlay)
         self.get_widget_by_id("loss", ChartPanel).plot(
             "Loss", loss._replace(log=self._log, epochs=reach, best=best), self._cursor

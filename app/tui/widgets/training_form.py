@@ -29,7 +29,7 @@ from topotext.engine.settings import ReadOptions, Settings
 
 _PRESET_SUMMARIES = {
     "fast": "for a laptop: seconds on a few hundred texts",
-    "accurate": "a larger model: minutes, and maybe a larger download",
+    "accurate": "a larger model, which cscn tunes: minutes, and 440 MB",
     "paper": "as published; with BERT, 440 MB and up to hours on a CPU",
 }
 _MAIN = ("data", "model", "preset", "shots", "seed", "device", "name")
@@ -222,7 +222,9 @@ class TrainingForm(Container):
                 field.control.offer(self._choices(name), self._chosen(name, base))
             elif isinstance(field.control, Input):
                 field.control.value = self._typed(name)
-        others = [each for each in presets.describe(type(base)) if each.name not in (*_MAIN, *_READING, *base.unused)]
+        others = [
+            each for each in presets.describe(type(base)) if each.name not in (*_MAIN, *_READING, *base.unused, "rules")
+        ]
         others.sort(key=lambda each: each.name in Settings.__struct_fields__)  # The model's own come first.
         self._more.show(
             [

@@ -35,7 +35,7 @@ class Fitting:
 
     def __post_init__(self) -> None:
         encoder = self.network.encoder
-        self._tuning = Tuning(encoder, self.trainer.group) if encoder and encoder.is_tuned else None
+        self._tuning = Tuning(encoder, self.network.tuned, self.trainer.group) if encoder and encoder.is_tuned else None
 
     def run(self, inputs: Inputs, targets: np.ndarray) -> float:
         """Train, and give the η that was used."""

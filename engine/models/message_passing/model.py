@@ -187,8 +187,9 @@ class CscnModel(ScnModel):
 
     def run_worker(self, group: ProcessGroup) -> None:
         self._open_encoder(Trainer())
-        self.encoder.tunable(self.settings.tuned_layers, self.settings.mixed_precision)
-        Tuning(self.encoder, group).run_worker()
+        weights = self.encoder.tunable(self.settings.tuned_layers, self.settings.mixed_precision)
+        self.encoder.transformer.train()
+        Tuning(self.encoder, weights, group).run_worker()
 
     def _open_encoder(self, trainer: Trainer) -> None:
         self.encoder = Encoder.open(self.settings, self.device, trainer.report, self.settings.pooling)

@@ -78,7 +78,7 @@ def test_a_batch_in_pieces_gets_the_gradient_of_its_own_dropout(tiny_encoder):
     encoder = Encoder.open(Settings(encoder=tiny_encoder), "cpu")
     weight = encoder.tunable(-1, mixed_precision=False)[-1]  # The last layer's bias, which adds to every vector.
     encoder.transformer.train()
-    tuning = Tuning(encoder)
+    tuning = Tuning(encoder, encoder.transformer.parameters())
     tuning.halve(len(TEXTS))
     before = encoder.transformer.encoder.layer[-1].output.LayerNorm.weight
     vectors = tuning(TEXTS)

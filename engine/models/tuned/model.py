@@ -1,0 +1,86 @@
+"""Answering with the tuned network, with no torch."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from topotext.engine.encoders.encoder import Encoder
+from topotext.engine.encoders.tuned import Subwording
+from topotext.engine.models.matching.model import MatchingModel
+from topotext.engine.models.tuned.member import TunedMember
+from topotext.engine.models.tuned.mixing import Mix
+from topotext.engine.models.tuned.settings import TunedSettings
+from topotext.engine.records.complexes import ComplexRule, Piece
+from topotext.engine.records.explanations import Explanation, Neighbour, TokenAttention
+from topotext.engine.records.models import ModelOutput, State, Task
+
+
+class TunedModel:
+    """The vectors are the frozen member's. The tuned one's gather by label, so they would hide a wrong label from the
+    search for suspects, and make every text look familiar."""
+
+    uses_torch = False
+    frozen: MatchingModel
+    tuned: TunedMember | None = None
+    """None until tuning has improved on the frozen member, and for good if it never does."""
+    mix = Mix(0.0, 1.0)
+    prior: np.ndarray
+    """[labels]: added to the tuned member's logits."""
+
+    def __init__(self, settings: TunedSettings, task: Task, device: str) -> None:
+        self.settings, self.task, self.device = settings, task, device
+
+    @classmethod
+    def restore(
+        cls, state: State, settings: TunedSettings, task: Task, device: str, encoder_folder: Path | None
+    ) -> Self:
+        model = cls(settings, task, device)
+        model.frozen = MatchingModel.restore(state, settings, task, device, encoder_folder)
+        if mix := state.values["mix"]:
+            model.mix, model.prior = Mix(*mix), state.arrays["tuned_prior"]
+            model.tuned = TunedMember.restore(state.arrays, model.subwording(), model.rule)
+        return model
+
+    @property
+    def encoder(self) -> Encoder:
+        assert self.frozen.encoder
+        return self.frozen.encoder
+
+    @property
+    def rule(self) -> ComplexRule | None:
+        """That of the tuned member's complex branch, if it has one."""
+        return None if self.settings.mix == "transformer" else self.settings.complex_rule
+
+    def subwording(self) -> Subwording:
+        return Subwording.of(self.encoder, self.settings.tuned_tokens)
+
+    def predict(self, texts: Sequence[str]) -> ModelOutput:
+        output = self.frozen.predict(texts)
+        return self._mixed(output, self.tuned.read(texts)[0]) if self.tuned else output
+
+    def predict_without(self, text: str, removals: Sequence[Sequence[Piece]]) -> ModelOutput:
+        output = self.frozen.predict_without(text, removals)
+        return self._mixed(output, self.tuned.logits_without(text, removals)) if self.tuned else output
+
+    def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:
+        explanation = self.frozen.explain(text, off)
+        if self.tuned:
+            explanation.branch_weights = {"frozen": 1 - self.mix.share, "tuned": self.mix.share}
+            self.tuned.add_attention(explanation, text, off, self.mix.share)
+        return explanation
+
+    def embed(self, texts: Sequence[str]) -> np.ndarray:
+        return self.frozen.embed(texts)
+
+    def add_matches(self, explanation: Explanation, text: str, labelled: Sequence[Neighbour]) -> None:
+        self.frozen.add_matches(explanation, text, labelled)
+
+    def token_attention(self, text: str) -> TokenAttention | None:
+        return self.frozen.token_attention(text)
+
+    def _mixed(self, output: ModelOutput, logits: np.ndarray) -> ModelOutput:
+        whole, members = self.mix.probabilities(output.probabilities, logits, self.prior, self.task.multi_label)
+        return replace(output, probabilities=whole, branches=members)

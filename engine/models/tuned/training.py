@@ -1,0 +1,171 @@
+"""Training the tuned network: fit the frozen member, tune, and let held-out rows mix the two."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from topotext.engine.encoders.onnx_backend import converts
+from topotext.engine.encoders.tunable import TunableEncoder
+from topotext.engine.models.matching.training import TrainableMatchingModel
+from topotext.engine.models.tuned.mixing import Mix, choose_mix
+from topotext.engine.models.tuned.model import TunedModel
+from topotext.engine.models.tuned.network import Lessons, TunedNetwork
+from topotext.engine.models.tuned.schedule import Draw, continuing, plan
+from topotext.engine.records.models import Examples, State, TrainingData
+from topotext.engine.scoring.metrics import log_loss
+from topotext.engine.topology.label_text import label_text
+from topotext.engine.training.loop import Trainer
+from topotext.engine.training.stage import Validation
+
+_FEWEST_ROWS, _FEWEST_ROWS_A_LABEL = 12, 3
+_SMALLEST_SHARE = 0.1
+_MOST_HELD_OUT, _MOST_IN_CURVES = 1000, 128
+_MOST_UNLABELLED = 1000
+_SOFT_LABEL_WEIGHT = 0.5
+
+
+class TrainableTunedModel(TunedModel):
+    uses_torch = True
+    temperature_spread = 0.2
+    frozen: TrainableMatchingModel
+
+    def fit(self, data: TrainingData, trainer: Trainer) -> None:
+        self.frozen = TrainableMatchingModel(self.settings, self.task, self.device)
+        self.frozen.fit(data, trainer)
+        trainer.save()
+        if reason := self._reason_not_to_tune(data, trainer):
+            trainer.notice("not_tuned", f"The encoder stays frozen: {reason}.")
+            return
+        generator, settings = np.random.default_rng(self.settings.seed), self.settings
+        lessons = self._lessons(data, generator)
+        encoder = TunableEncoder(
+            self.encoder.folder, None, settings.tuned_layers, settings.rank, self.device, settings.mixed_precision
+        )
+        network = TunedNetwork(encoder, self.subwording(), self.rule, len(self.task.labels))
+        earlier = network.start(lessons, self.task.multi_label, trainer)
+        rows_a_label = len(data.train) / len(self.task.labels)
+        held_out = _HeldOut(self, data.validation, generator, rows_a_label)
+        self._tune(network, lessons, np.arange(earlier or len(data.train), len(data.train)), held_out, trainer)
+
+        self.tuned = network.member()
+        if len(data.validation):
+            self.mix = held_out.judge(self.tuned.read(held_out.texts)[0])[0]
+            trainer.chosen |= self.mix._asdict()
+            network.hand_on(len(data.train), trainer)
+        if trainer.scored or not len(data.validation):
+            unseen = held_out.judge(np.zeros(0))[0]
+            self.mix = Mix(*(trainer.planned.get(name, value) for name, value in unseen._asdict().items()))
+        if self.mix.share < _SMALLEST_SHARE:
+            self.tuned = None
+
+    @property
+    def shares(self) -> np.ndarray | None:
+        return self.frozen.shares
+
+    def details(self) -> dict[str, str | int | float]:
+        if not self.tuned:
+            return self.frozen.details() | {"tuned_share": 0.0}
+        eta = self.settings.eta if self.rule else 0.0
+        frozen = {name: value for name, value in self.frozen.details().items() if name != "parameters"}
+        return {"parameters": self._parameters} | frozen | {"eta": eta, "tuned_share": round(self.mix.share, 2)}
+
+    def state(self) -> State:
+        frozen = self.frozen.state()
+        arrays = self.tuned.arrays() | {"tuned_prior": self.prior} if self.tuned else {}
+        return State(frozen.arrays | arrays, frozen.values | {"mix": self.tuned and self.mix})
+
+    def _reason_not_to_tune(self, data: TrainingData, trainer: Trainer) -> str | None:
+        if not converts(self.encoder.folder, quantize=True):
+            return "only the families of BERT, RoBERTa, MPNet and DistilBERT are tuned by this network"
+        if len(data.train) < max(_FEWEST_ROWS, _FEWEST_ROWS_A_LABEL * len(self.task.labels)):
+            return f"tuning needs {_FEWEST_ROWS_A_LABEL} training rows a label, and {_FEWEST_ROWS} in all"
+        if not len(data.validation) and "share" not in trainer.planned:
+            return "no held-out rows could show whether tuning helps"
+        if not len(data.validation) and trainer.planned["share"] < _SMALLEST_SHARE:
+            return "tuning did not improve on it for held-out rows"
+        return None
+
+    def _lessons(self, data: TrainingData, generator: np.random.Generator) -> Lessons:
+        """The training rows and the labels' names, then unlabelled texts with the frozen member's answers."""
+        task, settings, each_label = self.task, self.settings, np.eye(len(self.task.labels), dtype=np.float32)
+        given = data.train.targets if task.multi_label else each_label[data.train.targets]
+        names = [
+            label_text(label, task.descriptions.get(label, ""), not count) if settings.label_names or not count else ""
+            for label, count in zip(task.labels, given.sum(0), strict=True)
+        ]
+        texts, targets = data.train.texts + list(filter(None, names)), [given, each_label[np.flatnonzero(names)]]
+        labelled, priors = len(texts), np.zeros((2, len(task.labels)), np.float32)
+        if not task.multi_label:
+            priors[0] = np.log(given.sum(0) + 1)
+            priors[1] = priors[0] / (1 + settings.balance) if self.shares is None else np.log(self.shares + 1e-6)
+        self.prior = priors[1]
+        drawn = generator.permutation(len(data.unlabelled))[: _MOST_UNLABELLED if settings.unlabelled_share else 0]
+        if unlabelled := [data.unlabelled[at] for at in drawn]:
+            texts += unlabelled
+            targets.append(self.frozen.predict(unlabelled).probabilities)
+        weights = np.where(np.arange(len(texts)) < labelled, 1, _SOFT_LABEL_WEIGHT)
+        return Lessons(texts, np.concatenate(targets, dtype=np.float32), labelled, weights, priors)
+
+    def _tune(
+        self, network: TunedNetwork, lessons: Lessons, new: np.ndarray, held_out: "_HeldOut", trainer: Trainer
+    ) -> None:
+        """Where some rows are `new`, the network has been tuned on the others already."""
+        settings, labelled = self.settings, lessons.labelled
+        tokens = np.mean(
+            [len(network.subwording(text).ids) for text in lessons.texts[: labelled : 1 + labelled // 200]]
+        )
+        epochs, rows = plan(labelled, float(tokens), settings.epochs)
+        every, unlabelled = np.arange(labelled), np.arange(labelled, len(lessons.texts))
+        draws = continuing(new[: rows // 2], every, 1) if len(new) else [Draw(every, rows)]
+        size = sum(each.count for each in draws)
+        draws.append(Draw(unlabelled, min(len(unlabelled), round(settings.unlabelled_share * size))))
+        batch_size, eta = round(settings.batch_size * (1 + draws[-1].count / size)), settings.eta if self.rule else 0.0
+        curves = partial(held_out.curves, network)
+        stage = network.stage(
+            lessons, draws, epochs, batch_size, curves, settings, self.task.multi_label, bool(len(new)), eta
+        )
+        self._parameters = network.tuned_parameters
+        targets = held_out.targets[:_MOST_IN_CURVES] if held_out.texts else None
+        saving = trainer.save_best and self._saving_if_better(network, held_out, trainer.save_best)
+        replace(trainer, targets=targets, save_best=saving).run(stage)
+
+    def _saving_if_better(
+        self, network: TunedNetwork, held_out: "_HeldOut", save: Callable[[], object]
+    ) -> Callable[[], None]:
+        """So that a stop keeps the best model so far, which at first is the frozen member alone."""
+        lowest = log_loss(held_out.frozen, held_out.targets) if held_out.texts else -math.inf
+
+        def saving() -> None:
+            nonlocal lowest
+            mix, loss = held_out.judge(network.predict(held_out.texts))
+            if loss < lowest and mix.share >= _SMALLEST_SHARE:
+                self.tuned, self.mix, lowest = network.member(), mix, loss
+                save()
+
+        return saving
+
+
+class _HeldOut:
+    """Validation rows, in random order, with the frozen member's answers."""
+
+    def __init__(self, model: TunedModel, rows: Examples, generator: np.random.Generator, rows_a_label: float) -> None:
+        chosen = generator.permutation(len(rows))[:_MOST_HELD_OUT]
+        self.texts, self.targets = [rows.texts[at] for at in chosen], rows.targets[chosen]
+        self.frozen = model.frozen.predict(self.texts).probabilities if self.texts else np.zeros(0)
+        self._prior, self._rows_a_label = model.prior, rows_a_label
+
+    def judge(self, logits: np.ndarray) -> tuple[Mix, float]:
+        """The mix that the tuned member's logits for the first rows call for, and its loss on them."""
+        frozen, targets = self.frozen[: len(logits)], self.targets[: len(logits)]
+        mix = choose_mix(frozen, logits, self._prior, targets, self._rows_a_label)
+        return mix, log_loss(self._mixed(mix, logits)[0], targets) if len(logits) else math.inf
+
+    def curves(self, network: TunedNetwork) -> Validation:
+        logits = network.predict(self.texts[:_MOST_IN_CURVES])
+        return Validation(*self._mixed(self.judge(logits)[0], logits))
+
+    def _mixed(self, mix: Mix, logits: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        return mix.probabilities(self.frozen[: len(logits)], logits, self._prior, self.targets.ndim == 2)

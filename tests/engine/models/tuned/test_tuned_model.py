@@ -1,0 +1,182 @@
+"""The tuned network, on a task that its frozen member cannot learn, and on one with nothing to learn."""
+
+import pickle
+import subprocess
+import sys
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+from msgspec.structs import replace
+
+from tests.conftest import THEMES, themed_rows
+from topotext.engine import Classifier
+from topotext.engine.inference.predictor import Predictor
+from topotext.engine.jobs.export import export_run
+from topotext.engine.jobs.fit import train_run
+from topotext.engine.jobs.tuning_advice import tuning_advice
+from topotext.engine.models.tuned import training
+from topotext.engine.models.tuned.mixing import Mix, choose_mix
+from topotext.engine.models.tuned.network import TunedNetwork, contrast
+from topotext.engine.models.tuned.schedule import plan
+from topotext.engine.presets import resolve
+from topotext.engine.records.events import Epoch
+from topotext.engine.records.models import Examples, Task, TrainingData
+from topotext.engine.runs.eventlog import EventLog
+from topotext.engine.runs.folder import STOP
+from topotext.engine.runs.history import History
+from topotext.engine.scoring.policy import to_probabilities
+from topotext.engine.training.loop import Trainer
+from topotext.engine.training.reporter import Stopped, Throttle
+
+TUNED = {"preset": "accurate", "epochs": 3}
+LABELS = tuple(THEMES)
+
+
+def examples(per_label, seed, multi_label=False):
+    texts, labels = zip(*themed_rows(per_label, seed), strict=True)
+    targets = np.array([LABELS.index(label) for label in labels])
+    return Examples(list(texts), np.eye(3, dtype=np.float32)[targets] if multi_label else targets)
+
+
+def fitted(encoder, validation=None, multi_label=False, trainer=None, rows=16, **values):
+    torch.manual_seed(0)
+    settings = resolve(TUNED | {"encoder": encoder} | values)
+    model = training.TrainableTunedModel(settings, Task(LABELS, multi_label), "cpu")
+    validation = examples(8, 1, multi_label) if validation is None else validation
+    trainer = trainer or Trainer()
+    trainer.targets = validation.targets if len(validation) else None
+    model.fit(TrainingData(examples(rows, 0, multi_label), validation, examples(5, 2).texts), trainer)
+    return model, trainer
+
+
+@pytest.mark.parametrize("multi_label", [False, True])
+def test_the_encoder_learns_through_both_branches_and_the_curves_show_it(tiny_encoder, monkeypatch, multi_label):
+    networks, member = [], TunedNetwork.member
+    monkeypatch.setattr(TunedNetwork, "member", lambda self: networks.append(self) or member(self))
+    _, trainer = fitted(tiny_encoder, multi_label=multi_label)
+    first, _, last = [event for event in trainer.reporter.kept if isinstance(event, Epoch)][-3:]
+    assert (set(last.losses), set(last.branches)) == ({"label", "contrast"}, {"frozen", "tuned"})
+    assert last.losses["label"] < first.losses["label"]
+    network, texts = networks[-1].train(), examples(4, 3).texts
+    for branch in network.pool(texts).chunk(2, 1):
+        assert torch.autograd.grad(branch[:, 0].sum(), network.encoder.layers[0].expansion.up, retain_graph=True)[
+            0
+        ].any()
+    np.testing.assert_allclose(member(network).read(texts)[0], network.predict(texts), atol=0.15)
+
+
+def test_the_contrast_is_as_defined():
+    first, second = torch.nn.functional.normalize(torch.randn(2, 4, 5, generator=torch.manual_seed(0)), dim=2)
+    targets, labelled = torch.eye(2)[[0, 0, 1, 0]], torch.tensor([True, True, True, False])
+    positives = [[0, 1], [0, 1], [2], [3]]
+    losses = [
+        -(own[row] @ other.T / 0.1).log_softmax(0)[positives[row]].mean()
+        for own, other in ((first, second), (second, first))
+        for row in range(4)
+    ]
+    assert contrast(torch.cat([first, second], 1), targets, labelled) == pytest.approx(sum(losses) / 8, rel=1e-5)
+
+
+def test_held_out_rows_trust_whichever_member_is_right():
+    generator = np.random.default_rng(0)
+    targets = generator.integers(3, size=200)
+    good, noise = (signal * np.eye(3)[targets] + generator.normal(size=(200, 3)) for signal in (2, 0))
+    shares = [
+        choose_mix(to_probabilities(2 * frozen, False), 2 * tuned, np.zeros(3), targets, 60).share
+        for frozen, tuned in ((good, noise), (noise, good))
+    ]
+    assert shares[0] < 0.1
+    assert shares[1] > 0.85
+
+
+def test_a_tuned_member_that_held_out_rows_reject_is_dropped_and_not_tuned_again(tiny_encoder, monkeypatch):
+    monkeypatch.setattr(training, "choose_mix", lambda *_: Mix(0.02, 1.0))
+    model, trainer = fitted(tiny_encoder)
+    texts = examples(2, 3).texts
+    assert np.array_equal(model.predict(texts).probabilities, model.frozen.predict(texts).probabilities)
+    assert "tuned.graph" not in model.state().arrays
+    _, final = fitted(tiny_encoder, Examples([], np.zeros(0, int)), trainer=Trainer(planned=trainer.chosen))
+    assert "did not improve" in final.reporter.kept[-1].message
+
+
+def test_a_fold_s_own_labels_do_not_move_its_answers(tiny_encoder):
+    scored = examples(8, 1)
+    fits = [
+        fitted(tiny_encoder, Examples(scored.texts, targets), trainer=Trainer(scored=True))
+        for targets in (scored.targets, (scored.targets + 1) % 3)
+    ]
+    assert np.array_equal(*(model.predict(scored.texts).probabilities for model, _ in fits))
+    assert fits[0][1].chosen["share"] != fits[1][1].chosen["share"]
+
+
+def test_the_frozen_member_is_saved_before_tuning_begins_and_a_stop_keeps_it(new_run, monkeypatch):
+    def stop(*_):
+        raise Stopped
+
+    monkeypatch.setattr(TunedNetwork, "start", stop)
+    run = new_run(**TUNED)
+    train_run(run)
+    assert (run.status(), run.metrics().details["tuned_share"]) == ("stopped", 0)
+    assert Predictor.load(run).classify(["my parcel is late"])[0].label == "delivery"
+
+
+def test_a_run_stopped_while_tuning_resumes_to_the_same_answers(trained, new_run, monkeypatch):
+    run, append, texts = new_run(**TUNED), EventLog.append, examples(3, 4).texts
+
+    def stopping(log, event):
+        append(log, event)
+        if isinstance(event, Epoch) and "contrast" in event.losses and event.epoch == 2:
+            run.file(STOP).touch()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Throttle, "due", True)
+        patch.setattr(EventLog, "append", stopping)
+        train_run(run)
+    assert run.status() == "stopped"
+    run.file(STOP).unlink()
+    train_run(run)
+    resumed, whole = (Predictor.load(each).probabilities(texts)[0] for each in (run, trained(**TUNED)))
+    assert np.array_equal(resumed, whole)
+
+
+def test_a_run_explains_itself_pickles_and_exports_with_no_torch(trained, tmp_path):
+    run, text = trained(**TUNED), "my parcel is late and the courier is late"
+    history = History(run)
+    history.update()
+    assert [curve.stage.name for curve in history.curves] == ["train", "tune", "train", "tune further"]
+    model = Classifier.load(run.path)
+    explanation = model.explain(text)
+    assert set(explanation.branches) == set(explanation.branch_weights) == {"frozen", "tuned"}
+    assert sum(word.attention for word in explanation.words) == pytest.approx(1, abs=1e-4)
+    assert sum(edge.attention for edge in explanation.edges) == pytest.approx(1, abs=1e-4)
+    expected = model.predict_proba([text])
+    np.testing.assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba([text]), expected)
+    program = (
+        "import sys; from topotext.engine import Classifier;"
+        "print(*Classifier.load(sys.argv[1]).predict_proba([sys.argv[2]])[0]);"
+        "assert not {'torch', 'onnx'} & set(sys.modules)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program, export_run(run, tmp_path / "out").path, text])
+    np.testing.assert_allclose(np.array(printed.split(), float), expected[0], atol=1e-5)
+
+
+def test_names_alone_leave_the_encoder_frozen(tiny_encoder):
+    model = Classifier(preset="accurate", encoder=tiny_encoder)
+    model.fit(examples(8, 0).texts, None, label_names={label: " ".join(words) for label, words in THEMES.items()})
+    assert model.predict(["parcel courier late"]).tolist() == ["delivery"]
+
+
+def test_the_texts_seen_grow_more_slowly_than_the_rows():
+    seen = [np.prod(plan(rows, 20, 8)) for rows in (400, 4_000, 40_000, 400_000)]
+    assert all(1 < later / earlier < 5 for earlier, later in pairwise(seen))
+
+
+def test_tuning_is_advised_only_with_many_labels_and_many_mistakes(trained):
+    good, fast, texts = trained().metrics().test, resolve({}), examples(40, 0).texts
+    poor = replace(good, macro_f1=0.6)
+    assert "--preset accurate" in tuning_advice(fast, poor, texts)
+    assert not tuning_advice(fast, good, texts)
+    assert not tuning_advice(fast, poor, texts[:30])
+    assert not tuning_advice(resolve(TUNED), poor, texts)
