@@ -8,7 +8,7 @@ from rich.text import Text
 from topotext.app.drawing.figures import duration, percent, size
 from topotext.app.drawing.text import plain
 from topotext.engine import registry
-from topotext.engine.records.scores import Scores
+from topotext.engine.records.scores import Metrics, Scores
 from topotext.engine.runs.share_answered import FEWEST_TEXTS
 from topotext.engine.runs.summary import RunSummary
 from topotext.engine.wording import counted, listing
@@ -34,7 +34,7 @@ def score_facts(scores: Scores, multi_label: bool = False) -> list[tuple[str, st
     return facts
 
 
-def scope_facts(summary: RunSummary) -> list[tuple[str, str]]:
+def scope_facts(summary: RunSummary | Metrics) -> list[tuple[str, str]]:
     """What the scores leave out, and what the run expects of new texts."""
     scores, facts = summary.test or summary.validation, []
     if scores and summary.unscored:

@@ -20,6 +20,7 @@ from topotext.engine.inference.protocol import HasTopics, Model, as_model
 from topotext.engine.jobs.run_rows import RawPredictions, RunRows
 from topotext.engine.jobs.score_scope import scope_notices, unscored_labels
 from topotext.engine.jobs.suitability import data_notices
+from topotext.engine.jobs.tuning_advice import tuning_advice
 from topotext.engine.processes import worker_command
 from topotext.engine.randomness import own_generator
 from topotext.engine.records.events import Ended, Saved, Started
@@ -125,6 +126,8 @@ class _Job:
         for kind, message in data_notices(as_model(model), self.settings, self.rows.texts(index.rows.tolist())):
             self.reporter.notice(kind, message)
         self.predict_and_score(model, index, train, held_out)
+        if advice := tuning_advice(self.settings, self.test or self.validation, self.rows.texts(train)):
+            self.reporter.notice("tuning", advice)
         task = self.rows.task
         shares = None if task.multi_label else self.named_shares
         for kind, message in scope_notices(task.labels, self.test or self.validation, shares):

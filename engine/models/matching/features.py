@@ -15,6 +15,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
+from topotext.engine.models.matching.evidence import score
 from topotext.engine.models.matching.states import TextStates
 from topotext.engine.records.events import Report
 from topotext.engine.topology.complex import SELF, Skeleton
@@ -27,6 +28,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _MOST_WORDS = 30_000
 _SAMPLED_ROWS = 8000
 _TEXTS_A_REPORT = 512
+_EVIDENCE_SHARE = 0.3
 
 
 class Pieces(NamedTuple):
@@ -34,6 +36,8 @@ class Pieces(NamedTuple):
 
     words: list[np.ndarray]
     """For each layer, unit states [words, components]."""
+    word_weights: np.ndarray
+    """The attention before any evidence."""
     word_attention: np.ndarray
     edges: np.ndarray
     """[edges, 2]: the distinct pairs of source and target, in reading order; self edges where there is no other."""
@@ -42,8 +46,6 @@ class Pieces(NamedTuple):
 
 @dataclass(frozen=True)
 class Featurizer:
-    """Of the labels, it knows only where their centre lies."""
-
     kernels: tuple[str, ...]
     vocabulary: list[str]
     idf: np.ndarray
@@ -53,6 +55,8 @@ class Featurizer:
     """[layers, size, components]: the principal axes of the words' states."""
     vector_mean: np.ndarray
     vector_axes: np.ndarray
+    word_evidence: np.ndarray | None = None
+    """From a state of the last layer to its scores for the labels. Without it, attention does not depend on them."""
 
     @classmethod
     def fit(cls, texts: Sequence[TextStates], mean: np.ndarray, kernels: Sequence[str], components: int) -> Self:
@@ -109,21 +113,30 @@ class Featurizer:
         return unit(np.array([_hashed(*self._look_up(text.skeleton.words), _VECTOR_BUCKETS) for text in texts]))
 
     def pieces(self, text: TextStates) -> Pieces:
-        """A word's attention falls as the text's other words resemble it, so that a repeated idea counts less."""
+        """A word's weight rises with its sentence's attention. It falls as the text's other words resemble it, so that
+        a repeated idea counts less. Its attention is that weight, raised by its evidence for the likely labels."""
         words = list(unit(_unit_states(text, self.layer_means) @ self.word_axes))
-        attention = np.maximum(np.square(words[-1] @ words[-1].T).sum(1), 1) ** -0.5
+        weights = np.maximum(np.square(words[-1] @ words[-1].T).sum(1), 1) ** -0.5
+        if text.weights is not None:
+            weights *= text.weights
+        attention = weights = weights / weights.sum()
+        if self.word_evidence is not None:
+            scores = score(evidence_inputs(text), self.word_evidence) if text.scores is None else text.scores
+            attention = _attended(weights, scores)
         links = list(dict.fromkeys(edge[:2] for edge in text.skeleton.edges if edge[2] != SELF))
         edges = np.array(links or [edge[:2] for edge in text.skeleton.edges], int).reshape(-1, 2)
-        edge_attention = np.sqrt(attention[edges].prod(1))
-        return Pieces(words, attention / attention.sum(), edges, edge_attention / (edge_attention.sum() or 1))
+        edge_attention = np.sqrt(weights[edges].prod(1))
+        return Pieces(words, weights, attention, edges, edge_attention / (edge_attention.sum() or 1))
 
-    def _blocks(self, text: TextStates) -> Iterator[np.ndarray]:
+    def _blocks(self, text: TextStates, kernels: Sequence[str] = ()) -> Iterator[np.ndarray]:
         triangles, (hashes, idf) = text.skeleton.triangles, self._look_up(text.skeleton.words)
-        layers, attention, edges, edge_attention = self.pieces(text)
+        if text.weights is not None:
+            idf = idf * text.weights
+        layers, weights, attention, edges, edge_attention = self.pieces(text)
         sources, targets = edges.T
         # A middle layer knows more of syntax than the last does, so edges and triangles take their words from it.
         middle, components = layers[0], layers[0].shape[1]
-        for kernel in self.kernels:
+        for kernel in kernels or self.kernels:
             match kernel:
                 case "sentence":  # cos + cos², the start of a Gaussian kernel's series.
                     vector = unit(text.vector - self.vector_mean)
@@ -134,7 +147,7 @@ class Featurizer:
                 case "words":
                     yield _second_order(layers[-1], attention)
                 case "middle_words":
-                    yield _second_order(middle, attention)
+                    yield _second_order(middle, weights)
                 case "edges":
                     ends = middle[:, : components // 2]
                     yield ((ends[sources].T * edge_attention) @ ends[targets]).ravel()
@@ -147,11 +160,33 @@ class Featurizer:
                     yield _hashed(hashes, idf, _BUCKETS)
                 case "exact_edges":
                     yield _hashed(hashes[sources] * _MIXER + hashes[targets], idf[edges].min(1), _BUCKETS)
+                case "all_words":
+                    yield _hashed(
+                        *self._look_up(text.sentences.all_words if text.sentences else text.skeleton.words),
+                        4 * _BUCKETS,
+                    )
+                case "subject_sentence":  # The other two follow it. A text with no subject stands in for one.
+                    yield from self._blocks(text.subject or text, (SENTENCE, "words", "exact_words"))
 
     def _look_up(self, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
         """Each word's hash and IDF."""
         hashes, numbers = [xxh3_64_intdigest(word.encode()) for word in words], self.numbers
         return np.array(hashes, np.uint64), self.idf[[numbers.get(word, 0) for word in words]]
+
+
+def evidence_inputs(text: TextStates) -> np.ndarray:
+    """The last layer's mean state, and then each word's own."""
+    return np.vstack([np.zeros_like(text.means[-1]), text.words[-1]]) + text.means[-1]
+
+
+def _attended(weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """A share of the attention goes to the words that support the text's likely labels more than the rest of it does.
+
+    More than that, or in more of the kernels, only confirms the first pass's mistakes.
+    """
+    likely = np.square(np.maximum(scores[0], 0) / max(scores[0].max(), 1e-9))
+    support = weights * np.maximum((scores[1:] - scores[0]) @ likely, 0) ** 3
+    return weights + _EVIDENCE_SHARE * (support / support.sum() - weights) if support.any() else weights
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:

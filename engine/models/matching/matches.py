@@ -1,6 +1,7 @@
 """For each word and edge of a text, its closest counterpart in some labelled texts."""
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 import numpy as np
 
@@ -24,7 +25,12 @@ def add_matches(
 
     Words are compared by their states' cosine, averaged over the layers, and edges by that of both their words.
     """
-    own = _states(featurizer, states_of(text))
+    states = states_of(text)
+    numbers = {word: number for number, word in enumerate(states.skeleton.words)}
+    # A word that the encoder did not read has the last row, of zeros.
+    own = np.pad(_states(featurizer, states), [(0, 1), (0, 0)])[
+        [numbers.get(each.text, -1) for each in explanation.words]
+    ]
     links = [edge for edge in explanation.edges if edge.kind != "self"]
     sources, targets = np.array([(edge.source, edge.target) for edge in links], int).reshape(-1, 2).T
     parts: list[Word | Edge] = [*explanation.words, *links]
@@ -32,14 +38,16 @@ def add_matches(
     for other in labelled:
         supports, its = explanation.explained_label in other.labels, states_of(other.text)
         cosines = np.maximum(own @ _states(featurizer, its).T, 0)
-        spans = [token[1:] for token, _ in zip(tokens_of(other.text), its.skeleton.sequence, strict=False)]
+        read = its.sentences.spans if its.sentences else [(0, len(other.text))]
+        tokens = ((at + token.start, at + token.end) for at, end in read for token in tokens_of(other.text[at:end]))
+        spans = list(islice(tokens, len(its.skeleton.sequence)))
         by_token = cosines[:, its.skeleton.sequence]
         by_pair = np.sqrt(by_token[sources, :-1] * by_token[targets, 1:])
         for part, row, length in zip(parts, [*by_token, *by_pair], lengths, strict=True):
             if row.size and supports == ((part.effect or 0) >= 0):
                 best = int(row.argmax())
                 if row[best] > (part.match.similarity if part.match else _LEAST_SIMILARITY):
-                    found = tuple(spans[best : best + length])
+                    found = tuple(sorted(spans[best : best + length]))
                     part.match = Match(other.text, other.labels, found, min(float(row[best]), 1))
 
 

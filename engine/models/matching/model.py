@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
@@ -9,29 +10,35 @@ from typing import Any, Self
 import numpy as np
 
 from topotext.engine.encoders.encoder import Encoder
+from topotext.engine.models.matching.documents import DocumentReader
 from topotext.engine.models.matching.features import SENTENCE, Featurizer
 from topotext.engine.models.matching.matches import add_matches
+from topotext.engine.models.matching.sentence_attention import SentenceScorer
 from topotext.engine.models.matching.settings import MatchingSettings
+from topotext.engine.models.matching.shown_attention import add_attention
 from topotext.engine.models.matching.states import StateReader, TextStates
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import Explanation, Neighbour, TokenAttention
 from topotext.engine.records.models import ModelOutput, State, Task
 from topotext.engine.scoring.policy import to_probabilities
-from topotext.engine.topology.complex import build_complex, build_skeleton
+from topotext.engine.topology.complex import build_complex
 from topotext.engine.topology.stop_words import stop_words
 from topotext.engine.topology.tokens import words_of
 
 FEATURIZER_ARRAYS = ("idf", "layer_means", "word_axes", "vector_mean", "vector_axes")
+SCORERS = ("scorer", "selector")
 _TEXTS_A_BATCH = 128
 _CACHED_TEXTS = 128
 _LONGEST_CACHED = 20_000
 _SHORT_TEXT = 30
+_NEGLIGIBLE = 0.1
 
 
 class MatchingModel:
     """logits = features · weights + bias. The sentence vector's features are the transformer branch."""
 
     uses_torch = False
+    reader: DocumentReader
     featurizer: Featurizer
     weights: np.ndarray
     """[features, labels]."""
@@ -45,7 +52,7 @@ class MatchingModel:
         self.settings, self.task, self.device = settings, task, device
         self.encoder: Encoder | None = None
         # An explanation asks about one text, and its nearest ones, many times.
-        self._cached_states = lru_cache(_CACHED_TEXTS)(lambda text: self.read_states([text])[0])
+        self._cached_states = lru_cache(_CACHED_TEXTS)(lambda text: self.reader([text])[0])
 
     @classmethod
     def restore(cls, state: State, settings: Any, task: Task, device: str, encoder_folder: Path | None) -> Self:
@@ -53,8 +60,17 @@ class MatchingModel:
         if values["encoder"]:
             model.encoder = Encoder.reopen(values["encoder"], device, encoder_folder)
         model.featurizer = Featurizer(
-            tuple(values["kernels"]), values["words"], *(arrays[n] for n in FEATURIZER_ARRAYS)
+            tuple(values["kernels"]),
+            values["words"],
+            *(arrays[n] for n in FEATURIZER_ARRAYS),
+            arrays.get("word_evidence"),
         )
+        scorers = {
+            name: SentenceScorer(*(arrays[f"{name}.{field.name}"] for field in fields(SentenceScorer)))
+            for name in SCORERS
+            if f"{name}.mean" in arrays
+        }
+        model.reader = DocumentReader(model.read_states, **values.get("reader", {}), **scorers)
         model.lone_words = values["lone_words"]
         model.set_weights(arrays["weights"], arrays["bias"], values["branch_weights"])
         if model.weights.shape != (model.featurizer.size, len(task.labels)):
@@ -71,31 +87,31 @@ class MatchingModel:
         return StateReader(self.settings.complex_rule, self.encoder, self.settings.has_transformer)
 
     def _states_of(self, text: str) -> TextStates:
-        return self._cached_states(text) if len(text) <= _LONGEST_CACHED else self.read_states([text])[0]
+        return self._cached_states(text) if len(text) <= _LONGEST_CACHED else self.reader([text])[0]
 
     def predict(self, texts: Sequence[str]) -> ModelOutput:
-        return self._output(texts, [self._states_of(texts[0])] if len(texts) == 1 else self.read_states(texts))
+        return self._output(texts, [self._states_of(texts[0])] if len(texts) == 1 else self.reader(texts))
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:
-        return self.featurizer.vectors(self.read_states(texts))
+        return self.featurizer.vectors(self.reader(texts))
 
     def predict_without(self, text: str, removals: Sequence[Sequence[Piece]]) -> ModelOutput:
-        whole, rule = self._states_of(text), self.settings.complex_rule
-        states = [whole._replace(skeleton=build_skeleton(text, rule, off)) for off in removals]
-        return self._output([text] * len(removals), states)
+        whole = self._states_of(text)
+        return self._output([text] * len(removals), [self.reader.without(text, whole, off) for off in removals])
+
+    def attended_text(self, text: str) -> str:
+        """The sentences that have nearly all of the attention, in their order, for a model that reads one piece."""
+        if not (sentences := self._states_of(text).sentences):
+            return text
+        kept = np.flatnonzero(sentences.attention >= _NEGLIGIBLE * sentences.attention.max())
+        return "\n".join(text[start:end] for start, end in sorted(sentences.spans[at] for at in kept))
 
     def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:
-        rule = self.settings.complex_rule
-        explanation = Explanation.of(build_complex(text, rule, off))
+        explanation = Explanation.of(build_complex(text, self.settings.complex_rule, off))
         explanation.branch_weights = dict(self.branch_weights)
-        if self.featurizer.kernels == (SENTENCE,):
-            return explanation
-        pieces = self.featurizer.pieces(self._states_of(text)._replace(skeleton=build_skeleton(text, rule, off)))
-        for word, attention in zip(explanation.words, pieces.word_attention.tolist(), strict=True):
-            word.attention = attention
-        by_pair = dict(zip(map(tuple, pieces.edges.tolist()), pieces.edge_attention.tolist(), strict=True))
-        for edge in explanation.edges:  # A pair that recurs counts once, and its first edge has the attention.
-            edge.attention = by_pair.pop((edge.source, edge.target), 0.0)
+        states = self.reader.without(text, self._states_of(text), off)
+        if self.featurizer.kernels != (SENTENCE,):
+            add_attention(explanation, states, self.featurizer.pieces(states))
         return explanation
 
     def add_matches(self, explanation: Explanation, text: str, labelled: Sequence[Neighbour]) -> None:
@@ -107,8 +123,10 @@ class MatchingModel:
 
     def branch_logits(self, features: np.ndarray) -> np.ndarray:
         """[2, texts, labels]: the transformer's part and the complex's, without the bias."""
-        end = self.featurizer.blocks.get(SENTENCE, slice(0)).stop
-        return np.array([features[:, :end] @ self.weights[:end], features[:, end:] @ self.weights[end:]])
+        parts = np.zeros((2, len(features), self.weights.shape[1]))
+        for kernel, columns in self.featurizer.blocks.items():
+            parts[int(not kernel.endswith(SENTENCE))] += features[:, columns] @ self.weights[columns]
+        return parts
 
     def probabilities(self, parts: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         """The whole's, and each branch's. The former is the geometric mean of the latter, by `branch_weights`."""
@@ -126,7 +144,8 @@ class MatchingModel:
         unknown = np.array([not self._knows_any(each.skeleton.words) for each in states])
         truncated = np.array([each.skeleton.truncated for each in states])
         if self.encoder and self.read_states.contextual:
-            truncated |= self.encoder.truncated(texts)
+            whole = [at for at, each in enumerate(states) if not each.sentences]
+            truncated[whole] |= self.encoder.truncated([texts[at] for at in whole])
         return ModelOutput(probabilities, self.featurizer.vectors(states), unknown, truncated, branches)
 
     def _knows_any(self, words: Sequence[str]) -> bool:

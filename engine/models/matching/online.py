@@ -11,6 +11,7 @@ import numpy as np
 
 from topotext.engine.devices import choose_device
 from topotext.engine.models.matching import self_training, setup
+from topotext.engine.models.matching.documents import MOST_CHARACTERS
 from topotext.engine.models.matching.features import Featurizer, unit
 from topotext.engine.models.matching.names import balanced_mean, name_scorer
 from topotext.engine.models.matching.ridge import INTERCEPT, NAME_RIDGE, RIDGE, GrowingInverse, Solution
@@ -21,6 +22,7 @@ from topotext.engine.models.matching.states import StateReader
 from topotext.engine.records.events import Report
 from topotext.engine.scoring.policy import to_probabilities
 from topotext.engine.topology.label_text import label_text
+from topotext.engine.topology.segments import sentence_spans
 
 _COMPONENTS = 64
 _SELF_TRAINING_TEXTS = 2000
@@ -37,6 +39,7 @@ class OnlineLearner:
     ) -> None:
         self.encoder = encoder = setup.open_encoder(settings, choose_device(settings.device), report)
         self._read = StateReader(settings.complex_rule, encoder, settings.has_transformer)
+        self._texts = texts
         self._balance, self._multi_label = settings.balance, multi_label
         states, weights = self._read(texts, report), setup.first_weights(settings)
         self._raw_vectors = np.array([each.vector for each in states])
@@ -84,6 +87,20 @@ class OnlineLearner:
                 self._solve() if labels > (not self._multi_label) else np.ones((len(self.vectors), labels), np.float32)
             )
         return self._result
+
+    def top_sentence(self, index: int) -> tuple[int, int] | None:
+        """The span of the sentence whose tokens speak most for the text's likeliest label, where it has several."""
+        text, probabilities = self._texts[index], self.probabilities()
+        spans = sentence_spans(text[:MOST_CHARACTERS])
+        if len(spans) < 2 or probabilities.shape[1] < 2 or not self._read.contextual:
+            return None
+        members, [encoded] = probabilities[:, probabilities[index].argmax()], self.encoder.encode_tokens([text])
+        if encoded.states.shape[2] != self.vectors.shape[1]:
+            return None
+        direction = (members - members.mean()) @ self.vectors
+        evidence, (starts, ends) = encoded.states[-1].astype(np.float32) @ direction, encoded.spans.T
+        evidence -= evidence.mean()
+        return max(spans, key=lambda span: np.maximum(evidence[(ends > span[0]) & (starts < span[1])], 0).sum())
 
     def _solve(self) -> np.ndarray:
         labels, used = self.labels, set().union(*self._given.values())

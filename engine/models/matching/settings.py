@@ -12,6 +12,9 @@ class MatchingSettings(ComplexSettings, frozen=True, kw_only=True):
     label_names: Annotated[int, Meta(ge=0, le=100, description="Above 0, each label's name is a training text.")] = 0
     self_training: Annotated[int, Meta(ge=0, description="The most unlabelled texts to label and then learn from.")] = 0
     balance: Annotated[bool, Meta(description="Weigh a rare label's texts more.")] = False
+    attention: Annotated[
+        bool, Meta(description="Weigh sentences and words by what they say of the labels, and read long texts whole.")
+    ] = False
     mix: Annotated[
         Literal["product", "transformer"], Meta(description="Add the branches' logits, or use the transformer alone.")
     ] = "product"
@@ -23,7 +26,9 @@ class MatchingSettings(ComplexSettings, frozen=True, kw_only=True):
 
     @property
     def unused(self) -> set[str]:
-        return super().unused | ({"word_vectors"} if self.has_transformer else {"mix", "pooling", "quantize"})
+        return super().unused | (
+            {"word_vectors"} if self.has_transformer else {"attention", "mix", "pooling", "quantize"}
+        )
 
     @property
     def learns_from_names(self) -> bool:

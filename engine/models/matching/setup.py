@@ -11,6 +11,7 @@ _IN_CONTEXT = (
     {"edges": 0.05, "first_edge": 0.03, "exact_edges": 0.04},
     {"triangles": 0.005},
 )
+_SUBJECT = {"subject_sentence": 0.4, "subject_words": 0.2, "subject_exact_words": 0.05}
 _CONTEXT_FREE = (
     {"mean_word": 0.3, "words": 0.4, "exact_words": 0.2},
     {"edges": 0.1, "first_edge": 0.05, "exact_edges": 0.1},
@@ -27,7 +28,9 @@ def open_encoder(settings: MatchingSettings, device: str, report: Report | None)
     return Encoder.open(settings, device, report, settings.pooling, (-1 - depth // 3, -1))
 
 
-def first_weights(settings: MatchingSettings, has_states: bool = True) -> dict[str, float]:
+def first_weights(
+    settings: MatchingSettings, has_states: bool = True, by_sentence: bool = False, has_subject: bool = False
+) -> dict[str, float]:
     """The kernels to use, with the weights from which training starts."""
     both = settings.has_transformer
     if both and settings.mix == "transformer":
@@ -35,4 +38,5 @@ def first_weights(settings: MatchingSettings, has_states: bool = True) -> dict[s
     weights = {"sentence": 0.7} if both else {}
     for kernels in (_IN_CONTEXT if both else _CONTEXT_FREE)[: settings.max_dim + 1]:
         weights |= kernels
+    weights |= ({"all_words": 0.1} if by_sentence else {}) | (_SUBJECT if has_subject else {})
     return weights if has_states else {name: 5 * each for name, each in weights.items() if name.startswith("exact")}

@@ -17,6 +17,16 @@ from topotext.engine.topology.tokens import tokens_of
 _LONGEST_WORD = 100
 
 
+class Sentences(NamedTuple):
+    """Of a text that was read sentence by sentence."""
+
+    spans: list[tuple[int, int]]
+    """Of those that the encoder read, the main one first."""
+    attention: np.ndarray
+    all_words: list[str]
+    """The distinct words of the whole text, read by the encoder or not."""
+
+
 class TextStates(NamedTuple):
     skeleton: Skeleton
     words: np.ndarray
@@ -25,6 +35,12 @@ class TextStates(NamedTuple):
     """[layers, size]: what was taken from each word's state."""
     vector: np.ndarray
     """[size]: the sentence vector, or without a transformer the mean of the words' vectors."""
+    weights: np.ndarray | None = None
+    """For each word, from the attention of its sentence. The largest is 1."""
+    sentences: Sentences | None = None
+    subject: "TextStates | None" = None
+    scores: np.ndarray | None = None
+    """A training text's first-pass scores for the labels, and then its words', with its own label left out."""
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,10 @@ import numpy as np
 
 from topotext.engine.errors import DownloadError
 from topotext.engine.models.matching import setup
+from topotext.engine.models.matching.attention_training import learn_sentence_attention, learn_word_attention
+from topotext.engine.models.matching.documents import DocumentReader
 from topotext.engine.models.matching.features import SENTENCE, Featurizer
-from topotext.engine.models.matching.model import FEATURIZER_ARRAYS, MatchingModel, lone_words
+from topotext.engine.models.matching.model import FEATURIZER_ARRAYS, SCORERS, MatchingModel, lone_words
 from topotext.engine.models.matching.names import balanced_mean, name_scorer, name_vectors
 from topotext.engine.models.matching.regression import Regression
 from topotext.engine.models.matching.self_training import self_train
@@ -32,10 +34,10 @@ class TrainableMatchingModel(MatchingModel):
         self._open_encoder(trainer)
         self.lone_words = lone_words(data.train.texts, self.settings.language)
         texts = TrainingTexts.choose(data, self.task, self.settings)
-        centres = self.read_states([texts.rows[at] for at in texts.centres], trainer.report)
-        unlabelled = self.read_states(texts.unlabelled, trainer.report)
+        centres = self._learn_to_read(texts, trainer)
+        unlabelled = self.reader(texts.unlabelled, trainer.report)
         regression = self._regression(texts, centres, unlabelled, trainer)
-        validation = self.read_states([data.validation.texts[at] for at in texts.validated], trainer.report)
+        validation = self.reader([data.validation.texts[at] for at in texts.validated], trainer.report)
         epochs, self_training_share = self.settings.epochs if len(data.train) else 0, 0.0
         try:
             steps = self._epochs(regression, epochs, self.featurizer(validation))
@@ -65,7 +67,18 @@ class TrainableMatchingModel(MatchingModel):
     def state(self) -> State:
         featurizer = self.featurizer
         arrays = {name: getattr(featurizer, name) for name in FEATURIZER_ARRAYS}
-        values = {"kernels": featurizer.kernels, "words": featurizer.vocabulary, "branch_weights": self.branch_weights}
+        if featurizer.word_evidence is not None:
+            arrays["word_evidence"] = featurizer.word_evidence
+        for name in SCORERS:
+            if scorer := getattr(self.reader, name):
+                arrays |= {f"{name}.{key}": value for key, value in vars(scorer).items()}
+        reader = {name: getattr(self.reader, name) for name in ("budget", "longest_whole", "most_whole", "has_subject")}
+        values = {
+            "reader": reader,
+            "kernels": featurizer.kernels,
+            "words": featurizer.vocabulary,
+            "branch_weights": self.branch_weights,
+        }
         return State(
             arrays | {"weights": self.weights.astype(np.float32), "bias": self.bias},
             values | {"lone_words": self.lone_words, "encoder": self.encoder and self.encoder.reference},
@@ -79,18 +92,41 @@ class TrainableMatchingModel(MatchingModel):
                 raise
             trainer.notice("word_vectors", f"{error.cause} Without word vectors, only exact words and edges match.")
 
+    @property
+    def _attends(self) -> bool:
+        return self.settings.attention and self.settings.has_transformer
+
+    def _learn_to_read(self, texts: TrainingTexts, trainer: Trainer) -> list[TextStates]:
+        """Set the reader, and give the centres' states."""
+        rows = [texts.rows[at] for at in texts.centres]
+        if not self._attends:
+            self.reader = DocumentReader(self.read_states)
+            return self.reader(rows, trainer.report)
+        reader = DocumentReader(
+            self.read_states, self.settings.max_tokens, has_subject=len(self.settings.text_column) > 1
+        )
+        targets, is_name = texts.targets(texts.centres), texts.is_name[texts.centres]
+        self.reader, states = learn_sentence_attention(reader, rows, targets, is_name, texts.unlabelled, trainer.report)
+        return states
+
     def _regression(
         self, texts: TrainingTexts, centres: list[TextStates], unlabelled: list[TextStates], trainer: Trainer
     ) -> Regression:
         """Fit the featurizer, and then the regression with the kernels' first weights."""
-        first, is_name = setup.first_weights(self.settings, self.encoder is not None), texts.is_name[texts.centres]
+        reader, is_name = self.reader, texts.is_name[texts.centres]
+        first = setup.first_weights(
+            self.settings, self.encoder is not None, reader.longest_whole == 0, reader.has_subject
+        )
         targets, states = texts.targets(texts.centres), centres + unlabelled
         vectors = np.array([each.vector for each in states])
         labelled, names = vectors[: (~is_name).sum()], name_vectors(self.read_states, texts.names)
         mean = balanced_mean(labelled, targets[~is_name], names, vectors[len(centres) :])
         if self.task.multi_label:
             mean = vectors.mean(0)
-        self.featurizer = featurizer = Featurizer.fit(states, mean, list(first), self.settings.components)
+        featurizer = Featurizer.fit(states, mean, list(first), self.settings.components)
+        if self._attends:
+            featurizer, centres = learn_word_attention(featurizer, centres, targets)
+        self.featurizer = featurizer
         sampling = texts.counts / np.maximum(targets[~is_name].sum(0), 1)
         stacker = Stacker(
             texts.counts, int((~texts.is_name).sum()), self.task.multi_label, self.settings.balance, sampling
@@ -114,7 +150,7 @@ class TrainableMatchingModel(MatchingModel):
         for start in range(0, len(texts.rows), _TEXTS_A_BATCH):
             trainer.report("fit", start, len(texts.rows))
             batch = slice(start, start + _TEXTS_A_BATCH)
-            yield self.featurizer(self.read_states(texts.rows[batch])), texts.targets(batch), texts.is_name[batch]
+            yield self.featurizer(self.reader(texts.rows[batch])), texts.targets(batch), texts.is_name[batch]
 
     def _adopt(self, weights: np.ndarray, bias: np.ndarray, labelled: np.ndarray) -> None:
         """Answer with these weights, and measure each branch's share on the features of some labelled texts."""
