@@ -59,13 +59,11 @@ class MatchingModel:
         model, values, arrays = cls(settings, task, device), state.values, state.arrays
         if values["encoder"]:
             model.encoder = Encoder.reopen(values["encoder"], device, encoder_folder)
+        own: dict[str, Any] = {name: arrays[name] for name in FEATURIZER_ARRAYS}
         model.featurizer = Featurizer(
-            tuple(values["kernels"]),
-            values["words"],
-            *(arrays[n] for n in FEATURIZER_ARRAYS),
-            arrays.get("word_evidence"),
+            tuple(values["kernels"]), values["words"], **own, word_evidence=arrays.get("word_evidence")
         )
-        scorers = {
+        scorers: dict[str, Any] = {
             name: SentenceScorer(*(arrays[f"{name}.{field.name}"] for field in fields(SentenceScorer)))
             for name in SCORERS
             if f"{name}.mean" in arrays

@@ -40,7 +40,7 @@ def name_scorer(
     The centre is a guess while a label has no example. The bias then moves the scores back towards the plain cosine's:
     all the way, unless unlabelled texts have informed the guess.
     """
-    named = names.any(1)
+    named = np.count_nonzero(names, 1) > 0
     weights, bias = (unit(names - mean) * named[:, None]).T, np.zeros(len(names), np.float32)
     if counts.all() or not named.any():
         return weights * named.all(), bias

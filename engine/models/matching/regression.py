@@ -39,7 +39,7 @@ class Regression:
         return features[:, : len(self.names[0])] @ self.names[0] + self.names[1]
 
     def head(self) -> Head:
-        return self.stacker.head(self.trust, *self.held_out()[:2], self.targets[~self.is_name])
+        return self.stacker.head(self.trust, self.held_out(), self.targets[~self.is_name])
 
     def held_out(self) -> np.ndarray:
         """The stacking's inputs for each labelled text, left out in turn."""

@@ -84,13 +84,14 @@ class Stacker:
     def _scale(self) -> float:
         return 3.5 + 3.8 * np.log(len(self.counts))
 
-    def head(self, trust: np.ndarray, ridge: np.ndarray, names: np.ndarray, targets: np.ndarray) -> Head:
-        """From the stacking's coefficients, and the labelled texts' held-out scores.
+    def head(self, trust: np.ndarray, held_out: np.ndarray, targets: np.ndarray) -> Head:
+        """From the stacking's coefficients, and the labelled texts' held-out `inputs`.
 
         No held-out text says how far to trust a label that has only its name, and the regression has seen only texts
         that lack it. So the names count for more, and its bias is set to let it take as many labelled texts as it
         would among names alone, and a few more. It then finds about as many of its own.
         """
+        ridge, names = held_out[RIDGE], held_out[NAMES]
         ones, name_only = np.ones(len(self.counts), np.float32), self.counts == 0
         bias = (trust[BALANCE] * self.log_inverse_frequency + trust[BIAS]).astype(np.float32)
         head = Head(float(trust[RIDGE]) * ones, float(trust[NAMES]) * ones, bias, self.multi_label)
@@ -121,8 +122,8 @@ class Stacker:
     def prior(self) -> tuple[np.ndarray, np.ndarray]:
         """Each coefficient's mean and standard deviation, from development seeds."""
         if self.multi_label:
-            mean = [10, 2 * self.scarcity, 0, 0, -4.5] if self.rows else [8, 10, 0, 0, -3.5]
-            return np.array(mean, float), np.array([5, 2, 1e-3, 0.5, 2])
+            mean = np.array([10, 2 * self.scarcity, 0, 0, -4.5] if self.rows else [8, 10, 0, 0, -3.5])
+            return mean, np.array([5, 2, 1e-3, 0.5, 2])
         scale, ridge, names = self._scale, 1 - 0.8 * self.scarcity**4, 0.6 * self.scarcity**2
         mean = np.array([scale * ridge, scale * names, 0, 0.5 * self.balance, 0])
         return mean, np.array([0.35 * scale, 0.15 * scale, 1e-3, 0.5, 1e-3])
