@@ -28,23 +28,23 @@ from topotext.engine.settings import DEFAULT_ENCODER
 ROWS, TEST_ROWS = 10_000, 2000
 
 
-def teacher_for(data: str, shots: int, folder: Path) -> dict[str, Any]:
-    name = f"{Path(data).stem}-teacher"
+def teacher_for(data: str, shots: int, folder: Path, unlabelled: int = 0, test_rows: int = TEST_ROWS) -> dict[str, Any]:
+    name = f"{Path(data).stem}-teacher{unlabelled or ''}"
     if not any(run["name"] == name and run["status"] == "finished" for run in topotext("runs", "list")):
-        dataset, split = prepare_split(resolve({"data": data, "shots": shots, "test_rows": TEST_ROWS}))
+        dataset, split = prepare_split(resolve({"data": data, "shots": shots, "test_rows": test_rows}))
         others = sorted({row.text for row in dataset.rows} - {row.text for row in split.rows})
-        room = ROWS - sum(row.split != "test" for row in split.rows)
+        room = unlabelled or ROWS - sum(row.split != "test" for row in split.rows)
         file = folder / "unlabelled.jsonl"
         chosen = random.Random(0).sample(others, min(room, len(others)))
         file.write_text("".join(json.dumps({"text": text}) + "\n" for text in chosen))
         topotext(
-            "train", data, "--shots", shots, "--set", f"test_rows={TEST_ROWS}", "--unlabelled", file, "--name", name
+            "train", data, "--shots", shots, "--set", f"test_rows={test_rows}", "--unlabelled", file, "--name", name
         )
     return topotext("runs", "show", name)
 
 
-def rate(answer: Callable[[list[str]], object], texts: list[str]) -> float:
-    seconds = timeit.repeat(lambda: answer(texts), timer=time.process_time, repeat=7, number=1)
+def rate(answer: Callable[[list[str]], object], texts: list[str], repeat: int = 7) -> float:
+    seconds = timeit.repeat(lambda: answer(texts), timer=time.process_time, repeat=repeat, number=1)
     return len(texts) / statistics.median(seconds)
 
 

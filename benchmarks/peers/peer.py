@@ -13,14 +13,16 @@ from pathlib import Path
 import psutil
 
 Predict = Callable[[list[str]], Sequence[int]]
+TIMES: dict[str, float] = {}
 
 
 def setfit(
-    texts: list[str], labels: list[int], encoder: str, seed: int, training_rows: list[int], **_: object
+    texts: list[str], labels: list[int], encoder: str, seed: int, training_rows: list[int], steps: int = -1, **_: object
 ) -> Predict:
     """The recipe of SetFit's own benchmark: 20 pair iterations, one epoch, batch 16, 2e-5, a logistic head.
 
-    The encoder is tuned on the training rows. The head is then fitted on the validation rows as well.
+    The encoder is tuned on the training rows. The head is then fitted on the validation rows as well. `steps` cuts the
+    tuning short, for timing.
     """
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
@@ -30,6 +32,7 @@ def setfit(
         output_dir=tempfile.mkdtemp(),
         num_iterations=20,
         num_epochs=1,
+        max_steps=steps,
         batch_size=16,
         body_learning_rate=2e-5,
         seed=seed,
@@ -37,7 +40,9 @@ def setfit(
         report_to="none",
     )
     rows = Dataset.from_dict({"text": texts, "label": labels}).select(training_rows)
-    Trainer(model=model, args=arguments, train_dataset=rows).train()
+    trainer, began = Trainer(model=model, args=arguments, train_dataset=rows), time.process_time()
+    trainer.train_embeddings(rows["text"][:], rows["label"][:], args=arguments)
+    TIMES["tuning_cpu_seconds"] = time.process_time() - began
     model.fit(texts, labels, num_epochs=1)
     return lambda new: model.predict(new).tolist()
 
@@ -89,8 +94,11 @@ def main() -> None:
     predict = train(**split)
     trained = time.time()
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    began = time.process_time()
     guesses = predict(split["test_texts"])
     result = {
+        **TIMES,
+        "texts_a_cpu_second": len(guesses) / (time.process_time() - began),
         "guesses": guesses,
         "train_seconds": trained - psutil.Process().create_time(),
         "texts_a_second": len(guesses) / (time.time() - trained),
