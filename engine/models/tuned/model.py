@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -41,7 +42,7 @@ class TunedModel:
         model.frozen = MatchingModel.restore(state, settings, task, device, encoder_folder)
         if mix := state.values["mix"]:
             model.mix, model.prior = Mix(*mix), state.arrays["tuned_prior"]
-            model.tuned = TunedMember.restore(state.arrays, model.subwording(), model.rule)
+            model.tuned = TunedMember.restore(state.arrays, model.subwording, model.rule)
         return model
 
     @property
@@ -54,22 +55,29 @@ class TunedModel:
         """That of the tuned member's complex branch, if it has one."""
         return None if self.settings.mix == "transformer" else self.settings.complex_rule
 
+    @cached_property
     def subwording(self) -> Subwording:
         return Subwording.of(self.encoder, self.settings.tuned_tokens)
 
+    def within_reach(self, texts: Sequence[str]) -> list[str]:
+        """What the tuned member is given: of a text too long for it, the sentences that the frozen one attends to."""
+        return [self.frozen.attended_text(text) if self.subwording(text).truncated else text for text in texts]
+
     def predict(self, texts: Sequence[str]) -> ModelOutput:
         output = self.frozen.predict(texts)
-        return self._mixed(output, self.tuned.read(texts)[0]) if self.tuned else output
+        return self._mixed(output, self.tuned.read(self.within_reach(texts))[0]) if self.tuned else output
 
     def predict_without(self, text: str, removals: Sequence[Sequence[Piece]]) -> ModelOutput:
         output = self.frozen.predict_without(text, removals)
-        return self._mixed(output, self.tuned.logits_without(text, removals)) if self.tuned else output
+        if not self.tuned:
+            return output
+        return self._mixed(output, self.tuned.logits_without(self.within_reach([text])[0], removals))
 
     def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:
         explanation = self.frozen.explain(text, off)
         if self.tuned:
             explanation.branch_weights = {"frozen": 1 - self.mix.share, "tuned": self.mix.share}
-            self.tuned.add_attention(explanation, text, off, self.mix.share)
+            self.tuned.add_attention(explanation, self.within_reach([text])[0], off, self.mix.share)
         return explanation
 
     def embed(self, texts: Sequence[str]) -> np.ndarray:

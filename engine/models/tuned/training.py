@@ -44,7 +44,7 @@ class TrainableTunedModel(TunedModel):
         encoder = TunableEncoder(
             self.encoder.folder, None, settings.tuned_layers, settings.rank, self.device, settings.mixed_precision
         )
-        network = TunedNetwork(encoder, self.subwording(), self.rule, len(self.task.labels))
+        network = TunedNetwork(encoder, self.subwording, self.rule, len(self.task.labels))
         earlier = network.start(lessons, self.task.multi_label, trainer)
         rows_a_label = len(data.train) / len(self.task.labels)
         held_out = _HeldOut(self, data.validation, generator, rows_a_label)
@@ -107,7 +107,7 @@ class TrainableTunedModel(TunedModel):
             texts += unlabelled
             targets.append(self.frozen.predict(unlabelled).probabilities)
         weights = np.where(np.arange(len(texts)) < labelled, 1, _SOFT_LABEL_WEIGHT)
-        return Lessons(texts, np.concatenate(targets, dtype=np.float32), labelled, weights, priors)
+        return Lessons(self.within_reach(texts), np.concatenate(targets, dtype=np.float32), labelled, weights, priors)
 
     def _tune(
         self, network: TunedNetwork, lessons: Lessons, new: np.ndarray, held_out: "_HeldOut", trainer: Trainer
@@ -155,6 +155,7 @@ class _HeldOut:
         chosen = generator.permutation(len(rows))[:_MOST_HELD_OUT]
         self.texts, self.targets = [rows.texts[at] for at in chosen], rows.targets[chosen]
         self.frozen = model.frozen.predict(self.texts).probabilities if self.texts else np.zeros(0)
+        self.texts = model.within_reach(self.texts)
         self._prior, self._rows_a_label = model.prior, rows_a_label
 
     def judge(self, logits: np.ndarray) -> tuple[Mix, float]:

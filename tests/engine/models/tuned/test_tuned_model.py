@@ -67,6 +67,13 @@ def test_the_encoder_learns_through_both_branches_and_the_curves_show_it(tiny_en
     np.testing.assert_allclose(member(network).read(texts)[0], network.predict(texts), atol=0.15)
 
 
+def test_of_a_text_that_is_too_long_it_reads_the_attended_sentences(tiny_encoder, monkeypatch):
+    model, _ = fitted(tiny_encoder, tuned_tokens=16)
+    monkeypatch.setattr(model.frozen, "attended_text", lambda text: text.rpartition(". ")[2])
+    long, last = model.predict(["the and a please. " * 5 + "my parcel is late", "my parcel is late"]).branches["tuned"]
+    np.testing.assert_allclose(long, last)
+
+
 def test_the_contrast_is_as_defined():
     first, second = torch.nn.functional.normalize(torch.randn(2, 4, 5, generator=torch.manual_seed(0)), dim=2)
     targets, labelled = torch.eye(2)[[0, 0, 1, 0]], torch.tensor([True, True, True, False])
