@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from importlib.util import find_spec
 from itertools import pairwise
 
 import regex
@@ -17,6 +18,8 @@ _SMALLEST_DICE = 0.6
 
 def word_splitter(texts: Sequence[str]) -> Callable[[str], list[str]]:
     """From a text to its words. ICU's dictionaries split compounds, so two that mostly come together here are one."""
+    if not find_spec("icu4py"):  # The light environment leaves out its 42 MB.
+        return words_of
     runs = [_segments(run) for text in texts if not text.isascii() for run in _RUN.findall(text)]
     if not runs:
         return words_of

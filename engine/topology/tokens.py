@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 _ASCII = re.compile(r"#?\w++(?:['-]\w++)*+|[^\w\s]")
 UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+_FULL_STOPS = frozenset(".!?。！？")
 
 
 class Token(NamedTuple):
@@ -51,6 +52,9 @@ def without_words(text: str, words: Collection[str]) -> str:
         if token.word in words:
             kept.append(text[position : token.start])
             position = token.end
+            # The sentences stay apart, or a full stop would seem to be what the answer rests on.
+            if token.word in _FULL_STOPS and (text[position : position + 1] == " " or not token.word.isascii()):
+                kept[-1] = kept[-1].rstrip(" ") + "\n\n"
     kept.append(text[position:])
     result = [kept[0]]
     for part in filter(None, kept[1:]):

@@ -7,6 +7,8 @@ import pytest
 
 from tests.conftest import themed_rows
 from topotext.engine.topology.dictionary_words import word_splitter
+from topotext.engine.topology.segments import sentence_spans
+from topotext.engine.topology.tokens import without_words
 
 FOOTER = "this email account is locked to its address"
 ROWS = themed_rows(20)
@@ -78,3 +80,8 @@ def test_another_script_gets_advice_and_groups_named_by_words(topotext, tmp_path
 def test_words_that_always_come_together_are_one():
     texts = ["ขอคืนเงิน", "คืนเงินช้า", "ทำไมไม่คืนเงิน"]
     assert word_splitter(texts)("คืนเงิน VISA パスワードを") == ["คืนเงิน", "visa", "パスワード"]
+
+
+def test_taking_full_stops_away_leaves_the_sentences_apart():
+    left = without_words("Hello there. my card is lost. Bye.", {"."})
+    assert [left[start:end] for start, end in sentence_spans(left)] == ["Hello there", "my card is lost", "Bye"]

@@ -249,7 +249,6 @@ class InspectScreen(ExplorerScreen):
 
     def on_go_to_sentence(self, message: GoToSentence) -> None:
         self._go_to(message.sentence)
-        self._show_selection()
 
     def _go_to(self, sentence: Sentence) -> None:
         """Of a long text, draw this sentence's complex."""
@@ -257,6 +256,8 @@ class InspectScreen(ExplorerScreen):
         if state.sentences and (start := state.shape.shape.text.find(sentence.text)) >= 0:
             state.position, state.selected = start + len(sentence.text) // 2, None
             self.text_input.move_to(state.position)
+            self.redraw()
+            self.call_after_refresh(self.panes.complex.follow, state.excerpt.to_whole((0,)))
 
     def on_step_sentence(self, message: StepSentence) -> None:
         state, number = self.state, self.state.sentence + message.step

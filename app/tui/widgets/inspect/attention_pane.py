@@ -11,7 +11,7 @@ class AttentionPane(ListPane):
 
     def rows_wanted(self) -> int:
         sentences = len(self.state.explanation.sentences) if self.state.explanation else 0
-        return max(1, min(sentences, 6 if self.screen.has_class("-tall") else 3))
+        return max(1, min(sentences, 4 if self.screen.has_class("-tall") else 3))
 
     def draw(self, width: int) -> PaneContent:
         explanation = self.state.explanation
