@@ -8,6 +8,9 @@ import pytest
 from topotext.engine import Classifier
 from topotext.engine.files import ASSETS
 
+DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+PLACES = ["river", "old mill", "castle", "meadow", "lake"]
+
 
 def report(topotext, *arguments):
     outcome = topotext(*arguments, "--json")
@@ -16,13 +19,22 @@ def report(topotext, *arguments):
 
 
 @pytest.mark.system
-def test_the_sample_keeps_its_accuracy_and_odd_texts_are_answered(topotext):
+def test_the_sample_keeps_its_accuracy_and_odd_and_wrapped_texts_are_answered(topotext):
     assert report(topotext, "train", "sample")["test"]["accuracy"] > 0.81  # About five points under today's.
-    texts = ["", "vbnq kzzt prrw", "I was billed two times", "I was billed two times\n", "box " * 5000]
+    texts = ["", "vbnq kzzt prrw", "I was billed two times", "I was billed two times\n", "box " * 20_000]
     blank, nonsense, plain, with_newline, long = Classifier.load("latest").classify(texts)
     assert (blank.reason, nonsense.reason, plain.label, plain.reason) == ("blank", "unfamiliar", "billing", None)
     assert with_newline.probabilities == pytest.approx(plain.probabilities, abs=1e-5)
     assert long.truncated
+
+    model, request = Classifier.load("latest"), "I was charged twice for my order."
+    talk = " ".join(f"On {day} we walked by the {place} and talked." for day in DAYS for place in PLACES)
+    for text in (f"Hello, hope you are well. {request} Kind regards", f"{talk} {request}"):
+        explanation = model.explain(text)
+        top = max(explanation.sentences, key=lambda sentence: sentence.attention)
+        assert (explanation.prediction.label, top.text) == ("billing", request)
+        assert top.attention > 0.6
+        assert max(explanation.words, key=lambda word: word.attention).text == "charged"
 
 
 @pytest.mark.slow

@@ -54,7 +54,7 @@ def mix_shares(mix: str, labels: int) -> np.ndarray:
     return weights / weights.sum()
 
 
-def draw(by_label: dict[str, list[str]], mix: str, shots: int, seed: int) -> Draw:
+def draw(by_label: dict[str, list[str]], mix: str, shots: int, seed: int, most_shots: int = MOST_SHOTS) -> Draw:
     """`mix` is the first label's percentage, `absent` (the last two never occur), `zipf` or `even`."""
     generator = random.Random(seed)
     labels = generator.sample(sorted(by_label), len(by_label) if mix == "zipf" else min(LABELS, len(by_label)))
@@ -62,10 +62,10 @@ def draw(by_label: dict[str, list[str]], mix: str, shots: int, seed: int) -> Dra
         [generator.sample(by_label[label], len(by_label[label])) for label in labels],
         mix_shares(mix, len(labels)),
     )
-    total = min(TEXTS, *((len(pool) - MOST_SHOTS) / share for pool, share in zip(pools, shares, strict=True) if share))
+    total = min(TEXTS, *((len(pool) - most_shots) / share for pool, share in zip(pools, shares, strict=True) if share))
     drawn = Draw(labels, [], [], [])
     for label, pool, share in zip(labels, pools, shares, strict=True):
-        rest, cut = pool[MOST_SHOTS:][: round(total * share)], round(total * share * UNLABELLED_SHARE)
+        rest, cut = pool[most_shots:][: round(total * share)], round(total * share * UNLABELLED_SHARE)
         drawn.labelled.extend((text, label) for text in pool[:shots])
         drawn.unlabelled.extend(rest[:cut])
         drawn.test.extend((text, label) for text in rest[cut:])

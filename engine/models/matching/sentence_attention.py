@@ -39,13 +39,18 @@ class SentenceScorer:
         return shortfall + directions @ self.relevance + score(directions, self.evidence).max(1)
 
     @classmethod
-    def for_short_texts(cls, vectors: np.ndarray, targets: np.ndarray) -> Self:
+    def for_short_texts(cls, vectors: np.ndarray, targets: np.ndarray, evidence_weight: float) -> Self:
         """Where the training texts are single requests, a relevant sentence is one that is like them on average."""
         mean = vectors.mean(0)
         bags = Bags(unit(vectors - mean), np.ones(len(vectors), int))
         evidence, scores = fit_evidence(bags.vectors, targets, bags)
-        similarity = np.append(mean, -np.quantile(vectors @ mean, 0.25)) * 2 / _spread(vectors @ mean)
-        return cls(mean, 0 * mean, evidence * np.float32(0.5 / _spread(scores.max(1))), similarity.astype(np.float32))
+        similarity = np.append(mean, -np.quantile(vectors @ mean, 0.25)) * 3 / _spread(vectors @ mean)
+        return cls(
+            mean,
+            0 * mean,
+            evidence * np.float32(evidence_weight / _spread(scores.max(1))),
+            similarity.astype(np.float32),
+        )
 
     @classmethod
     def fit(cls, bags: Bags, targets: np.ndarray, is_name: np.ndarray) -> tuple[Self, np.ndarray]:
