@@ -69,7 +69,7 @@ def measure(drawn: uneven.Draw, validation: Pairs, seed: int, target: float) -> 
     probabilities, familiarity = predictor.probabilities(texts)
     held_out, answers = stored.held_out(SCORED_SPLITS[stored.chosen_on])
 
-    def routed(mark: str) -> dict[str, Any]:
+    def routing(mark: str) -> dict[str, Any]:
         """With this between a parent and its child."""
         labels = tuple(label.replace(">", mark) for label in predictor.task.labels)
         known = [{row.labels[0].replace(">", mark)} for row in held_out]
@@ -77,14 +77,19 @@ def measure(drawn: uneven.Draw, validation: Pairs, seed: int, target: float) -> 
             stored.policy, labels, answers.probabilities, answers.familiarity, known, target, shares
         )
         rows = [Row("", (truth.replace(">", mark),)) for truth in truths]
-        found = score(rows, probabilities, familiarity, policy, Task(labels, False), "file").routing.routed
-        said = policy.target.coverage + policy.target.parent_coverage
-        return {"precision": found.precision, "routed": found.rows / len(rows), "said": said}
+        found = score(rows, probabilities, familiarity, policy, Task(labels, False), "file")
+        routed, said = found.routing.routed, policy.target.coverage + policy.target.parent_coverage
+        return {
+            "precision": routed.precision,
+            "routed": routed.rows / len(rows),
+            "labelled": found.coverage,
+            "said": said,
+        }
 
     right = (np.array(predictor.task.labels)[probabilities.argmax(1)] == truths)[np.argsort(-probabilities.max(1))]
     counts = np.arange(1, len(right) + 1)
-    figures = routed(">") | {"hindsight": float(counts[right.cumsum() >= target * counts].max(initial=0) / len(right))}
-    return figures | ({"without_parents": routed("/")} if predictor.router.parents else {})
+    figures = routing(">") | {"hindsight": float(counts[right.cumsum() >= target * counts].max(initial=0) / len(right))}
+    return figures | ({"without_parents": routing("/")} if predictor.router.parents else {})
 
 
 def main() -> None:

@@ -53,6 +53,8 @@ class PrecisionTarget(Struct, frozen=True, kw_only=True):
     """The further share that get only a parent label."""
     unchecked: tuple[str, ...] = ()
     """The labels with no held-out row, for which nothing is promised."""
+    scarce_label: str | None = None
+    """One with a far smaller share of the held-out rows than of the texts to come, whose rows would help most."""
 
     @property
     def tolerated(self) -> float:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from topotext.engine.records.routing import PrecisionTarget
 from topotext.engine.scoring.metrics import wilson_interval
-from topotext.engine.scoring.parents import top_level
+from topotext.engine.scoring.parents import parent_of, top_level
 from topotext.engine.scoring.policy import Policy, log_odds, to_probabilities
 from topotext.engine.scoring.router import Router
 
@@ -23,6 +23,9 @@ _PLATT_SPREADS = np.array([1, 0.3])
 """Of the Gaussian prior on Platt's intercept and slope, which is centred on the calibration that the run has."""
 _LABEL_SPREAD = 0.7
 """Of the prior on a label's own intercept."""
+_CHILD_MARGIN = 1.0
+"""In log-odds. Where a label would barely do, its parent is far safer, and the mistakes saved let more through."""
+_SCARCE_WEIGHT = 2
 _ONE_SIDED_90 = 1.281552
 _PRIOR_ROWS = 3
 """Added to both sides of a label's weight, so that one or two rows cannot come to stand for most of the texts."""
@@ -36,10 +39,17 @@ class _Level:
     scores: np.ndarray
     """The log-odds of being right, by Platt scaling. They are -inf for an answer that is never given."""
     right: np.ndarray
+    margins: np.ndarray | float = 0.0
+    """By how much each must clear the cut."""
+
+    @property
+    def reach(self) -> np.ndarray:
+        """The highest cut at which each is given."""
+        return self.scores - self.margins
 
     def sums(self, weights: np.ndarray, cuts: np.ndarray, up_to: np.ndarray | float = np.inf) -> np.ndarray:
         """[3, cuts]: the weight of the answers that reach each cut, of the right ones, and of those expected to be."""
-        scores = np.minimum(self.scores, up_to)
+        scores = np.minimum(self.reach, up_to)
         order = np.argsort(-scores)
         parts = weights * np.array([np.ones(len(scores)), self.right, _sigmoid(self.scores)])
         return np.pad(parts[:, order].cumsum(1), [(0, 0), (1, 0)])[:, np.searchsorted(-scores[order], -cuts, "right")]
@@ -71,7 +81,8 @@ def choose_thresholds(
     offsets, own = np.zeros(len(labels)), np.zeros(len(truths))
     if not policy.multi_label:
         offsets, own = _label_offsets(platt.scores, right, weights, probabilities.argmax(1), len(labels))
-    children = _Level(np.where(familiar, platt.scores + own, -np.inf), right)
+    margins = _CHILD_MARGIN * np.array([parent_of(label) in router.parents for label in labels])
+    children = _Level(np.where(familiar, platt.scores + own, -np.inf), right, margins[probabilities.argmax(1)])
 
     parents, parent_platt = _Level(np.full(len(truths), -np.inf), right), platt
     if router.parents:
@@ -81,17 +92,21 @@ def choose_thresholds(
         parents = _Level(np.where(familiar & given, parent_platt.scores, -np.inf), right)
 
     cut, growth = _lowest_cut(children, parents, weights, target)
-    is_labelled = children.scores >= cut
-    routed = is_labelled | (parents.scores >= cut)
+    is_labelled = children.reach >= cut
+    routed = is_labelled | (parents.reach >= cut)
     policy = replace(
         policy,
-        min_confidence=platt.confidence_at(cut),
-        label_thresholds=() if policy.multi_label else tuple(platt.confidence_at(cut - each) for each in offsets),
+        min_confidence=platt.confidence_at(cut + float(np.median(margins))),
+        label_thresholds=()
+        if policy.multi_label
+        else tuple(platt.confidence_at(cut - each) for each in offsets - margins),
         min_parent_confidence=parent_platt.confidence_at(cut) if router.parents else None,
     )
     outcomes = np.where(is_labelled, children.right, parents.right)[routed]
     record = _evidence(target, len(truths), outcomes, weights[routed], growth)
     record = replace(record, unchecked=tuple(sorted(set(labels).difference(*truths))))
+    if row_weights.max(initial=0) >= _SCARCE_WEIGHT:
+        record = replace(record, scarce_label=min(truths[row_weights.argmax()]))
     if routed.any():
         coverage, count = float(np.average(is_labelled, weights=row_weights)), _effective_rows(row_weights)
         record = replace(
@@ -153,10 +168,10 @@ def _label_offsets(
 
 def _lowest_cut(children: _Level, parents: _Level, weights: np.ndarray, target: float) -> tuple[float, float]:
     """The cut, and how many times the held-out answers it takes for any to hold. Each is infinite where none does."""
-    cuts = np.unique(np.concatenate([children.scores, parents.scores]))
+    cuts = np.unique(np.concatenate([children.reach, parents.reach]))
     cuts = cuts[np.isfinite(cuts)]
     labelled = children.sums(weights, cuts)
-    routed = labelled + parents.sums(weights, cuts) - parents.sums(weights, cuts, up_to=children.scores)
+    routed = labelled + parents.sums(weights, cuts) - parents.sums(weights, cuts, up_to=children.reach)
     # The fitted chances must reach the target too, which guards against a few lucky answers of low confidence.
     reaches = np.all([sums[1:].min(0) >= target * sums[0] for sums in (labelled, routed)], 0)
     spare = np.where(reaches, routed[1] - target * routed[0], 0)

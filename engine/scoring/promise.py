@@ -20,6 +20,7 @@ def doubts(target: PrecisionTarget) -> list[str]:
         cause = f"No threshold gives a precision of {wanted}: even the most confident of {rows} are too often wrong."
         return [f"{cause} Lower the target, or fix labels and add more."]
     more = f"{counted(int(float(f'{target.rows_needed:.2g}')), 'more labelled text')}, held out from training"
+    more += f", above all of {quoted(target.scarce_label)}" if target.scarce_label else ""
     if target.precision is None:
         return [f"With {rows}, no threshold can be shown to give a precision of {wanted}. It takes at least {more}."]
     sentences = []

@@ -80,6 +80,8 @@ def test_held_out_rows_count_by_their_label_s_share_of_the_texts_to_come():
     )
     even, weighted = (scored(each, probabilities[new], truths[new]).routing.routed.precision for each in policies)
     assert even < 0.885 < weighted
+    few = chosen(probabilities[:100], truths[:100], 0.97, shares=np.array([0.85, 0.05, 0.05, 0.05]))
+    assert "above all of “a”" in doubts(few.target)[0]
 
 
 def test_a_target_out_of_reach_says_why_and_how_many_labels_would_show_it():
