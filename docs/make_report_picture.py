@@ -22,7 +22,7 @@ def main() -> None:
             subprocess.run(command, env=os.environ | {"TOPOTEXT_HOME": folder}, check=True)
         flags = ["--headless", "--no-first-run", "--hide-scrollbars", *(f"--disable-{name}" for name in QUIET)]
         flags += ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-        flags += [f"--user-data-dir={folder}/browser", "--window-size=900,900", f"--screenshot={PICTURE}"]
+        flags += [f"--user-data-dir={folder}/browser", "--window-size=900,840", f"--screenshot={PICTURE}"]
         subprocess.run(["chromium", *flags, page.as_uri()], check=True)
 
 

@@ -80,8 +80,6 @@ def test_held_out_rows_count_by_their_label_s_share_of_the_texts_to_come():
     )
     even, weighted = (scored(each, probabilities[new], truths[new]).routing.routed.precision for each in policies)
     assert even < 0.885 < weighted
-    few = chosen(probabilities[:100], truths[:100], 0.97, shares=np.array([0.85, 0.05, 0.05, 0.05]))
-    assert "above all of “a”" in doubts(few.target)[0]
 
 
 def test_a_target_out_of_reach_says_why_and_how_many_labels_would_show_it():
@@ -93,6 +91,8 @@ def test_a_target_out_of_reach_says_why_and_how_many_labels_would_show_it():
     assert "too often wrong" in doubts(chosen(sure, np.arange(30) % 2, 0.9).target)[0]
     assert chosen(sure[:0], [], 0.95).target.rows_needed == 19
     assert "“b”, “c” or “d”" in doubts(chosen(sure, np.zeros(30, int), 0.9).target)[-1]
+    skewed = chosen(np.eye(4)[np.arange(16) % 4], np.arange(16) % 4, 0.95, shares=np.array([0.97, 0.01, 0.01, 0.01]))
+    assert "above all of “a”" in doubts(skewed.target)[0]
     assert doubts(chosen(*answers(np.random.default_rng(0), 3000), 0.9).target) == []
 
 
