@@ -36,7 +36,7 @@ class LinearSettings(StudentSettings, frozen=True, kw_only=True):
 class TransformerSettings(Settings, frozen=True, kw_only=True):
     network: Network = "transformer"
     teacher: Teacher | None = None
-    layers: Annotated[int, Meta(ge=1, description="How many of the encoder's layers to keep, from the first.")] = 4
+    layers: Annotated[int, Meta(ge=1, description="How many of the encoder's layers to keep, from the first.")] = 6
     tuned_layers: TunedLayers = -1
     epochs: Annotated[int, Meta(ge=1, description="The most passes over the texts.")] = 3
     batch_size: BatchSize = 32
