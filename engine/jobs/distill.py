@@ -46,7 +46,9 @@ def create_student(
     if not teacher.has_rows:
         cause = f"{manifest.name} was exported without its texts."
         raise InputError("Nothing to learn from", cause, "Use the original.")
-    inherited = {key: getattr(teachers_settings, key) for key in (*DATA_SETTINGS, "seed", "encoder", "prepare")}
+    inherited = {
+        key: getattr(teachers_settings, key) for key in (*DATA_SETTINGS, "seed", "encoder", "prepare", "rules")
+    }
     if values.get("network") == "transformer" and "encoder" not in presets.changed_values(teachers_settings):
         del inherited["encoder"]  # A preset's encoder may be large. One that the user chose may suit the language.
     settings = presets.resolve(

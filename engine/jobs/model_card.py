@@ -5,11 +5,15 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PureWindowsPath
 
+from msgspec.structs import replace
+
 from topotext.engine import limits
 from topotext.engine.records.scores import Metrics
 from topotext.engine.runs.description import ModelDescription, describe_model
 from topotext.engine.runs.folder import ENCODER, Run
 from topotext.engine.runs.weights import read_policy
+from topotext.engine.scoring.policy import Policy
+from topotext.engine.scoring.promise import doubts, promise
 from topotext.engine.wording import counted
 
 _HOW_SCORED = {
@@ -49,7 +53,8 @@ def model_card(export: Run) -> str:
         f"{counted(len(model.labels), 'label')}. It was trained on {_code(model.data)} on {day}."
     )
     sections = {
-        "How to call it": _USAGE,
+        "How to call it": f"{_USAGE}\n\n{_records(export)}",
+        "Routing": _routing(read_policy(export)),
         "Data": _table(["split", "rows"], [(split, f"{count:,}") for split, count in model.counts.items() if count]),
         "Scores": _scores(model),
         "Labels": _labels(model, export.manifest().descriptions),
@@ -69,6 +74,23 @@ def privacy_notice(export: Run) -> str:
         "The texts are left out. The model's vocabulary, drawn from them, remains, as do vectors of them, "
         "from which a text's topic and some of its words could be recovered."
     )
+
+
+def _records(export: Run) -> str:
+    columns = ", ".join(map(_code, export.settings().text_column or ["text"]))
+    return (
+        f'The server also takes `{{"records": [...]}}`, each with an `id` of your own and the text columns: {columns}.'
+    )
+
+
+def _routing(policy: Policy) -> str:
+    target = policy.target
+    # The labels without a held-out row are named under Limits, where they are escaped.
+    doubt = doubts(replace(target, unchecked=(), scarce_label=None)) if target else []
+    words = " ".join([promise(target), *doubt]) if target else "It has no precision target."
+    words += " A label may have its own threshold in place of the one under Limits." * bool(policy.label_thresholds)
+    rules = _table(["phrase", "label"], [(_code(phrase), _code(label)) for label, phrase in policy.rules])
+    return words + f"\n\nThese rules win over the model:\n\n{rules}" * bool(policy.rules)
 
 
 def _scores(model: ModelDescription) -> str:
