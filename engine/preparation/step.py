@@ -80,7 +80,7 @@ class Preparation(Struct, frozen=True, kw_only=True):
         keys = [line_key(line) if self.recurring or self.predictive else 0 for line in prose]
         recurring = [key in self.recurring and line != "```" for key, line in zip(keys, prose, strict=True)]
         headers: list[Aside | None] = [aside if aside == "header" else None for aside in replies]
-        for structure, drops_recurring in ((replies, True), (headers, True), (replies, False), (headers, False)):
+        for structure, drops_recurring in ((replies, True), (headers, False)):
             asides: list[Aside | None] = [None] * first
             for aside, run in groupby(structure[first:]):
                 span = slice(len(asides), len(asides) + len(list(run)))

@@ -111,6 +111,11 @@ def test_a_common_request_and_a_forms_answer_are_kept_without_labels():
     assert Preparation.fit(common + forms).apply(text) == text
 
 
+def test_a_recurring_request_above_a_quotation_is_not_lost():
+    mails = [f"{REQUEST}\n\n{WROTE}\n> {text}" for text in requests(5)]
+    assert Preparation.fit(map(Row, mails)).apply(mails[0]).startswith(REQUEST)
+
+
 def test_a_subject_stays_first_and_is_not_the_bodys_content():
     fitted = Preparation.fit((Row(f"Help\n{text}") for text in requests(6)), has_subject=True)
     assert fitted.apply(f"Help\n<p>{REQUEST}</p>") == f"Help\n{REQUEST}"
