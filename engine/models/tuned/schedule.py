@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_TEXTS_A_ROOT = 70
+_TEXTS_A_ROOT = 90
 _SHORT_TEXT = 32
 _FEWEST_EPOCHS = 3
 

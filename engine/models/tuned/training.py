@@ -1,5 +1,6 @@
 """Training the tuned network: fit the frozen member, tune, and let held-out rows mix the two."""
 
+import gc
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -39,6 +40,7 @@ class TrainableTunedModel(TunedModel):
         if reason := self._reason_not_to_tune(data, trainer):
             trainer.notice("not_tuned", f"The encoder stays frozen: {reason}.")
             return
+        gc.collect()  # An earlier fit's encoders are hundreds of MB, which reference cycles keep alive.
         generator, settings = np.random.default_rng(self.settings.seed), self.settings
         lessons = self._lessons(data, generator)
         encoder = TunableEncoder(
