@@ -1,1 +1,1 @@
-"""The matching network of SCN and C-SCN: kernel ridge regression over a text's words, edges and triangles."""
+"""The default network: kernel ridge regression on a text's complex and its sentence vector."""
