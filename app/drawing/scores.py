@@ -6,6 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from topotext.app.drawing.figures import duration, percent, size
+from topotext.app.drawing.routing import routing_facts
 from topotext.app.drawing.text import plain
 from topotext.engine import registry
 from topotext.engine.records.scores import Metrics, Scores
@@ -23,6 +24,7 @@ def score_facts(scores: Scores, multi_label: bool = False) -> list[tuple[str, st
         ("exact matches" if multi_label else "accuracy", f"{percent(scores.accuracy)} ({how})"),
         ("F1", f"macro {percent(scores.macro_f1)}, micro {percent(scores.micro_f1)}"),
         ("calibration", f"error {scores.calibration_error:.3f}"),
+        *routing_facts(scores),
     ]
     if scores.branches:
         each = ", ".join(f"{name} {percent(share)}" for name, share in scores.branches.items())
@@ -74,10 +76,13 @@ def run_summary(summary: RunSummary, detailed: bool = False) -> Group:
 
 
 def score_report(scores: Scores, multi_label: bool = False) -> Group:
+    from topotext.engine.scoring.metrics import parent_scores
+
+    parents = {f"{name} (parent)": each for name, each in parent_scores(scores).items()}
     labels = Table("label", box=box.SIMPLE_HEAD)
     for heading in ("precision", "recall", "F1", "rows"):
         labels.add_column(heading, justify="right")
-    for label, each in scores.per_label.items():
+    for label, each in (parents | scores.per_label).items():
         labels.add_row(plain(label), *map(percent, (each.precision, each.recall, each.f1)), f"{each.support:,}")
     mistakes = sorted(
         (
