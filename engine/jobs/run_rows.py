@@ -21,6 +21,8 @@ from topotext.engine.training.reporter import Reporter
 
 _CHARACTERS_A_CHUNK = 100_000
 _LOW_SHARE = 0.1
+_NAME_MARGIN = 0.08
+"""The vectors are centred among the labelled texts, which lowers the cosines of any other label's."""
 
 
 @dataclass(frozen=True)
@@ -131,10 +133,13 @@ class RunRows:
         if name_only and labelled:
             # A text passes if it is as near that name as the labelled texts are to their own.
             texts = [label_text(label, self.task.descriptions.get(label, ""), True) for label in self.task.labels]
-            names = dict(zip(self.task.labels, embed(texts), strict=True))
+            vectors = embed(texts)
+            vectors = vectors - vectors.mean(0)  # What all the names share, any foreign text has too.
+            vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6
+            names = dict(zip(self.task.labels, vectors, strict=True))
             own = np.quantile([index.vectors[at] @ names[label] for at, label in labelled], _LOW_SHARE)
             index.names = np.array([names[label] for label in name_only], np.float32)
-            index.name_offset = float(np.quantile(index.own_familiarity(), _LOW_SHARE) - own)
+            index.name_offset = float(np.quantile(index.own_familiarity(), _LOW_SHARE) - own) + _NAME_MARGIN
         return index
 
     def predict_rows(self, model: Model, index: NeighbourIndex, indices: Sequence[int], task: str) -> RawPredictions:

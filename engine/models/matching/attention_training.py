@@ -14,6 +14,10 @@ from topotext.engine.topology.segments import sentence_spans
 
 _SEVERAL_SENTENCES = 2.5
 """Where texts have this many on average, they are read sentence by sentence."""
+_WORTH_THE_CONTEXT = 0.15
+"""The gain from attention that makes up for encoding each sentence without the others."""
+_WORTH_THE_ORDER = 0.05
+"""With less gain, a long text's first sentences are a better choice than the selector's."""
 _WIDENING = 3
 _MOST_WIDELY_READ = 800_000
 """Characters of training text from which the selector learns."""
@@ -44,11 +48,15 @@ def learn_sentence_attention(
         reader = replace(reader, scorer=scorer, selector=selector)
         return reader, reader(rows, report)
     reader = replace(reader, longest_whole=0)
-    if np.mean([len(text) > _CHARACTERS_A_TOKEN * reader.budget for text in texts]) > 0.02:
-        reader = replace(reader, selector=_selector(reader, texts, targets, is_name, report))
+    selector, gain = _trial(reader, texts, targets, is_name, report)
+    reader = replace(
+        reader, selector=selector if gain >= _WORTH_THE_ORDER else None, together=gain < _WORTH_THE_CONTEXT
+    )
+    if reader.together:
+        return reader, reader(rows, report)
     documents = reader.documents(texts, report)
     bags = _sentences(documents)
-    scorer, logits = SentenceScorer.fit(bags, targets, is_name)
+    scorer, logits, _ = SentenceScorer.fit(bags, targets, is_name)
     return replace(reader, scorer=scorer), list(map(reader.pool, documents[: len(rows)], bags.split(logits)))
 
 
@@ -62,19 +70,20 @@ def learn_word_attention(
     return replace(featurizer, word_evidence=weights), rows
 
 
-def _selector(
+def _trial(
     reader: DocumentReader, texts: list[str], targets: np.ndarray, is_name: np.ndarray, report: Report
-) -> SentenceScorer:
-    """The encoder reads much more of some texts, and the selector learns their attention from static vectors."""
+) -> tuple[SentenceScorer, float]:
+    """Learn the attention from some texts, read far past the budget. Gives a selector, which has learned that attention
+    from static vectors, and the attention's gain."""
     wide = reader.widened(_WIDENING)
     order = np.random.default_rng(0).permutation(len(texts))
     lengths = np.minimum([len(texts[at]) for at in order], _CHARACTERS_A_TOKEN * wide.budget)
     chosen = np.union1d(order[np.cumsum(lengths) <= _MOST_WIDELY_READ], np.flatnonzero(is_name))
     documents, labelled = wide.documents([texts[at] for at in chosen], report), chosen[chosen < len(targets)]
     bags = _sentences(documents)
-    logits = SentenceScorer.fit(bags, targets[labelled], is_name[labelled])[1]
+    _, logits, gain = SentenceScorer.fit(bags, targets[labelled], is_name[labelled])
     sentences = [each.text[start:end] for each in documents for start, end in each.spans or [(0, len(each.text))]]
-    return SentenceScorer.distilled(Bags(reader.static_vectors(sentences)[0], bags.sizes), logits)
+    return SentenceScorer.distilled(Bags(reader.static_vectors(sentences)[0], bags.sizes), logits), gain
 
 
 def _sentences(documents: list[Document]) -> Bags:

@@ -44,6 +44,8 @@ class DocumentReader:
     """A text of up to this many characters and `most_whole` sentences is read in one piece. With None, all are."""
     most_whole: int = 0
     has_subject: bool = False
+    together: bool = False
+    """Whether the chosen sentences are read in one piece, where each has the others as context."""
     scorer: SentenceScorer | None = None
     selector: SentenceScorer | None = None
     """Scores a sentence's static vector, to choose among those of a text that is over the budget."""
@@ -53,11 +55,11 @@ class DocumentReader:
 
     def documents(self, texts: Sequence[str], report: Report | None = None) -> list[Document]:
         spans = list(map(self._chosen, texts))
-        pieces = [[text[start:end] for start, end in own] or [text] for text, own in zip(texts, spans, strict=True)]
+        pieces = list(map(self._pieces, texts, spans))
         states = iter(self.read([piece for own in pieces for piece in own], report))
         return [
-            Document(text, own, list(islice(states, len(own) or 1)), self._has_subject(text))
-            for text, own in zip(texts, spans, strict=True)
+            Document(text, own, list(islice(states, len(parts))), self._has_subject(text))
+            for text, own, parts in zip(texts, spans, pieces, strict=True)
         ]
 
     def pool(self, document: Document, logits: np.ndarray | None = None) -> TextStates:
@@ -65,6 +67,10 @@ class DocumentReader:
         text, spans, parts, has_subject = document
         if not spans:
             return parts[0]
+        all_words, subject = list(dict.fromkeys(words_of(text[:MOST_CHARACTERS]))), parts[0] if has_subject else None
+        if self.together:
+            skeleton = parts[-1].skeleton._replace(truncated=len(text) > MOST_CHARACTERS)
+            return parts[-1]._replace(skeleton=skeleton, sentences=Sentences(spans, None, all_words), subject=subject)
         if logits is None:
             logits = self.scorer(document.vectors) if self.scorer else np.zeros(len(parts), np.float32)
         weights = np.exp(np.maximum(logits - logits.max(), -20))
@@ -87,17 +93,16 @@ class DocumentReader:
             np.tensordot(attention, np.array([part.means for part in parts]), 1),
             unit(attention @ document.vectors),
             best,
-            Sentences(
-                [spans[at] for at in order], attention[order], list(dict.fromkeys(words_of(text[:MOST_CHARACTERS])))
-            ),
-            parts[0] if has_subject else None,
+            Sentences([spans[at] for at in order], attention[order], all_words),
+            subject,
         )
 
     def without(self, text: str, states: TextStates, off: Collection[Piece]) -> TextStates:
         """With these edges and triangles taken from the complex."""
         if not states.sentences:
             return states._replace(skeleton=build_skeleton(text, self.read.rule, off))
-        own = [build_skeleton(text[start:end], self.read.rule, off) for start, end in states.sentences.spans]
+        pieces = self._pieces(text, states.sentences.spans)
+        own = [build_skeleton(each, self.read.rule, off) for each in (pieces[-1:] if self.together else pieces)]
         return states._replace(skeleton=_joined(own)[0]._replace(truncated=states.skeleton.truncated))
 
     def widened(self, factor: int) -> "DocumentReader":
@@ -115,6 +120,13 @@ class DocumentReader:
     def _has_subject(self, text: str) -> bool:
         return self.has_subject and "\n" in text
 
+    def _pieces(self, text: str, spans: list[tuple[int, int]]) -> list[str]:
+        """What the encoder is given."""
+        sentences = [text[start:end] for start, end in spans]
+        if self.together and spans:
+            return [*sentences[: self._has_subject(text)], "\n".join(sentences)]
+        return sentences or [text]
+
     def _chosen(self, text: str) -> list[tuple[int, int]]:
         if self.longest_whole is None:
             return []
@@ -128,7 +140,11 @@ class DocumentReader:
         logits = (self.selector(vectors) if self.selector else 0) - _LEAD * np.arange(len(spans))
         logits[0] += np.inf if self._has_subject(text) else 0
         order = np.argsort(-logits, kind="stable")
-        count = np.searchsorted(np.cumsum(lengths[order] + _TOKENS_AROUND_A_SENTENCE), self.budget, side="right")
+        count = np.searchsorted(
+            np.cumsum(lengths[order] + (not self.together) * _TOKENS_AROUND_A_SENTENCE),
+            self.budget - _TOKENS_AROUND_A_SENTENCE,
+            side="right",
+        )
         return [spans[at] for at in np.sort(order[: max(count, 2)])]
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:

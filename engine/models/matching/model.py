@@ -101,7 +101,8 @@ class MatchingModel:
         """The sentences that have nearly all of the attention, in their order, for a model that reads one piece."""
         if not (sentences := self._states_of(text).sentences):
             return text
-        kept = np.flatnonzero(sentences.attention >= _NEGLIGIBLE * sentences.attention.max())
+        attention = np.ones(len(sentences.spans)) if sentences.attention is None else sentences.attention
+        kept = np.flatnonzero(attention >= _NEGLIGIBLE * attention.max())
         return "\n".join(text[start:end] for start, end in sorted(sentences.spans[at] for at in kept))
 
     def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:

@@ -7,7 +7,7 @@ from topotext.engine.models.matching.states import StateReader
 
 _GUESSING_ROUNDS = 3
 _GUESSED_ROWS = 5
-_PLAIN_SHARE = 0.4
+_PLAIN_SHARE = 0.6
 
 
 def name_vectors(read: StateReader, names: list[str]) -> np.ndarray:

@@ -53,8 +53,11 @@ class SentenceScorer:
         )
 
     @classmethod
-    def fit(cls, bags: Bags, targets: np.ndarray, is_name: np.ndarray) -> tuple[Self, np.ndarray]:
-        """With each sentence's logit as it is without its own text's label. The first texts have the `targets`."""
+    def fit(cls, bags: Bags, targets: np.ndarray, is_name: np.ndarray) -> tuple[Self, np.ndarray, float]:
+        """With each sentence's logit as it is without its own text's label, and the gain over equal attention.
+
+        The first texts have the `targets`.
+        """
         mean = bags.vectors.mean(0)
         bags = Bags(unit(bags.vectors - mean), bags.sizes)
         regression, labelled = _Relevance(bags), bags.owners < len(targets)
@@ -69,8 +72,12 @@ class SentenceScorer:
             weights, relevance = weights / _spread(relevance), relevance / _spread(relevance)
             factor = _EVIDENCE_SHARE / _spread(best)
             logits = relevance + factor * best
-        sharpness = np.float32(_sharpness(bags, logits, targets, is_name))
-        return cls(mean, sharpness * weights, sharpness * factor * evidence, 0 * evidence[:, 0]), sharpness * logits
+        sharpness, gain = _sharpness(bags, logits, targets, is_name)
+        return (
+            cls(mean, sharpness * weights, sharpness * factor * evidence, 0 * evidence[:, 0]),
+            sharpness * logits,
+            gain,
+        )
 
     @classmethod
     def distilled(cls, bags: Bags, logits: np.ndarray) -> Self:
@@ -101,10 +108,11 @@ class _Relevance:
         return self._inverses[-1] @ sums.sum(0), predictions
 
 
-def _sharpness(bags: Bags, logits: np.ndarray, targets: np.ndarray, is_name: np.ndarray) -> float:
-    """That at which the first pass's held-out scores best follow the labels. At 0, every sentence counts alike."""
+def _sharpness(bags: Bags, logits: np.ndarray, targets: np.ndarray, is_name: np.ndarray) -> tuple[float, float]:
+    """That at which the first pass's held-out scores best correlate with the labels, and the share of that correlation
+    which is lost at 0, where every sentence counts alike."""
     if (~is_name).sum() < FEWEST_LABELLED:
-        return _SHARPNESS / 2
+        return _SHARPNESS / 2, 1.0
 
     def agreement(sharpness: float) -> float:
         attention = bags.softmax(sharpness * logits)
@@ -112,7 +120,9 @@ def _sharpness(bags: Bags, logits: np.ndarray, targets: np.ndarray, is_name: np.
         scores = bags.sums(scores * attention[:, None])[: len(targets)][~is_name]
         return float(np.vdot(scores, (targets - targets.mean(0))[~is_name]) / _spread(scores))
 
-    return max(_SHARPNESSES, key=agreement)
+    found = {sharpness: agreement(sharpness) for sharpness in _SHARPNESSES}
+    best = max(found, key=found.__getitem__)
+    return best, 1 - found[0] / max(found[best], 1e-6)
 
 
 def _spread(values: np.ndarray) -> np.float32:

@@ -16,7 +16,7 @@ _STEPS = 20
 _EVEN_SHARE = 0.04
 """Of the texts, spread over all the labels, so that none is ever estimated to be absent."""
 _ROWS_A_BIAS_PRIOR = 10
-_CONVINCING_GAIN = 0.07
+_CONVINCING_GAIN = 0.06
 """In log-likelihood a text. At this gain, the estimate lies halfway between the assumed shares and the fitted ones."""
 
 

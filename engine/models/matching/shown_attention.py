@@ -1,10 +1,13 @@
 """Putting the attention that an answer used on the text's own complex and sentences."""
 
+import numpy as np
+
 from topotext.engine.models.matching.documents import MOST_CHARACTERS
 from topotext.engine.models.matching.features import Pieces
 from topotext.engine.models.matching.states import TextStates
 from topotext.engine.records.explanations import Explanation, Sentence
 from topotext.engine.topology.segments import sentence_spans
+from topotext.engine.topology.tokens import words_of
 
 
 def add_attention(explanation: Explanation, states: TextStates, pieces: Pieces) -> None:
@@ -19,12 +22,14 @@ def add_attention(explanation: Explanation, states: TextStates, pieces: Pieces) 
     for edge in explanation.edges:  # A pair that recurs counts once, and its first edge has the attention.
         edge.attention = by_pair.pop((words[edge.source].text, words[edge.target].text), 0.0)
     spans = sentence_spans(text[:MOST_CHARACTERS])
-    if states.sentences:
+    if states.sentences and states.sentences.attention is not None:
         by_span = dict(zip(states.sentences.spans, states.sentences.attention.tolist(), strict=True))
-        unread = (span for span in spans if not any(start < span[1] and span[0] < end for start, end in by_span))
-        by_span |= dict.fromkeys(unread, 0.0)
     else:  # Read in one piece, a sentence has the attention of its words.
-        shares = [(start, by_word.get(word.text, 0) / len(word.spans)) for word in words for start, _ in word.spans]
-        by_span = {span: sum(share for start, share in shares if span[0] <= start < span[1]) for span in spans}
+        a_token = pieces.word_attention / np.bincount(states.skeleton.sequence)
+        shares = dict(zip(read, a_token.tolist(), strict=True))
+        own = states.sentences.spans if states.sentences else spans
+        by_span = {span: sum(shares.get(word, 0) for word in words_of(text[slice(*span)])) for span in own}
+    unread = [span for span in spans if not any(start < span[1] and span[0] < end for start, end in by_span)]
+    by_span |= dict.fromkeys(unread, 0.0)
     total = sum(by_span.values()) or 1
     explanation.sentences = [Sentence(text[slice(*span)], span, each / total) for span, each in sorted(by_span.items())]

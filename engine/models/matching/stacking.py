@@ -50,7 +50,7 @@ class Stacker:
     """For each label, how many of its texts one held-out row stands for."""
 
     @cached_property
-    def _sizes(self) -> np.ndarray:
+    def sizes(self) -> np.ndarray:
         """The counts, in which a label with only a name takes the usual size: `head` sees to such labels."""
         return np.where(
             self.counts > 0, self.counts, np.median(self.counts[self.counts > 0]) if self.counts.any() else 0
@@ -59,26 +59,24 @@ class Stacker:
     @cached_property
     def scarcity(self) -> float:
         """From 1, where labels have only their names, towards 0 as they gain examples."""
-        return 1 / (1 + float(np.median(self._sizes)) / _FEW_ROWS)
+        return 1 / (1 + float(np.median(self.sizes)) / _FEW_ROWS)
 
     @property
     def log_inverse_frequency(self) -> np.ndarray:
         """Zero for labels of equal size; with several labels, for one that half the texts have."""
-        logs = np.log(self._sizes + 1)
-        return np.log(self.rows - self._sizes + 1) - logs if self.multi_label else logs.mean() - logs
+        logs = np.log(self.sizes + 1)
+        return np.log(self.rows - self.sizes + 1) - logs if self.multi_label else logs.mean() - logs
 
     @cached_property
     def log_prior(self) -> np.ndarray:
         """The labels' shares that the stacked logits assume, as logs that sum to zero."""
-        return _centred(np.log((self._sizes + 1) * self._label_weights)).astype(np.float32)
+        return _centred(np.log((self.sizes + 1) * self._label_weights)).astype(np.float32)
 
     @property
     def _label_weights(self) -> np.ndarray:
         """With `balance`, so that a rare label is still predicted: inverse to its count if that is small, and to the
         count's root if it is large."""
-        return (
-            np.sqrt(self._sizes + 3 + _LARGE_COUNT) / (self._sizes + 3) if self.balance else np.ones(len(self.counts))
-        )
+        return np.sqrt(self.sizes + 3 + _LARGE_COUNT) / (self.sizes + 3) if self.balance else np.ones(len(self.counts))
 
     @property
     def _scale(self) -> float:

@@ -18,11 +18,12 @@ _LONGEST_WORD = 100
 
 
 class Sentences(NamedTuple):
-    """Of a text that was read sentence by sentence."""
+    """Of a text that was cut into sentences."""
 
     spans: list[tuple[int, int]]
     """Of those that the encoder read, the main one first."""
-    attention: np.ndarray
+    attention: np.ndarray | None
+    """None where they were read together, in one piece."""
     all_words: list[str]
     """The distinct words of the whole text, read by the encoder or not."""
 

@@ -72,7 +72,10 @@ class TrainableMatchingModel(MatchingModel):
         for name in SCORERS:
             if scorer := getattr(self.reader, name):
                 arrays |= {f"{name}.{key}": value for key, value in vars(scorer).items()}
-        reader = {name: getattr(self.reader, name) for name in ("budget", "longest_whole", "most_whole", "has_subject")}
+        reader = {
+            name: getattr(self.reader, name)
+            for name in ("budget", "longest_whole", "most_whole", "together", "has_subject")
+        }
         values = {
             "reader": reader,
             "kernels": featurizer.kernels,

@@ -95,12 +95,24 @@ def test_the_words_that_tell_the_label_gain_attention(fitted):
 
 
 def test_an_edge_inside_a_sentence_can_be_switched_off_and_one_between_sentences_does_nothing(fitted):
-    model, text = fitted(wrapped(themed_rows(12), 2)), "the courier was late. never again today"
+    model, text = fitted(wrapped(themed_rows(8), 2)), "the courier was late. never again today"
     whole, inside, between = model.predict_without(
         text, [[], [Piece(("courier", "was"))], [Piece((".", "never"))]]
     ).probabilities
     np.testing.assert_allclose(whole, between)
     assert np.abs(np.log(whole / inside)).max() > 1e-5
+
+
+def test_sentences_that_all_speak_of_the_label_are_read_together(fitted):
+    parts = [themed_rows(25, seed) for seed in range(4)]
+    model = fitted([(". ".join(text for text, _ in row), row[0][1]) for row in zip(*parts, strict=True)])
+    text = "the courier was late. my parcel is a box. " + "never again today. " * 30
+    assert model.reader.together
+    attention = [each.attention for each in model.explain(text).sentences]
+    assert (len(attention), attention[-1], sum(attention)) == (32, 0, pytest.approx(1))
+    whole, without = model.predict_without(text, [[], [Piece(("courier", "was"))]]).probabilities
+    np.testing.assert_allclose(whole, model.predict([text]).probabilities[0])
+    assert np.abs(np.log(whole / without)).max() > 1e-5
 
 
 def test_a_subject_that_decides_the_label_outweighs_a_misleading_body(fitted):

@@ -123,6 +123,7 @@ def test_a_label_with_only_a_description_is_predicted_beside_those_with_examples
     model = fitted(rows, [text for text, _ in themed_rows(40, seed=2)], task)
     assert accuracy(model, [row for row in NEW if row[1] == "login"]) > 0.6
     assert accuracy(model) > 0.8
+    assert model.shares[LABELS.index("login")] > 0.2  # The labelled texts' mix says nothing of it.
 
 
 def skewed(seed):
