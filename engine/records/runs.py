@@ -9,7 +9,7 @@ from topotext.engine.records.datasets import Finding
 if TYPE_CHECKING:
     from topotext.engine.records.models import Task
 
-FORMAT = 3
+FORMAT = 2
 
 Status = Literal["queued", "running", "finished", "stopped", "interrupted", "failed"]
 LIVE: tuple[Status, ...] = ("queued", "running")
