@@ -19,6 +19,7 @@ from topotext.engine.topology.tokens import words_of
 MOST_CHARACTERS = 50_000
 """A text is read this far."""
 _TOKENS_AROUND_A_SENTENCE = 4
+_LONGEST_SUBJECT = 400
 _LEAD = 0.02
 """What a sentence's logit loses for each one before it, so that the first are read where nothing else decides."""
 
@@ -118,7 +119,7 @@ class DocumentReader:
         return unit(np.array([table[ids].sum(0, np.float32) for ids in tokens])), np.array(list(map(len, tokens)))
 
     def _has_subject(self, text: str) -> bool:
-        return self.has_subject and "\n" in text
+        return self.has_subject and "\n" in text[:_LONGEST_SUBJECT]
 
     def _pieces(self, text: str, spans: list[tuple[int, int]]) -> list[str]:
         """What the encoder is given."""
