@@ -7,8 +7,8 @@ from pathlib import PureWindowsPath
 
 from msgspec.structs import replace
 
-from topotext.engine import limits
-from topotext.engine.records.scores import Metrics
+from topotext.engine import limits, presets
+from topotext.engine.models.matching.documents import MOST_CHARACTERS
 from topotext.engine.runs.description import ModelDescription, describe_model
 from topotext.engine.runs.folder import ENCODER, Run
 from topotext.engine.runs.weights import read_policy
@@ -59,7 +59,7 @@ def model_card(export: Run) -> str:
         "Scores": _scores(model),
         "Labels": _labels(model, export.manifest().descriptions),
         "Encoder": _encoder(model, export),
-        "Limits": "\n".join(f"- {limit}" for limit in _limits(model, export.metrics())),
+        "Limits": "\n".join(f"- {limit}" for limit in _limits(model, export)),
         "What this folder reveals": privacy_notice(export),
     }
     parts = [f"# {_code(model.name)}", summary, *(f"## {title}\n\n{body}" for title, body in sections.items())]
@@ -137,7 +137,8 @@ def _encoder(model: ModelDescription, export: Run) -> str:
     return f"It is built on {_code(encoder.name)}, revision {_code(encoder.revision)}. {licence}"
 
 
-def _limits(model: ModelDescription, metrics: Metrics | None) -> Iterator[str]:
+def _limits(model: ModelDescription, export: Run) -> Iterator[str]:
+    metrics, values = export.metrics(), presets.applicable_values(export.settings())
     yield "The scores hold for texts like its data. `topotext drift` says when new texts differ."
     if metrics and model.scores and metrics.unscored:
         yield f"The scores say nothing of {', '.join(map(_code, metrics.unscored))}, which no scored row had."
@@ -149,8 +150,11 @@ def _limits(model: ModelDescription, metrics: Metrics | None) -> Iterator[str]:
         f"{model.min_familiarity:.2f}, which is a text's similarity to the training texts. "
         "`label` still holds its best guess then, so check `abstained`. An off-topic text can pass both thresholds."
     )
-    if model.encoder:
-        yield f"The encoder reads the first {model.encoder.max_tokens:,} tokens of a text; `truncated` says when."
+    if values.get("attention"):
+        yield f"It reads the first {MOST_CHARACTERS:,} characters of a text; `truncated` says when."
+    elif model.encoder or model.network == "transformer":
+        tokens = model.encoder.max_tokens if model.encoder else values["max_tokens"]
+        yield f"The encoder reads the first {tokens:,} tokens of a text; `truncated` says when."
     yield f"A text of more than {limits.TEXT_CHARACTERS:,} characters is refused."
 
 
