@@ -121,7 +121,10 @@ class _Job:
                 self.save(model, train, index, held_out, growth=len(train) / before)
         if self.manifest.out_of_fold:
             self.validation, self.test = None, self.score(held_out, self.held_out_policy, "out of fold")
-        if not len(held_out.indices):
+            # With one text a label, a fold that lacks a label gets its text right by elimination.
+            if self.test and all(each.support < 2 for each in self.test.per_label.values()):
+                self.test = None
+        if not (self.test or self.validation):
             self.reporter.notice("uncalibrated", _UNCALIBRATED)
         for kind, message in data_notices(as_model(model), self.settings, self.rows.texts(index.rows.tolist())):
             self.reporter.notice(kind, message)

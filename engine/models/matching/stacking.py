@@ -22,6 +22,8 @@ _LARGE_COUNT = 200
 _FALSE_ALARMS = 0.04
 _MOST_FALSE_ALARMS = 0.35
 _NEGLIGIBLE = 0.015
+_FIRM, _UNUSUAL = 7, 2.5
+"""A logit, and a number of standard deviations."""
 
 
 class Head(NamedTuple):
@@ -97,7 +99,12 @@ class Stacker:
             return head
         if self.multi_label:
             head.names[name_only] = self._scale
-            head.bias[name_only] -= np.quantile(head(ridge, names)[:, name_only], 1 - _FALSE_ALARMS / 2, axis=0)
+            logits = head(ridge, names)
+            # The labelled texts lack such a label, so their usual logit is a firm no, and their highest about even.
+            usual, spread = logits.mean(0), np.maximum(logits.std(0), 0.03 * self._scale)
+            factors = np.where(name_only, _FIRM / (_UNUSUAL * spread), 1).astype(np.float32)
+            bias = np.where(name_only, factors * (head.bias - usual) - _FIRM, head.bias).astype(np.float32)
+            head = Head(head.ridge * factors, head.names * factors, bias, True)
             return head
         # The labels with examples lean on their names too, but only as far as that costs them nothing.
         leaning = [np.where(name_only, 1, share).astype(np.float32) for share in (0.7, 0.35, 0.15, 0)]

@@ -37,5 +37,5 @@ def test_the_share_answered_is_that_of_the_unlabelled_texts_whose_mix_is_named(t
 def test_one_example_a_label_sets_no_threshold(tiny_encoder):
     texts, labels = zip(*themed_rows(1), strict=True)
     model = Classifier(encoder=tiny_encoder).fit(texts, labels)
-    assert model.metrics_.answered is None
+    assert model.metrics_.answered is model.metrics_.test is None
     assert not any(each.abstained for each in model.classify([text for text, _ in themed_rows(10, 3)]))

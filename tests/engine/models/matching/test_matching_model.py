@@ -169,6 +169,18 @@ def test_the_label_screen_s_learner_guesses_several_labels(tiny_encoder):
     assert np.mean([guess == labels for guess, (_, labels) in zip(guesses, pairs[70:], strict=True)]) > 0.8
 
 
+def test_with_several_labels_a_name_that_no_text_has_is_seldom_given(tiny_encoder):
+    rows = [row for row in themed_rows(70) if row[1] != "login"]
+    task = Task(LABELS, multi_label=True, descriptions={"login": " ".join(THEMES["login"])})
+    given = examples(rows[:40])
+    model = TrainableMatchingModel(resolve({"encoder": tiny_encoder}), task, "cpu")
+    train = Examples(given.texts, np.eye(3, dtype=np.float32)[given.targets])
+    model.fit(TrainingData(train, examples([]), [text for text, _ in rows[40:]]), Trainer())
+    new = examples(NEW)
+    found = model.predict(new.texts).probabilities[:, 2] > 0.5
+    assert found[new.targets != 2].mean() < 0.1 < 0.6 < found[new.targets == 2].mean()
+
+
 def test_a_rare_label_is_found(fitted):
     rows = themed_rows(60)
     rows = [row for row in rows if row[1] != "login"] + [row for row in rows if row[1] == "login"][:4]
