@@ -31,7 +31,9 @@ def curve_notices(
     if validation.probabilities is None or targets is None or len(targets) < _FEWEST_ROWS:
         return
     lowest = progress.lowest_loss or 0
-    if progress.stale >= _OVERFIT_EPOCHS and (epoch.validation_loss or 0) > _OVERFIT_RISE * lowest:
+    # A ridge regression's epochs only weigh its kernels, by a loss that is held out already.
+    can_stop_early = epoch.loss_name == "train"
+    if can_stop_early and progress.stale >= _OVERFIT_EPOCHS and (epoch.validation_loss or 0) > _OVERFIT_RISE * lowest:
         remedy = "The best epoch's weights are the ones kept." if patience else "Fewer epochs may do better."
         yield "overfit", f"The model is overfitting: its validation loss has risen well above its lowest. {remedy}"
     if targets.ndim > 1 or (epoch.epoch < _SETTLING_EPOCHS and not progress.done):

@@ -12,13 +12,13 @@ from topotext.engine.training.stage import Stage, Validation
 TARGETS = np.array([0, 1] * 10)
 
 
-def run(sureness, right=None, patience=2, broken_from=math.inf, answers=True):
+def run(sureness, right=None, patience=2, broken_from=math.inf, answers=True, loss="label"):
     """A stage whose one weight counts the epochs, and whose validation follows a script."""
     module = torch.nn.Linear(1, 1, bias=False)
     module.weight.data.zero_()
 
     def step(_):
-        return {"label": -module.weight.sum() * (math.nan if module.weight.item() + 1 >= broken_from else 1)}
+        return {loss: -module.weight.sum() * (math.nan if module.weight.item() + 1 >= broken_from else 1)}
 
     def validate():
         epoch = 0 if module.weight.isnan() else round(module.weight.item()) - 1
@@ -49,5 +49,6 @@ def test_a_loss_that_is_not_finite_stops_it_and_the_best_is_kept():
 
 def test_notices_of_overfitting_and_chance():
     assert run([0.9] + [0.6] * 6, patience=6)[2] == {"overfit"}
+    assert run([0.9] + [0.6] * 6, patience=0, loss="leave-one-out")[2] == set()
     assert run([0.6], right=[11])[2] == {"chance"}
     assert run([0.6], right=[11], answers=False)[2] == set()
