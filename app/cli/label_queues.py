@@ -107,7 +107,9 @@ def suspects(
         found = find_suspects(predictions, edits_for(settings), limit, with_test, report)
     if with_test:
         warn("Fixing only the test labels that a model disputes makes its test score look better than it is.")
-    if found.checked < found.labelled:
+    if found.labelled and not found.checked:
+        warn("The run has too few labelled texts to check one against the others. Label more, and train again.")
+    elif found.checked < found.labelled:
         checked = (
             f"Checked only the {found.checked:,} of {found.labelled:,} labelled rows whose vectors the run stores."
         )
