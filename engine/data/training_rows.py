@@ -16,7 +16,7 @@ from topotext.engine.labels.projects import project_with
 from topotext.engine.labels.unused import UnusedLabels, describe_unused, find_unused
 from topotext.engine.reading.cells import label_key
 from topotext.engine.reading.copies import plain_form
-from topotext.engine.reading.datasets import load_alike, load_dataset, load_texts, source_of
+from topotext.engine.reading.datasets import load_alike, load_dataset, load_texts, source_of, usual_reading
 from topotext.engine.reading.findings import still_true
 from topotext.engine.reading.formats.project import short_source
 from topotext.engine.records.datasets import Dataset, Finding, Row
@@ -105,7 +105,7 @@ def _read_further(
     """With its own edits. Its columns are found afresh where it lacks the named ones."""
     if [source_of(each) for each in (settings.data, *settings.more_data)].count(source_of(data)) > 1:
         raise InputError("Same file twice", f"{data} is given more than once.", "Name each file once.")
-    dataset = load_alike(data, ReadOptions(encoding=settings.encoding), settings.read_options(), report)
+    dataset = load_alike(data, ReadOptions(encoding=settings.encoding), usual_reading(settings, data), report)
     edits, applied, unmatched = LabelEdits(dataset.source), 0, list[Edit]()
     if settings.edits:
         dataset, applied, unmatched = edits.apply(dataset)

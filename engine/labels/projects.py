@@ -210,8 +210,8 @@ class _Adding:
     def finish(self, given: ReadOptions) -> Added:
         assert self._stored
         layout, edits, done = self._stored.layout, self._edits, self._done
-        if given.multi_label:
-            layout.reading = replace(layout.reading, multi_label=True)
+        remembered = ReadOptions(multi_label=given.multi_label, parent_column=given.parent_column)
+        layout.reading = overriding(layout.reading, remembered)
         ours = {plain_name(column): column for column in layout.columns}
         columns = tuple(ours.get(plain_name(column), "") for column in given.text_column)
         if columns and all(columns):

@@ -2,24 +2,25 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from topotext.engine import limits
-from topotext.engine.errors import InputError
+from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import ASSETS
 from topotext.engine.reading import catalogue
 from topotext.engine.reading.cells import storable
 from topotext.engine.reading.columns import find_columns, find_text_columns, has_columns
 from topotext.engine.reading.formats.grids import empty_file, filled
-from topotext.engine.reading.formats.project import project_paths
+from topotext.engine.reading.formats.project import is_project, opened, project_paths
 from topotext.engine.reading.open_table import open_table
 from topotext.engine.reading.row_parser import RowReader, row_text
 from topotext.engine.reading.tables import Record, Table
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.events import Report
-from topotext.engine.settings import ReadOptions, column_setting
+from topotext.engine.settings import ReadOptions, Settings, column_setting
 
 SAMPLE = "sample"
 FIND_ALL = ReadOptions()
@@ -51,6 +52,20 @@ def load_alike(data: str, given: ReadOptions, usual: ReadOptions, report: Report
         empty_list=given.empty_list or usual.empty_list,
     )
     return dataset_of(table, path, source_of(data), given, report)
+
+
+def usual_reading(settings: Settings, data: str) -> ReadOptions:
+    """How a run reads further data. A project holds its labels parsed, so a file's are read as its files' were."""
+    usual = settings.read_options()
+    if is_project(settings.data) and not is_project(source_of(data)):
+        with suppress(TopotextError), opened(Path(settings.data)) as (_, layout):
+            return replace(
+                usual,
+                parent_column=usual.parent_column or layout.reading.parent_column,
+                label_separator=usual.label_separator or layout.reading.label_separator,
+                empty_list=usual.empty_list or layout.reading.empty_list,
+            )
+    return usual
 
 
 def list_columns(data: str, options: ReadOptions = FIND_ALL) -> tuple[str, ...]:

@@ -12,12 +12,13 @@ from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.labels.row_matching import is_same_text
 from topotext.engine.reading.cells import label_key
 from topotext.engine.reading.copies import text_key
-from topotext.engine.reading.datasets import load_alike
+from topotext.engine.reading.datasets import load_alike, usual_reading
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.review import ChangedAnswer, LabelChange, PairedRuns, Verdict
 from topotext.engine.runs.folder import Run
 from topotext.engine.settings import ReadOptions
+from topotext.engine.wording import listing, quoted
 
 SIGNIFICANCE = 0.05
 """The most often that a model as good as the old one is called worse, and likewise better."""
@@ -41,7 +42,7 @@ def compare_on_data(
 ) -> PairedRuns:
     """Each run reads its own text columns. Labels go by their present names, and copies of a text count once."""
     runs = old, new
-    as_read = [load_alike(data, options, run.settings().read_options(), report) for run in runs]
+    as_read = [load_alike(data, options, usual_reading(run.settings(), data), report) for run in runs]
     data_edits = LabelEdits(as_read[1].source)
     versions = [dataset.rows for dataset in as_read]
     # An edit of a plain file fits the text under one choice of columns.
@@ -83,6 +84,8 @@ def compare_on_data(
         for run in runs
         if not run.has_rows
     ]
+    if unknown := sorted({label for _, given, _, _ in outcomes for label in given} - had - has):
+        notices.append(f"Neither run has {listing([*map(quoted, unknown)], 5)}, so those rows count as wrong for both.")
     return replace(
         tally(outcomes),
         lost_labels=sorted(had - has),

@@ -9,6 +9,7 @@ import pytest
 from tests.conftest import themed_rows
 from topotext.engine.data.splits import prepare_split
 from topotext.engine.presets import resolve
+from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs.store import create_run
 
 WEEK_1 = [
@@ -129,6 +130,15 @@ def test_a_project_remembers_that_a_text_may_have_several_labels(run):
     run("project add desk week.csv --multi-label")
     run("labels set desk post money --id 1")
     assert exported(run, "desk") == [["money", "post"], None, None]
+
+
+def test_a_parent_column_that_comes_with_a_later_file_is_remembered(run):
+    write("1.csv", [["text"], ["Where is it"]])
+    write("2.csv", [["text", "team", "label"], ["Pay me back", "billing", "refund"]])
+    write("3.csv", [["text", "team", "label"], ["I was charged twice", "billing", "refund"]])
+    for arguments in ("1.csv", "2.csv --parent-column team", "3.csv"):
+        run(f"project add desk {arguments}")
+    assert [row.labels for row in load_dataset("desk").rows] == [None, *[("billing > refund",)] * 2]
 
 
 def test_edits_that_a_file_gets_later_are_reported_until_it_is_added_again(run):

@@ -65,3 +65,21 @@ def test_runs_are_paired_on_rows_that_neither_trained_on(topotext, tmp_path):
     assert (code, found["verdict"], found["rows"], found["lost_labels"]) == (0, "too few rows to tell", 60, [])
     assert "20 broken" in " ".join(topotext("runs", "compare", "live", "confused", "--data", "desk").out.split())
     assert topotext("runs", "compare", "live", "confused", "--check").code == 2
+
+
+def test_a_project_s_run_reads_a_file_s_labels_as_the_project_does(topotext, tmp_path):
+    def compared(rows, header=("text", "label", "team")):
+        with (tmp_path / "later.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([header, *((*row, "desk") for row in rows)])
+        return json.loads(topotext("runs", "compare", "a", "a", "--data", str(tmp_path / "later.csv"), "--json").out)
+
+    with (tmp_path / "first.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([("text", "label", "team"), *((*row, "desk") for row in ROWS[:60])])
+    topotext("project", "add", "desk", str(tmp_path / "first.csv"), "--parent-column", "team")
+    settings = resolve({"data": source_of("desk"), "model": "tfidf"})
+    train_run(create_run(prepare_split(settings)[1], settings, "a"))
+
+    found = compared(ROWS[60:90])
+    assert found["after"] > 0.8
+    assert not found["notices"]
+    assert "Neither run has “billing”" in compared(ROWS[60:90], ("text", "label", "other"))["notices"][0]
