@@ -9,7 +9,7 @@ from topotext.engine.errors import InputError
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.reading.cells import label_key, number_key
 from topotext.engine.reading.copies import plain_form
-from topotext.engine.reading.datasets import load_alike
+from topotext.engine.reading.datasets import load_alike, usual_reading
 from topotext.engine.reading.findings import ROWS_NAMED, unscorable_test
 from topotext.engine.reading.formats.project import is_project
 from topotext.engine.records.datasets import Finding, Row
@@ -63,7 +63,7 @@ class Evaluator:
     def on_data(self, data: str, options: ReadOptions) -> Scores:
         """Every labelled row, less those whose text the run trained on. Doubts about the data go to `findings`."""
         settings = self.run.settings()
-        dataset = load_alike(data, options, settings.read_options(), self.report)
+        dataset = load_alike(data, options, usual_reading(settings, data), self.report)
         if is_project(dataset.source):  # Most of a project's labels are edits.
             dataset = LabelEdits(dataset.source).apply(dataset)[0]
         if dataset.multi_label and not self.task.multi_label and any(len(r.labels or ()) > 1 for r in dataset.rows):
