@@ -25,11 +25,9 @@ from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import Entry, Kind, case_table
 from topotext.engine import presets
 from topotext.engine.errors import InputError
-from topotext.engine.labelling.editing import (
-    edits_for,
-    settings_for,
-)
-from topotext.engine.reading.formats.project import short_source
+from topotext.engine.labelling.editing import as_last_read, edits_for, settings_for
+from topotext.engine.reading.datasets import options_alike, usual_reading
+from topotext.engine.reading.formats.project import is_project, short_source
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import Case, Suggestion, Suspect
 from topotext.engine.runs.store import LATEST, find_run
@@ -76,9 +74,12 @@ def suggest(
         cases, unlabelled = found.cases, found.unlabelled
         none_left = "This run has no unlabelled texts left. To choose among a file's, give --data FILE."
     else:
+        asked, given = find_run(run, needs_weights=True) if run else None, as_last_read(data, given)
+        if asked:
+            given = options_alike(data, given, usual_reading(asked.settings(), data))
         settings = presets.resolve(presets.as_values(settings_for(data, given)) | {"encoder": encoder})
         with reporting() as report:
-            in_file = suggest_in_file(settings, limit, find_run(run, needs_weights=True) if run else None, report)
+            in_file = suggest_in_file(settings, limit, asked, report)
         cases, unlabelled, multi_label = in_file.cases, in_file.unlabelled, in_file.multi_label
         for notice in in_file.notices:
             warn(notice)
@@ -153,4 +154,7 @@ def _set_command(settings: Settings, row: Row) -> str:
     which = ["--text", "TEXT", f"--unlabelled={settings.unlabelled}"] if elsewhere else ["--row", str(row.line)]
     if settings.more_data:
         return shlex.join(["topotext", "labels", "set", "FILE", "LABEL", "--text", "TEXT"])
+    # An edit of a plain file fits the text under one choice of columns.
+    if not is_project(settings.data) and settings.text_column != as_last_read(settings.data, ReadOptions()).text_column:
+        which += [f"--text-column={column}" for column in settings.text_column]
     return shlex.join(["topotext", "labels", "set", short_source(settings.data), "LABEL", *which])

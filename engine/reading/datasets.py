@@ -37,6 +37,15 @@ def load_alike(data: str, given: ReadOptions, usual: ReadOptions, report: Report
     """Read a further file. What is not `given` is read as `usual` says, where this file has those columns."""
     path = locate(data, report)
     table = open_table(path, given)
+    return dataset_of(table, path, source_of(data), _alike(table, given, usual), report)
+
+
+def options_alike(data: str, given: ReadOptions, usual: ReadOptions) -> ReadOptions:
+    """Those with which `load_alike` would read it."""
+    return _alike(open_table(locate(data), given), given, usual)
+
+
+def _alike(table: Table, given: ReadOptions, usual: ReadOptions) -> ReadOptions:
     if not given.text_column and has_columns(table, usual.text_column):
         given = replace(given, text_column=usual.text_column)
     if given.label_column is None and usual.label_columns and has_columns(table, usual.label_columns):
@@ -45,13 +54,12 @@ def load_alike(data: str, given: ReadOptions, usual: ReadOptions, report: Report
         given = replace(given, id_column=usual.id_column)
     if not given.parent_column and usual.parent_column and has_columns(table, [usual.parent_column]):
         given = replace(given, parent_column=usual.parent_column)
-    given = replace(
+    return replace(
         given,
         multi_label=given.multi_label or usual.multi_label,
         label_separator=given.label_separator or usual.label_separator,
         empty_list=given.empty_list or usual.empty_list,
     )
-    return dataset_of(table, path, source_of(data), given, report)
 
 
 def usual_reading(settings: Settings, data: str) -> ReadOptions:

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shlex
 
 import pytest
 
@@ -66,6 +67,20 @@ def test_mail_is_grouped_as_its_requests_are(topotext, inbox, tmp_path, tiny_enc
 def test_an_unknown_language_lists_the_known_ones(topotext, inbox):
     outcome = topotext("data", "groups", inbox, "--language", "klingon")
     assert (outcome.code, "german" in outcome.err) == (2, True)
+
+
+def test_suggestions_are_read_with_the_run_s_columns_and_a_label_set_as_told_is_seen(topotext, tmp_path):
+    old, new = tmp_path / "old.csv", tmp_path / "new.csv"
+    rows = [("subject", "body", "label"), *((f"Help {at % 2}", *row) for at, row in enumerate(ROWS))]
+    old.write_text("\n".join(",".join(row) for row in rows))
+    new.write_text("\n".join(",".join(row[:2]) for row in rows[:13]))
+    answer(topotext, "train", old, "--model", "tfidf", "--text-column", "subject", "--text-column", "body")
+    found = answer(topotext, "labels", "suggest", "latest", "--data", new)
+    assert found["unlabelled"] == 12
+    assert found["suggestions"][0]["text"].startswith("Help")
+    told = topotext("labels", "suggest", "latest", "--data", new).err.partition("with: topotext")[2]
+    answer(topotext, *shlex.split(told))
+    assert answer(topotext, "labels", "suggest", "latest", "--data", new)["unlabelled"] == 11
 
 
 def test_another_script_gets_advice_and_groups_named_by_words(topotext, tmp_path, tiny_encoder):
