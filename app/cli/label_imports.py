@@ -47,10 +47,10 @@ def import_(
     )
     with reporting() as report:
         try:
-            target = read_source(data, as_seen(data), report)
+            target = read_source(data, usual := as_seen(data), report)
         except InputError:  # Its columns cannot be told, and may be those that were named for FILE.
-            target = read_source(data, as_seen(data, given), report)
-        done = import_labels(target, file, given, by, report)
+            target = read_source(data, usual := as_seen(data, given), report)
+        done = import_labels(target, usual, file, given, by, report)
     found = find_conflicts(target.dataset, LabelEdits(target.dataset.source))
     if json:
         counts = {"imported": done.imported, "unchanged": done.unchanged, "unmatched": done.unmatched}

@@ -17,7 +17,7 @@ from topotext.engine.labels.renames import rename_file_labels
 from topotext.engine.labels.row_matching import edit_for, match_edits
 from topotext.engine.reading.cells import label_key, storable
 from topotext.engine.reading.columns import ID_NAMES, find_text_columns, has_columns, is_text_name, plain_name
-from topotext.engine.reading.datasets import dataset_of, locate, source_of
+from topotext.engine.reading.datasets import dataset_of, locate, reading_beside, source_of
 from topotext.engine.reading.formats.project import is_project
 from topotext.engine.reading.open_table import open_table
 from topotext.engine.reading.tables import Table
@@ -68,13 +68,18 @@ def read_source(data: str, options: ReadOptions, report: Report | None = None) -
     return Source(table, dataset_of(table, path, source_of(data), options, report))
 
 
-def import_labels(target: Source, file: str, options: ReadOptions, by: str, report: Report | None = None) -> Imported:
-    """As one step. A label that differs from another person's, or from the data's own, leaves its row disputed."""
+def import_labels(
+    target: Source, usual: ReadOptions, file: str, options: ReadOptions, by: str, report: Report | None = None
+) -> Imported:
+    """As one step. A label that differs from another person's, or from the data's own, leaves its row disputed.
+
+    `usual` is how the target was read, and `options` are the file's.
+    """
     if not (by := storable(by.strip())) or by == FILE:
         cause = f"Imported labels need a name, and {FILE!r} stands for the data's own."
         raise InputError("Whose labels?", cause, "Name the person, system or model that gave them.")
     dataset, edits = target.dataset, LabelEdits(target.dataset.source)
-    theirs = _read_labels(file, options, target, report)
+    theirs = _read_labels(file, options, target, reading_beside(dataset.source, usual, file), report)
     own, now, done = edits.file_labels(dataset), time.time(), Imported()
     in_use = labels_in_use(edits.apply(dataset)[0], edits)
     known = {label_key(label): label for label in in_use}
@@ -181,7 +186,7 @@ def _offered_labels(theirs: Dataset, edits: LabelEdits, in_use: Iterable[str], n
     return [replace(edit, text=row.text, id=row.id, key=row.key, labels=renamed[row.labels]) for row, edit in given]
 
 
-def _read_labels(file: str, given: ReadOptions, target: Source, report: Report | None) -> Dataset:
+def _read_labels(file: str, given: ReadOptions, target: Source, usual: ReadOptions, report: Report | None) -> Dataset:
     """With the target's columns where it has them. A file of ids and labels needs no texts."""
     ours = target.dataset
     if source_of(file) == ours.source:
@@ -204,5 +209,8 @@ def _read_labels(file: str, given: ReadOptions, target: Source, report: Report |
     labels = column_names(ours.label_column)
     if given.label_column is None and labels and has_columns(table, labels) and not has_columns(table, ["label"]):
         given = replace(given, label_column=ours.label_column)
+    if not is_project(path):
+        parent = usual.parent_column if usual.parent_column and has_columns(table, [usual.parent_column]) else None
+        given = overriding(ReadOptions(parent_column=parent, label_separator=usual.label_separator), given)
     theirs = dataset_of(table, path, source_of(file), given, report)
     return replace(theirs, rows=[replace(row, text="") for row in theirs.rows]) if by_id else theirs

@@ -63,10 +63,14 @@ def _alike(table: Table, given: ReadOptions, usual: ReadOptions) -> ReadOptions:
 
 
 def usual_reading(settings: Settings, data: str) -> ReadOptions:
-    """How a run reads further data. A project holds its labels parsed, so a file's are read as its files' were."""
-    usual = settings.read_options()
-    if is_project(settings.data) and not is_project(source_of(data)):
-        with suppress(TopotextError), opened(Path(settings.data)) as (_, layout):
+    """How a run reads further data."""
+    return reading_beside(settings.data, settings.read_options(), data)
+
+
+def reading_beside(source: str, usual: ReadOptions, data: str) -> ReadOptions:
+    """`usual` is how `source` is read. A project holds its labels parsed, so a file's are read as its files' were."""
+    if is_project(source) and not is_project(source_of(data)):
+        with suppress(TopotextError), opened(Path(source)) as (_, layout):
             return replace(
                 usual,
                 parent_column=usual.parent_column or layout.reading.parent_column,

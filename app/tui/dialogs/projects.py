@@ -154,7 +154,7 @@ async def import_from_file(app: ExplorerApp, source: str, options: ReadOptions) 
 
     def job(report: Report) -> tuple[str, int]:
         target, file = read_source(source, options, report), str(path.resolve())
-        done = import_labels(target, file, as_seen(file), by, report)
+        done = import_labels(target, options, file, as_seen(file), by, report)
         return imported_sentence(done, by), len(find_conflicts(target.dataset, LabelEdits(source)).conflicts)
 
     if not (done := await run_job(app, f"Importing {path.name}", job)):

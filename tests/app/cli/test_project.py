@@ -141,6 +141,16 @@ def test_a_parent_column_that_comes_with_a_later_file_is_remembered(run):
     assert [row.labels for row in load_dataset("desk").rows] == [None, *[("billing > refund",)] * 2]
 
 
+@pytest.mark.parametrize("option", ["--parent-column team", "--label-separator ';'"])
+def test_a_colleague_s_labels_are_read_as_the_project_s_were(run, option):
+    rows = [["text", "team", "label"], ["Pay me back", "billing", "refund;urgent"], ["Where is it", "post", "late"]]
+    write("week.csv", rows)
+    write("ana.csv", rows)
+    run(f"project add desk week.csv {option}")
+    done = run("labels import desk ana.csv --by ana")
+    assert (done["imported"], done["conflicts"], done["new_labels"]) == (2, 0, [])
+
+
 def test_edits_that_a_file_gets_later_are_reported_until_it_is_added_again(run):
     label_week_1(run)
     run("project add desk week.csv")
