@@ -9,7 +9,7 @@ from topotext.engine.records.datasets import Finding
 if TYPE_CHECKING:
     from topotext.engine.records.models import Task
 
-FORMAT = 2
+FORMAT = 3
 
 Status = Literal["queued", "running", "finished", "stopped", "interrupted", "failed"]
 LIVE: tuple[Status, ...] = ("queued", "running")
