@@ -14,7 +14,7 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import ContentSwitcher, Tab, Tabs
 
-from topotext.app.drawing.cases import Entry, first_cases, named
+from topotext.app.drawing.cases import first_cases, named
 from topotext.app.drawing.confidence import describe_threshold
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.review_status import comparison_lines, score_line
@@ -110,7 +110,7 @@ class ReviewScreen(RunReader["Summary"]):
         return summary
 
     def show(self, read: "Summary") -> None:
-        self._edits = read.edits
+        self._edits, self._texts.run_created = read.edits, read.manifest.created
         for view in self.query(View):
             view.load(read)
         self._load_suspects(read)
@@ -206,7 +206,7 @@ class ReviewScreen(RunReader["Summary"]):
         if isinstance(shown, CaseList) and shown.current and self.read:
             detail.show_case(self.read.run, shown.current)
         elif isinstance(shown, View) and (texts := shown.texts(_PREVIEWED)):
-            entries = [Entry(case, self._edits.edit_of(case.row) if self._edits else None) for case in texts.cases]
+            entries = [self._texts.entry(case, self._edits) for case in texts.cases]
             draw = partial(first_cases, entries) if entries else partial(_remark, self._no_texts(shown), "muted")
             detail.present(draw, texts.title, texts.remark)
 

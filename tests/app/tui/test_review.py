@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -212,6 +213,18 @@ async def test_an_edited_text_keeps_the_models_prediction_beside_the_new_label()
         await pilot.press("l", *"mine", "enter")
         [line] = [line for line in shown(pilot.app).splitlines() if f"✎  {case.row.text}" in line]
         assert line.removesuffix("│").split()[-4:-2] == ["mine", case.guess[0]]
+
+
+async def test_a_mistake_is_marked_as_one_though_its_label_came_from_an_edit():
+    run = staged_run()
+    LabelEdits(run.settings().data).set_many([(row, row.labels) for row in run.rows() if row.labels])
+    run.write(folder.MANIFEST, replace(run.manifest(), created=time.time()))
+    async with reviewing() as pilot:
+        await pilot.press("enter")
+        assert "✗" in shown(pilot.app)
+        assert "✓" not in shown(pilot.app)
+        await pilot.press("k")
+        await until(pilot, lambda: "✓" in shown(pilot.app))
 
 
 async def test_it_follows_what_another_shell_does():

@@ -10,7 +10,7 @@ from textual.message import Message
 from topotext.app.drawing.cases import Entry, Kind, case_columns
 from topotext.app.tui.messages import InspectText
 from topotext.app.tui.widgets.review.listing import Listing
-from topotext.engine.labels.edits import Edit, LabelEdits
+from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.records.review import Case
 
 
@@ -33,10 +33,11 @@ class CaseList(Listing[Entry]):
         self.kind = kind
         self._cases: Sequence[Case] = ()
         self.entries: list[Entry] = []
+        self.run_created = 0.0
 
     def show_cases(self, cases: Sequence[Case], edits: LabelEdits | None, empty: str, cursor: int = 0) -> None:
         self._cases = cases
-        self.entries = entries = [Entry(case, self._edit_of(case, edits)) for case in cases]
+        self.entries = entries = [self.entry(case, edits) for case in cases]
         self.show(
             entries,
             lambda width, palette: case_columns(self.kind, entries, width, palette),
@@ -45,11 +46,13 @@ class CaseList(Listing[Entry]):
             cursor,
         )
 
-    def _edit_of(self, case: Case, edits: LabelEdits | None) -> Edit | None:
-        """The edit that gave a suspect its label has not dealt with it."""
+    def entry(self, case: Case, edits: LabelEdits | None) -> Entry:
+        """The edit that gave a suspect its label has not dealt with it, nor has one before the run with a mistake."""
         edit = edits.edit_of(case.row) if edits else None
-        is_suspect = edit and self.kind == "suspects" and not edit.confirmed and edit.labels == case.row.labels
-        return None if is_suspect else edit
+        if edit and edit.labels == case.row.labels:
+            is_open = not edit.confirmed if self.kind == "suspects" else edit.time < self.run_created
+            edit = None if is_open else edit
+        return Entry(case, edit)
 
     def mark(self, edits: LabelEdits | None) -> None:
         """An edited text keeps its place, so that what was done stays in sight."""
