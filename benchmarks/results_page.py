@@ -86,7 +86,6 @@ def by_data(corner: str, rows: dict[str, Cell], columns: dict[str, str] = EIGHT)
 def headline() -> str:
     rows = {
         "topotext": score(FAST, "cscn", seeds=1),
-        "topotext, `--preset accurate`": score(ACCURATE, "cscn", seeds=1),
         "SetFit, on the default's encoder": peer_accuracy("speed", "setfit"),
         "fastText": peer_accuracy("peers", "fasttext"),
     }
@@ -98,10 +97,10 @@ def accuracy() -> str:
         "**`fast`**": score(FAST, "cscn"),
         "… its macro-F1": score(FAST, "cscn", "macro_f1"),
         "… its calibration error": score(FAST, "cscn", "calibration_error", spread=False),
-        "**`accurate`**": score(ACCURATE, "cscn"),
-        "… its calibration error ": score(ACCURATE, "cscn", "calibration_error", spread=False),
-        "`fast` at 5 shots": score("five-shots", "cscn"),
-        "… its calibration error  ": score("five-shots", "cscn", "calibration_error", spread=False),
+        "e5-base-v2, frozen †": score(ACCURATE, "cscn"),
+        "… its calibration error †": score(ACCURATE, "cscn", "calibration_error", spread=False),
+        "`fast` at 5 shots †": score("five-shots", "cscn"),
+        "… its calibration error † ": score("five-shots", "cscn", "calibration_error", spread=False),
     }
     return by_data("%", rows)
 
@@ -109,7 +108,7 @@ def accuracy() -> str:
 def peers() -> str:
     rows = {
         "topotext `fast`": score(FAST, "cscn", seeds=1),
-        "topotext `accurate`": score(ACCURATE, "cscn", seeds=1),
+        "topotext on e5-base-v2, frozen †": score(ACCURATE, "cscn", seeds=1),
         "SetFit, on e5-small-v2": peer_accuracy("speed", "setfit"),
         **{
             f"{name}{', on all-MiniLM-L6-v2' * (tool != 'fasttext')}": peer_accuracy("peers", tool)
@@ -120,9 +119,13 @@ def peers() -> str:
 
 
 def branches() -> str:
-    alone = "transformer-alone fast-intents", "transformer-alone"
+    alone = "transformer-alone ablated-intents", "transformer-alone"
     return by_data(
-        "%", {"the transformer branch alone": score(*alone), "the complex adds": gain((FAST, "cscn"), alone)}
+        "%",
+        {
+            "the transformer branch alone": score(*alone),
+            "the complex adds": gain(("ablated ablated-intents", "cscn"), alone),
+        },
     )
 
 
@@ -136,6 +139,67 @@ def topology() -> str:
         rows[f"{name}: edges add"] = gain(of(model, 1), of(model, 0))
         rows[f"{name}: triangles add"] = gain(of(model, 2), of(model, 1))
     return by_data("%", rows, {data: SIX[data] for data in ("trec", "snippets")})
+
+
+def uneven() -> str:
+    runs = saved("uneven-without-shares") | saved("uneven")
+
+    def mean(case: str, method: str, key: str) -> float:
+        found = [own[key] for name, own in runs.items() if name.startswith(f"{case}|") and name.endswith(f"|{method}")]
+        return 100 * fmean(found) if found else math.nan
+
+    def cell(case: str) -> str:
+        baseline = max(("no unlabelled", "cosine"), key=lambda method: mean(case, method, "accuracy"))
+        figures = [mean(case, method, key) for key in ("accuracy", "macro_f1") for method in ("default", baseline)]
+        return "{:.1f} ({:.1f}); {:.0f} ({:.0f})".format(*figures)
+
+    mixes = {
+        "60": "one label has 60 %",
+        "90": "one has 90 %",
+        "absent": "two never occur",
+        "zipf": "all 20, by Zipf's law",
+    }
+    cases = {tuple(name.split("|")[:2]) for name in saved("uneven")}
+    rows = (
+        [SIX.get(data, data.capitalize()), title, *(cell(f"{data}|{mix}|{shots}") for shots in (0, 5, 20))]
+        for data in sorted({data for data, _ in cases})
+        for mix, title in mixes.items()
+        if (data, mix) in cases
+    )
+    return table(["", "mix", "names alone", "5 labels a class", "20 labels a class"], rows)
+
+
+def names_beside_examples() -> str:
+    runs = saved("names-beside-examples")["figures"]
+
+    def row(data: str, unlabelled: bool) -> list[str]:
+        own = [each for each in runs if (each["data"], each["unlabelled"]) == (data, unlabelled)]
+        pairs = ("accuracy", "accuracy_alone"), ("recall", "recall_alone"), ("answered", "others_answered")
+        cells = ("{:.1f} ({:.1f})".format(*(100 * fmean(each[key] for each in own) for key in pair)) for pair in pairs)
+        return [SIX.get(data, data.capitalize()), "yes" if unlabelled else "no", *cells]
+
+    headings = ["accuracy (names alone)", "recall of the names (names alone)", "their texts answered (the others')"]
+    cases = dict.fromkeys((each["data"], each["unlabelled"]) for each in runs)
+    return table(["%", "unlabelled texts", *headings], (row(*case) for case in cases))
+
+
+def multi_label() -> str:
+    figures = saved("multi-label")["figures"]
+    rows = ([name, *(f"{100 * own[name]:.1f}" for own in figures.values())] for name in figures["1"])
+    return table(["micro-F1, %", "names alone", "one fold", "two folds"], rows)
+
+
+def wrapped() -> str:
+    def cell(own: dict[str, float]) -> str:
+        found = f" ({100 * own['request_found']:.0f})" if "request_found" in own else ""
+        return f"{100 * own['accuracy']:.1f}{found}" if own else ""
+
+    titles = {"banking77": "Banking77", "clinc150": "CLINC150", "trec": "TREC"}
+    rows = (
+        [title, *(cell(saved("long-texts").get(f"{data}-{form}", {})) for form in ("plain", "mail", "long"))]
+        for data, title in titles.items()
+    )
+    return table(["accuracy, % (the request has most attention)", "plain", "as mail", "after 300 words"], rows)
 
 
 def speed() -> str:

@@ -19,10 +19,12 @@ unlabelled="--hide-labels 3000"
 
 for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/accuracy/$(basename "$0")")}; do
     case $study in
-    fast) bench $six $few $unlabelled --seeds 0-4 --models cscn ;;
-    fast-intents) bench $intents --seeds 0 --models cscn $(variants transformer-alone) ;;
-    accurate) bench $six $few $unlabelled --seeds 0-2 --models cscn --preset accurate ;;
-    accurate-intents) bench $intents --seeds 0 --models cscn --preset accurate ;;
+    fast) bench $six $few $unlabelled --seeds 0-2 --models cscn ;;
+    fast-intents) bench $intents --seeds 0 --models cscn ;;
+    ablated) bench $six $few $unlabelled --seeds 0-4 --models cscn --set attention=false ;;
+    ablated-intents) bench $intents --seeds 0 --models cscn --set attention=false $(variants transformer-alone) ;;
+    accurate) bench $six $few $unlabelled --seeds 0-2 --models cscn --preset accurate --set network=matching ;;
+    accurate-intents) bench $intents --seeds 0 --models cscn --preset accurate --set network=matching ;;
     transformer-alone) bench $six $few $unlabelled --seeds 0-2 $(variants transformer-alone) ;;
     topology) bench $(data trec snippets) --shots 20 --set test_rows=1500 --seeds 0-2 --models cscn,scn --sweep max_dim=0,1,2 ;;
     five-shots) bench $six $unlabelled --shots 5 --set test_rows=1500 --seeds 0-2 --models cscn ;;
