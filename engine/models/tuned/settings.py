@@ -21,7 +21,7 @@ class TunedSettings(MatchingSettings, frozen=True, kw_only=True):
     eta: Annotated[float, Meta(ge=0, description="η, the weight of the contrast between the branches.")] = 0.3
     unlabelled_share: Annotated[
         float, Meta(ge=0, le=4, description="Unlabelled texts in a step of tuning, for each labelled one.")
-    ] = 0.5
+    ] = 0.0
     mixed_precision: MixedPrecision = True
 
     def __post_init__(self) -> None:

@@ -42,7 +42,7 @@ def examples(per_label, seed, multi_label=False):
 
 def fitted(encoder, validation=None, multi_label=False, trainer=None, rows=16, **values):
     torch.manual_seed(0)
-    settings = resolve(TUNED | {"encoder": encoder} | values)
+    settings = resolve(TUNED | {"encoder": encoder, "unlabelled_share": 0.5} | values)
     model = training.TrainableTunedModel(settings, Task(LABELS, multi_label), "cpu")
     validation = examples(8, 1, multi_label) if validation is None else validation
     trainer = trainer or Trainer()
