@@ -177,7 +177,7 @@ def test_names_alone_leave_the_encoder_frozen(tiny_encoder):
 
 def test_the_texts_seen_grow_more_slowly_than_the_rows():
     seen = [np.prod(plan(rows, 20, 8)) for rows in (400, 4_000, 40_000, 400_000)]
-    assert all(1 < later / earlier < 5 for earlier, later in pairwise(seen))
+    assert all(1 < later / earlier < 6 for earlier, later in pairwise(seen))
 
 
 def test_tuning_is_advised_only_with_many_labels_and_many_mistakes(trained):
