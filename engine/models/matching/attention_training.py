@@ -40,8 +40,10 @@ def learn_sentence_attention(
     sizes = [len(sentence_spans(text)) for text in typical]
     if np.mean(sizes) < _SEVERAL_SENTENCES:
         # Only a text that is longer than nearly all of these is cut up, since its sentences lose their context.
-        longest = int(np.clip(1.2 * np.quantile([len(text) for text in typical], 0.95), 100, 2 * reader.budget))
-        reader = replace(reader, longest_whole=longest, most_whole=max(2, int(np.quantile(sizes, 0.95))))
+        longest = int(np.clip(1.3 * np.quantile([len(text) for text in typical], 0.99), 100, 2 * reader.budget))
+        reader = replace(
+            reader, longest_whole=longest, most_whole=max(2, int(np.quantile(sizes, 0.99, method="higher")))
+        )
         states = reader.read(rows, report)
         scorer = SentenceScorer.for_short_texts(np.array([each.vector for each in states]), targets, 0.5)
         selector = SentenceScorer.for_short_texts(reader.static_vectors(rows)[0], targets, 2.5)

@@ -145,7 +145,9 @@ class Featurizer:
                 case "mean_word":
                     yield text.vector - self.vector_mean
                 case "words":
-                    yield _second_order(layers[-1], attention)
+                    yield _second_order(layers[-1], weights)
+                case "attended_words":
+                    yield _second_order(layers[-1][:, : components // 2], attention)
                 case "middle_words":
                     yield _second_order(middle, weights)
                 case "edges":
@@ -182,7 +184,7 @@ def evidence_inputs(text: TextStates) -> np.ndarray:
 def _attended(weights: np.ndarray, scores: np.ndarray) -> np.ndarray:
     """A share of the attention goes to the words that support the text's likely labels more than the rest of it does.
 
-    More than that, or in more of the kernels, only confirms the first pass's mistakes.
+    It can confirm the first pass's mistakes, so it has a kernel of its own, whose weight is learned.
     """
     likely = np.square(np.maximum(scores[0], 0) / max(scores[0].max(), 1e-9))
     support = weights * np.maximum((scores[1:] - scores[0]) @ likely, 0) ** 3

@@ -75,7 +75,7 @@ class SelfTraining:
             guesses = to_probabilities(_SHARPNESS * current + np.log(shares), multi_label=False)
             nearest = (shares * texts // 2).astype(int).clip(1, _MOST_NEIGHBOURS)[guesses.argmax(1)]
             guesses += (0.05 + 0.2 * stacker.scarcity) * (self._neighbours_mean(guesses, nearest) - guesses)
-            guesses = _with_shares(guesses, shares, min(0.7 + 0.5 * stacker.scarcity, 1))
+            guesses = _with_shares(guesses, shares, 0.4 + 0.6 * stacker.scarcity)
             # Ridge shrinks a rare label's scores the most, and the scale must suit every label and not the largest.
             found = guesses.mean(0)
             sizes = found * labels + 0.05

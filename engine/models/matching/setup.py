@@ -29,7 +29,11 @@ def open_encoder(settings: MatchingSettings, device: str, report: Report | None)
 
 
 def first_weights(
-    settings: MatchingSettings, has_states: bool = True, by_sentence: bool = False, has_subject: bool = False
+    settings: MatchingSettings,
+    has_states: bool = True,
+    by_sentence: bool = False,
+    has_subject: bool = False,
+    attends: bool = False,
 ) -> dict[str, float]:
     """The kernels to use, with the weights from which training starts."""
     both = settings.has_transformer
@@ -39,4 +43,5 @@ def first_weights(
     for kernels in (_IN_CONTEXT if both else _CONTEXT_FREE)[: settings.max_dim + 1]:
         weights |= kernels
     weights |= ({"all_words": 0.1} if by_sentence else {}) | (_SUBJECT if has_subject else {})
+    weights |= {"attended_words": 0.02} if attends else {}
     return weights if has_states else {name: 5 * each for name, each in weights.items() if name.startswith("exact")}

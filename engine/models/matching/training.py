@@ -118,7 +118,7 @@ class TrainableMatchingModel(MatchingModel):
         """Fit the featurizer, and then the regression with the kernels' first weights."""
         reader, is_name = self.reader, texts.is_name[texts.centres]
         first = setup.first_weights(
-            self.settings, self.encoder is not None, reader.longest_whole == 0, reader.has_subject
+            self.settings, self.encoder is not None, reader.longest_whole == 0, reader.has_subject, self._attends
         )
         targets, states = texts.targets(texts.centres), centres + unlabelled
         vectors = np.array([each.vector for each in states])

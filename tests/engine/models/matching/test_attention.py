@@ -8,7 +8,7 @@ from sklearn.linear_model import Ridge
 
 from tests.conftest import FILLERS, THEMES, themed_rows
 from tests.engine.models.matching.test_matching_model import LABELS, accuracy, examples
-from topotext.engine.models.matching import documents
+from topotext.engine.models.matching import documents, features
 from topotext.engine.models.matching.evidence import Bags, fit_evidence
 from topotext.engine.models.matching.model import MatchingModel
 from topotext.engine.models.matching.training import TrainableMatchingModel
@@ -92,6 +92,13 @@ def test_the_words_that_tell_the_label_gain_attention(fitted):
         return sum(word.attention for word, label in words if word.text in THEMES[label])
 
     assert share(fitted(themed_rows(40))) > 1.2 * share(fitted(themed_rows(40), attention=False))
+
+
+def test_the_answer_uses_the_words_attention(fitted, monkeypatch):
+    model, texts = fitted(themed_rows(10)), [text for text, _ in themed_rows(3, 5)]
+    before = model.predict(texts).probabilities
+    monkeypatch.setattr(features, "_EVIDENCE_SHARE", 0)
+    assert np.abs(np.log(model.predict(texts).probabilities / before)).max() > 1e-3
 
 
 def test_an_edge_inside_a_sentence_can_be_switched_off_and_one_between_sentences_does_nothing(fitted):

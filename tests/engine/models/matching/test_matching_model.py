@@ -47,7 +47,7 @@ def test_the_features_dot_products_are_the_kernels_of_the_definition(fitted):
 
     def words(a, b):
         return sum(
-            a.word_attention[i] * b.word_attention[j] * (h @ g) ** 2
+            a.word_weights[i] * b.word_weights[j] * (h @ g) ** 2
             for i, h in enumerate(a.words[-1])
             for j, g in enumerate(b.words[-1])
         )
