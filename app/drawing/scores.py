@@ -9,8 +9,7 @@ from topotext.app.drawing.figures import duration, percent, size
 from topotext.app.drawing.routing import routing_facts
 from topotext.app.drawing.text import plain
 from topotext.engine import registry
-from topotext.engine.records.scores import Metrics, Scores
-from topotext.engine.runs.share_answered import FEWEST_TEXTS
+from topotext.engine.records.scores import FEWEST_TEXTS, Metrics, Scores
 from topotext.engine.runs.summary import RunSummary
 from topotext.engine.wording import counted, listing
 

@@ -7,6 +7,8 @@ from msgspec import Struct
 from topotext.engine.records.routing import RoutingScores
 
 ScoredBy = Literal["test split", "out of fold", "validation split", "file"]
+FEWEST_TEXTS = 20
+"""From which the share answered is measured."""
 
 
 class LabelScore(Struct, frozen=True):

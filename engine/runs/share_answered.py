@@ -5,11 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from topotext.engine.records.datasets import Row
-from topotext.engine.records.scores import Metrics
+from topotext.engine.records.scores import FEWEST_TEXTS, Metrics
 from topotext.engine.runs.weights import Answers
 from topotext.engine.scoring.router import Router
-
-FEWEST_TEXTS = 20
 
 
 def share_answered(rows: Sequence[Row], answers: Answers | None, router: Router, metrics: Metrics) -> float | None:

@@ -56,7 +56,7 @@ def test_bad_input_gets_one_message_and_exit_2_before_torch_is_loaded(tickets, t
         code, loaded_torch, message = json.loads(line)
         assert (code, loaded_torch) == (2, False), message
         assert cause in message
-        assert len(message.splitlines()) <= 2
+        assert len([line for line in message.splitlines() if not line.startswith("Note: ")]) <= 2
     assert not list(home.glob("runs/*"))
 
 

@@ -14,8 +14,8 @@ def test_a_survey_follows_renames_and_status_and_passes_over_damage():
 
 
 def test_a_setting_that_only_one_model_has_is_no_difference():
-    make_run("a", days_old=1, eta=0.5, width=64, refit=True)
-    make_run("b", days_old=2, eta=0.1, width=64)
+    make_run("a", days_old=1, network="message-passing", eta=0.5, width=64, refit=True)
+    make_run("b", days_old=2, network="message-passing", eta=0.1, width=64)
     make_run("c", days_old=3, model="tfidf", balance=True)
     expected = {"model": ["cscn", "cscn", "tfidf"], "eta": [0.5, 0.1, None], "refit": [True, None, None]}
-    assert differing_values(survey()) == expected
+    assert differing_values(survey()) == expected | {"network": ["message-passing", "message-passing", "tfidf"]}
