@@ -54,7 +54,7 @@ def test_a_home_that_cannot_be_written_is_named(topotext, trained, tickets, tmp_
 @pytest.mark.parametrize("name", ["run.json", "settings.toml", "rows.jsonl", "metrics.json", "model.safetensors"])
 def test_a_file_cut_in_half_gives_a_message_and_spares_the_other_runs(topotext, trained, name):
     path, _ = trained("damaged").path / name, trained("sound")
-    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2].rstrip(b"\n") + b'"')
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2].rstrip(b"\n") + b'"[')  # Never valid by chance.
     outcomes = [topotext(*command, "damaged") for command in (["evaluate"], ["runs", "show"])]
     assert any(outcome.code and name in outcome.err for outcome in outcomes)
     assert not any("Unexpected" in outcome.err for outcome in outcomes)

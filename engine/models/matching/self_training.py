@@ -69,7 +69,7 @@ class SelfTraining:
         scale = max(1, 1.2 * stacker.scarcity * float(np.log(labels + 1) ** 0.5 / max(logits.std(), 1e-6)))
         logits = scale * (logits - stacker.log_prior)
         nearest = np.full(texts, np.clip(texts // labels // 2, 1, 10))
-        shares, bias = estimate_shares((logits + self._neighbours_mean(logits, nearest)) / 2, stacker.sizes)
+        shares, bias = estimate_shares((logits + self._neighbours_mean(logits, nearest)) / 2, stacker.counts)
         current = logits = logits - bias
         for _ in range(rounds):
             guesses = to_probabilities(_SHARPNESS * current + np.log(shares), multi_label=False)

@@ -16,6 +16,7 @@ _STEPS = 20
 _EVEN_SHARE = 0.04
 """Of the texts, spread over all the labels, so that none is ever estimated to be absent."""
 _ROWS_A_BIAS_PRIOR = 10
+_NAME_STIFFNESS = 0.3
 _CONVINCING_GAIN = 0.06
 """In log-likelihood a text. At this gain, the estimate lies halfway between the assumed shares and the fitted ones."""
 
@@ -34,6 +35,9 @@ def estimate_shares(logits: np.ndarray, counts: np.ndarray) -> Estimate:
     spread = max(float(logits.std()), 1e-6)
     points, stiffness = logits / np.float32(spread), 1 + counts / _ROWS_A_BIAS_PRIOR
     even, labelled = np.full(len(counts), 1 / len(counts)), (counts + 1) / (counts + 1).sum()
+    if counts.any() and not counts.all():
+        # The labelled texts say nothing of such a mix, and the bias of a label with only a name is a rough guess.
+        labelled, stiffness = even, np.where(counts > 0, stiffness, _NAME_STIFFNESS)
     candidates = [even] if np.allclose(even, labelled) else [even, labelled]
     likelihood, assumed = max((_mixture(points, stiffness, each) for each in candidates), key=lambda fit: fit[0])
     free_likelihood, free = _mixture(points, stiffness, None)

@@ -20,8 +20,10 @@ _FEW_ROWS = 5
 _MIN_RIDGE_SHARE = 0.25
 _LARGE_COUNT = 200
 _FALSE_ALARMS = 0.04
-_MOST_FALSE_ALARMS = 0.35
+_MOST_FALSE_ALARMS = 0.2
 _NEGLIGIBLE = 0.015
+_TELLING = 0.35
+"""The share of the way from chance to no mistake at which names count in full."""
 _FIRM, _UNUSUAL = 7, 2.5
 """A logit, and a number of standard deviations."""
 
@@ -104,8 +106,15 @@ class Stacker:
             usual, spread = logits.mean(0), np.maximum(logits.std(0), 0.03 * self._scale)
             factors = np.where(name_only, _FIRM / (_UNUSUAL * spread), 1).astype(np.float32)
             bias = np.where(name_only, factors * (head.bias - usual) - _FIRM, head.bias).astype(np.float32)
-            head = Head(head.ridge * factors, head.names * factors, bias, True)
-            return head
+            return Head(head.ridge * factors, head.names * factors, bias, True)
+        # Cosines that hardly tell the labels with examples apart say little of the others either.
+        truths, chance = targets[:, ~name_only].argmax(1), 1 / (~name_only).sum()
+        found = np.mean(names[:, ~name_only].argmax(1) == truths)
+        worth = (
+            float(np.clip((found - chance) / (1 - chance) / _TELLING, 0.1, 1))
+            if chance < 1 and names[:, ~name_only].any()
+            else 1.0
+        )
         # The labels with examples lean on their names too, but only as far as that costs them nothing.
         leaning = [np.where(name_only, 1, share).astype(np.float32) for share in (0.7, 0.35, 0.15, 0)]
         heads = [
@@ -115,13 +124,12 @@ class Stacker:
             )
             for each in leaning
         ]
-        right = [
-            np.mean(each(ridge, names)[:, ~name_only].argmax(1) == targets[:, ~name_only].argmax(1)) for each in heads
-        ]
+        right = [np.mean(each(ridge, names)[:, ~name_only].argmax(1) == truths) for each in heads]
         head = next(each for each, share in zip(heads, right, strict=True) if share >= max(right) - _NEGLIGIBLE)
         logits, taken = head(ridge, names), name_only[names.argmax(1)].mean()
-        allowed = min(taken + _FALSE_ALARMS * name_only.sum() / (name_only.sum() + 1), _MOST_FALSE_ALARMS)
-        head.bias[name_only] += np.quantile(logits[:, ~name_only].max(1) - logits[:, name_only].max(1), allowed)
+        allowed = min(worth**2 * taken + _FALSE_ALARMS * name_only.sum() / (name_only.sum() + 1), _MOST_FALSE_ALARMS)
+        margins = logits[:, ~name_only].max(1) - logits[:, name_only].max(1)
+        head.bias[name_only] += min(np.quantile(margins, allowed), np.median(margins) * (0.35 + 0.65 * worth**2))
         return head
 
     def prior(self) -> tuple[np.ndarray, np.ndarray]:
