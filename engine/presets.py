@@ -37,7 +37,7 @@ class SettingHelp(NamedTuple):
 def resolve(values: Mapping[str, Any], warn: Callable[[str], object] = lambda message: None) -> Settings:
     """The model's defaults, then its preset, then `values`. Strings are converted, and None counts as not given.
 
-    `warn` hears of a value that changes the network, and of those that have no effect.
+    `warn` is called with a message for a value that changes the network, and for those that have no effect.
     """
     given = {key: value for key, value in values.items() if value is not None}
     defaults = Settings()

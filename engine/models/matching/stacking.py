@@ -87,12 +87,7 @@ class Stacker:
         return 3.5 + 3.8 * np.log(len(self.counts))
 
     def head(self, trust: np.ndarray, held_out: np.ndarray, targets: np.ndarray) -> Head:
-        """From the stacking's coefficients, and the labelled texts' held-out `inputs`.
-
-        No held-out text says how far to trust a label that has only its name, and the regression has seen only texts
-        that lack it. So the names count for more, and its bias is set to let it take as many labelled texts as it
-        would among names alone, and a few more. It then finds about as many of its own.
-        """
+        """From the stacking's coefficients, and the labelled texts' held-out `inputs`."""
         ridge, names = held_out[RIDGE], held_out[NAMES]
         ones, name_only = np.ones(len(self.counts), np.float32), self.counts == 0
         bias = (trust[BALANCE] * self.log_inverse_frequency + trust[BIAS]).astype(np.float32)
@@ -100,13 +95,28 @@ class Stacker:
         if name_only.all() or not name_only.any() or not len(ridge):
             return head
         if self.multi_label:
-            head.names[name_only] = self._scale
-            logits = head(ridge, names)
-            # The labelled texts lack such a label, so their usual logit is a firm no, and their highest about even.
-            usual, spread = logits.mean(0), np.maximum(logits.std(0), 0.03 * self._scale)
-            factors = np.where(name_only, _FIRM / (_UNUSUAL * spread), 1).astype(np.float32)
-            bias = np.where(name_only, factors * (head.bias - usual) - _FIRM, head.bias).astype(np.float32)
-            return Head(head.ridge * factors, head.names * factors, bias, True)
+            return self._with_independent_names(head, ridge, names)
+        return self._with_competing_names(head, ridge, names, targets)
+
+    def _with_independent_names(self, head: Head, ridge: np.ndarray, names: np.ndarray) -> Head:
+        """For labels with only a name, where a text may have several labels."""
+        name_only = self.counts == 0
+        head.names[name_only] = self._scale
+        logits = head(ridge, names)
+        # The labelled texts lack such a label, so their usual logit is a firm no, and their highest about even.
+        usual, spread = logits.mean(0), np.maximum(logits.std(0), 0.03 * self._scale)
+        factors = np.where(name_only, _FIRM / (_UNUSUAL * spread), 1).astype(np.float32)
+        bias = np.where(name_only, factors * (head.bias - usual) - _FIRM, head.bias).astype(np.float32)
+        return Head(head.ridge * factors, head.names * factors, bias, True)
+
+    def _with_competing_names(self, head: Head, ridge: np.ndarray, names: np.ndarray, targets: np.ndarray) -> Head:
+        """For labels with only a name, where a text has one label.
+
+        No held-out text says how far to trust such a label, and the regression has seen only texts that lack it. So
+        the names count for more, and its bias is set to let it take as many labelled texts as it would among names
+        alone, and a few more. It then finds about as many of its own.
+        """
+        name_only = self.counts == 0
         # Cosines that hardly tell the labels with examples apart say little of the others either.
         truths, chance = targets[:, ~name_only].argmax(1), 1 / (~name_only).sum()
         found = np.mean(names[:, ~name_only].argmax(1) == truths)

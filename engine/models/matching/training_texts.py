@@ -39,10 +39,7 @@ class TrainingTexts:
     def choose(cls, data: TrainingData, task: Task, settings: MatchingSettings) -> Self:
         train, generator = data.train, np.random.default_rng(settings.seed)
         counts = train.targets.sum(0) if task.multi_label else np.bincount(train.targets, minlength=len(task.labels))
-        names = [
-            label_text(label, task.descriptions.get(label, ""), not count) if settings.label_names or not count else ""
-            for label, count in zip(task.labels, counts, strict=True)
-        ]
+        names = name_texts(task, counts, settings)
         named = np.flatnonzero(names)
         rows = train.texts + [names[number] for number in named]
         labels = np.concatenate([train.targets, one_hot(named, len(names)) if task.multi_label else named])
@@ -64,6 +61,14 @@ class TrainingTexts:
         """Zeros and ones [rows, labels]."""
         labels = self.labels[rows]
         return labels.astype(np.float32) if labels.ndim > 1 else one_hot(labels, len(self.names))
+
+
+def name_texts(task: Task, counts: np.ndarray, settings: MatchingSettings) -> list[str]:
+    """Each label's name as a text, or "" where it is not used. That of a label with no example always is."""
+    return [
+        label_text(label, task.descriptions.get(label, ""), not count) if settings.label_names or not count else ""
+        for label, count in zip(task.labels, counts, strict=True)
+    ]
 
 
 def _centres(labels: np.ndarray, texts: int, counts: np.ndarray, generator: np.random.Generator) -> np.ndarray:

@@ -11,13 +11,13 @@ import numpy as np
 from topotext.engine.encoders.onnx_backend import converts
 from topotext.engine.encoders.tunable import TunableEncoder
 from topotext.engine.models.matching.training import TrainableMatchingModel
+from topotext.engine.models.matching.training_texts import name_texts
 from topotext.engine.models.tuned.mixing import Mix, choose_mix
 from topotext.engine.models.tuned.model import TunedModel
 from topotext.engine.models.tuned.network import Lessons, TunedNetwork
 from topotext.engine.models.tuned.schedule import Draw, continuing, plan
 from topotext.engine.records.models import Examples, State, TrainingData
 from topotext.engine.scoring.metrics import log_loss
-from topotext.engine.topology.label_text import label_text
 from topotext.engine.training.loop import Trainer
 from topotext.engine.training.stage import Validation
 
@@ -94,10 +94,7 @@ class TrainableTunedModel(TunedModel):
         """The training rows and the labels' names, then unlabelled texts with the frozen member's answers."""
         task, settings, each_label = self.task, self.settings, np.eye(len(self.task.labels), dtype=np.float32)
         given = data.train.targets if task.multi_label else each_label[data.train.targets]
-        names = [
-            label_text(label, task.descriptions.get(label, ""), not count) if settings.label_names or not count else ""
-            for label, count in zip(task.labels, given.sum(0), strict=True)
-        ]
+        names = name_texts(task, given.sum(0), settings)
         texts, targets = data.train.texts + list(filter(None, names)), [given, each_label[np.flatnonzero(names)]]
         labelled, priors = len(texts), np.zeros((2, len(task.labels)), np.float32)
         if not task.multi_label:
