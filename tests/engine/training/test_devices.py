@@ -101,12 +101,19 @@ def test_several_devices_need_a_tuned_encoder(topotext, tickets):
     assert (outcome.code, "tuned_layers" in outcome.err) == (2, True)
 
 
+ON_A_GPU = {
+    "fast": {},
+    "accurate": {"preset": "accurate", "epochs": 3},
+    "paper": TUNED | {"mixed_precision": True},
+    "student": {"model": "scn", "network": "transformer", "layers": 1},
+    "gowtopgcn": {"model": "gowtopgcn", "topics": 3},
+    "gowtopgcn-paper": {"model": "gowtopgcn", "preset": "paper", "topics": 3, "epochs": 3, "feature_epochs": 2},
+    "textgcn": {"model": "textgcn"},
+}
+
+
 @needs_cuda
-@pytest.mark.parametrize(
-    "values",
-    [{}, TUNED | {"mixed_precision": True}, {"model": "gowtopgcn", "topics": 3}],
-    ids=["fast", "tuned", "graph"],
-)
+@pytest.mark.parametrize("values", ON_A_GPU.values(), ids=ON_A_GPU)
 def test_a_run_trained_on_a_gpu_answers_alike_on_a_cpu(new_run, values):
     train_run(run := new_run(**values, device="cuda", quantize=False))
     np.testing.assert_allclose(*(Predictor.load(run, on).probabilities(TEXTS)[0] for on in ("cpu", "cuda")), atol=1e-3)
