@@ -30,10 +30,10 @@ class Links:
     to_self: np.ndarray
 
     @classmethod
-    def of(cls, edges: sparse.csr_array, hub_degrees: np.ndarray) -> Self:
+    def of(cls, edges: sparse.csr_array, hub_degrees: np.ndarray, self_loop: float = 1.0) -> Self:
         """A document's degree is its self loop plus its weights. The hubs' degrees are given, and it adds nothing."""
-        degrees = 1 + edges.sum(1)
-        return cls(_scaled(edges, degrees**-0.5, hub_degrees**-0.5), (1 / degrees).astype(np.float32))
+        degrees = self_loop + edges.sum(1)
+        return cls(_scaled(edges, degrees**-0.5, hub_degrees**-0.5), (self_loop / degrees).astype(np.float32))
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
         return type(self)(self.to_hubs[rows], self.to_self[rows])
@@ -41,7 +41,7 @@ class Links:
 
 @dataclass(frozen=True)
 class CorpusGraph:
-    """Â = D^-½ (A + I) D^-½, as its blocks."""
+    """Â = D^-½ (A + the self loops) D^-½, as its blocks."""
 
     among_hubs: sparse.csr_array
     """[hubs, hubs], self loops included."""
@@ -49,10 +49,20 @@ class CorpusGraph:
     hub_degrees: np.ndarray
 
     @classmethod
-    def of(cls, among_hubs: sparse.csr_array, of_documents: sparse.csr_array) -> Self:
-        looped = among_hubs + sparse.eye_array(among_hubs.shape[0], dtype=np.float32, format="csr")
-        degrees = (looped.sum(1) + of_documents.sum(0)).astype(np.float32)
-        return cls(_scaled(looped, degrees**-0.5, degrees**-0.5), Links.of(of_documents, degrees), degrees)
+    def of(
+        cls,
+        among_hubs: sparse.csr_array,
+        of_documents: sparse.csr_array,
+        document_loop: float = 1.0,
+        hub_loop_share: float = 0.0,
+    ) -> Self:
+        """A hub's self loop weighs 1, plus `hub_loop_share` times the sum of its other edges."""
+        from_documents = of_documents.sum(0)
+        loops = 1 + hub_loop_share * (among_hubs.sum(1) + from_documents)
+        looped = among_hubs + sparse.diags_array(loops, dtype=np.float32, format="csr")
+        degrees = (looped.sum(1) + from_documents).astype(np.float32)
+        links = Links.of(of_documents, degrees, document_loop)
+        return cls(_scaled(looped, degrees**-0.5, degrees**-0.5), links, degrees)
 
     @property
     def edges(self) -> int:

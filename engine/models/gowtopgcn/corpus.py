@@ -95,15 +95,19 @@ class Corpus:
 
     def link(self, members: int) -> BuiltGraph:
         """The graph of the first so many texts."""
+        settings = self.settings
         self.trainer.report("link", 0, members)
         among_words = self._word_edges(self.documents.first(members))
-        among_hubs = self.frontend.linked(corpus_graph.hub_edges(among_words, self.topics_given_word))
-        graph = CorpusGraph.of(among_hubs, self.edges[:members])
+        among_hubs = corpus_graph.hub_edges(settings.word_edge_scale * among_words, self.topics_given_word)
+        graph = CorpusGraph.of(
+            self.frontend.linked(among_hubs), self.edges[:members], settings.document_loop, settings.word_loop_share
+        )
         self.trainer.report("link", members, members)
         return BuiltGraph(Graph(graph, self.features, self.ridge_scores), among_words, graph.hub_degrees, graph.edges)
 
     def nodes(self, rows: slice, built: BuiltGraph) -> Nodes:
-        return Nodes(Links.of(self.edges[rows], built.hub_degrees), self.features[rows], self.ridge_scores[rows])
+        links = Links.of(self.edges[rows], built.hub_degrees, self.settings.document_loop)
+        return Nodes(links, self.features[rows], self.ridge_scores[rows])
 
     def topics(self, built: BuiltGraph) -> list[Topic]:
         if not len(self.beta):

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from topotext.engine.models.gowtopgcn.initialisation import lengthen_memory
 from topotext.engine.models.gowtopgcn.settings import GowtopgcnSettings
 from topotext.engine.records.models import Task
 from topotext.engine.topology.vocabulary import Documents
@@ -98,16 +99,20 @@ def train_features(
 ) -> tuple[Tensor, BiLstm]:
     """Train the fusion and a BiLSTM under a temporary head, on the first documents' `targets`.
 
-    Gives the words' features that the BiLSTM reads, and the BiLSTM.
+    Every epoch runs, whatever validation says. The graph passes a labelled document's features on to its words, so they
+    serve best once they have learned its label by heart. Gives the words' features that the BiLSTM reads, and the BiLSTM.
     """
     lstm = BiLstm(settings.width, settings.sequence_words)
+    if scaled := settings.initial_weights == "scaled":
+        lengthen_memory(lstm.ahead)
+        lengthen_memory(lstm.back)
     head = nn.Sequential(nn.Dropout(settings.dropout), nn.Linear(settings.width, len(task.labels)))
     module = nn.ModuleList([fusion, lstm, head]).to(targets.device)
 
     def step(rows: np.ndarray) -> dict[str, Tensor]:
         words, lengths = documents.padded(rows, lstm.limit)
         present, indices = np.unique(words, return_inverse=True)
-        table = functional.dropout(fusion(torch.as_tensor(present)), settings.dropout / 2)
+        table = functional.dropout(fusion(torch.as_tensor(present)), settings.dropout)
         return {"label": label_loss(head(lstm(table, indices, lengths)), targets[rows], label_weights)}
 
     def validate() -> Validation:
@@ -124,7 +129,7 @@ def train_features(
             step=step,
             validate=validate,
             epochs=settings.feature_epochs,
-            patience=settings.patience,
+            patience=0,
             max_gradient_norm=1.0,
             answers=False,
         )
@@ -132,6 +137,9 @@ def train_features(
     with torch.no_grad():
         words = fusion()
         sample = lstm.features(words, documents, np.arange(len(targets))[:: math.ceil(len(targets) / 512)])
+        if scaled:
+            lstm.out.bias -= (mean := sample.mean(0))
+            sample -= mean
         size = sample.square().mean().sqrt()
         for parameter in lstm.out.parameters():  # The graph stage wants entries of about size 1.
             parameter.div_(size)

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from topotext.engine.models.adjacency import Block, Dropout
+from topotext.engine.models.gowtopgcn.initialisation import feature_sizes, start_convolution
 from topotext.engine.models.gowtopgcn.settings import GowtopgcnSettings
 from topotext.engine.topology.corpus_graph import CorpusGraph, Links
 
@@ -49,11 +50,11 @@ class GraphConvolution(nn.Module):
         super().__init__()
         self.residual, self.skip_messages = settings.residual, settings.skip_messages
         self.linear = nn.Linear(settings.width, settings.width)
-        self.dropout = Dropout(settings.dropout)
-        nn.init.kaiming_normal_(self.linear.weight, nonlinearity="relu")
+        self.dropout, self.drops_hubs = Dropout(settings.dropout), settings.word_dropout
+        start_convolution(self.linear, settings)
 
-    def forward(self, messages: Tensor, own: Tensor) -> Tensor:
-        states = self.linear(self.dropout(messages)).relu()
+    def forward(self, messages: Tensor, own: Tensor, to_hubs: bool = False) -> Tensor:
+        states = self.linear(messages if to_hubs and not self.drops_hubs else self.dropout(messages)).relu()
         states = states + own if self.residual else states
         return states + messages if self.skip_messages else states
 
@@ -65,6 +66,7 @@ class Gcn(nn.Module):
         super().__init__()
         self.features, self.width, self.stacked = features, settings.width, has_ridge and settings.stacking
         self.ridge_share, self.dropout = settings.ridge_share, Dropout(settings.dropout)
+        self.feature_size = feature_sizes(settings)[0]
         inputs = features + labels * self.stacked
         self.lift = nn.Linear(inputs, self.width) if self.stacked or inputs not in (0, self.width) else None
         self.layers = nn.ModuleList(GraphConvolution(settings) for _ in range(settings.layers))
@@ -83,14 +85,15 @@ class Gcn(nn.Module):
                 documents.append(self.layers[depth - 1](messages, documents[-1]))
             else:
                 documents.append(self._first_states(graph.members))
-            states.append(layer(graph.among_hubs @ states[-1] + graph.from_documents @ documents[-1], states[-1]))
+            messages = graph.among_hubs @ states[-1] + graph.from_documents @ documents[-1]
+            states.append(layer(messages, states[-1], to_hubs=True))
         return states, documents
 
     def hub_states(self, hubs: Tensor, among_hubs: Block, from_documents: list[Tensor]) -> list[Tensor]:
         """The hub states, given the documents' messages in each layer but the last."""
         states = [hubs]
         for layer, messages in zip(self.layers[:-1], from_documents, strict=True):
-            states.append(layer(among_hubs @ states[-1] + messages, states[-1]))
+            states.append(layer(among_hubs @ states[-1] + messages, states[-1], to_hubs=True))
         return states
 
     def forward(self, hub_states: list[Tensor], documents: Nodes) -> tuple[Tensor, Tensor]:
@@ -114,7 +117,7 @@ class Gcn(nn.Module):
         return _SCORES_TO_LOGITS * self.log_trust.exp() * (documents.ridge_scores - 0.5)
 
     def _first_states(self, documents: Nodes) -> Tensor:
-        features = documents.features
+        features = self.feature_size * documents.features
         if self.lift is None:
             return features if self.features else features.new_zeros(len(features), self.width)
         scores = [_SCORES_TO_LOGITS * documents.ridge_scores] if self.stacked else []

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from topotext.engine.models.adjacency import Block
 from topotext.engine.models.gowtopgcn.features import Fusion, standardised
 from topotext.engine.models.gowtopgcn.gcn import Gcn, Graph, Nodes
+from topotext.engine.models.gowtopgcn.initialisation import feature_sizes
 from topotext.engine.models.gowtopgcn.settings import GowtopgcnSettings
 from topotext.engine.records.models import Task
 from topotext.engine.training.objective import label_loss, to_probabilities
@@ -27,6 +28,7 @@ class HubFeatures(nn.Module):
     def __init__(self, fusion: Fusion | None, beta: Tensor, settings: GowtopgcnSettings) -> None:
         super().__init__()
         words, self.degree_scaling = beta.shape[1], settings.degree_scaling
+        self.size = feature_sizes(settings)[1]
         self.projection = nn.Linear(words, settings.width)
         # Rows of length 1, so that a step moves the features no further in a large vocabulary than in a small one.
         self.beta = standardised(beta, 1) / math.sqrt(words) if len(beta) else beta
@@ -42,7 +44,7 @@ class HubFeatures(nn.Module):
         words = self.fusion() if self.fusion else self.frozen
         words = words if self.embeddings is None else words + self.embeddings
         words = words * degrees[: len(words), None].sqrt() if self.degree_scaling else words
-        return torch.cat([words, self.projection(self.beta)])
+        return self.size * torch.cat([words, self.projection(self.beta)])
 
     def mean_edge(self, graph: Graph) -> float:
         """The mean factor by which a word's vector reaches a document that has the word."""

@@ -85,7 +85,7 @@ class GowtopgcnModel:
         documents, vectors = frontend.vocabulary.documents(texts), frontend.vectors(texts)
         mixtures = frontend.mixtures(frontend.weights(documents))
         nodes = Nodes(
-            Links.of(frontend.edges(documents, mixtures), self.hub_degrees),
+            Links.of(frontend.edges(documents, mixtures), self.hub_degrees, self.settings.document_loop),
             frontend.features(documents, vectors, self.device),
             torch.as_tensor(frontend.ridge_scores(texts, documents, vectors), device=self.device),
         )

@@ -41,8 +41,20 @@ class GowtopgcnSettings(CorpusSettings, frozen=True, kw_only=True):
         int, Meta(ge=0, le=100, description="Link words by PMI in a window of this many; 0 for adjacent words' cosine.")
     ] = 0
     min_adjacent: Annotated[int, Meta(ge=1, description="Link two words that occur together this many times.")] = 2
+    word_edge_scale: Annotated[float, Meta(gt=0, description="It multiplies each edge between two words.")] = 1.0
+    document_loop: Annotated[float, Meta(gt=0, description="The weight of a document's self loop.")] = 1.0
+    word_loop_share: Annotated[
+        float, Meta(ge=0, description="A word's or topic's self loop weighs 1, plus this times its other edges.")
+    ] = 0.0
 
     layers: Annotated[int, Meta(ge=1, le=8, description="How many graph convolutions.")] = 2
+    initial_weights: Annotated[
+        Literal["default", "scaled"],
+        Meta(description="`scaled` gives the BiLSTM a long memory, and the GCN small weights for large features."),
+    ] = "default"
+    word_dropout: Annotated[
+        bool, Meta(description="Dropout falls on the words' and topics' messages, and not only on the documents'.")
+    ] = True
     residual: Annotated[bool, Meta(description="Add each layer's input to its output.")] = True
     skip_messages: Annotated[bool, Meta(description="Add each layer's summed messages to its output.")] = False
     votes: Annotated[bool, Meta(description="Combine the GCN with a ridge classifier.")] = True
