@@ -256,17 +256,17 @@ def corpus_presets() -> str:
     return table(["accuracy, % (the GCN alone, the ridge classifier alone)", "Ohsumed", "DBLP"], rows)
 
 
-def corpus_changes(name: str) -> str:
+def corpus_changes(name: str, key: str) -> str:
     rows = corpus_figures(name, "ohsumed").items()
-    return table(["change", "accuracy, %"], ([row, f"{figures['test']:.1f}"] for row, figures in rows))
+    return table(["change", "accuracy, %"], ([row, f"{figures[key]:.1f}"] for row, figures in rows))
 
 
-def corpus_steps() -> str:
-    return corpus_changes("steps")
+def corpus_readings() -> str:
+    return corpus_changes("readings", "in_graph")
 
 
 def corpus_ablations() -> str:
-    return corpus_changes("ablations")
+    return corpus_changes("ablations", "test")
 
 
 def rewritten(page: str) -> str:

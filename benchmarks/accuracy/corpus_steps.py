@@ -1,14 +1,12 @@
 """What each part of the corpus models gives: python -m benchmarks.accuracy.corpus_steps ohsumed.csv
 
-`steps` goes from TextGCN to GOWTopGCN, each row keeping the changes above it. `ablations` takes GOWTopGCN's `fast`
+`readings` takes GOWTopGCN's `paper` preset, cut short, and undoes one reading in each row. `ablations` takes its `fast`
 network alone, and changes one thing in each row. `presets` has the presets as they are. Each result is added to
 benchmarks/results/corpus-steps.json as it comes, and is not measured again while its settings stay the same.
 """
 
 import argparse
 import json
-from itertools import accumulate
-from operator import or_
 from pathlib import Path
 from typing import Any
 
@@ -24,37 +22,24 @@ from topotext.engine.training.loop import Trainer
 SAVED = RESULTS / "corpus-steps.json"
 Values = dict[str, Any]
 
-TEXTGCN_STEPS: dict[str, Values] = {
-    "TextGCN": {"model": "textgcn", "preset": "paper"},
-    "no test texts in the graph": {"transductive": False},
-    "stems": {"stem": True},
+READINGS: dict[str, Values] = {
+    "nothing": {},
+    "a document's self loop weighs 1": {"document_loop": 1},
+    "a word's self loop weighs 1": {"word_loop_share": 0},
+    "word–word edges at their full cosine": {"word_edge_scale": 1},
+    "dropout on the words' messages too": {"word_dropout": True},
+    "three epochs for the BiLSTM": {"feature_epochs": 3},
+    "the usual initial weights": {"initial_weights": "default"},
 }
-# Narrower and faster than the paper's network, so that a row takes well under a minute.
-NETWORK = {"model": "gowtopgcn", "preset": "paper", "encoder": "sentence-transformers/all-MiniLM-L6-v2", "width": 128}
-NETWORK |= {"quantize": True, "learning_rate": 3e-3, "decay": True, "epochs": 12, "patience": 0, "topic_epochs": 10}
-NETWORK |= {"transductive": False, "min_texts": 3, "unit_length": False, "degree_scaling": True, "feature_epochs": 2}
-LIKE_TEXTGCN = {"fusion": "none", "word_embeddings": True, "pmi_window": 20, "topics": 0, "layers": 2}
-GOWTOPGCN_STEPS: dict[str, Values] = {
-    "a linear head, and batches": NETWORK | LIKE_TEXTGCN | {"sequence_words": 0},
-    "cosine edges between adjacent words": {"pmi_window": 0},
-    "ten topics": {"topics": 10},
-    "three layers": {"layers": 3},
-    "fused features in place of one-hot words": {"fusion": "joint", "word_embeddings": False},
-    "BiLSTM features for documents": {"sequence_words": 512},
-    "TF-IDF of length 1, and no degree scaling": {"unit_length": True, "degree_scaling": False},
-    "four times the epochs": {"epochs": 48},
-}
+FOUR_SETTINGS = {"supervised_weights": True, "opening_weight": 4, "skip_messages": True, "label_smoothing": 0.1}
 ABLATIONS: dict[str, Values] = {
     "nothing": {},
     "no graph": {"graph": False},
     "no transformer": {"transformer": False},
-    "no supervised weights": {"supervised_weights": False},
-    "no opening weight": {"opening_weight": 1},
     "no degree scaling": {"degree_scaling": False},
-    "no skipping messages": {"skip_messages": False},
-    "no label smoothing": {"label_smoothing": 0},
     "two layers": {"layers": 2},
     "with the BiLSTM": {"sequence_words": 16},
+    "with the four settings of `accurate`": FOUR_SETTINGS,
 }
 PRESETS: dict[str, Values] = {
     "gowtopgcn fast": {"model": "gowtopgcn"},
@@ -64,16 +49,12 @@ PRESETS: dict[str, Values] = {
     "gowtopgcn accurate": {"model": "gowtopgcn", "preset": "accurate"},
     "textgcn fast": {"model": "textgcn"},
     "textgcn accurate": {"model": "textgcn", "preset": "accurate"},
+    "textgcn paper, transductive=false": {"model": "textgcn", "preset": "paper", "transductive": False},
 }
-
-
-def cumulative(steps: dict[str, Values]) -> dict[str, Values]:
-    return dict(zip(steps, accumulate(steps.values(), or_), strict=True))
-
-
+SHORT_PAPER = {"model": "gowtopgcn", "preset": "paper", "epochs": 30}
 TABLES = {
     "presets": PRESETS,
-    "steps": cumulative(TEXTGCN_STEPS) | cumulative(GOWTOPGCN_STEPS),
+    "readings": {name: SHORT_PAPER | each for name, each in READINGS.items()},
     "ablations": {name: {"model": "gowtopgcn", "votes": False, "topics": 0} | each for name, each in ABLATIONS.items()},
 }
 

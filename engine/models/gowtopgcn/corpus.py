@@ -11,6 +11,7 @@ from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.models.gowtopgcn.features import Fusion, standardised, train_features
 from topotext.engine.models.gowtopgcn.frontend import Frontend
 from topotext.engine.models.gowtopgcn.gcn import Graph, Nodes
+from topotext.engine.models.gowtopgcn.initialisation import half_whitened
 from topotext.engine.models.gowtopgcn.ngrams import Ngrams
 from topotext.engine.models.gowtopgcn.ridge import fit_ridge
 from topotext.engine.models.gowtopgcn.settings import GowtopgcnSettings
@@ -150,6 +151,7 @@ class Corpus:
                 self.trainer.report("encode words", done, total, "words")
 
             vectors = standardised(torch.as_tensor(frontend.encoder.encode(forms, report)), 0)
+            vectors = half_whitened(vectors) if self.settings.initial_weights == "scaled" else vectors
         else:
             vectors = torch.randn(len(forms), _RANDOM_VECTOR_SIZE)  # They tell the words apart and say nothing else.
         sources = [vectors.to(self.device), *([standardised(self.beta, 0).T.contiguous()] if len(self.beta) else [])]

@@ -18,6 +18,8 @@ from topotext.engine.training.objective import label_loss, to_probabilities
 from topotext.engine.training.stage import Stage, Validation
 
 _WORDS_A_CHUNK = 4096
+_LSTM_LEARNING_RATE = 3e-3
+_FUSION_LEARNING_RATE = 1e-3
 
 
 class Fusion(nn.Module):
@@ -119,11 +121,15 @@ def train_features(
         features = lstm.features(fusion(), documents, np.arange(len(documents))[validation])
         return Validation(to_probabilities(head(features), task).cpu().numpy())
 
+    groups: list[dict[str, Any]] = [
+        {"params": fusion.parameters(), "lr": _FUSION_LEARNING_RATE},
+        {"params": module[1:].parameters(), "lr": _LSTM_LEARNING_RATE},
+    ]
     trainer.run(
         Stage(
             name="features",
             module=module,
-            optimizer=torch.optim.Adam(module.parameters(), lr=3e-3, fused=True),
+            optimizer=torch.optim.Adam(groups, fused=True),
             size=len(targets),
             batch_size=min(max(math.ceil(len(targets) / 48), 8), 512),
             step=step,

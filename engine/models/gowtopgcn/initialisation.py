@@ -5,7 +5,7 @@ learns ten times as fast from weights that are ten times as small, and larger fe
 """
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from topotext.engine.models.gowtopgcn.settings import GowtopgcnSettings
 
@@ -22,6 +22,13 @@ def feature_sizes(settings: GowtopgcnSettings) -> tuple[float, float]:
         return 1.0, 1.0
     size = _AVERAGING_LOSS / _WEIGHT_SCALE**settings.layers
     return size, _HUB_SHARE * size
+
+
+def half_whitened(vectors: Tensor) -> Tensor:
+    """Each principal component over the root of its deviation, so that a few do not hide what tells words apart."""
+    variances, directions = torch.linalg.eigh(vectors.T @ vectors / len(vectors))
+    components = vectors @ directions * (variances.clamp(min=0) + 0.01) ** -0.25
+    return components / (components.square().mean().sqrt() + 1e-9)
 
 
 @torch.no_grad()

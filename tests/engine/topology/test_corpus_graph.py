@@ -41,19 +41,21 @@ EDGES = {
 }
 
 
-@pytest.fixture
-def graph():
+def built_graph(*loops):
     counts = corpus_graph.word_counts(DOCUMENTS, 4)
     weights = corpus_graph.tf_idf(counts, corpus_graph.inverse_frequency(counts))
     among_hubs = corpus_graph.hub_edges(corpus_graph.cosine_edges(DOCUMENTS, FEATURES), GIVEN_WORD)
-    return CorpusGraph.of(among_hubs, corpus_graph.document_edges(weights, MIXTURES))
+    return CorpusGraph.of(among_hubs, corpus_graph.document_edges(weights, MIXTURES), *loops)
 
 
-def test_a_tiny_corpus_has_the_graph_worked_by_hand(graph):
-    adjacency = np.eye(len(NODES))
+@pytest.mark.parametrize(("document_loop", "hub_loop_share"), [(1, 0), (0.01, 2)])
+def test_a_tiny_corpus_has_the_graph_worked_by_hand(document_loop, hub_loop_share):
+    graph, adjacency = built_graph(document_loop, hub_loop_share), np.zeros((len(NODES), len(NODES)))
     for ends, weight in EDGES.items():
         first, second = map(NODES.index, ends)
         adjacency[first, second] = adjacency[second, first] = weight
+    is_hub = np.arange(len(NODES)) < len(graph.hub_degrees)
+    adjacency += np.diag(np.where(is_hub, 1 + hub_loop_share * adjacency.sum(1), document_loop))
     degrees = adjacency.sum(1)
     links = graph.links.to_hubs.toarray()
     built = np.block([[graph.among_hubs.toarray(), links.T], [links, np.diag(graph.links.to_self)]])
@@ -61,7 +63,8 @@ def test_a_tiny_corpus_has_the_graph_worked_by_hand(graph):
     assert graph.edges == len(EDGES)
 
 
-def test_a_new_text_leaves_the_degrees_as_they_were(graph):
+def test_a_new_text_leaves_the_degrees_as_they_were():
+    graph = built_graph()
     weights = sparse.csr_array(np.array([[1, 0, 0, 0], [0, 0, 0, 0]], np.float32))
     links = Links.of(corpus_graph.document_edges(weights, MIXTURES[:2]), graph.hub_degrees)
     cat = 1 + 0.6 + 0.9 + 2 * RARE / LENGTH

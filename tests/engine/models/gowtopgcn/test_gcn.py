@@ -13,7 +13,7 @@ from topotext.engine.topology.corpus_graph import CorpusGraph
 WORDS, HUBS, DOCUMENTS, WIDTH = 7, 9, 6, 4
 
 
-def build(layers, residual=False, skip_messages=False):
+def build(layers, residual=False, skip_messages=False, **values):
     """A stage on a random graph, and that graph's dense adjacency."""
     torch.manual_seed(0)
     upper = (torch.rand(HUBS + DOCUMENTS, HUBS + DOCUMENTS) - 0.5).relu().triu(1)
@@ -21,9 +21,8 @@ def build(layers, residual=False, skip_messages=False):
     adjacency = upper + upper.T
     blocks = (sparse.csr_array(block.numpy()) for block in adjacency[:, :HUBS].split([HUBS, DOCUMENTS]))
     graph = Graph(CorpusGraph.of(*blocks), torch.randn(DOCUMENTS, WIDTH), torch.zeros(DOCUMENTS, 0))
-    settings = GowtopgcnSettings(
-        width=WIDTH, layers=layers, residual=residual, skip_messages=skip_messages, dropout=0, word_embeddings=True
-    )
+    values = {"dropout": 0, "word_embeddings": True} | values
+    settings = GowtopgcnSettings(width=WIDTH, layers=layers, residual=residual, skip_messages=skip_messages, **values)
     hubs = HubFeatures(None, torch.rand(HUBS - WORDS, WORDS), settings)
     return GraphStage(Gcn(settings, WIDTH, 3, has_ridge=False), hubs, graph), adjacency
 
@@ -68,3 +67,11 @@ def test_a_batch_receives_without_sending(layers):
     logits, _ = stage.network(stage.hub_states_without(rows), stage.graph.members[rows])
     torch.testing.assert_close(logits, dense_logits(stage, adjacency, silent=rows)[rows])
     assert not torch.allclose(logits, dense_logits(stage, adjacency)[rows], atol=1e-3)
+
+
+@pytest.mark.parametrize("word_dropout", [False, True])
+def test_dropout_always_falls_on_documents_and_on_words_only_when_asked(word_dropout):
+    stage, _ = build(2, dropout=0.5, word_dropout=word_dropout)
+    steady = stage.evaluate(stage.graph)[0]
+    assert torch.equal(stage.propagate(stage.graph)[0][1], steady[1]) != word_dropout
+    assert not torch.equal(*(stage.network(steady, stage.graph.members)[1] for _ in range(2)))

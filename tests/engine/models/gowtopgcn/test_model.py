@@ -160,13 +160,11 @@ def test_only_paper_looks_at_the_test_texts(fit, full_batch):
     plain = fit(admit=admitted)
     assert plain.admitted_probabilities() is None
     assert plain.predict(["zebra"]).unknown[0]
-    quicker = {"feature_epochs": 3, "epochs": 60 if full_batch else 20, "learning_rate": 0.005, "patience": 0}
-    paper = fit(admit=admitted, preset="paper", full_batch=full_batch, **quicker)
+    paper = fit(admit=admitted, preset="paper", full_batch=full_batch, width=64, feature_epochs=3, epochs=30)
     assert paper.stages == ["topics", "features", "graph"]
     inside, as_new = paper.admitted_probabilities(), restored(paper).predict(admitted).probabilities
     assert not paper.predict(["zebra"]).unknown[0]
-    # Chance is a third. Three layers on so few texts vary much with the processor's rounding.
-    assert min(accuracy(inside), accuracy(paper.predict(NEW).probabilities)) > 0.6
+    assert min(accuracy(inside), accuracy(paper.predict(NEW).probabilities)) > 0.9
     assert not np.allclose(inside, as_new, atol=1e-4)
 
 
