@@ -40,6 +40,7 @@ ABLATIONS: dict[str, Values] = {
     "two layers": {"layers": 2},
     "with the BiLSTM": {"sequence_words": 16},
     "with the four settings of `accurate`": FOUR_SETTINGS,
+    "width 128": {"width": 128},
 }
 PRESETS: dict[str, Values] = {
     "gowtopgcn fast": {"model": "gowtopgcn"},
