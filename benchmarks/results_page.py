@@ -8,6 +8,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from operator import itemgetter
 from pathlib import Path
 from statistics import fmean, geometric_mean, stdev
 from typing import Any
@@ -15,7 +16,7 @@ from typing import Any
 from scipy.special import stdtrit
 
 HERE = Path(__file__).resolve().parent
-PAGES = tuple(HERE.parent / page for page in ("README.md", "docs/results.md", "docs/gowtopgcn.md"))
+PAGES = tuple(HERE.parent / page for page in ("README.md", "docs/results.md", "docs/tuning.md", "docs/gowtopgcn.md"))
 SIX = {
     "twitter": "Twitter",
     "twitter_no_emoticons": "without emoticons",
@@ -26,7 +27,7 @@ SIX = {
 }
 EIGHT = SIX | {"banking77_10_shots": "Banking77", "clinc150_10_shots": "CLINC150"}
 PEERS = {"setfit": "SetFit", "model2vec": "model2vec", "fasttext": "fastText"}
-FAST, ACCURATE = "fast fast-intents", "accurate accurate-intents"
+FAST, FROZEN, TUNED = "fast fast-intents", "accurate accurate-intents", "tuned tuned-intents"
 
 Cell = Callable[[str], str]
 """From a dataset's name to what stands in its column."""
@@ -97,8 +98,10 @@ def accuracy() -> str:
         "**`fast`**": score(FAST, "cscn"),
         "… its macro-F1": score(FAST, "cscn", "macro_f1"),
         "… its calibration error": score(FAST, "cscn", "calibration_error", spread=False),
-        "e5-base-v2, frozen †": score(ACCURATE, "cscn"),
-        "… its calibration error †": score(ACCURATE, "cscn", "calibration_error", spread=False),
+        "**`accurate`**, seed 0": score(TUNED, "cscn"),
+        "… its calibration error ": score(TUNED, "cscn", "calibration_error"),
+        "e5-base-v2, frozen †": score(FROZEN, "cscn"),
+        "… its calibration error †": score(FROZEN, "cscn", "calibration_error", spread=False),
         "`fast` at 5 shots †": score("five-shots", "cscn"),
         "… its calibration error † ": score("five-shots", "cscn", "calibration_error", spread=False),
     }
@@ -108,7 +111,8 @@ def accuracy() -> str:
 def peers() -> str:
     rows = {
         "topotext `fast`": score(FAST, "cscn", seeds=1),
-        "topotext on e5-base-v2, frozen †": score(ACCURATE, "cscn", seeds=1),
+        "topotext `accurate`": score(TUNED, "cscn"),
+        "topotext on e5-base-v2, frozen †": score(FROZEN, "cscn", seeds=1),
         "SetFit, on e5-small-v2": peer_accuracy("speed", "setfit"),
         **{
             f"{name}{', on all-MiniLM-L6-v2' * (tool != 'fasttext')}": peer_accuracy("peers", tool)
@@ -116,6 +120,31 @@ def peers() -> str:
         },
     }
     return by_data("accuracy, %, seed 0", rows, SIX)
+
+
+def tuning() -> str:
+    cases = {
+        "emotion:64each": ("Emotion, accuracy", "64 a class", "accuracy", 76.2),
+        "counterfactual:64each": ("Counterfactual, MCC", "64 a class", "matthews", 61.9),
+        "sst5:64each": ("SST-5, accuracy", "64 a class", "accuracy", 51.9),
+        "emotion:8each": ("Emotion, accuracy", "8 a class", "accuracy", 48.8),
+        "counterfactual:8each": ("Counterfactual, MCC", "8 a class", "matthews", 40.3),
+        "sst5:8each": ("SST-5, accuracy", "8 a class", "accuracy", 43.6),
+        "emotion:4000": ("Emotion, accuracy", "4,000", "accuracy", ""),
+        "issues_vscode": ("vscode's issues, macro-F1", "300", "macro_f1", 82.6),
+    }
+
+    def cell(case: str, preset: str, figure: Callable[[dict[str, Any]], float]) -> str:
+        runs = sorted(saved("tuning")["figures"].items())
+        return ", ".join(f"{100 * figure(run):.1f}" for name, run in runs if name.startswith(f"{case} {preset} "))
+
+    def row(case: str, title: str, labels: str, key: str, published: object) -> list[object]:
+        scores = (cell(case, preset, itemgetter(key)) for preset in ("accurate", "fast"))
+        added = cell(case, "accurate", lambda run: run["accuracy"] - run["branches"].get("frozen", run["accuracy"]))
+        return [title, labels, *scores, published, added, cell(case, "accurate", itemgetter("calibration_error"))]
+
+    headings = ["%", "labels", "`accurate`", "`fast`", "SetFit", "accuracy over the frozen member", "calibration error"]
+    return table(headings, (row(case, *about) for case, about in cases.items()))
 
 
 def branches() -> str:

@@ -60,10 +60,12 @@ def main() -> None:
         data, *assignments = case.split(",")
         name, _, size = data.partition(":")
         options = [word for each in [f"test_rows={TEST_ROWS}", *assignments] for word in ("--set", each)]
+        source = arguments.folder / f"{name}.csv"
+        with source.open(encoding="utf-8", newline="") as opened:
+            options += [f"--text-column={each}" for each in next(csv.reader(opened)) if each not in ("label", "split")]
         for preset in arguments.presets:
             with tempfile.TemporaryDirectory() as folder:
-                file = arguments.folder / f"{name}.csv"
-                file = drawn(file, size, arguments.seed, Path(folder)) if size else file
+                file = drawn(source, size, arguments.seed, Path(folder)) if size else source
                 report = topotext("train", file, "--preset", preset, "--seed", arguments.seed, *options)
             saved = RESULTS / "tuning.json"
             figures = json.loads(saved.read_text())["figures"] if saved.exists() else {}

@@ -6,7 +6,7 @@ from topotext.engine.models.tuned.schedule import plan
 from topotext.engine.records.scores import Scores
 from topotext.engine.settings import Settings
 
-_FEWEST_ROWS_A_LABEL = 30
+_FEWEST_ROWS, _FEWEST_ROWS_A_LABEL = 100, 30
 _HIGH_SCORE = 0.85
 _CHARACTERS_A_TOKEN, _MOST_TOKENS = 4, 128
 _SECONDS_A_TOKEN = 0.0013
@@ -22,7 +22,7 @@ def tuning_advice(settings: Settings, scores: Scores | None, texts: Sequence[str
         "matching",
     ) or not scores:
         return None
-    if scores.macro_f1 >= _HIGH_SCORE or len(texts) < _FEWEST_ROWS_A_LABEL * len(scores.per_label):
+    if scores.macro_f1 >= _HIGH_SCORE or len(texts) < max(_FEWEST_ROWS, _FEWEST_ROWS_A_LABEL * len(scores.per_label)):
         return None
     tokens = sum(min(_MOST_TOKENS, 4 + len(text) / _CHARACTERS_A_TOKEN) for text in texts) / len(texts)
     epochs, rows = plan(len(texts), tokens, most_epochs=8)

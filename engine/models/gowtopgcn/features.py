@@ -102,7 +102,9 @@ def train_features(
     """Train the fusion and a BiLSTM under a temporary head, on the first documents' `targets`.
 
     Every epoch runs, whatever validation says. The graph passes a labelled document's features on to its words, so they
-    serve best once they have learned its label by heart. Gives the words' features that the BiLSTM reads, and the BiLSTM.
+    serve best once they have learned its label by heart.
+
+    Gives the words' features that the BiLSTM reads, and the BiLSTM.
     """
     lstm = BiLstm(settings.width, settings.sequence_words)
     if scaled := settings.initial_weights == "scaled":

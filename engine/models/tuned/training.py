@@ -22,6 +22,7 @@ from topotext.engine.training.loop import Trainer
 from topotext.engine.training.stage import Validation
 
 _FEWEST_ROWS, _FEWEST_ROWS_A_LABEL = 12, 3
+_FEWEST_HELD_OUT = 10
 _SMALLEST_SHARE = 0.1
 _MOST_HELD_OUT, _MOST_IN_CURVES = 1000, 128
 _MOST_UNLABELLED = 1000
@@ -84,8 +85,8 @@ class TrainableTunedModel(TunedModel):
             return "only the families of BERT, RoBERTa, MPNet and DistilBERT are tuned by this network"
         if len(data.train) < max(_FEWEST_ROWS, _FEWEST_ROWS_A_LABEL * len(self.task.labels)):
             return f"tuning needs {_FEWEST_ROWS_A_LABEL} training rows a label, and {_FEWEST_ROWS} in all"
-        if not len(data.validation) and "share" not in trainer.planned:
-            return "no held-out rows could show whether tuning helps"
+        if len(data.validation) < _FEWEST_HELD_OUT and "share" not in trainer.planned:
+            return f"it takes {_FEWEST_HELD_OUT} held-out rows to show whether tuning helps"
         if not len(data.validation) and trainer.planned["share"] < _SMALLEST_SHARE:
             return "tuning did not improve on it for held-out rows"
         return None

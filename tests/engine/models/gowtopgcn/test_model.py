@@ -15,7 +15,7 @@ ROWS = themed_rows(40)
 NEW = [text for text, _ in ROWS[90:]]
 TRUTH = np.array([LABELS.index(label) for _, label in ROWS[90:]])
 ODD = ["zebra quartz", "the and of", "?!", "parcel " * 3000]
-QUICK = {"model": "gowtopgcn", "width": 16, "topic_epochs": 2, "feature_epochs": 1, "epochs": 4, "topics": 3}
+QUICK = {"model": "gowtopgcn", "width": 64, "topic_epochs": 2, "feature_epochs": 1, "epochs": 4, "topics": 3}
 
 
 def examples(rows, multi_label=False):
@@ -160,12 +160,12 @@ def test_only_paper_looks_at_the_test_texts(fit, full_batch):
     plain = fit(admit=admitted)
     assert plain.admitted_probabilities() is None
     assert plain.predict(["zebra"]).unknown[0]
-    paper = fit(admit=admitted, preset="paper", full_batch=full_batch, width=64, feature_epochs=3, epochs=30)
+    paper = fit(admit=admitted, preset="paper", full_batch=full_batch, feature_epochs=3, epochs=30)
     assert paper.stages == ["topics", "features", "graph"]
     inside, as_new = paper.admitted_probabilities(), restored(paper).predict(admitted).probabilities
     assert not paper.predict(["zebra"]).unknown[0]
     assert min(accuracy(inside), accuracy(paper.predict(NEW).probabilities)) > 0.9
-    assert not np.allclose(inside, as_new, atol=1e-4)
+    assert not np.allclose(np.log(inside), np.log(as_new), atol=1e-2)
 
 
 @pytest.mark.parametrize(

@@ -108,6 +108,13 @@ def test_a_tuned_member_that_held_out_rows_reject_is_dropped_and_not_tuned_again
     assert "did not improve" in final.reporter.kept[-1].message
 
 
+def test_too_few_held_out_rows_leave_the_encoder_frozen_in_the_final_fit_too(tiny_encoder):
+    model, first = fitted(tiny_encoder, examples(3, 1))
+    final, last = fitted(tiny_encoder, Examples([], np.zeros(0, int)), trainer=Trainer(planned=first.chosen))
+    assert (model.tuned, final.tuned) == (None, None)
+    assert all("10 held-out rows" in trainer.reporter.kept[-1].message for trainer in (first, last))
+
+
 def test_a_fold_s_own_labels_do_not_move_its_answers(tiny_encoder):
     scored = examples(8, 1)
     fits = [
