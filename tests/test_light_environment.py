@@ -87,7 +87,13 @@ def test_it_is_under_300_mb_and_has_none_of_the_heavy_libraries(environment):
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"preset": "accurate"}, {"model": "scn"}, {"model": "scn", "preset": "distilled"}, {"model": "encoder"}],
+    [
+        {},
+        {"preset": "accurate", "min_tuning_rows": "12"},
+        {"model": "scn"},
+        {"model": "scn", "preset": "distilled"},
+        {"model": "encoder"},
+    ],
     ids=lambda settings: " ".join(settings.values()) or "default",
 )
 def test_an_export_predicts_and_explains_as_its_run_does(light, topotext, trained, tiny_encoder, tmp_path, settings):

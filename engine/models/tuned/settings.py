@@ -14,6 +14,7 @@ MixedPrecision = Annotated[bool, Meta(description="Tune the encoder in bfloat16 
 
 class TunedSettings(MatchingSettings, frozen=True, kw_only=True):
     tuned_layers: TunedLayers = -1
+    min_tuning_rows: Annotated[int, Meta(ge=1, description="With fewer training rows, the encoder stays frozen.")] = 64
     rank: Annotated[int, Meta(ge=1, le=256, description="The rank of the change to each tuned weight matrix.")] = 16
     tuned_tokens: Annotated[int, Meta(ge=8, description="The tuned encoder reads this many tokens of a text.")] = 128
     batch_size: BatchSize = 16

@@ -21,8 +21,7 @@ from topotext.engine.scoring.metrics import log_loss
 from topotext.engine.training.loop import Trainer
 from topotext.engine.training.stage import Validation
 
-_FEWEST_ROWS, _FEWEST_ROWS_A_LABEL = 12, 3
-_FEWEST_HELD_OUT = 10
+_FEWEST_ROWS_A_LABEL, _FEWEST_HELD_OUT = 3, 10
 _SMALLEST_SHARE = 0.1
 _MOST_HELD_OUT, _MOST_IN_CURVES = 1000, 128
 _MOST_UNLABELLED = 1000
@@ -83,10 +82,10 @@ class TrainableTunedModel(TunedModel):
     def _reason_not_to_tune(self, data: TrainingData, trainer: Trainer) -> str | None:
         if not converts(self.encoder.folder, quantize=True):
             return "only the families of BERT, RoBERTa, MPNet and DistilBERT are tuned by this network"
-        if len(data.train) < max(_FEWEST_ROWS, _FEWEST_ROWS_A_LABEL * len(self.task.labels)):
-            return f"tuning needs {_FEWEST_ROWS_A_LABEL} training rows a label, and {_FEWEST_ROWS} in all"
-        if len(data.validation) < _FEWEST_HELD_OUT and "share" not in trainer.planned:
-            return f"it takes {_FEWEST_HELD_OUT} held-out rows to show whether tuning helps"
+        fewest = max(self.settings.min_tuning_rows, _FEWEST_ROWS_A_LABEL * len(self.task.labels))
+        can_be_judged = len(data.validation) >= _FEWEST_HELD_OUT or "share" in trainer.planned
+        if len(data.train) < fewest or not can_be_judged:
+            return f"tuning needs {fewest} training rows, and {_FEWEST_HELD_OUT} held-out rows to show whether it helps"
         if not len(data.validation) and trainer.planned["share"] < _SMALLEST_SHARE:
             return "tuning did not improve on it for held-out rows"
         return None

@@ -103,7 +103,7 @@ def test_several_devices_need_a_tuned_encoder(topotext, tickets):
 
 ON_A_GPU = {
     "fast": {},
-    "accurate": {"preset": "accurate", "epochs": 3},
+    "accurate": {"preset": "accurate", "epochs": 3, "min_tuning_rows": 12},
     "paper": TUNED | {"mixed_precision": True},
     "student": {"model": "scn", "network": "transformer", "layers": 1},
     "gowtopgcn": {"model": "gowtopgcn", "topics": 3},

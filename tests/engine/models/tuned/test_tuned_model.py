@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -30,7 +31,7 @@ from topotext.engine.scoring.policy import to_probabilities
 from topotext.engine.training.loop import Trainer
 from topotext.engine.training.reporter import Stopped, Throttle
 
-TUNED = {"preset": "accurate", "epochs": 3}
+TUNED = {"preset": "accurate", "epochs": 3, "min_tuning_rows": 12}
 LABELS = tuple(THEMES)
 
 
@@ -108,9 +109,11 @@ def test_a_tuned_member_that_held_out_rows_reject_is_dropped_and_not_tuned_again
     assert "did not improve" in final.reporter.kept[-1].message
 
 
-def test_too_few_held_out_rows_leave_the_encoder_frozen_in_the_final_fit_too(tiny_encoder):
-    model, first = fitted(tiny_encoder, examples(3, 1))
-    final, last = fitted(tiny_encoder, Examples([], np.zeros(0, int)), trainer=Trainer(planned=first.chosen))
+@pytest.mark.parametrize(("held_out_a_label", "min_tuning_rows"), [(3, 12), (8, 49)])
+def test_too_few_rows_leave_the_encoder_frozen_in_the_final_fit_too(tiny_encoder, held_out_a_label, min_tuning_rows):
+    fit = partial(fitted, tiny_encoder, min_tuning_rows=min_tuning_rows)
+    model, first = fit(examples(held_out_a_label, 1))
+    final, last = fit(Examples([], np.zeros(0, int)), trainer=Trainer(planned=first.chosen), rows=24)
     assert (model.tuned, final.tuned) == (None, None)
     assert all("10 held-out rows" in trainer.reporter.kept[-1].message for trainer in (first, last))
 
