@@ -16,7 +16,10 @@ from typing import Any
 from scipy.special import stdtrit
 
 HERE = Path(__file__).resolve().parent
-PAGES = tuple(HERE.parent / page for page in ("README.md", "docs/results.md", "docs/tuning.md", "docs/gowtopgcn.md"))
+PAGES = (
+    HERE.parent / "README.md",
+    *(HERE.parent / "docs" / f"{name}.md" for name in ("results", "tuning", "encoders", "gowtopgcn")),
+)
 SIX = {
     "twitter": "Twitter",
     "twitter_no_emoticons": "without emoticons",
@@ -267,6 +270,21 @@ def distilled() -> str:
         for data, own in saved("distillation")["figures"].items()
     )
     return table(["", "teacher, %", "distilled, %", "texts a second", "of model2vec's rate"], rows)
+
+
+def students() -> str:
+    def row(data: str, own: dict[str, Any]) -> list[str]:
+        student = own["transformer"]
+        shares = own["teacher"], own["linear"]["accuracy"], student["accuracy"]
+        speeds = student["seconds"], student["texts_a_second"], own["setfit_texts_a_second"]
+        return [
+            SIX.get(data, data.capitalize()),
+            *(f"{100 * each:.1f}" for each in shares),
+            *map("{:.0f}".format, speeds),
+        ]
+
+    headings = ["teacher, %", "linear, %", "transformer, %", "its training, s", "its texts a second", "SetFit's"]
+    return table(["", *headings], (row(*each) for each in saved("students")["figures"].items()))
 
 
 def corpus_figures(name: str, data: str) -> dict[str, dict[str, float]]:

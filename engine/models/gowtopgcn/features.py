@@ -146,7 +146,7 @@ def train_features(
         words = fusion()
         sample = lstm.features(words, documents, np.arange(len(targets))[:: math.ceil(len(targets) / 512)])
         if scaled:
-            lstm.out.bias -= (mean := sample.mean(0))
+            lstm.out.get_parameter("bias").sub_(mean := sample.mean(0))
             sample -= mean
         size = sample.square().mean().sqrt()
         for parameter in lstm.out.parameters():  # The graph stage wants entries of about size 1.
