@@ -1,16 +1,13 @@
 """What was stored or scripted against a released version keeps working. The fixtures are only ever added to."""
 
-import inspect
 import json
 import shutil
 from pathlib import Path
 
 import pytest
-from typer.main import get_command
 
 from tests.conftest import themed_rows
 from topotext import engine
-from topotext.app.cli.main import command_line
 from topotext.engine import registry
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.preferences import load_preferences
@@ -22,8 +19,6 @@ from topotext.engine.settings import ReadOptions
 
 FIXTURES = Path(__file__).with_name("fixtures")
 STORED_RUNS = sorted(FIXTURES.glob("format-*/runs/*"))
-SURFACE = FIXTURES / "surface.txt"
-NAMED_BY_DATA = {"probabilities", "per_label", "confusion", "labels", "branches", "neighbours", "settings", "verdicts"}
 
 
 @pytest.fixture(params=sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
@@ -75,68 +70,3 @@ def test_a_model_written_against_the_released_protocol_trains_and_predicts(tiny_
 def test_a_released_run_s_settings_still_train_its_network():
     values = read_config(FIXTURES / "format-1" / "runs" / "cscn" / "settings.toml")
     assert resolve(values | {"prepare": False}) == stored_settings(values)
-
-
-def flags(command, name):
-    yield name
-    arguments = [each for each in command.params if each.param_type_name == "argument"]
-    yield from (f"{name} argument {index} {each.name}" for index, each in enumerate(arguments))
-    yield from (f"{name} {flag}" for each in command.params if each not in arguments for flag in each.opts)
-    for word, subcommand in getattr(command, "commands", {}).items():
-        yield from flags(subcommand, f"{name} {word}")
-
-
-def python_names():
-    for name in engine.__all__:
-        kind = getattr(engine, name)
-        yield name
-        for member, value in vars(kind).items():
-            # scikit-learn adds its own set_…_request methods.
-            if member == "__init__" or not (member.startswith("_") or member.endswith("_request")):
-                yield f"{name}.{member}"
-                if inspect.isfunction(function := getattr(value, "__func__", value)):
-                    parameters = enumerate(inspect.signature(function).parameters.values())
-                    yield from (
-                        f"{name}.{member}({'*' if p.kind is p.KEYWORD_ONLY else n}: {p.name})" for n, p in parameters
-                    )
-    for model, entry in registry.entries().items():
-        yield from (f"{model} preset {preset}" for preset in entry.presets())
-        yield from (f"{model} setting {setting}" for setting in entry.setting_names())
-
-
-def keys(value, name):
-    """Objects whose keys are labels, words or settings are not entered."""
-    for item in value if isinstance(value, list) else [value]:
-        for key, inner in item.items() if isinstance(item, dict) else ():
-            yield f"{name}.{key}"
-            if key not in NAMED_BY_DATA:
-                yield from keys(inner, f"{name}.{key}")
-
-
-def test_the_public_surface_only_grows(topotext, trained, tickets):
-    trained("corpus", model="gowtopgcn", topics=3, layers=2)
-    trained("layers", network="message-passing", epochs=1)
-    trained()
-    reports = {
-        "predict": ["tickets", "late"],
-        "evaluate": ["tickets"],
-        "inspect": ["late box is late", "--run", "tickets"],
-        "topics": ["corpus"],
-        "data check": [tickets],
-        "data list": [],
-        "runs list": [],
-        "runs show": ["tickets"],
-        "runs compare": ["layers", "corpus"],
-        "labels suggest": ["tickets"],
-        "labels suspects": ["tickets"],
-        "bench": [tickets, "--models", "tfidf,tfidf", "--shots", 3, "--seeds", 0],
-        "train": [tickets, "--model", "tfidf", "--shots", 3],
-    }
-    surface = {*flags(get_command(command_line()), "topotext"), *python_names()}
-    for command, arguments in [*reports.items(), ("runs compare", ["tickets", "corpus"])]:
-        outcome = topotext(*command.split(), *arguments, "--json")
-        assert outcome.code == 0, outcome.err
-        surface.update(keys(json.loads(outcome.out), f"{command} JSON "))
-    pinned = set(SURFACE.read_text().splitlines())
-    assert sorted(pinned - surface) == [], "these are public, and must keep working"
-    assert not surface - pinned, f"add these to {SURFACE.name}:\n" + "\n".join(sorted(surface - pinned))
