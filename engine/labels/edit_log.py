@@ -9,6 +9,7 @@ import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import msgspec
 from msgspec import Struct
@@ -103,7 +104,15 @@ class Grouping(Struct, frozen=True, tag="grouping"):
     changes: tuple[GroupChange, ...]
 
 
-Entry = Change | Undo | Flagged | Exported | Grouping
+class Value(Struct, frozen=True, tag="value"):
+    """A named JSON value, such as a part of the routing policy. The newest of a name counts."""
+
+    name: str
+    value: Any
+    time: float
+
+
+Entry = Change | Undo | Flagged | Exported | Grouping | Value
 
 
 class _Header(Versioned):

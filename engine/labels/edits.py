@@ -24,6 +24,7 @@ from topotext.engine.labels.edit_log import (
     Grouping,
     Rename,
     Undo,
+    Value,
     edited_sources,
 )
 from topotext.engine.labels.names import check_names, clean_name
@@ -230,6 +231,16 @@ class LabelEdits:
         with self._up_to_date():
             return list(self._groups)
 
+    def values(self) -> list[Value]:
+        with self._up_to_date():
+            return list(self._values.values())
+
+    def add_values(self, values: Iterable[Value]) -> None:
+        with self._up_to_date():
+            for value in values:
+                if value.name not in self._values or self._values[value.name].time < value.time:
+                    self._log.append(value)
+
     def exports(self) -> list[Exported]:
         with self._up_to_date():
             return list(self._exports)
@@ -359,6 +370,8 @@ class LabelEdits:
                     self._flagged.update(entry.rows)
                 elif isinstance(entry, Exported):
                     self._exports.append(entry)
+                elif isinstance(entry, Value):
+                    self._values[entry.name] = entry
                 elif isinstance(entry, Grouping):
                     self._groups = entry.changes
                 else:
@@ -381,6 +394,7 @@ class LabelEdits:
         self._renames: list[tuple[int, Rename]] = []
         self._flagged: set[int] = set()
         self._exports: list[Exported] = []
+        self._values: dict[str, Value] = {}
         self._groups = ()
         self._current = None
 

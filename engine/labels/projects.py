@@ -189,6 +189,7 @@ class _Adding:
             self._edits.save(renames=theirs.renames())
             self._edits.add_exports(theirs.exports())
             self._edits.set_group_changes(theirs.group_changes())
+        self._edits.add_values(theirs.values())
         shared = {(rename.old, rename.new) for rename in theirs.renames()}
         renames = [rename for rename in self._edits.renames() if (rename.old, rename.new) not in shared]
         edits = [replace(edit, labels=apply_renames(edit.labels, renames)) for edit in theirs.every_edit()]

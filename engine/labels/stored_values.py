@@ -1,0 +1,40 @@
+"""Named JSON values that belong to a project or a file, such as its routing policy. They are kept with its edits."""
+
+import time
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import msgspec
+
+from topotext.engine.labels.edit_log import EditLog, Rename, Value
+from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.labels.renames import apply_renames
+
+
+class StoredValue(NamedTuple):
+    value: Any
+    time: float
+    renames: list[Rename]
+    """Those that were made after it was written."""
+
+    def renamed(self, label: str) -> str:
+        """What a label that the value names is called now."""
+        return (apply_renames((label,), self.renames) or (label,))[0]
+
+
+def read_values(source: str) -> dict[str, StoredValue]:
+    """By name, for the data with this `Dataset.source`. Reading creates no file."""
+    edits = LabelEdits(source)
+    renames = edits.renames()
+    return {
+        each.name: StoredValue(each.value, each.time, [rename for rename in renames if rename.time > each.time])
+        for each in edits.values()
+    }
+
+
+def write_values(source: str, values: Mapping[str, Any]) -> None:
+    """In one transaction, which is no step to undo. Other names keep their values."""
+    log, now = EditLog(source), time.time()
+    with log.writing():
+        for name, value in values.items():
+            log.append(Value(name, msgspec.to_builtins(value), now))
