@@ -164,7 +164,7 @@ def _find_label(table: Table, free: list[int]) -> tuple[tuple[int, ...], str]:
     free = [index for index in free if not plain_name(table.columns[index]).startswith("predicted ")]
     certain = [index for index in free if table.columns[index] in table.label_columns]
     certain = certain or _called(table, free, {"label"})
-    if len(certain) == 1:
+    if len(certain) == 1 or table.states_labels:
         return tuple(certain), ""
     values = first_values(table)
     free = [index for index in free if not _is_about_labels(table.columns[index], values[index])]

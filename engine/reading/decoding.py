@@ -59,12 +59,16 @@ def named_encoding(name: str) -> str:
 
 def encoding_of(path: Path) -> str:
     """chardet's answer for the first lines that are not plain ASCII, since those that are would outweigh them."""
-    import chardet
-
     with open_bytes(path) as file:
         blocks = iter(lambda: file.read(BLOCK) + file.readline(BLOCK), b"")
         first: bytes = next((block for block in blocks if _beyond_ascii(block)), b"")
-    lines = (line for line in first.splitlines(keepends=True) if _beyond_ascii(line))
+    return detected_encoding(first)
+
+
+def detected_encoding(content: bytes) -> str:
+    import chardet
+
+    lines = (line for line in content.splitlines(keepends=True) if _beyond_ascii(line))
     sample = b"".join(islice(lines, SAMPLE_LINES))
     return codecs.lookup(chardet.detect(sample, include_encodings=ENCODINGS)["encoding"] or "utf-8").name
 

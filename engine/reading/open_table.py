@@ -13,6 +13,7 @@ from topotext.engine.reading.formats.delimited import find_dialect, read_delimit
 from topotext.engine.reading.formats.exports import map_export
 from topotext.engine.reading.formats.folders import read_folder
 from topotext.engine.reading.formats.lines import FASTTEXT_LABEL, read_fasttext, read_lines
+from topotext.engine.reading.formats.mail import MailFile, mail_kind, read_mail
 from topotext.engine.reading.formats.nested import with_nested_fields
 from topotext.engine.reading.formats.objects import is_json, read_json
 from topotext.engine.reading.formats.project import is_project, read_project
@@ -20,6 +21,7 @@ from topotext.engine.reading.tables import Table
 from topotext.engine.settings import ReadOptions
 
 WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+OUTLOOK = b"!BDN"
 PARQUET = b"PAR1"
 OTHER_FORMATS = {
     rb"PK\x03\x04|\xd0\xcf\x11\xe0|PAR1|\x1f\x8b": "compressed with gzip, and what it holds is not text",
@@ -73,9 +75,13 @@ def _read_file(path: Path, encoding: str | None, options: ReadOptions, any_size:
     if start.startswith(b"PK") and is_archive(path):
         inner, scratch = unpack(path)
         table = read_folder(inner, encoding) if inner.is_dir() else _read_file(inner, encoding, options, any_size)
+        table.name = path.name if inner.is_dir() else table.name
         scan = table.scan
         table.scan = lambda _kept=scratch: scan()  # type: ignore[misc]  # The files last as long as the table.
         return table
+    if start.startswith(OUTLOOK) or (start.startswith(WORKBOOKS) and path.suffix.lower() == ".msg"):
+        advice = "Save the messages as .eml files, or export the folder from Outlook as CSV."
+        raise InputError("Outlook's own format", f"{path.name} is mail in a format that is not read.", advice)
     if start.startswith(WORKBOOKS):
         from topotext.engine.reading.formats.workbooks import read_workbook
 
@@ -84,6 +90,8 @@ def _read_file(path: Path, encoding: str | None, options: ReadOptions, any_size:
         from topotext.engine.reading.formats.parquet import read_parquet
 
         return read_parquet(path)
+    if kind_of_mail := mail_kind(path):
+        return read_mail(path, [MailFile(path, kind_of_mail)], (), encoding)
     with open_bytes(path) as unpacked:
         start = unpacked.read(512)
     for signature, kind in OTHER_FORMATS.items():

@@ -28,6 +28,8 @@ class Table(Struct, kw_only=True):
     """A closer count that holds no rows, where `rows_at_most` also counts a header or line breaks."""
     label_columns: tuple[str, ...] = ()
     """The columns that hold labels, where the format itself says so."""
+    states_labels: bool = False
+    """Whether no other column can be the label, as a message's sender cannot."""
     header: tuple[Sequence[Any], ...] = ()
     """The rows that name the columns, as the file has them. A survey has two or three."""
     nested: int = 0

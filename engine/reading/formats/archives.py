@@ -1,4 +1,4 @@
-"""A zip archive that holds one file of data, or a folder of labels."""
+"""A zip archive that holds one file of data, a folder of labels, or mail."""
 
 import zlib
 from pathlib import Path
@@ -9,6 +9,7 @@ from topotext.engine import limits
 from topotext.engine.errors import InputError
 from topotext.engine.reading.formats.folders import TEXT_SUFFIXES, visible_files
 from topotext.engine.reading.formats.grids import empty_file
+from topotext.engine.reading.formats.mail_folders import find_mail
 from topotext.engine.wording import listing, quoted
 
 _OFFICE_MEMBERS = {"[Content_Types].xml", "mimetype", "xl/workbook.xml"}
@@ -39,7 +40,7 @@ def unpack(path: Path) -> tuple[Path, TemporaryDirectory[str]]:
     files = [file for file in files if file.stem.upper() not in ("README", "LICENSE")] or files
     if len(files) == 1 and not (is_zipfile(files[0]) and is_archive(files[0])):
         return files[0], scratch
-    if len({file.parent for file in files if file.suffix.lower() in TEXT_SUFFIXES}) > 1:
+    if len({file.parent for file in files if file.suffix.lower() in TEXT_SUFFIXES}) > 1 or find_mail(files):
         tops = {file.relative_to(root).parts[0] for file in files}
         return root / tops.pop() if len(tops) == 1 else root, scratch
     cause = f"{path.name} holds {listing([quoted(file.name) for file in files])}."

@@ -1,0 +1,178 @@
+"""Mail: files of one message (.eml, a Maildir's, Apple's .emlx) and of many (mbox)."""
+
+import codecs
+import mailbox
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from io import BytesIO
+from itertools import chain, groupby, islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, Literal, NamedTuple
+
+from topotext.engine import limits
+from topotext.engine.reading.decoding import BLOCK, encoding_of, open_bytes, text_of
+from topotext.engine.reading.findings import ROWS_NAMED
+from topotext.engine.reading.formats.mail_messages import HEADER_LINE, Mail, read_message
+from topotext.engine.reading.tables import HEAD_CHARACTERS, HEAD_ROWS, Record, Table
+from topotext.engine.records.datasets import Finding
+from topotext.engine.wording import counted_rows
+
+Kind = Literal["message", "mbox", "text"]
+
+MBOX_SUFFIXES = (".mbox", ".mbx")
+_MESSAGE_SUFFIXES = (".eml", ".emlx")
+_ENVELOPE = re.compile(rb"From (?:.* \d\d?:\d\d.*|\S*[ \t\r]*)\n")
+_ESCAPED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)
+_EMLX_LENGTH = re.compile(rb"\d+ *\n")
+_TRANSPORT_HEADERS = {b"message-id", b"received", b"return-path", b"mime-version", b"delivered-to"}
+_UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_START_BYTES = 1 << 16
+
+
+class MailFile(NamedTuple):
+    path: Path
+    kind: Kind
+    """A `text` is a plain file among mail, and is read as a body."""
+    further_cells: tuple[str, ...] = ()
+
+
+def mail_kind(path: Path) -> Kind | None:
+    """By its name, or else by headers that only a mail program writes."""
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
+    start = next(_blocks_of(path, _START_BYTES), b"").lstrip()
+    is_mbox = _starts_a_message(start)
+    if suffix in (*_MESSAGE_SUFFIXES, *MBOX_SUFFIXES):
+        return "mbox" if is_mbox or suffix in MBOX_SUFFIXES else "message"
+    head = re.split(rb"\n\r?\n", start, maxsplit=1)[0].splitlines()[is_mbox:]
+    fields = [HEADER_LINE.match(line) for line in head if line[:1] not in b" \t"]
+    names = {field[1].lower() for field in fields if field}
+    if is_mbox:
+        return "mbox" if names & {b"from", b"subject", b"date", *_TRANSPORT_HEADERS} else None
+    return "message" if b"from" in names and names & _TRANSPORT_HEADERS and fields[0] else None
+
+
+def read_mail(root: Path, files: Sequence[MailFile], further: tuple[str, ...], encoding: str | None) -> Table:
+    """A row for each message. `further` names the files' `further_cells`."""
+    head: list[Record] = []  # Finding the columns scans the first rows several times, and attachments are slow.
+    head_characters, has_all = 0, False
+    unreadable: set[int] = set()
+    cut: set[int] = set()
+
+    def scan() -> Iterator[Record]:
+        nonlocal head_characters, has_all
+        known, is_complete = list(head), has_all
+        yield from known
+        if is_complete:
+            return
+        number = len(known)
+        messages = ((file, blocks) for file in files for blocks in _messages_in(file))
+        for number, (file, blocks) in enumerate(islice(messages, len(known), None), len(known) + 1):
+            if file.kind == "text":
+                body = text_of(file.path, encoding or encoding_of(file.path))
+                mail, is_whole = Mail(file.path.relative_to(root).as_posix(), "", "", "", body), True
+            else:
+                mail, is_whole = read_message(blocks, encoding)
+            if not is_whole:
+                unreadable.add(number)
+            if len(mail.subject) + len(mail.body) >= limits.TEXT_CHARACTERS:
+                cut.add(number)
+                subject = mail.subject[: limits.TEXT_CHARACTERS // 2]
+                mail = mail._replace(subject=subject, body=mail.body[: limits.TEXT_CHARACTERS - len(subject) - 1])
+            record = number, (*mail, *file.further_cells)
+            if number == len(head) + 1 <= HEAD_ROWS and head_characters <= HEAD_CHARACTERS:
+                head.append(record)
+                head_characters += sum(map(len, mail))
+            yield record
+        has_all = number == len(head)
+
+    def findings() -> tuple[Finding, ...]:
+        messages = {
+            "The structure of the mail in {} is broken, so only its headers are read.": unreadable,
+            f"The mail in {{}} is cut at the limit of {limits.TEXT_CHARACTERS:,} characters.": cut,
+        }
+        return tuple(
+            Finding("mail", message.format(counted_rows(sorted(rows))), tuple(sorted(rows)[:ROWS_NAMED]))
+            for message, rows in messages.items()
+            if rows
+        )
+
+    return Table(
+        name=root.name,
+        columns=(*Mail._fields, *further),
+        scan=scan,
+        rows_at_most=sum(map(_messages_at_most, files)),
+        text_columns=("subject", "body"),
+        id_column="id",
+        label_columns=tuple(column for column in further if column == "label"),
+        states_labels=True,
+        scan_findings=findings,
+    )
+
+
+def _messages_at_most(file: MailFile) -> int:
+    return sum(block.count(b"\nFrom ") + 1 for block in _blocks_of(file.path)) if file.kind == "mbox" else 1
+
+
+def _starts_a_message(content: bytes) -> bool:
+    """Not every program escapes a `From ` in a body, so the line must be an envelope's, with a header below it."""
+    envelope = _ENVELOPE.match(content)
+    return bool(envelope and HEADER_LINE.match(content[envelope.end() :].removeprefix(b">From ")[:200]))
+
+
+def _messages_in(file: MailFile) -> Iterator[Iterator[bytes]]:
+    """Each message's blocks, which are read only when they are asked for."""
+    if file.kind != "mbox":
+        yield _blocks_of(file.path)
+        return
+    with _opened_mbox(file.path) as box:
+        number = 0
+
+        def message_number(key: str) -> int:
+            nonlocal number
+            number += _starts_a_message(box.get_file(key, from_=True).read(2_000))
+            return number
+
+        for _, keys in groupby(box.iterkeys(), message_number):
+            yield _mbox_blocks(box, list(keys))
+
+
+def _mbox_blocks(box: mailbox.mbox, keys: list[str]) -> Iterator[bytes]:
+    for index, key in enumerate(keys):
+        if index:
+            yield b"\n"  # `mailbox` leaves out the empty line above what it takes for a new message.
+        for block in _blocks(box.get_file(key, from_=bool(index))):
+            yield _ESCAPED_FROM.sub(rb"\1", block) if b">From " in block else block
+
+
+@contextmanager
+def _opened_mbox(path: Path) -> Iterator[mailbox.mbox]:
+    """`mailbox` needs a plain file that starts with an envelope, so any other is copied to a private folder."""
+    with ExitStack() as stack:
+        with path.open("rb") as file:
+            is_plain = file.read(5) == b"From "
+        if not is_plain:
+            blocks = _blocks_of(path)
+            start = next(blocks, b"").lstrip()
+            path = Path(stack.enter_context(TemporaryDirectory(prefix="topotext-")), "mbox")
+            with path.open("wb") as copy:
+                copy.writelines(chain([b"From -\n"] * bool(start and start[:5] != b"From "), [start], blocks))
+        yield stack.enter_context(closing(mailbox.mbox(path, create=False)))
+
+
+def _blocks_of(path: Path, size: int = BLOCK) -> Iterator[bytes]:
+    """A file's bytes, without what an editor or Apple Mail put around them."""
+    with open_bytes(path) as file:
+        start = file.read(16)
+        file.seek(len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8))
+        if start.startswith(_UTF16_MARKS):
+            yield from _blocks(codecs.EncodedFile(file, "utf-8", "utf-16", "replace"), size)
+        elif path.suffix.lower() == ".emlx" and _EMLX_LENGTH.match(start):
+            yield from _blocks(BytesIO(file.read(min(int(file.readline()), path.stat().st_size))), size)
+        else:
+            yield from _blocks(file, size)
+
+
+def _blocks(file: IO[bytes], size: int = _START_BYTES * 4) -> Iterator[bytes]:
+    return iter(lambda: file.read(size) + file.readline(size), b"")
