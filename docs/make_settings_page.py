@@ -13,8 +13,8 @@ Give any of these as `--set KEY=VALUE`, in a TOML file with `--config`, or as `C
 over the file, `--set` over a flag, and all of them over the preset. `docs/make_settings_page.py` writes this page.
 
 `cscn` and `scn` have several networks, each with its own settings. A preset trains the first one below that lists it,
-and `network` chooses another. So does a setting that only the message-passing network has, with a warning. A setting
-that has no effect on the chosen network is named in a warning.
+and `network` chooses another. A setting that needs another network, such as `width`, is refused unless `network` is
+set. Any other that has no effect on the chosen network is named in a warning.
 """
 
 

@@ -4,8 +4,6 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from topotext.engine import released
-
 if TYPE_CHECKING:
     from topotext.engine.classifier import Classifier
     from topotext.engine.errors import InputError, TopotextError
@@ -27,7 +25,6 @@ os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", RAY_U
 # After a matrix product, numpy's idle threads spin and take the cores from the encoder, which can double the time of a
 # prediction. This is their shortest wait. OpenBLAS reads it when numpy is first imported.
 os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
-released.install()
 
 
 def __getattr__(name: str) -> Any:

@@ -22,6 +22,7 @@ from topotext.engine.data.splits import split_rows
 from topotext.engine.errors import InputError
 from topotext.engine.jobs.export import copy_run
 from topotext.engine.labels.names import parse_names
+from topotext.engine.migrations import pickles
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.predictions import Prediction
@@ -222,10 +223,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 files = {
                     path.relative_to(copy).as_posix(): path.read_bytes() for path in copy.rglob("*") if path.is_file()
                 }
-        return {"parameters": self.get_params(), "files": files}
+        return {"format": pickles.PICKLE_FORMAT, "parameters": self.get_params(), "files": files}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(Classifier().get_params() | state["parameters"])  # An older pickle has fewer.
+        self.__dict__.update(Classifier().get_params() | pickles.parameters(state, presets.with_network))
         if state["files"]:
             self._folder = _TemporaryFolder()
             for name, content in state["files"].items():

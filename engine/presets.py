@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import inspect
 
-from topotext.engine import registry, released
+from topotext.engine import registry
 from topotext.engine.errors import InputError
 from topotext.engine.files import typed_path
+from topotext.engine.migrations import stored_settings
 from topotext.engine.settings import MULTILINGUAL_ENCODER, Settings
 from topotext.engine.wording import listing
 
@@ -26,6 +27,8 @@ _PLAIN_WORDS = {
     r"\bbool\b": "true or false",
     r"\bstr\b": "text",
 }
+_TURNED_OFF = {"tuned_layers": "0", "devices": "1"}
+"""Values that ask for nothing that a network without the setting does not do."""
 
 
 class SettingHelp(NamedTuple):
@@ -37,7 +40,7 @@ class SettingHelp(NamedTuple):
 def resolve(values: Mapping[str, Any], warn: Callable[[str], object] = lambda message: None) -> Settings:
     """The model's defaults, then its preset, then `values`. Strings are converted, and None counts as not given.
 
-    `warn` is called with a message for a value that changes the network, and for those that have no effect.
+    `warn` is called with a message for the values that have no effect.
     """
     given = {key: value for key, value in values.items() if value is not None}
     defaults = Settings()
@@ -54,7 +57,9 @@ def resolve(values: Mapping[str, Any], warn: Callable[[str], object] = lambda me
     if "encoder" in given:
         given["encoder"] = _encoder_name(str(given["encoder"]))
     if entry.networks and "network" not in given:
-        given["network"] = _implied_network(entry, given, warn)
+        given["network"] = entry.preset_networks[preset]
+        if needed := _needed_network(entry, given):
+            raise _other_network(entry, given, *needed)
     network = registry.network(model, given.get("network"))
     kind = network.settings_class()
     base = network.presets().get(preset, presets[preset]) | kind.implied(given)
@@ -72,29 +77,60 @@ def resolve(values: Mapping[str, Any], warn: Callable[[str], object] = lambda me
     return settings
 
 
-def _implied_network(entry: registry.Entry, given: Mapping[str, Any], warn: Callable[[str], object]) -> str:
-    usual = entry.preset_networks[given["preset"]]
-    keys = released.message_passing_settings(given, entry.networks[usual].settings_class().__struct_fields__)
-    if not keys and usual == "tuned" and str(given.get("tuned_layers")) == "0":
-        warn("Setting tuned_layers to 0 trains the matching network in place of the tuned network.")
-        return "matching"
-    if not keys or usual == "message-passing":
-        return usual
-    warn(
-        f"Setting {listing(keys)} trains the message-passing network in place of the {usual} network of "
-        f"{given['preset']}. It is a different model, and usually less accurate. Set network to choose one yourself."
+def with_network(values: Mapping[str, Any]) -> dict[str, Any]:
+    """With the network named, where `values` name none and their preset's own cannot take them."""
+    given, defaults = {key: value for key, value in values.items() if value is not None}, Settings()
+    given["model"] = str(given.get("model", defaults.model)).lower()
+    entry = registry.entry(given["model"])
+    usual = entry.preset_networks.get(str(given.get("preset", defaults.preset)).lower())
+    needed = usual and "network" not in given and _needed_network(entry, given | {"network": usual})
+    return {**values, "network": needed[0]} if needed else dict(values)
+
+
+def _needed_network(entry: registry.Entry, given: Mapping[str, Any]) -> tuple[str, list[str]] | None:
+    """The network that some settings need in place of `given["network"]`, with those settings."""
+    own, paper = entry.networks[given["network"]], entry.networks["message-passing"]
+    lacking = paper.setting_names() - own.setting_names()
+    keys = [
+        key
+        for key, value in given.items()
+        if _TURNED_OFF.get(key) != str(value)
+        and (key in lacking or (not _accepts(own, given, key) and _accepts(paper, given, key)))
+    ]
+    if keys:
+        return "message-passing", keys
+    if given["network"] == "tuned" and str(given.get("tuned_layers")) == "0":
+        return "matching", ["tuned_layers"]
+    return None
+
+
+def _accepts(network: registry.Entry, given: Mapping[str, Any], key: str) -> bool:
+    try:
+        msgspec.convert({"model": given["model"], key: given[key]}, network.settings_class(), strict=False)
+    except msgspec.ValidationError:
+        return False
+    return True
+
+
+def _other_network(entry: registry.Entry, given: Mapping[str, Any], needed: str, keys: list[str]) -> InputError:
+    others = [name for name, each in entry.networks.items() if all(_accepts(each, given, key) for key in keys)]
+    names = [needed] if needed == "matching" else dict.fromkeys([needed, *others])
+    return InputError(
+        "Setting of another network",
+        f"The preset {given['preset']} trains the {given['network']} network, which does not take "
+        f"{listing([f'{key}={given[key]}' for key in keys])}.",
+        f"Leave {'it' if len(keys) == 1 else 'them'} out, or add {' or '.join(f'--set network={n}' for n in names)}, "
+        "which trains a different model, usually a less accurate one.",
     )
-    return "message-passing"
 
 
 def stored(values: Mapping[str, Any]) -> Settings:
     """A saved run's settings. Its preset is not consulted: that may have changed, and the run has not."""
-    return _convert({**released.UNSTATED, **values}, registry.entry(str(values.get("model"))), strict=True)
+    return _convert(stored_settings.with_unstated(values), registry.entry(str(values.get("model"))), strict=True)
 
 
 def _convert(values: Mapping[str, Any], entry: registry.Entry, strict: bool) -> Settings:
     """Without the settings that only the model's other networks have."""
-    values = released.settings_values(values)
     kind = registry.network(values["model"], values.get("network")).settings_class()
     others = entry.setting_names() - set(kind.__struct_fields__)
     return msgspec.convert({key: value for key, value in values.items() if key not in others}, kind, strict=strict)
@@ -133,7 +169,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
 def read_config(path: Path) -> dict[str, Any]:
     advice = "Give a TOML file of KEY = VALUE lines, such as a run's settings.toml."
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return stored_settings.migrated(tomllib.loads(path.read_text(encoding="utf-8-sig")))
     except OSError as error:
         raise InputError("Cannot read the settings", f"{path}: {error.strerror}.", advice) from None
     except ValueError as error:

@@ -1,17 +1,20 @@
-"""What was stored or scripted against a released version keeps working. The fixtures are only ever added to."""
+"""What a released version stored opens whole. The fixtures are only ever added to."""
 
 import json
+import pickle
+import pickletools
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from sklearn.base import clone
 
 from tests.conftest import themed_rows
-from topotext import engine
-from topotext.engine import registry
+from topotext.engine import Classifier, InputError, registry
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.preferences import load_preferences
-from topotext.engine.presets import read_config, resolve
+from topotext.engine.presets import as_values, read_config, resolve
 from topotext.engine.presets import stored as stored_settings
 from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.runs import FORMAT
@@ -19,6 +22,7 @@ from topotext.engine.settings import ReadOptions
 
 FIXTURES = Path(__file__).with_name("fixtures")
 STORED_RUNS = sorted(FIXTURES.glob("format-*/runs/*"))
+PICKLES = sorted(FIXTURES.glob("pickles-format-*/*.pickle"))
 
 
 @pytest.fixture(params=sorted(FIXTURES.glob("format-*")), ids=lambda path: path.name)
@@ -58,15 +62,36 @@ def test_a_stored_project_opens_with_its_rows_and_edits(topotext, path, tmp_path
     assert (report["rows"], report["labels"]["first"], report["labels"]["नया"]) == (500, 1, 1)
 
 
-def test_a_model_written_against_the_released_protocol_trains_and_predicts(tiny_encoder, monkeypatch):
-    monkeypatch.syspath_prepend(FIXTURES / "plugin-format-1")
-    model = engine.Classifier("word-counts", encoder=tiny_encoder).fit(*zip(*themed_rows(12), strict=True))
-    assert model.predict(["parcel courier late", "refund my invoice"]).tolist() == ["delivery", "billing"]
-    explanation = model.explain("parcel courier late")
-    assert explanation.words[0].effect > 0
-    assert explanation.edges[0].effect == pytest.approx(0, abs=1e-6)
+@pytest.mark.parametrize("path", STORED_RUNS, ids=lambda path: f"{path.parents[1].name}/{path.name}")
+def test_a_stored_run_s_settings_file_repeats_its_run(path):
+    values = read_config(path / "settings.toml")
+    repeated, stored = as_values(resolve(values)), as_values(stored_settings(values))
+    assert [key for key in (*values, "network") if repeated.get(key) != stored.get(key)] == []
 
 
-def test_a_released_run_s_settings_still_train_its_network():
-    values = read_config(FIXTURES / "format-1" / "runs" / "cscn" / "settings.toml")
-    assert resolve(values | {"prepare": False}) == stored_settings(values)
+def test_a_stored_kernel_run_shows_no_weight_for_a_contrast_that_it_lacks(topotext):
+    run = FIXTURES / "format-3" / "runs" / "cscn"
+    stored = json.loads((run / "metrics.json").read_text())["details"]
+    assert json.loads(topotext("runs", "show", run, "--json").out)["details"].keys() == stored.keys() - {"eta"}
+
+
+@pytest.mark.parametrize("path", PICKLES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_a_stored_pickle_answers_as_it_did(path):
+    strings = [value for _, value, _ in pickletools.genops(path.read_bytes()) if isinstance(value, str)]
+    assert {each for each in strings if each.startswith("topotext.")} == {Classifier.__module__}
+    model = pickle.loads(path.read_bytes())
+    assert clone(model).get_params() == model.get_params()
+    if path.stem == "unfitted":
+        assert (model.seed, model.settings) == (3, {"width": 8, "network": "message-passing"})
+        return
+    then = json.loads(path.with_name("predictions.json").read_text())[path.stem]
+    assert model.predict(then["texts"]).tolist() == then["labels"]
+    assert np.allclose(model.predict_proba(then["texts"]), then["probabilities"], atol=1e-4)
+
+
+def test_a_stored_pickle_trains_again_the_network_that_its_settings_chose_and_a_new_one_chooses_none():
+    texts, labels = zip(*themed_rows(4), strict=True)
+    stored = pickle.loads((FIXTURES / "pickles-format-3" / "width.pickle").read_bytes())
+    assert np.allclose(clone(stored).fit(texts, labels).predict_proba(texts), stored.predict_proba(texts), atol=0.05)
+    with pytest.raises(InputError, match="does not take width=8"):
+        pickle.loads(pickle.dumps(Classifier(settings={"width": 8}))).fit(texts, labels)

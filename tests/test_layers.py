@@ -6,10 +6,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = [
-    {"released"},
     {"errors", "records", "wording"},
     {"devices", "files", "limits", "processes", "randomness", "settings"},
-    {"registry"},
+    {"migrations", "registry"},
     {"preferences", "presets", "topology"},
     {"reading", "scoring"},
     {"labels", "preparation"},

@@ -67,7 +67,8 @@ def test_weights_of_another_model_are_named(topotext, trained):
 
 
 def test_a_damaged_checkpoint_is_passed_over(trained, new_run):
-    with_checkpoints = {"model": "scn", "word_vectors": "scratch", "epochs": 2, "refit": False}
+    with_checkpoints = {"model": "scn", "network": "message-passing", "word_vectors": "scratch"}
+    with_checkpoints |= {"epochs": 2, "refit": False}
     run = new_run(**with_checkpoints)
     (run.path / "checkpoints").mkdir()
     (run.path / "checkpoints" / "stage-0.safetensors").write_bytes(b"\0" * 100)

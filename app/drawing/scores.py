@@ -64,8 +64,6 @@ def run_summary(summary: RunSummary, detailed: bool = False) -> Group:
     if about := registry.network_summary(summary.model, summary.network):
         facts.append(("network", f"{summary.network}: {about}"))
     details = {key: value for key, value in summary.details.items() if detailed or not key.endswith("_weight")}
-    if summary.network == "matching":
-        details.pop("eta", None)  # Only a key of the JSON: this network has no contrastive loss.
     if details:
         facts.append(("model", ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in details.items())))
     if summary.peak_memory:

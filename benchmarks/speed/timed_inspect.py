@@ -27,11 +27,10 @@ TIMEOUT = 300
 
 def stages_shown(screen: InspectScreen, text: str) -> int:
     """How many of the complex, the prediction and the effects the screen has for this text."""
-    released = hasattr(screen, "inquiry")
-    state = screen.inquiry if released else screen.state
+    state = screen.state
     if not state.first or state.text != text:
         return 0
-    return 1 + state.first.answered + (state.first.measured if released else state.first.has_effects)
+    return 1 + state.first.answered + state.first.has_effects
 
 
 class TimedApp(TopotextApp):

@@ -24,7 +24,8 @@ class Variant(Struct, frozen=True):
     values: dict[str, Any]
 
     def settings(self, data: str, seed: int) -> Settings:
-        return presets.resolve(self.values | {"data": data, "seed": seed})
+        # A stored plan may be from when a setting chose its network.
+        return presets.resolve(presets.with_network(self.values) | {"data": data, "seed": seed})
 
 
 class Plan(Struct, frozen=True):
@@ -70,7 +71,7 @@ def make_plan(
         [(swept, listed)] = presets.parse_assignments([sweep]).items()
         points = [point.strip() for point in listed.split(",")]
         chosen = [
-            (f"{name} {swept}={point}", own | {swept: point}) if point is not None else (name, own)
+            (name, own) if point is None else _swept_variant(name, values, own, swept, point)
             for name, own in chosen
             for point in (points if swept in _settings_of(values, own) else [None])
         ]
@@ -78,10 +79,13 @@ def make_plan(
     for key in {*values, *([swept] if swept else [])} - used:
         raise InputError("Unknown setting", f"None of these models has a setting {key!r}.", "Check its spelling.")
 
+    taken = [_taken_by(values, own) for _, own in chosen]
     variants, seen = [], Counter[str]()
-    for name, own in chosen:
+    for (name, own), fitting in zip(chosen, taken, strict=True):
         seen[name] += 1
-        shared = {key: value for key, value in values.items() if key in _settings_of(values, own)}
+        # A setting that no variant's network takes goes to them all, and is refused there.
+        unfit = (_settings_of(values, own) & values.keys()).difference(*taken)
+        shared = {key: value for key, value in values.items() if key in fitting | unfit}
         variants.append(Variant(name if seen[name] == 1 else f"{name} #{seen[name]}", shared | own))
         presets.resolve(variants[-1].values, warn).located()  # Refused now, and not an hour in.
     questions = questions or {
@@ -101,6 +105,32 @@ def parse_seeds(text: str) -> tuple[int, ...]:
             raise InputError("Invalid seeds", f"{part!r} is not a seed or a range of them.", advice)
         seeds += range(int(span[1]), int(span[2] or span[1]) + 1)
     return tuple(dict.fromkeys(seeds))
+
+
+def _swept_variant(
+    name: str, values: Mapping[str, Any], own: dict[str, Any], swept: str, point: str
+) -> tuple[str, dict[str, Any]]:
+    """A sweep of a setting that the preset's network lacks trains the network that has it, under that one's name."""
+    own = own | {swept: point}
+    chooses = _choice(values, own)
+    if (network := presets.with_network(chooses).get("network")) != chooses.get("network"):
+        name, own = f"{name} {network}", own | {"network": network}
+    return f"{name} {swept}={point}", own
+
+
+def _taken_by(values: Mapping[str, Any], own: Mapping[str, Any]) -> set[str]:
+    """The keys of `values` that a variant takes with the network that it has."""
+    chooses = _choice(values, own)
+    return {
+        key
+        for key in _settings_of(values, own) & values.keys()
+        if presets.with_network({key: values[key]} | chooses).get("network") == chooses.get("network")
+    }
+
+
+def _choice(values: Mapping[str, Any], own: Mapping[str, Any]) -> dict[str, Any]:
+    """A variant's own values, and those of the shared ones that say which network it is."""
+    return {key: values[key] for key in ("model", "preset", "network") if key in values} | dict(own)
 
 
 def _settings_of(values: Mapping[str, Any], own: Mapping[str, Any]) -> set[str]:

@@ -22,6 +22,7 @@ from topotext.engine.encoders.pooling import Pooling
 from topotext.engine.encoders.source import Reference
 from topotext.engine.encoders.subwords import Subwords
 from topotext.engine.errors import TopotextError
+from topotext.engine.migrations.rounding import format_1_precisions
 from topotext.engine.records.events import Report
 from topotext.engine.records.explanations import TokenAttention
 from topotext.engine.settings import Settings
@@ -58,7 +59,7 @@ class Encoder:
         self.is_tuned = False
         self._reference = reference
         self._remember, self._is_export = remember, is_export
-        self._precision = _precision(reference, _has_vnni())
+        self._precision = _precisions(reference)[0]
         # What was trained on 8-bit vectors answers from them everywhere, and only the CPU computes those.
         on_cuda = device.startswith("cuda") and self._precision == "float32"
         self._on_onnx = not on_cuda and onnx_backend.converts(folder, reference.quantize)
@@ -106,7 +107,7 @@ class Encoder:
         reference = self._reference
         declare_prompt(destination, reference.prefix)
         if onnx_backend.converts(self.folder, reference.quantize):
-            for precision in {_precision(reference, has_vnni) for has_vnni in (False, True)}:
+            for precision in _precisions(reference):
                 graph = onnx_backend.converted(self.folder, precision)
                 content = graph if isinstance(graph, bytes) else graph.read_bytes()
                 onnx_backend.exported_graph(destination, precision).write_bytes(content)
@@ -295,12 +296,8 @@ class Encoder:
         return np.maximum(np.array(encoding.offsets or [(0, 0)], np.int32) - len(self._reference.prefix), 0)
 
 
-def _precision(reference: Reference, has_vnni: bool) -> Precision:
-    if reference.format > 1:
-        return "int8" if reference.quantize else "float32"
-    return "int8-symmetric" if reference.quantize and has_vnni else "float32"
-
-
-def _has_vnni() -> bool:
-    found = np.show_config("dicts")["SIMD Extensions"].get("found", [])
-    return not {"AVX512_CLX", "AVX512_ICL"}.isdisjoint(found)
+def _precisions(reference: Reference) -> Sequence[Precision]:
+    """The first is the one to run here. An export holds them all."""
+    if reference.format == 1:
+        return format_1_precisions(reference.quantize)
+    return ["int8" if reference.quantize else "float32"]

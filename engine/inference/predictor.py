@@ -8,10 +8,10 @@ from typing import Self
 
 import numpy as np
 
-from topotext.engine import randomness, registry, released
+from topotext.engine import randomness, registry
 from topotext.engine.devices import choose_device
 from topotext.engine.errors import TopotextError, as_topotext_error, is_out_of_memory
-from topotext.engine.inference.protocol import Model, as_model
+from topotext.engine.inference.protocol import Model
 from topotext.engine.limits import check_text_length
 from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.models import ModelOutput, Task
@@ -27,7 +27,6 @@ _MISFIT = re.compile(r"state_dict|\b(size|shape)s?\b")
 """In torch's errors for weights that do not fit a network, which have the same class as those of a device."""
 
 
-@released.with_old_names
 @dataclass(frozen=True)
 class Predictor:
     model: Model
@@ -50,7 +49,7 @@ class Predictor:
         try:
             state, policy, index = weights.read_model(run)
             with randomness.own_generator(kind):
-                model = as_model(kind.restore(state, settings, task, device, own_encoder))
+                model = kind.restore(state, settings, task, device, own_encoder)
         except (KeyError, RuntimeError) as error:
             if is_out_of_memory(error):
                 raise as_topotext_error(error) from error

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Protocol, Self, cast, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 
-from topotext.engine import released
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import Explanation, Neighbour, TokenAttention
 from topotext.engine.records.models import ModelOutput, State, Task
@@ -65,13 +63,3 @@ class HasTokenAttention(Protocol):
 @runtime_checkable
 class HasTopics(Protocol):
     def topics(self) -> list[Topic]: ...
-
-
-def as_model(model: Any) -> Model:
-    """Another package's model may have the released names `read` and `read_without`, and a `predict` of its own."""
-    if not hasattr(model, "read"):
-        return model
-    names = {name: name for name in ("explain", "encoder", "token_attention", "topics")} | released.MODEL_METHODS
-    return cast(
-        Model, SimpleNamespace(**{new: getattr(model, old) for new, old in names.items() if hasattr(model, old)})
-    )

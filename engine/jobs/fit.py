@@ -16,7 +16,7 @@ from topotext.engine import registry
 from topotext.engine.devices import choose_device, peak_memory
 from topotext.engine.errors import InputError
 from topotext.engine.inference.predictor import Predictor
-from topotext.engine.inference.protocol import HasTopics, Model, as_model
+from topotext.engine.inference.protocol import HasTopics, Model
 from topotext.engine.jobs.run_rows import RawPredictions, RunRows
 from topotext.engine.jobs.score_scope import scope_notices, unscored_labels
 from topotext.engine.jobs.suitability import data_notices
@@ -126,7 +126,7 @@ class _Job:
                 self.test = None
         if not (self.test or self.validation):
             self.reporter.notice("uncalibrated", _UNCALIBRATED)
-        for kind, message in data_notices(as_model(model), self.settings, self.rows.texts(index.rows.tolist())):
+        for kind, message in data_notices(model, self.settings, self.rows.texts(index.rows.tolist())):
             self.reporter.notice(kind, message)
         self.predict_and_score(model, index, train, held_out)
         if advice := tuning_advice(self.settings, self.test or self.validation, self.rows.texts(train)):

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 from msgspec import structs
 
-from topotext.engine.inference.protocol import HasVectors, Model, as_model
+from topotext.engine.inference.protocol import HasVectors, Model
 from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.datasets import SplitName
 from topotext.engine.records.models import Examples
@@ -126,8 +126,7 @@ class RunRows:
         indices = self.sample([*train, *(self.on("unlabelled") if name_only else [])], INDEX_ROWS)
         if not indices:
             return NeighbourIndex(np.zeros(0, np.int64), np.zeros((0, 0)))
-        answering = as_model(model)
-        embed = answering.embed if isinstance(answering, HasVectors) else lambda texts: answering.predict(texts).vectors
+        embed = model.embed if isinstance(model, HasVectors) else lambda texts: model.predict(texts).vectors
         index = NeighbourIndex(np.array(indices), np.concatenate(list(map(embed, self._chunks(indices, "index")))))
         labelled = [(at, labels[0]) for at, row in enumerate(indices) if (labels := self.all[row].labels)]
         if name_only and labelled:
@@ -145,7 +144,7 @@ class RunRows:
     def predict_rows(self, model: Model, index: NeighbourIndex, indices: Sequence[int], task: str) -> RawPredictions:
         if not indices:
             return RawPredictions(np.zeros(0, np.int64), np.zeros((0, len(self.task.labels))), np.zeros(0), {})
-        parts = list(map(as_model(model).predict, self._chunks(indices, task)))
+        parts = list(map(model.predict, self._chunks(indices, task)))
         familiarity = np.concatenate([index.familiarity(part.vectors, part.unknown) for part in parts])
         # An unlabelled text that is in the index would be familiar through itself.
         _, at, in_index = np.intersect1d(indices, index.rows, return_indices=True)

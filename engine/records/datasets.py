@@ -4,12 +4,9 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from topotext.engine import released
-
 SplitName = Literal["train", "validation", "test", "unlabelled"]
 
 
-@released.with_old_names
 class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     text: str
     labels: tuple[str, ...] | None = None

@@ -5,8 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from topotext.engine import released
-
 
 @dataclass(frozen=True)
 class Task:
@@ -26,7 +24,6 @@ class Examples:
         return len(self.texts)
 
 
-@released.with_old_names
 @dataclass(frozen=True)
 class TrainingData:
     train: Examples

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from topotext.engine import presets, released
+from topotext.engine import presets
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import Versioned, check_format, is_locked, replacing, write_atomically
 from topotext.engine.records.datasets import Row
@@ -88,7 +88,7 @@ class Run:
         manifest = self._read(MANIFEST, Manifest)
         if not manifest.network:  # Formats 1 and 2 say it in the settings alone.
             with suppress(TopotextError):
-                values = released.settings_values(presets.read_config(self.file(SETTINGS)))
+                values = presets.read_config(self.file(SETTINGS))
                 return msgspec.structs.replace(manifest, network=str(values.get("network", manifest.model)))
         return manifest
 

@@ -60,7 +60,7 @@ def _gradients(stage: Stage, batch: np.ndarray) -> dict[str, float] | None:
         parts = stage.step(batch)
         torch.stack(list(parts.values())).sum().backward()
     except RuntimeError as error:
-        if is_out_of_memory(error) and (stage.lighten or stage.halve_microbatch)():
+        if is_out_of_memory(error) and stage.halve_microbatch():
             return None
         raise
     return {name: part.item() for name, part in parts.items()}

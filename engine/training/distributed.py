@@ -11,7 +11,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from topotext.engine import released
 from topotext.engine.errors import InputError
 from topotext.engine.training.reporter import Stopped
 
@@ -19,7 +18,6 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 
-@released.with_old_names
 class ProcessGroup:
     """Every process calls the same methods in the same order."""
 

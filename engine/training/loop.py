@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import psutil
 
-from topotext.engine import released
 from topotext.engine.devices import sparing_a_core
 from topotext.engine.errors import TopotextError
 from topotext.engine.records import events
@@ -21,7 +20,6 @@ from topotext.engine.training.reporter import Reporter, Stopped, Throttle
 from topotext.engine.training.stage import Stage, Validation
 
 
-@released.with_old_names
 @dataclass
 class Trainer:
     """Runs the stages of one fit. A model also reports its other work, and its notices, through it."""

@@ -53,5 +53,3 @@ class Stage:
     """After a step has run out of memory: make it need less for the same batch, and say whether that was possible."""
     answers: bool = True
     """Whether the model's `predict` and `state` work between its epochs, so that the best so far can be saved."""
-    lighten: Callable[[], bool] | None = None
-    """The released name of `halve_microbatch`."""

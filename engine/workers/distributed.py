@@ -6,7 +6,6 @@ import threading
 from pathlib import Path
 from typing import BinaryIO
 
-from topotext.engine import released
 from topotext.engine.processes import loading_libraries, take_standard_input
 from topotext.engine.runs.folder import Run
 
@@ -20,7 +19,7 @@ def work(run: Run, device: str) -> None:
     group, settings, manifest = ProcessGroup(device == "cpu"), run.settings(), run.manifest()
     task = Task(manifest.labels, manifest.multi_label)
     model = registry.training_class(settings)(settings, task, group.device)
-    (getattr(model, released.MODEL_METHODS["run_worker"], None) or model.run_worker)(group)
+    model.run_worker(group)
     group.close()
 
 

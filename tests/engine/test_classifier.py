@@ -1,11 +1,9 @@
-import json
 import os
 import pickle
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from itertools import repeat
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -23,7 +21,6 @@ from topotext.engine.runs.store import find_run
 
 TEXTS, LABELS = map(list, zip(*themed_rows(12), strict=True))
 NEW = ["password locked", "parcel courier", "invoice refund"]
-PICKLES = Path(__file__).parents[1] / "fixtures" / "pickles-format-1"
 
 
 @pytest.fixture(scope="module")
@@ -181,15 +178,6 @@ def test_classify_takes_a_threshold_for_one_call(fitted):
 def test_unusable_names_are_refused(names, message):
     with pytest.raises(InputError, match=message):
         Classifier("tfidf").fit(TEXTS, None, label_names=names)
-
-
-@pytest.mark.parametrize("name", ["tfidf", "cscn"])
-def test_a_pickle_of_the_first_release_answers_as_it_did(name):
-    model = pickle.loads((PICKLES / f"{name}.pickle").read_bytes())
-    then = json.loads((PICKLES / "predictions.json").read_text())[name]
-    assert model.predict(then["texts"]).tolist() == then["labels"]
-    assert np.allclose(model.predict_proba(then["texts"]), then["probabilities"], atol=1e-4)
-    assert clone(model).get_params()["model"] == name
 
 
 def test_a_forked_child_that_drops_the_model_leaves_the_parent_s_files(fitted, monkeypatch):

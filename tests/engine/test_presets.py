@@ -18,12 +18,26 @@ def resolved(**values):
 @pytest.mark.parametrize(
     "given", [{"batch_size": "64"}, {"tuned_layers": "1"}, {"eta": 0}, {"mix": "mean"}, {"word_vectors": "scratch"}]
 )
-def test_a_setting_that_changes_the_network_says_so(given):
-    settings, [warning] = resolved(**given)
-    assert settings.network == "message-passing"
-    assert next(iter(given)) in warning
-    assert "in place of the matching network" in warning
-    assert resolved(**given, network="message-passing") == (settings, [])
+def test_a_setting_of_another_network_is_refused_until_that_is_named(given):
+    with pytest.raises(InputError, match=f"matching network, which does not take {next(iter(given))}=") as refusal:
+        resolved(**given)
+    assert "--set network=message-passing" in refusal.value.advice
+    settings, warnings = resolved(**given, network="message-passing")
+    assert (settings.network, warnings) == ("message-passing", [])
+
+
+@pytest.mark.parametrize(
+    ("given", "network"),
+    [
+        ({"preset": "accurate", "tuned_layers": 0}, "matching"),
+        ({"model": "scn", "preset": "distilled", "layers": 2}, "transformer"),
+    ],
+)
+def test_the_refusal_names_the_networks_that_take_the_setting(given, network):
+    with pytest.raises(InputError) as refusal:
+        resolved(**given)
+    assert f"--set network={network}" in refusal.value.advice
+    assert resolved(**given, network=network)[0].network == network
 
 
 @pytest.mark.parametrize(

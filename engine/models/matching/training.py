@@ -60,9 +60,7 @@ class TrainableMatchingModel(MatchingModel):
 
     def details(self) -> dict[str, str | int | float]:
         source = "contextual" if self.read_states.contextual else "encoder" if self.encoder else "scratch"
-        # `eta` is a public key of C-SCN's details. This network has no contrastive loss.
-        contrast = {"eta": 0.0} if self.read_states.contextual else {}
-        return {"parameters": self.weights.size + self.bias.size, "word_vectors": source, **contrast, **self._learned}
+        return {"parameters": self.weights.size + self.bias.size, "word_vectors": source, **self._learned}
 
     def state(self) -> State:
         featurizer = self.featurizer

@@ -38,7 +38,8 @@ def test_bad_input_gets_one_message_and_exit_2_before_torch_is_loaded(tickets, t
         "no preset": [str(tickets), "--preset", "best"],
         "not an empty folder": [str(tickets), "--out", str(tmp_path)],
         "no such folder": [str(tickets), "--encoder", "./nowhere"],
-        "vectors.txt": [str(tickets), "--set", "word_vectors=vectors.txt"],
+        "vectors.txt": [str(tickets), "--preset", "paper", "--set", "word_vectors=vectors.txt"],
+        "--set network=message-passing": [str(tickets), "--set", "width=64"],
     }
     script = """if True:
         import contextlib, io, json, sys

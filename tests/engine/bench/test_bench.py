@@ -37,8 +37,13 @@ def started(monkeypatch):
 def test_plans():
     assert parse_seeds("0-2, 7,1") == (0, 1, 2, 7)
     plan = make_plan(["sample"], {"shots": 5, "width": 8}, models=["tfidf", "cscn"], sweep="eta=0,0.5")
-    assert [each.name for each in plan.variants] == ["tfidf", "cscn eta=0", "cscn eta=0.5"]
+    assert [each.name for each in plan.variants] == ["tfidf", *(f"cscn message-passing eta={n}" for n in (0, 0.5))]
     assert plan.variants[2].settings("sample", 1).eta == 0.5
+    assert plan.variants[2].settings("sample", 1).width == 8
+    cscn, textgcn = make_plan(["sample"], {"width": 8}, models=["cscn", "textgcn"]).variants
+    assert (cscn.settings("sample", 0).network, textgcn.settings("sample", 0).width) == ("matching", 8)
+    with pytest.raises(InputError, match="does not take width=8"):
+        make_plan(["sample"], {"width": 8}, models=["cscn", "tfidf"])
     verdict = make_plan(["sample"], {})
     assert {name for pair in verdict.questions.values() for name in pair} == {each.name for each in verdict.variants}
     for wrong in ({"seeds": "3-1"}, {"sweep": "nothing=1,2"}, {"sweep": "max_dim=2,3"}, {"models": ["svm"]}):

@@ -9,7 +9,6 @@ import torch
 import transformers
 from safetensors.numpy import load_file, save_file
 
-from topotext.engine.encoders import encoder as encoder_module
 from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.encoders.torch_backend import padded_shape
 from topotext.engine.errors import InputError
@@ -87,7 +86,7 @@ def test_a_format_1_reference_is_rounded_as_it_was_and_only_where_it_was(tiny_en
         scale = rows.abs().amax(-1, keepdim=True) / 127
         return (rows / scale).round() * scale
 
-    monkeypatch.setattr(encoder_module, "_has_vnni", lambda: vnni)
+    monkeypatch.setattr("topotext.engine.migrations.rounding._has_vnni", lambda: vnni)
     plain = opened(tiny_encoder)
     for layer in plain.transformer.modules():
         if vnni and isinstance(layer, torch.nn.Linear):

@@ -23,7 +23,7 @@ TEXTS = [text for text, _ in themed_rows(4, seed=9)] + ["refund", "late " * 100 
 MODELS = {
     "cscn": {},
     "scn": {"model": "scn"},
-    "message passing": {"width": 64},
+    "message passing": {"network": "message-passing", "width": 64},
     "gowtopgcn": {"model": "gowtopgcn", "topics": 3},
     "encoder": {"model": "encoder"},
     "encoder with tfidf": {"model": "encoder", "with_tfidf": True},
@@ -180,7 +180,7 @@ def test_a_final_fit_keeps_what_validation_chose(new_run, monkeypatch):
 
 
 def test_stopping_in_a_later_fold_keeps_the_finished_fold_s_weights(new_run, monkeypatch):
-    run, append, seen = new_run(shots=None, width=8, epochs=3), EventLog.append, {}
+    run, append, seen = new_run(shots=None, network="message-passing", width=8, epochs=3), EventLog.append, {}
 
     def stopping(log, event):
         append(log, event)
@@ -195,7 +195,9 @@ def test_stopping_in_a_later_fold_keeps_the_finished_fold_s_weights(new_run, mon
     assert run.file(WEIGHTS).read_bytes() == seen["weights"]
 
 
-@pytest.mark.parametrize("values", [{}, {"width": 8, "epochs": 2}], ids=["matching", "message passing"])
+@pytest.mark.parametrize(
+    "values", [{}, {"network": "message-passing", "width": 8, "epochs": 2}], ids=["matching", "message passing"]
+)
 def test_a_fold_s_own_labels_choose_nothing_of_its_self_training(new_run, tmp_path, monkeypatch, values):
     rows, first_fold, joined = themed_rows(30), [], RawPredictions.joined
     lines = [f"{text},{label if number < 24 else ''}" for number, (text, label) in enumerate(rows)]

@@ -97,7 +97,7 @@ def test_mixed_precision_learns_as_full_precision_does(trained, new_run, steady_
 
 
 def test_several_devices_need_a_tuned_encoder(topotext, tickets):
-    outcome = topotext("train", tickets, "--set", "devices=2")
+    outcome = topotext("train", tickets, "--set", "network=message-passing", "--set", "devices=2")
     assert (outcome.code, "tuned_layers" in outcome.err) == (2, True)
 
 

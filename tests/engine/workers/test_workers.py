@@ -51,7 +51,7 @@ def test_a_run_waits_its_turn_without_torch_and_survives_being_killed(tickets):
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send ctrl+c to one process")
 def test_ctrl_c_keeps_the_best_weights_and_exits_130(tickets):
     arguments = ["train", tickets, "--model", "scn", "--shots", "5", "--set", "word_vectors=scratch"]
-    arguments += ["--set", "epochs=2000", "--set", "text_budget=0"]
+    arguments += ["--set", "network=message-passing", "--set", "epochs=2000", "--set", "text_budget=0"]
     listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # A background job inherits it ignored.
     with subprocess.Popen([sys.executable, "-m", "topotext.app.cli.main", *arguments], preexec_fn=listen) as command:
         while not store.list_runs() and command.poll() is None:
