@@ -19,7 +19,7 @@ from sklearn.exceptions import NotFittedError
 from topotext.engine import presets
 from topotext.engine.data.in_memory import LabelNames, name_of, read_labels, read_texts, read_training_texts
 from topotext.engine.data.splits import split_rows
-from topotext.engine.errors import InputError
+from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.jobs.export import copy_run
 from topotext.engine.labels.names import parse_names
 from topotext.engine.migrations import pickles
@@ -31,6 +31,7 @@ from topotext.engine.records.scores import Metrics
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
+from topotext.engine.runs.kept_policy import settings_to_repeat
 from topotext.engine.settings import DATA_SETTINGS, Settings
 
 if TYPE_CHECKING:
@@ -194,9 +195,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, run: str | PathLike[str], device: str = "auto") -> Self:
-        """A run by its folder or name, however it was trained."""
+        """A run by its folder or name, however it was trained. A new `fit` has its data's routing policy of today."""
         found = store.find_run(str(run), needs_weights=True)
-        settings = found.settings()
+        try:
+            settings = settings_to_repeat(found)
+        except TopotextError:  # A model loads whatever has become of its data.
+            settings = found.settings()
         own = ("model", "preset", "encoder", "seed", "device", *DATA_SETTINGS)
         rest = {key: value for key, value in presets.changed_values(settings).items() if key not in own}
         made = cls(

@@ -29,7 +29,7 @@ def compare(
         typer.Option("--data", metavar="DATA", help="Pair two runs on the rows of this data that neither trained on."),
     ] = None,
     check: Annotated[
-        bool, typer.Option("--check", metavar="", help="Exit with 1 if NEW is worse, or has lost a label.")
+        bool, typer.Option("--check", metavar="", help="Exit with 1 unless NEW is shown to be safe.")
     ] = False,
     text_column: options.TextColumn = None,
     label_column: options.LabelColumn = None,
@@ -78,5 +78,5 @@ def compare(
         print_json(record | msgspec.structs.asdict(paired))
     else:
         results.print(table, *paired_report(paired, results.width, ANSI, _LISTED), sep="\n")
-    if check and paired.fails_check:
+    if check and paired.failures:
         raise typer.Exit(1)

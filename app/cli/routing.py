@@ -1,5 +1,6 @@
-"""`topotext runs threshold`, `rule` and `report`: how a run routes texts."""
+"""`topotext runs threshold`, `rule` and `report`: a run's routing policy."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,13 +11,14 @@ from topotext.app.cli import options
 from topotext.app.cli.output import print_json, results, warn
 from topotext.app.drawing.routing import rule_effect, rule_table, threshold_table
 from topotext.app.drawing.text import plain
-from topotext.engine.errors import InputError
+from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.runs import store
-from topotext.engine.runs.folder import MODEL_CARD, Run
-from topotext.engine.wording import quoted
+from topotext.engine.runs.folder import Run
+from topotext.engine.scoring.promise import doubts, policy_in_words, promise
+from topotext.engine.wording import listing, quoted
 
 if TYPE_CHECKING:
-    from topotext.engine.review.rule_changes import RuleChange
+    from topotext.engine.jobs.policy_changes import RuleChange
 
 
 def threshold(
@@ -26,23 +28,25 @@ def threshold(
     ] = None,
     min_confidence: options.MinConfidence = None,
     min_familiarity: options.MinFamiliarity = None,
+    remove: Annotated[bool, Option("--remove", metavar="", help="Withdraw the precision target.")] = False,
     json: options.Json = False,
 ) -> None:
-    """Store a precision target or abstention thresholds in a run. With no option, show its own."""
-    from topotext.engine.review.thresholds import adopt
+    """Store a precision target, which later trainings keep, or thresholds. With no option, show the run's own."""
+    from topotext.engine.jobs.policy_changes import adopt, withdraw_target
     from topotext.engine.runs.weights import read_policy
-    from topotext.engine.scoring.promise import doubts, promise
 
     found = store.find_run(run, needs_weights=True)
+    if remove and precision is not None:
+        raise InputError("Two requests", "--remove withdraws the target that --precision sets.", "Give only one.")
+    if remove:
+        withdraw_target(found)
     if (precision, min_confidence, min_familiarity) != (None, None, None):
         adopt(found, precision, min_confidence, min_familiarity)
-        _renew_model_card(found)
+    _say_what_it_lacks(found)
     manifest, policy = found.manifest(), read_policy(found)
     target, own = policy.target, dict(zip(manifest.labels, policy.label_thresholds, strict=False))
-    for doubt in doubts(target) if target else ():
+    for doubt in doubts(target, bool(found.settings().teacher_folder)) if target else ():
         warn(doubt)
-    if target and found.settings().teacher_folder:
-        warn("This run's teacher trained on those held-out texts. Check the precision with `evaluate` on new ones.")
     if json:
         record = {"name": manifest.name, "run": str(found.path), "label_thresholds": own}
         record |= {key: getattr(policy, key) for key in ("min_confidence", "min_familiarity", "min_parent_confidence")}
@@ -72,8 +76,8 @@ def rule(
     ] = False,
     json: options.Json = False,
 ) -> None:
-    """Give a label to every text that has a phrase, whatever the model says."""
-    from topotext.engine.review.rule_changes import change_rules
+    """Give a label to every text that has a phrase, whatever the model says. Later trainings keep the rule."""
+    from topotext.engine.jobs.policy_changes import change_rules
     from topotext.engine.runs.weights import read_policy
 
     found = store.find_run(run, needs_weights=True)
@@ -81,8 +85,7 @@ def rule(
         raise InputError("No label", "A rule is for a label.", 'Try `runs rule RUN legal --phrase "ombudsman"`.')
     change = None if label is None else change_rules(found, label, phrase or [], remove, dry_run)
     rules = change.rules if change else read_policy(found).rules
-    if change and not dry_run:
-        _renew_model_card(found)
+    _say_what_it_lacks(found)
     if change and not remove and change.label not in found.manifest().labels:
         warn(f"The model has no label {quoted(change.label)}, so only rules will give it.")
     if json:
@@ -91,6 +94,16 @@ def rule(
     if change:
         results.print(rule_effect(change, remove))
     results.print(plain("Nothing was stored.") if change and dry_run else rule_table(rules))
+
+
+def _say_what_it_lacks(run: Run) -> None:
+    from topotext.engine.runs.kept_policy import KeptPolicy
+
+    with suppress(TopotextError):  # The run's own policy can be shown whatever has become of its data.
+        rules, precision = KeptPolicy.of(run).lacking_in(run)
+        if rules or precision:
+            named = f" ({listing([f'{quoted(phrase)} gives {quoted(label)}' for label, phrase in rules])})"
+            warn(f"Its data keeps {policy_in_words(rules, precision)} that this run lacks{named * bool(rules)}.")
 
 
 def _effect_record(change: "RuleChange") -> dict[str, object]:
@@ -108,7 +121,7 @@ def report(
     force: options.Force = False,
     json: options.Json = False,
 ) -> None:
-    """Write one page, for a browser or for print, on how many texts the run routes and how often rightly."""
+    """Write one page, for a browser or for print, on how many texts the run answers and how often rightly."""
     from topotext.app.report.page import report_page
     from topotext.engine.review.report import read_report
     from topotext.engine.runs.protected import check_replaceable, write_output
@@ -122,11 +135,3 @@ def report(
         print_json({"file": str(file.resolve()), "with_texts": with_texts and found.has_rows})
     else:
         results.print(plain(f"Wrote {file}."), soft_wrap=True)
-
-
-def _renew_model_card(run: Run) -> None:
-    from topotext.engine.files import write_atomically
-    from topotext.engine.jobs.model_card import model_card
-
-    if run.file(MODEL_CARD).exists():
-        write_atomically(run.file(MODEL_CARD), model_card(run).encode())

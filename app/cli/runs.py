@@ -14,7 +14,7 @@ from topotext.app.cli import options, routing
 from topotext.app.cli.compare import compare
 from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import watch
-from topotext.app.cli.train import attend
+from topotext.app.cli.train import attend, overridden
 from topotext.app.drawing.figures import duration, percent
 from topotext.app.drawing.scores import fact_table, run_summary
 from topotext.app.drawing.text import plain, visible
@@ -102,11 +102,14 @@ def repeat(
     detach: options.Detach = False,
     json: options.Json = False,
 ) -> None:
-    """Train again with a run's settings, today's data and label edits, and any change given with --set."""
-    values = presets.changed_values(settings := store.find_run(run).settings())
+    """Train again with a run's settings, today's data, labels and routing policy, and any change given with --set."""
+    from topotext.engine.runs.kept_policy import settings_to_repeat
+
+    values = presets.changed_values(settings := settings_to_repeat(store.find_run(run)))
     if not settings.data:
         raise InputError("No data to read again", "This run was trained from Python.", "Call fit again there.")
-    values |= {"model": settings.model, "preset": settings.preset} | presets.parse_assignments(assignments or ())
+    values |= {"model": settings.model, "preset": settings.preset}
+    values = overridden(values, presets.parse_assignments(assignments or ()))
     attend(start_training(presets.resolve(values, warn), name), detach, json)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from msgspec.structs import asdict
@@ -16,7 +16,7 @@ from topotext.engine import presets
 from topotext.engine.errors import InputError
 from topotext.engine.labels.names import read_names
 from topotext.engine.reading.datasets import source_of
-from topotext.engine.runs.folder import Run
+from topotext.engine.runs.folder import SETTINGS, Run
 from topotext.engine.runs.summary import summarise_run
 from topotext.engine.workers.launch import start_training
 
@@ -64,7 +64,7 @@ def train(
 ) -> None:
     """Train a model, then score it on the test split."""
     values = options.setting_values(
-        config,
+        None,
         assignments,
         options.read_options(
             text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
@@ -84,12 +84,28 @@ def train(
         prepare=prepare,
         device=device,
     )
-    settings = presets.resolve(values, warn)
+    settings = presets.resolve(overridden(_configured(config) if config else {}, values), warn)
     if not settings.data:
         raise InputError("No data", "train needs DATA.", "Give a file, or try `topotext train sample`.")
     with reporting() as report:
         run = start_training(settings, name, out, report)
     attend(run, detach, json)
+
+
+def _configured(config: Path) -> dict[str, Any]:
+    """A run's own settings file repeats the run, and so has the routing policy as it stands today."""
+    from topotext.engine.runs.kept_policy import settings_to_repeat
+
+    values, run = presets.read_config(config), Run(config.resolve().parent)
+    if config.name == SETTINGS and run.exists:
+        today = settings_to_repeat(run)
+        values |= {key: getattr(today, key) for key in ("rules", "precision", "min_confidence")}
+    return values
+
+
+def overridden(earlier: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """A confidence that is given takes the place of an earlier precision target."""
+    return earlier | ({"precision": None} if "min_confidence" in given else {}) | given
 
 
 def attend(run: Run, detach: bool, json: bool, more: Callable[[], dict[str, object]] = dict) -> None:

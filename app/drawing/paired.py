@@ -40,15 +40,18 @@ def _summary(paired: PairedRuns, palette: Palette) -> list[Text]:
         lines.append(Text(f"{among}, {accuracy}: {paired.fixed:,} fixed and {paired.broken:,} broken ({chance})."))
     else:
         cause = "One or the other trained on every labelled row." if paired.left_out else "No row has a label."
-        lines.append(Text(f"{cause} Label more texts, and compare before you train again."))
-    if paired.lost_labels:
-        lines.append(plain(f"Labels lost: {listing([*map(quoted, paired.lost_labels)], 20)}.", f"bold {palette.error}"))
+        lines.append(Text(cause))
     if paired.new_labels:
         lines.append(plain(f"Labels gained: {listing([*map(quoted, paired.new_labels)], 20)}."))
     if paired.unlabelled:
         texts = counted(paired.unlabelled, "unlabelled text")
         lines.append(Text(f"The answer changes for {percent(paired.unlabelled_changed)} of {texts}."))
-    return lines + [plain(notice, palette.warning) for notice in paired.notices]
+    lines += [plain(notice, palette.warning) for notice in paired.notices]
+    if paired.failures:
+        return [*lines, Text("✗ The check fails.", f"bold {palette.error}"), *map(plain, paired.failures)]
+    alike = f"The runs differ on only {percent(paired.changed)} of the texts."
+    why = "The rows rule out a loss of 5 points." if paired.loss_ruled_out else alike
+    return [*lines, Text.assemble(("✓ The check passes. ", f"bold {palette.success}"), why)]
 
 
 def _label_columns(labels: Sequence[str], width: int, palette: Palette) -> list[Column[tuple[str, LabelChange]]]:

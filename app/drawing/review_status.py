@@ -55,7 +55,7 @@ def _not_compared(palette: Palette) -> Text:
 def _paired(paired: PairedAccuracy, comparison: RunComparison, palette: Palette) -> Text:
     """Only a difference beyond noise gets an arrow and a colour."""
     sign, colour = ("▲", palette.success) if paired.after > paired.before else ("▼", palette.error)
-    if paired.within_noise:
+    if within_noise := paired.verdict == "too few rows to tell":
         sign, colour = "≈", palette.text
     texts = counted(paired.rows, _TEXTS.get(paired.scored_by, "text"))
     labels = "both scored against today's labels" + ", merges included" * comparison.merged
@@ -67,7 +67,7 @@ def _paired(paired: PairedAccuracy, comparison: RunComparison, palette: Palette)
         ("Old labels only: " if comparison.new_labels else "Accuracy ", palette.text),
         (f"{percent(paired.before)} before, ", palette.text),
         (f"{percent(paired.after)} after", f"bold {colour}"),
-        f", on the same {texts}, {labels}: {paired.fixed:,} fixed, {broken}{', within noise' * paired.within_noise}.",
+        f", on the same {texts}, {labels}: {paired.fixed:,} fixed, {broken}{', within noise' * within_noise}.",
         style=palette.muted,
     )
 

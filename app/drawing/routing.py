@@ -14,7 +14,7 @@ from topotext.engine.records.scores import Scores
 from topotext.engine.wording import counted, quoted
 
 if TYPE_CHECKING:
-    from topotext.engine.review.rule_changes import RuleChange
+    from topotext.engine.jobs.policy_changes import RuleChange
     from topotext.engine.scoring.policy import Policy
     from topotext.engine.scoring.router import Route
     from topotext.engine.scoring.rules import Rule

@@ -17,6 +17,7 @@ from topotext.engine.records.events import Report
 from topotext.engine.records.scores import Scores
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import MANIFEST, Run
+from topotext.engine.runs.kept_policy import settings_to_repeat, with_kept_policy
 from topotext.engine.runs.weights import read_answers
 from topotext.engine.settings import DATA_SETTINGS, ReadOptions
 
@@ -41,14 +42,13 @@ def create_student(
     warn: Callable[[str], object] = lambda message: None,
 ) -> Run:
     """A run on the teacher's own rows and split, with the texts of `unlabelled` added."""
-    manifest, teachers_settings = teacher.manifest(), teacher.settings()
+    manifest, teachers_settings = teacher.manifest(), settings_to_repeat(teacher)
     store.check_destination(name, out)
     if not teacher.has_rows:
         cause = f"{manifest.name} was exported without its texts."
         raise InputError("Nothing to learn from", cause, "Use the original.")
-    inherited = {
-        key: getattr(teachers_settings, key) for key in (*DATA_SETTINGS, "seed", "encoder", "prepare", "rules")
-    }
+    keys = (*DATA_SETTINGS, "seed", "encoder", "prepare", "rules", *["precision"] * ("min_confidence" not in values))
+    inherited = {key: getattr(teachers_settings, key) for key in keys}
     if values.get("network") == "transformer" and "encoder" not in presets.changed_values(teachers_settings):
         del inherited["encoder"]  # A preset's encoder may be large. One that the user chose may suit the language.
     settings = presets.resolve(
@@ -74,6 +74,8 @@ def create_student(
         fingerprint=manifest.fingerprint.removesuffix(store.OUT_OF_FOLD),
         notices=tuple(Finding("distill", remark) for remark in remarks),
     )
+    if settings.data and manifest.benchmark is None:
+        split, settings = with_kept_policy(split, settings)
     student = store.create_run(split, settings.located(), name, out, stem=f"{manifest.name[:45]}-distilled")
     label_types = {"label_values": manifest.label_values, "indicator_columns": manifest.indicator_columns}
     student.write(MANIFEST, replace(student.manifest(), **label_types))

@@ -8,6 +8,7 @@ from topotext.engine.records.datasets import Row
 from topotext.engine.records.scores import ScoredBy
 
 ThresholdSetting = Literal["min_confidence", "min_familiarity"]
+Verdict = Literal["better", "worse", "too few rows to tell"]
 
 
 class Case(Struct, frozen=True):
@@ -89,7 +90,7 @@ class PairedAccuracy(Struct, frozen=True, kw_only=True):
     broken: int
     broken_by_new_labels: int
     """Those of `broken` that are now given a new label. Their own label may be the one that is out of date."""
-    within_noise: bool
+    verdict: Verdict
 
 
 class NewLabel(Struct, frozen=True, kw_only=True):
@@ -110,9 +111,6 @@ class RunComparison(Struct, frozen=True, kw_only=True):
     merged: bool
     """Whether labels were merged between the two, and so count as one in both."""
     new_labels: list[NewLabel]
-
-
-Verdict = Literal["better", "worse", "too few rows to tell"]
 
 
 class ChangedAnswer(Struct, frozen=True):
@@ -160,7 +158,11 @@ class PairedRuns(Struct, frozen=True, kw_only=True):
     unlabelled_changed: float | None = None
     """The share of the `unlabelled` texts, which may be a sample, that the two answer differently."""
     notices: list[str] = []
-
-    @property
-    def fails_check(self) -> bool:
-        return self.verdict == "worse" or bool(self.lost_labels)
+    changed: float | None = None
+    """The share of all the data's texts that the two answer differently, estimated where there are very many."""
+    loss_ruled_out: bool = False
+    """Whether the rows show that the new run has lost less than 5 points."""
+    labels_needed: int = 0
+    """About how many more labelled rows would show that, where the check lacks only them."""
+    failures: list[str] = []
+    """Why the new run is not shown to be safe. The check passes where there is none."""

@@ -5,6 +5,7 @@ from functools import cache
 
 from topotext.engine.records.review import NewLabel, PairedAccuracy, RunComparison
 from topotext.engine.review.summary import Summary
+from topotext.engine.scoring.significance import mcnemar
 
 _Renamer = Callable[[Iterable[str]], set[str]]
 
@@ -50,8 +51,7 @@ def _paired_accuracy(before: Summary, after: Summary, renamed: _Renamer, new: Co
         fixed=fixed,
         broken=broken,
         broken_by_new_labels=sum(was and given_new for was, _, given_new in outcomes),
-        # McNemar's test at 5 %, with the correction for continuity.
-        within_noise=max(abs(fixed - broken) - 1, 0) ** 2 <= 3.841 * (fixed + broken),
+        verdict=mcnemar(fixed, broken)[0],
     )
 
 

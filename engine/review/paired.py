@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
+from statistics import fmean
 
-import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine.inference.predictor import Predictor
@@ -15,26 +15,17 @@ from topotext.engine.reading.copies import text_key
 from topotext.engine.reading.datasets import load_alike, usual_reading
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
-from topotext.engine.records.review import ChangedAnswer, LabelChange, PairedRuns, Verdict
+from topotext.engine.records.review import ChangedAnswer, LabelChange, PairedRuns
+from topotext.engine.review.check import checked
 from topotext.engine.runs.folder import Run
+from topotext.engine.scoring.significance import mcnemar
 from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import listing, quoted
 
-SIGNIFICANCE = 0.05
-"""The most often that a model as good as the old one is called worse, and likewise better."""
-_MOST_UNLABELLED = 5_000
+_MOST_SAMPLED = 5_000
 _TEXTS_A_STEP = 256
 
 _Answer = frozenset[str]
-
-
-def verdict_of(fixed: int, broken: int) -> tuple[Verdict, float]:
-    """By McNemar's exact test, one-sided: the chance that tosses of a coin would split the changed rows so unevenly."""
-    changed, fewer = fixed + broken, min(fixed, broken)
-    steps = np.arange(fewer)
-    log_terms = np.concatenate([[0.0], np.cumsum(np.log((changed - steps) / (steps + 1)))]) - changed * np.log(2)
-    p_value = min(1.0, float(np.exp(log_terms).sum()))
-    return "too few rows to tell" if p_value > SIGNIFICANCE else "better" if fixed > broken else "worse", p_value
 
 
 def compare_on_data(
@@ -63,12 +54,14 @@ def compare_on_data(
     trained = {text_key(rows[1].text) for _, rows in pairs if any(saw(row) for saw in seen for row in rows)}
     scored: dict[int, int] = {}
     unlabelled: dict[int, int] = {}
+    learned: dict[int, int] = {}
     for at, rows in pairs:
-        if (key := text_key(rows[1].text)) not in trained:
-            (unlabelled if labels[at] is None else scored).setdefault(key, at)
-    sample = [unlabelled[key] for key in sorted(unlabelled.keys() - scored.keys())[:_MOST_UNLABELLED]]
+        key = text_key(rows[1].text)
+        (learned if key in trained else unlabelled if labels[at] is None else scored).setdefault(key, at)
+    unlabelled = {key: at for key, at in unlabelled.items() if key not in scored}
+    sample, old_sample = ([part[key] for key in sorted(part)[:_MOST_SAMPLED]] for part in (unlabelled, learned))
 
-    asked, answers = [*scored.values(), *sample], []
+    asked, answers = [*scored.values(), *sample, *old_sample], []
     for run, own, names in zip(runs, versions, known, strict=True):
         spelt = {label: spelling[label_key(name)] for label, name in names.items()}
         guesses = _guesses(Predictor.load(run, device), [own[at].text for at in asked], report)
@@ -78,7 +71,13 @@ def compare_on_data(
         for at, before, after in zip(scored.values(), *answers, strict=False)
     ]
     had, has = ({spelling[label_key(name)] for name in names.values()} for names in known)
-    moved = sum(before != after for before, after in zip(*(each[len(scored) :] for each in answers), strict=True))
+    differs = {at: before != after for at, before, after in zip(asked, *answers, strict=True)}
+
+    def share_changed(*parts: dict[int, int]) -> float | None:
+        """A part that was sampled counts by its whole size."""
+        shares = [fmean(differs[at] for at in part.values() if at in differs) for part in parts if part]
+        return fmean(shares, [len(part) for part in parts if part]) if shares else None
+
     notices = [
         f"{run.manifest().name} was saved without its texts, so rows that it trained on could not be left out."
         for run in runs
@@ -86,15 +85,17 @@ def compare_on_data(
     ]
     if unknown := sorted({label for _, given, _, _ in outcomes for label in given} - had - has):
         notices.append(f"Neither run has {listing([*map(quoted, unknown)], 5)}, so those rows count as wrong for both.")
-    return replace(
+    paired = replace(
         tally(outcomes),
         lost_labels=sorted(had - has),
         new_labels=sorted(has - had),
         left_out=sum(labels[at] is not None and text_key(rows[1].text) in trained for at, rows in pairs),
         unlabelled=len(sample),
-        unlabelled_changed=moved / len(sample) if sample else None,
+        unlabelled_changed=share_changed(unlabelled),
+        changed=share_changed(scored, unlabelled, learned),
         notices=notices,
     )
+    return checked(paired, old, new, as_read[1].source, share_changed(scored, unlabelled))
 
 
 def tally(outcomes: Sequence[tuple[Row, _Answer, _Answer, _Answer]]) -> PairedRuns:
@@ -115,7 +116,7 @@ def tally(outcomes: Sequence[tuple[Row, _Answer, _Answer, _Answer]]) -> PairedRu
         )
         for label, each in sorted(counts.items(), key=lambda item: (item[1]["fixed"] - item[1]["broken"], item[0]))
     }
-    verdict, p_value = verdict_of(len(fixed), len(broken))
+    verdict, p_value = mcnemar(len(fixed), len(broken))
     right = sum(before == truth for _, truth, before, _ in outcomes)
     return PairedRuns(
         verdict=verdict,

@@ -164,8 +164,11 @@ def rename_run(run: Run, name: str) -> None:
 
 def delete_run(run: Run) -> None:
     """Remove what topotext wrote. Anything else that was put in the folder stays, and so does the folder then."""
+    from topotext.engine.runs.kept_policy import keep_before_deleting
+
     if run.status() in LIVE:
         raise InputError("Run in use", f"{run.manifest().name} is still {run.status()}.", "Stop it first.")
+    keep_before_deleting(run)
     _remove(run)
 
 

@@ -1,7 +1,6 @@
 """Bringing a run's stored policy, and the scores that depend on it, in line with its settings.
 
-The settings say what was asked for, and so carry over to a retrain. The policy, which is stored with the weights, has
-what that comes to for this model.
+The settings say what was asked for. The policy, which is stored with the weights, has what that comes to.
 """
 
 import numpy as np
@@ -13,6 +12,7 @@ from topotext.engine.runs import weights
 from topotext.engine.runs.folder import METRICS, Run
 from topotext.engine.runs.share_answered import share_answered
 from topotext.engine.runs.weights import Answers
+from topotext.engine.scoring.calibration import default_min_confidence
 from topotext.engine.scoring.metrics import score
 from topotext.engine.scoring.parents import parent_of
 from topotext.engine.scoring.policy import Policy
@@ -51,7 +51,17 @@ class StoredPolicy:
         """The policy that these settings ask for. Nothing is written."""
         policy = self.policy.with_thresholds(settings.min_confidence, settings.min_familiarity)
         policy = replace(policy, rules=tuple(Rule(*each) for each in settings.rules or ()))
-        return policy if settings.precision is None else self.for_precision(policy, settings.precision)
+        if settings.precision is not None:
+            return self.for_precision(policy, settings.precision)
+        return policy.with_thresholds(self._default_confidence(), None) if policy.target else policy
+
+    def _default_confidence(self) -> float:
+        """As training chose it, before a target took its place."""
+        if set(self.manifest.labels).difference(*(row.labels or () for row in self.rows if row.split == "train")):
+            return 0.0
+        return default_min_confidence(
+            self.policy.confidence(self.held_out(SCORED_SPLITS[self.chosen_on])[1].probabilities)
+        )
 
     def for_precision(self, policy: Policy, target: float) -> Policy:
         rows, answers = self.held_out(SCORED_SPLITS[self.chosen_on])
@@ -114,5 +124,8 @@ def follow_settings(run: Run) -> list[str]:
     stored.write(stored.following(settings))
     target = stored.policy.target
     if target and target.precision is None:
-        return [*doubts(target), "So the model abstains on every text. `topotext runs threshold` changes that."]
-    return [promise(target), *doubts(target)] if target else []
+        return [
+            *doubts(target),
+            "So the model abstains on every text. `topotext runs threshold` lowers or removes the target.",
+        ]
+    return [promise(target), *doubts(target, bool(settings.teacher_folder))] if target else []

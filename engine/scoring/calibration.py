@@ -38,15 +38,19 @@ def fit_policy(
         every = math.ceil(probabilities.size / _MOST_CELLS)
         sample = probabilities[::every], targets[::every]
         policy = _fit_several(*sample) if policy.multi_label else _fit_one(*sample, spread, shares)
-    if len(targets) >= FEWEST_ROWS:
-        confidence = policy.confidence(policy.calibrate(probabilities))
-        lowest = min(float(np.quantile(confidence, _UNCERTAIN_SHARE)), _HIGHEST_MIN_CONFIDENCE)
-        policy = replace(policy, min_confidence=lowest)
+        policy = replace(
+            policy, min_confidence=default_min_confidence(policy.confidence(policy.calibrate(probabilities)))
+        )
     known = familiarity[familiarity > UNKNOWN]
     if len(known) >= FEWEST_ROWS:
         # The Weibull position is the one that a new text falls below with the stated chance, however few the rows.
         policy = replace(policy, min_familiarity=float(np.quantile(known, _UNFAMILIAR_SHARE, method="weibull")))
     return policy.with_thresholds(settings.min_confidence, settings.min_familiarity)
+
+
+def default_min_confidence(held_out: np.ndarray) -> float:
+    enough = len(held_out) >= FEWEST_ROWS
+    return min(float(np.quantile(held_out, _UNCERTAIN_SHARE)), _HIGHEST_MIN_CONFIDENCE) if enough else 0.0
 
 
 def after_refit(policy: Policy, growth: float) -> Policy:

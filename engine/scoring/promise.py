@@ -1,7 +1,14 @@
 """What a precision target has come to, in the sentences that the commands, Review and the report share."""
 
+from collections.abc import Sized
+
 from topotext.engine.records.routing import PrecisionTarget
 from topotext.engine.wording import counted, listing, quoted
+
+
+def policy_in_words(rules: Sized, precision: float | None) -> str:
+    target = f"the precision target of {100 * precision:g} %" if precision else ""
+    return " and ".join(filter(None, [counted(len(rules), "rule") if len(rules) else "", target]))
 
 
 def promise(target: PrecisionTarget) -> str:
@@ -13,7 +20,7 @@ def promise(target: PrecisionTarget) -> str:
     )
 
 
-def doubts(target: PrecisionTarget) -> list[str]:
+def doubts(target: PrecisionTarget, distilled: bool = False) -> list[str]:
     """Where the held-out answers fall short of showing it."""
     wanted, rows = f"{100 * target.target:g} %", counted(target.rows, "held-out answer")
     if target.rows_needed is None:
@@ -32,4 +39,8 @@ def doubts(target: PrecisionTarget) -> list[str]:
     if target.unchecked:
         labels = listing([quoted(label) for label in target.unchecked], conjunction="or")
         sentences.append(f"No held-out text has the label {labels}, so the target may not hold there.")
+    if distilled:
+        sentences.append(
+            "Its teacher trained on those held-out texts. Check the precision with `evaluate` on new ones."
+        )
     return sentences

@@ -1,6 +1,20 @@
 """Whether two samples differ by more than chance."""
 
+import itertools
+import math
+from statistics import NormalDist
+
 import numpy as np
+
+from topotext.engine.records.review import Verdict
+
+SIGNIFICANCE = 0.05
+"""The most often that a model as good as the old one is called worse, and likewise better."""
+MARGIN = 0.05
+"""The loss of accuracy that a new run must be shown not to have."""
+_POWER = 0.8
+_PRIOR_ROWS = 20
+_NORMAL = NormalDist()
 
 
 def fisher_tails(count: int, total: int, other_count: int, other_total: int) -> tuple[float, float]:
@@ -14,3 +28,41 @@ def fisher_tails(count: int, total: int, other_count: int, other_total: int) -> 
     chances = np.exp(logs - logs.max())
     chances /= chances.sum()
     return float(chances[: count - least + 1].sum()), float(chances[count - least :].sum())
+
+
+def mcnemar(fixed: int, broken: int) -> tuple[Verdict, float]:
+    """McNemar's exact test, one-sided: the chance that tosses of a coin would split the changed rows so unevenly."""
+    changed, fewer = fixed + broken, min(fixed, broken)
+    steps = np.arange(fewer)
+    log_terms = np.concatenate([[0.0], np.cumsum(np.log((changed - steps) / (steps + 1)))]) - changed * np.log(2)
+    p_value = min(1.0, float(np.exp(log_terms).sum()))
+    return "too few rows to tell" if p_value > SIGNIFICANCE else "better" if fixed > broken else "worse", p_value
+
+
+def rules_out_loss(fixed: float, broken: float, rows: int) -> bool:
+    """Whether the paired rows show that accuracy fell by less than `MARGIN`.
+
+    It is Tango's score test of non-inferiority, with a correction for continuity.
+    """
+    if not rows:
+        return False
+    # The likeliest share of broken rows, given a loss of exactly the margin, is a root of this quadratic.
+    linear, constant = fixed + broken + (2 * rows - fixed + broken) * MARGIN, broken * MARGIN * (1 + MARGIN)
+    share = (linear + math.sqrt(max(linear**2 - 8 * rows * constant, 0))) / (4 * rows)
+    deviation = math.sqrt(rows * (2 * share - MARGIN * (1 + MARGIN)))
+    return fixed - broken + rows * MARGIN - 0.5 >= _NORMAL.inv_cdf(1 - SIGNIFICANCE) * deviation
+
+
+def rows_to_rule_out_loss(fixed: int, broken: int, rows: int, differing: float) -> int:
+    """How many more rows would do so, with a chance of `_POWER`, if the two models are in truth equally good.
+
+    `differing` is the share of texts that they answer differently. While there are few rows, it stands in for the
+    share that only one of them gets right.
+    """
+    discordant = (fixed + broken + _PRIOR_ROWS * differing) / (rows + _PRIOR_ROWS)
+
+    def enough(more: int) -> bool:
+        each, bad_luck = discordant * more / 2, _NORMAL.inv_cdf(_POWER) * math.sqrt(discordant * more) / 2
+        return rules_out_loss(fixed + max(each - bad_luck, 0), broken + each + bad_luck, rows + more)
+
+    return next(filter(enough, itertools.count(10, 10)))

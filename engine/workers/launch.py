@@ -12,7 +12,6 @@ from topotext.engine.records.datasets import Split
 from topotext.engine.records.events import Failed, Report
 from topotext.engine.records.runs import LIVE
 from topotext.engine.runs import store
-from topotext.engine.runs.earlier_rules import with_earlier_rules
 from topotext.engine.runs.folder import STOP, WORKER_LOG, Run
 from topotext.engine.runs.history import History
 from topotext.engine.settings import Settings
@@ -28,10 +27,12 @@ def start_training(
     benchmark: str | None = None,
 ) -> Run:
     """Read and split the data, lay out a run and start its worker, which outlives this process."""
+    from topotext.engine.runs.kept_policy import with_kept_policy
+
     store.check_destination(name, out)
     split, settings = prepare_run(settings, report)
     if benchmark is None:
-        split, settings = with_earlier_rules(split, settings)
+        split, settings = with_kept_policy(split, settings)
     run = store.create_run(split, settings, name, out, benchmark)
     start_worker(run)
     return run
@@ -53,12 +54,15 @@ def prepare_run(settings: Settings, report: Report | None = None) -> tuple[Split
 
 def resume_training(run: Run) -> None:
     """Carry on from the last checkpoint, or from the start where there is none."""
+    from topotext.engine.runs.kept_policy import catch_up
+
     name, status = run.manifest().name, run.status()
     if status in (*LIVE, "finished"):
         advice = "Only a stopped, interrupted or failed run can be resumed."
         raise InputError("Nothing to resume", f"{name} is {status}.", advice)
     if not run.has_rows:
         raise InputError("Nothing to resume", f"{name} was exported without its texts.", "Resume the original run.")
+    catch_up(run)
     run.file(STOP).unlink(missing_ok=True)
     start_worker(run)
 

@@ -10,9 +10,9 @@ from topotext.app.tui.dialogs.confirm import Confirm
 from topotext.app.tui.dialogs.prompt import Prompt
 from topotext.engine.errors import InputError
 from topotext.engine.files import typed_path
+from topotext.engine.jobs.policy_changes import adopt, preview_precision
 from topotext.engine.review.report import read_report
 from topotext.engine.review.summary import Summary
-from topotext.engine.review.thresholds import adopt, preview_precision
 from topotext.engine.runs.protected import why_protected, write_output
 from topotext.engine.scoring.promise import doubts, promise
 from topotext.engine.wording import quoted

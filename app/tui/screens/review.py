@@ -318,7 +318,7 @@ class ReviewScreen(RunReader["Summary"]):
 
     @work(exclusive=True, group="adopt")
     async def action_adopt(self) -> None:
-        from topotext.engine.review.thresholds import adopt_threshold
+        from topotext.engine.jobs.policy_changes import adopt
 
         summary, chosen = self.read, self._listing.current
         if summary is None or chosen is None or chosen.current:
@@ -330,7 +330,7 @@ class ReviewScreen(RunReader["Summary"]):
         if chosen.setting == "min_confidence" and summary.settings.precision:
             question += " Its precision target is dropped."
         if await self.app.push_screen_wait(Confirm("Adopt this threshold?", question, "Adopt")):
-            await asyncio.to_thread(adopt_threshold, summary.run, chosen.setting, chosen.value)
+            await asyncio.to_thread(adopt, summary.run, **{chosen.setting: chosen.value})
             self.notify(f"The run will now {describe_threshold(chosen)}.", title="Threshold adopted")
             self.look()
 
@@ -351,9 +351,11 @@ class ReviewScreen(RunReader["Summary"]):
     @work(exclusive=True, group="retrain")
     async def action_retrain(self) -> None:
         from topotext.app.tui.dialogs.projects import with_every_label
+        from topotext.engine.runs.kept_policy import settings_to_repeat
 
         summary = self._editable()[0]
-        if settings := await with_every_label(self.app, replace(summary.settings, edits=True)):
+        current = await asyncio.to_thread(settings_to_repeat, summary.run)
+        if settings := await with_every_label(self.app, replace(current, edits=True)):
             self._retraining.start(summary, settings)
             self.add_class("-retraining")
             self.refresh_bindings()

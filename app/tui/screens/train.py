@@ -1,5 +1,6 @@
 """Train: a form that starts a run, and a view that follows one."""
 
+import asyncio
 from typing import ClassVar
 
 from textual import work
@@ -86,9 +87,14 @@ class TrainScreen(ExplorerScreen):
         self._form.take_data(message.data, message.options)
         self._show_form()
 
-    def on_set_up_training(self, message: SetUpTraining) -> None:
+    async def on_set_up_training(self, message: SetUpTraining) -> None:
+        settings = message.settings
+        if settings.rules or settings.precision or settings.min_confidence is not None:
+            from topotext.engine.runs.kept_policy import without_kept_policy
+
+            settings = await asyncio.to_thread(without_kept_policy, settings)
         self._show_form()
-        self._form.take_settings(message.settings)
+        self._form.take_settings(settings)
 
     def on_watch_run(self, message: WatchRun) -> None:
         # The same message comes up from this screen's own widgets, on its way to the app, which hands it back.

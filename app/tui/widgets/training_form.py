@@ -39,6 +39,7 @@ _PLACEHOLDERS = {"shots": "every labelled row", "seed": "0", "name": "after the 
 _EXPLANATIONS = {
     "name": "What the run is called in Runs and on the command line.",
     "shots": "Rows of each label to train on, and as many again to validate on. The other rows are the test split.",
+    "precision": "A new precision target, such as 0.95. Left empty, the data keeps the one that it has, and its rules.",
     "device": "auto takes CUDA, then MPS, then the CPU.",
 }
 

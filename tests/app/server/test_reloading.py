@@ -17,7 +17,7 @@ from topotext.app.server.routes import create_app
 from topotext.engine.errors import TopotextError
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.jobs.export import export_run
-from topotext.engine.review.rule_changes import change_rules
+from topotext.engine.jobs.policy_changes import change_rules
 from topotext.engine.runs.folder import WEIGHTS
 
 

@@ -22,7 +22,7 @@ def test_fixing_labels_does_not_pass_for_a_better_model():
     before, after = summary_of(spoilt, "before"), summary_of(records, "after")
     paired = compare_runs(before, after).paired
     assert before.scores.accuracy < 0.5 < after.scores.accuracy == paired.before == paired.after
-    assert (paired.fixed, paired.broken, paired.within_noise) == (0, 0, True)
+    assert (paired.fixed, paired.broken, paired.verdict) == (0, 0, "too few rows to tell")
 
 
 def test_a_real_gain_is_told_from_noise():

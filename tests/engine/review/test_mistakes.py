@@ -1,8 +1,8 @@
 import pytest
 
 from tests.engine.review.staged import many_labels, several_labels, staged_run, tickets
+from topotext.engine.jobs.policy_changes import adopt
 from topotext.engine.review.summary import read_summary
-from topotext.engine.review.thresholds import adopt_threshold
 
 
 @pytest.mark.parametrize("records", [tickets, several_labels])
@@ -56,7 +56,7 @@ def test_thresholds_are_counted_on_validation_rows():
 def test_an_adopted_threshold_is_the_runs_own_from_then_on():
     run = staged_run(noise=3)
     before = read_summary(run)
-    adopt_threshold(run, "min_confidence", 0.9)
+    adopt(run, min_confidence=0.9)
     after = read_summary(run)
     assert [threshold.value for threshold in after.thresholds if threshold.current] == [0.9, 0.32]
     assert run.settings().min_confidence == run.metrics().min_confidence == 0.9

@@ -11,8 +11,8 @@ from topotext.engine.jobs.fit import train_run
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.presets import resolve
 from topotext.engine.reading.datasets import source_of
-from topotext.engine.review.paired import verdict_of
 from topotext.engine.runs.store import create_run
+from topotext.engine.scoring.significance import mcnemar, rows_to_rule_out_loss, rules_out_loss
 
 ROWS = themed_rows(50, seed=3)
 
@@ -20,13 +20,34 @@ ROWS = themed_rows(50, seed=3)
 @pytest.mark.parametrize(("fixed", "broken"), [(0, 4), (0, 5), (18, 32), (19, 31), (7, 7), (2600, 2400)])
 def test_the_p_value_is_that_of_the_one_sided_binomial_test(fixed, broken):
     expected = binomtest(min(fixed, broken), fixed + broken, alternative="less").pvalue
-    assert verdict_of(fixed, broken)[1] == pytest.approx(expected)
+    assert mcnemar(fixed, broken)[1] == pytest.approx(expected)
 
 
-@pytest.mark.parametrize(("broken", "least", "most"), [(0.075, 0.9, 1), (0.05, 0, 0.07)], ids=["worse", "equal"])
-def test_a_loss_of_five_points_on_500_rows_is_caught_and_an_equal_model_passes(broken, least, most):
-    pairs = np.random.default_rng(0).multinomial(500, [0.1 - broken, broken, 0.9], 1000)
-    assert least <= np.mean([verdict_of(*pair[:2])[0] == "worse" for pair in pairs.tolist()]) <= most
+def draws(rows, discordant, loss, count=1000):
+    """The fixed and broken rows of simulated comparisons."""
+    shares = [(discordant - loss) / 2, (discordant + loss) / 2, 1 - discordant]
+    return np.random.default_rng(rows).multinomial(rows, shares, count)[:, :2].tolist()
+
+
+@pytest.mark.parametrize("rows", [30, 100, 500])
+@pytest.mark.parametrize("discordant", [0.05, 0.1, 0.3])
+def test_a_loss_of_five_points_is_seldom_ruled_out_however_few_the_rows(rows, discordant):
+    assert np.mean([rules_out_loss(*pair, rows) for pair in draws(rows, discordant, 0.05)]) < 0.06
+
+
+def test_an_equal_model_passes_on_500_rows():
+    assert np.mean([rules_out_loss(*pair, 500) and mcnemar(*pair)[0] != "worse" for pair in draws(500, 0.1, 0)]) > 0.93
+
+
+@pytest.mark.parametrize(("rows", "discordant"), [(30, 0.2), (100, 0.1)])
+def test_the_labels_that_are_asked_for_settle_it_about_four_times_in_five(rows, discordant):
+    generator, settled = np.random.default_rng(0), []
+    for fixed, broken in draws(rows, discordant, 0, 400):
+        if not rules_out_loss(fixed, broken, rows):
+            more = rows_to_rule_out_loss(fixed, broken, rows, discordant)
+            later = generator.multinomial(more, [discordant / 2, discordant / 2, 1 - discordant])
+            settled.append(rules_out_loss(fixed + later[0], broken + later[1], rows + more))
+    assert 0.7 < np.mean(settled) < 0.9
 
 
 def test_runs_are_paired_on_rows_that_neither_trained_on(topotext, tmp_path):

@@ -1,4 +1,4 @@
-"""Adding and withdrawing a run's rules, and what that changes among its texts."""
+"""Changing a finished run's rules and thresholds. Its data keeps the rules and the target for later trainings."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,18 @@ import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
+from topotext.engine.files import write_atomically
+from topotext.engine.jobs.model_card import model_card
 from topotext.engine.reading.cells import label_key, storable
 from topotext.engine.records.datasets import Row
-from topotext.engine.runs.folder import Run
+from topotext.engine.runs.folder import ANSWERS, MODEL_CARD, Run
+from topotext.engine.runs.kept_policy import KeptPolicy, keep_rules, keep_target
 from topotext.engine.runs.stored_policy import StoredPolicy
 from topotext.engine.scoring.policy import Policy
+from topotext.engine.scoring.promise import doubts
 from topotext.engine.scoring.router import Route, Router
 from topotext.engine.scoring.rules import Rule, RuleMatcher, folded
+from topotext.engine.settings import Settings
 from topotext.engine.wording import listing, quoted
 
 MOST_RULES = 1_000
@@ -49,19 +54,85 @@ def change_rules(run: Run, label: str, phrases: list[str], remove: bool = False,
     with run.held():
         stored = StoredPolicy(run)
         rules = stored.policy.rules
-        known = [*(rule.label for rule in rules), *stored.manifest.labels]
-        label = storable(label).strip()
+        kept, labels = KeptPolicy.of(run), stored.manifest.labels
+        every = (*rules, *kept.rules(labels))  # Its data may have rules that came after this run.
+        known, label = [*labels, *(rule.label for rule in every)], storable(label).strip()
+        label = kept.name_among(labels, label) if label and label not in known else label
         label = label if label in known else {label_key(each): each for each in known}.get(label_key(label), label)
         given = list({folded(each): Rule(label, " ".join(storable(each).split())) for each in phrases}.values())
-        given = _stored_rules(rules, label, given) if remove else _checked(given, label, len(rules))
+        given = _stored_rules(every, label, given) if remove else _checked(given, label, len(rules))
         replaced = {folded(rule.phrase) for rule in given}
         rules = (*(rule for rule in rules if folded(rule.phrase) not in replaced), *(() if remove else given))
         policy = replace(stored.policy, rules=rules)
         change = RuleChange(rules, label, len(stored.rows), *_effect(stored, policy, given))
         if not dry_run:
-            stored.write(policy)
-            run.write_settings(replace(run.settings(), rules=tuple((rule.label, rule.phrase) for rule in rules)))
+            keep_rules(run, given, withdrawn=remove)
+            _write(stored, replace(run.settings(), rules=rules), policy)
     return change
+
+
+def adopt(
+    run: Run, precision: float | None = None, min_confidence: float | None = None, min_familiarity: float | None = None
+) -> None:
+    """From now on the run uses those that are given. A confidence and a precision target replace each other."""
+    with run.held():
+        stored, settings, policy = _proposed(run, precision, min_confidence, min_familiarity)
+        if precision is not None or (min_confidence is not None and KeptPolicy.of(run).precision):
+            keep_target(run, precision)
+        _write(stored, settings, policy)
+
+
+def withdraw_target(run: Run) -> None:
+    """The run goes back to its default threshold on confidence."""
+    with run.held():
+        settings = run.settings()
+        if not (settings.precision or KeptPolicy.of(run).precision):
+            raise InputError("No target", f"{run.manifest().name} has no precision target.", "Nothing was changed.")
+        if settings.precision:
+            stored, settings = _with_answers(run), replace(settings, precision=None)
+            keep_target(run, None)
+            _write(stored, settings, stored.following(settings))
+        else:
+            keep_target(run, None)
+
+
+def preview_precision(run: Run, precision: float) -> Policy:
+    return _proposed(run, precision, None, None)[2]
+
+
+def _proposed(
+    run: Run, precision: float | None, min_confidence: float | None, min_familiarity: float | None
+) -> tuple[StoredPolicy, Settings, Policy]:
+    if precision is not None and not 0 < precision < 1:
+        raise InputError("Invalid precision", f"It cannot be {precision:g}.", "Give a fraction under 1, such as 0.95.")
+    if precision is not None and min_confidence is not None:
+        raise InputError("Two thresholds", "A precision target chooses the confidence itself.", "Give only one.")
+    stored, settings = _with_answers(run), run.settings()
+    if precision is not None or min_confidence is not None:
+        settings = replace(settings, precision=precision, min_confidence=min_confidence)
+    if min_familiarity is not None:
+        settings = replace(settings, min_familiarity=min_familiarity)
+    policy = stored.following(settings)
+    if policy.target and policy.target.precision is None:
+        raise InputError("Precision out of reach", " ".join(doubts(policy.target)), "The run is unchanged.")
+    return stored, settings, policy
+
+
+def _with_answers(run: Run) -> StoredPolicy:
+    name = run.manifest().name
+    if not run.has_rows:
+        raise InputError("No texts to choose by", f"{name} was saved without its texts.", "Change the original.")
+    if not (run.metrics() and run.file(ANSWERS).exists()):
+        cause = f"{name} is {run.status()} and has not scored its texts."
+        raise InputError("No thresholds yet", cause, "Wait for it, resume it, or choose another run.")
+    return StoredPolicy(run)
+
+
+def _write(stored: StoredPolicy, settings: Settings, policy: Policy) -> None:
+    stored.write(policy)
+    stored.run.write_settings(settings)
+    if (card := stored.run.file(MODEL_CARD)).exists():
+        write_atomically(card, model_card(stored.run).encode())
 
 
 def _checked(rules: list[Rule], label: str, already: int) -> list[Rule]:
