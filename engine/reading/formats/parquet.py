@@ -10,6 +10,7 @@ from pyarrow.parquet import FileMetaData, ParquetFile
 from topotext.engine import limits
 from topotext.engine.errors import InputError
 from topotext.engine.reading.decoding import LINE_CHARACTERS
+from topotext.engine.reading.formats.arrow_values import python_values
 from topotext.engine.reading.tables import Record, Table, unique_names
 from topotext.engine.wording import quoted
 
@@ -22,7 +23,7 @@ def read_parquet(path: Path) -> Table:
         start = 1
         with _opened(path) as file:
             for batch in file.iter_batches(BATCH_ROWS, use_threads=False):
-                yield from enumerate(zip(*(column.to_pylist() for column in batch.columns), strict=True), start)
+                yield from enumerate(zip(*map(python_values, batch.columns), strict=True), start)
                 start += batch.num_rows
 
     with _opened(path) as file:
@@ -42,8 +43,9 @@ def _check_values(metadata: FileMetaData, path: Path) -> None:
 @contextmanager
 def _opened(path: Path) -> Iterator[ParquetFile]:
     try:
-        # A buffer, and no reading ahead, keep a large row group out of memory.
-        with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
+        # A buffer, and no reading ahead, keep a large row group out of memory. As nanoseconds, Spark's timestamps
+        # would wrap around after the year 2262.
+        with ParquetFile(path, buffer_size=1 << 20, pre_buffer=False, coerce_int96_timestamp_unit="us") as file:
             yield file
     except InputError:
         raise
