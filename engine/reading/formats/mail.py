@@ -23,10 +23,11 @@ Kind = Literal["message", "mbox", "text"]
 
 MBOX_SUFFIXES = (".mbox", ".mbx")
 _MESSAGE_SUFFIXES = (".eml", ".emlx")
-_ENVELOPE = re.compile(rb"From (?:.* \d\d?:\d\d.*|\S*[ \t\r]*)\n")
+_ENVELOPE = re.compile(rb"From .* \d\d?:\d\d:\d\d")
 _ESCAPED_FROM = re.compile(rb"^>(>*From )", re.MULTILINE)
 _EMLX_LENGTH = re.compile(rb"\d+ *\n")
 _TRANSPORT_HEADERS = {b"message-id", b"received", b"return-path", b"mime-version", b"delivered-to"}
+_USUAL_HEADERS = {b"from", b"to", b"subject", b"date", *_TRANSPORT_HEADERS}
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 _START_BYTES = 1 << 16
 
@@ -45,12 +46,18 @@ def mail_kind(path: Path) -> Kind | None:
     is_mbox = _starts_a_message(start)
     if suffix in (*_MESSAGE_SUFFIXES, *MBOX_SUFFIXES):
         return "mbox" if is_mbox or suffix in MBOX_SUFFIXES else "message"
-    head = re.split(rb"\n\r?\n", start, maxsplit=1)[0].splitlines()[is_mbox:]
-    fields = [HEADER_LINE.match(line) for line in head if line[:1] not in b" \t"]
-    names = {field[1].lower() for field in fields if field}
+    names = _header_names(start.partition(b"\n")[2] if is_mbox else start)
     if is_mbox:
-        return "mbox" if names & {b"from", b"subject", b"date", *_TRANSPORT_HEADERS} else None
-    return "message" if b"from" in names and names & _TRANSPORT_HEADERS and fields[0] else None
+        return "mbox" if names & _USUAL_HEADERS else None
+    return "message" if b"from" in names and names & _TRANSPORT_HEADERS else None
+
+
+def _header_names(content: bytes) -> set[bytes]:
+    """Those above the first empty line, if the first line is a header."""
+    if not HEADER_LINE.match(content):
+        return set()
+    lines = re.split(rb"\n\r?\n", content, maxsplit=1)[0].splitlines()
+    return {field[1].lower() for field in map(HEADER_LINE.match, lines) if field}
 
 
 def read_mail(root: Path, files: Sequence[MailFile], further: tuple[str, ...], encoding: str | None) -> Table:
@@ -116,9 +123,12 @@ def _messages_at_most(file: MailFile) -> int:
 
 
 def _starts_a_message(content: bytes) -> bool:
-    """Not every program escapes a `From ` in a body, so the line must be an envelope's, with a header below it."""
-    envelope = _ENVELOPE.match(content)
-    return bool(envelope and HEADER_LINE.match(content[envelope.end() :].removeprefix(b">From ")[:200]))
+    """Not every program escapes a `From ` in a body, so headers must follow, and usual ones if it gives no time."""
+    line, _, rest = content.partition(b"\n")
+    if rest.startswith(b">From "):  # A second envelope, which a delivery agent escaped.
+        rest = rest.partition(b"\n")[2]
+    names = _header_names(rest) if line.startswith(b"From ") else set()
+    return bool(names) and (bool(_ENVELOPE.match(line)) or len(names & _USUAL_HEADERS) > 1)
 
 
 def _messages_in(file: MailFile) -> Iterator[Iterator[bytes]]:
@@ -131,7 +141,7 @@ def _messages_in(file: MailFile) -> Iterator[Iterator[bytes]]:
 
         def message_number(key: str) -> int:
             nonlocal number
-            number += _starts_a_message(box.get_file(key, from_=True).read(2_000))
+            number += _starts_a_message(box.get_file(key, from_=True).read(_START_BYTES))
             return number
 
         for _, keys in groupby(box.iterkeys(), message_number):
@@ -139,8 +149,9 @@ def _messages_in(file: MailFile) -> Iterator[Iterator[bytes]]:
 
 
 def _mbox_blocks(box: mailbox.mbox, keys: list[str]) -> Iterator[bytes]:
+    block = b""
     for index, key in enumerate(keys):
-        if index:
+        if index and not block.endswith(b"\r\n"):
             yield b"\n"  # `mailbox` leaves out the empty line above what it takes for a new message.
         for block in _blocks(box.get_file(key, from_=bool(index))):
             yield _ESCAPED_FROM.sub(rb"\1", block) if b">From " in block else block
