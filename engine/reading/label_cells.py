@@ -122,7 +122,7 @@ class LabelReader:
         )
 
     def _parse(self, line: int, cell: Any) -> Labels:
-        value = without_connection(cell_value(cell))
+        value = _unwrapped(without_connection(cell_value(cell)))
         if isinstance(value, dict):
             return self._of_object(line, value)
         if isinstance(value, list):
@@ -237,6 +237,13 @@ def is_one_hot(table: Table, indices: Sequence[int]) -> bool:
     cells = (cell_text(cells[index]).strip() for _, cells in table.scan() for index in indices)
     flags = [cell_flag(cell) is not None for cell in islice(filter(None, cells), HEAD_ROWS)]
     return 2 * sum(flags) >= len(flags)
+
+
+def _unwrapped(value: Any) -> Any:
+    """The list in an object that says it is one, as Intercom's `{"type": "tag.list", "tags": [...]}` does."""
+    if isinstance(value, dict) and str(value.get("type")).rpartition(".")[2] == "list":
+        return next((each for each in value.values() if isinstance(each, list)), value)
+    return value
 
 
 def _name_of(item: Any) -> Any:

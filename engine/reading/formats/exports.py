@@ -31,6 +31,7 @@ Task = tuple[Item, dict[str, list[Answer]]]
 """A text's own fields, and for each question the labels that each annotator chose."""
 
 _LABEL_STUDIO_COLUMNS = {"annotation id", "annotator", "created at", "updated at", "lead time", "agreement"}
+_ARGILLA_1_COLUMNS = {"inputs", "prediction", "prediction_agent", "multi_label", "status", "event_timestamp"}
 _PRODIGY_ANSWERS = {"accept", "reject", "ignore"}
 
 
@@ -58,7 +59,8 @@ def _flat_export(table: Table, options: ReadOptions) -> Table | None:
         return _label_studio_rows(table, options)
     if any(name.endswith(".responses") or f"{name}-suggestion" in names for name in names):
         return _answer_table(table, _argilla_flat)
-    if names >= {"annotation", "annotation_agent"}:
+    is_argilla_1 = "annotation_agent" in names or (names & _ARGILLA_1_COLUMNS and not any(map(is_label_name, names)))
+    if "annotation" in names and names & {"text", "inputs"} and is_argilla_1:
         return _answer_table(table, _argilla_1)
     if "answer" in names and names & {"label", "accept"} and _has_prodigy_answers(table):
         return _prodigy(table)
@@ -204,10 +206,13 @@ def _argilla_flat(item: Item) -> Task:
 
 
 def _argilla_1(item: Item) -> Task:
-    """The records of version 1's text classification."""
-    fields = _only(item, "text") if item.get("text") else _object(item.get("inputs"))
-    annotated = cell_text(item["annotation"]) and item.get("status") not in ("Discarded", "Edited")
-    return _only(item, "id") | fields, {"annotation": [_answer(item["annotation"])] if annotated else []}
+    """Version 1's text classification. Its client writes the annotation as names, and its server as an object."""
+    inputs = {} if item.get("text") else _object(item.get("inputs"))
+    fields = inputs or {"text": item.get("text") or item.get("inputs")}
+    stored = _object(item["annotation"])
+    chosen = [each.get("class") for each in _objects(stored["labels"])] if "labels" in stored else item["annotation"]
+    annotated = cell_text(chosen) and item.get("status") not in ("Discarded", "Edited")
+    return _only(item, "id") | fields, {"annotation": [_answer(chosen)] if annotated else []}
 
 
 def _submitted(responses: list[Item]) -> list[Answer]:

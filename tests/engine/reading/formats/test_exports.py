@@ -104,6 +104,14 @@ EXPORTS = {
     "argilla_feedback.jsonl": lines(ARGILLA_1_FEEDBACK),
     "argilla_feedback_flat.jsonl": lines(ARGILLA_1_FLAT),
     "argilla_1.jsonl": lines(ARGILLA_1),
+    "argilla_1_no_agent.jsonl": lines(
+        {"inputs": {"text": text}, "annotation": "".join(c) or None, "status": "Validated" if c else "Default"}
+        for text, c in CHOSEN
+    ),
+    "argilla_1_server.jsonl": lines(
+        {"inputs": text, "annotation": {"agent": "a", "labels": [{"class": c[0], "score": 1}]} if c else None}
+        for text, c in CHOSEN
+    ),
     "spacy.jsonl": lines(SPACY),
     "spacy.csv": printed(SPACY),
     "spacy_pairs.json": json.dumps([[item["text"], {"cats": item["cats"]}] for item in SPACY]),
