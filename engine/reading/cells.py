@@ -102,7 +102,7 @@ def number_key(label: str) -> str:
 
 def guard_formula(text: str) -> str:
     """Put an apostrophe before a cell of a CSV file that a spreadsheet would otherwise run."""
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text.lstrip("'")) else text
 
 
 def unguard_formula(text: str) -> str:

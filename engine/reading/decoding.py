@@ -83,13 +83,19 @@ def _beyond_ascii(content: bytes) -> bool:
     return not content.isascii() or 0 in content
 
 
-def lines_of(path: Path, encoding: str) -> Iterator[str]:
-    """The lines with their endings. A byte-order mark is dropped, also where two files were joined."""
+def lines_of(path: Path, encoding: str, are_records: bool = True) -> Iterator[str]:
+    """The lines with their endings. A byte-order mark is dropped, also where two files were joined.
+
+    Unless the lines `are_records`, one may be part of a cell, and only a copy of the first starts another file.
+    """
+    first = None
     with open_text(path, encoding, newline="") as file:
         for line in iter(partial(file.readline, LINE_CHARACTERS), ""):
             if len(line) == LINE_CHARACTERS:
                 limits.check_text_length(line, f"The start of a line of {path.name}")
-            yield line.lstrip("\ufeff")
+            bare = line.lstrip("\ufeff")
+            first = first or bare
+            yield bare if are_records or bare == first else line
 
 
 def text_of(path: Path, encoding: str) -> str:

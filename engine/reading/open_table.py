@@ -9,10 +9,12 @@ from topotext.engine.errors import InputError
 from topotext.engine.reading.decoding import encoding_of, guessed_encoding, named_encoding, open_bytes, open_text
 from topotext.engine.reading.formats import rasa
 from topotext.engine.reading.formats.archives import is_archive, unpack
+from topotext.engine.reading.formats.chats import is_chat, read_chat
 from topotext.engine.reading.formats.delimited import find_dialect, read_delimited
 from topotext.engine.reading.formats.exports import map_export
 from topotext.engine.reading.formats.folders import read_folder
-from topotext.engine.reading.formats.lines import FASTTEXT_LABEL, read_fasttext, read_lines
+from topotext.engine.reading.formats.grids import without_repeated_headers
+from topotext.engine.reading.formats.lines import FASTTEXT_LINE, read_fasttext, read_lines
 from topotext.engine.reading.formats.mail import MailFile, mail_kind, read_mail
 from topotext.engine.reading.formats.nested import with_nested_fields
 from topotext.engine.reading.formats.objects import is_json, read_json
@@ -51,7 +53,7 @@ TABLE_SUFFIXES = {".csv", ".tsv", ".tab"}
 
 
 def open_table(path: Path, options: ReadOptions, any_size: bool = False) -> Table:
-    """`any_size` is for prediction: there is no limit on rows, and a labelling tool's columns stay as they are."""
+    """`any_size` is for prediction: every row is kept, however many, and so are a labelling tool's columns."""
     if is_project(path):  # By its name, since only SQLite may open it.
         return read_project(path)
     encoding = named_encoding(options.encoding) if options.encoding else None
@@ -63,6 +65,7 @@ def open_table(path: Path, options: ReadOptions, any_size: bool = False) -> Tabl
     limits.check_column_count(len(table.columns), table.name)
     if not any_size:
         table.check_row_count()
+        table = without_repeated_headers(table)
     return with_nested_fields(map_export(table, options, keep_columns=any_size), options)
 
 
@@ -117,14 +120,20 @@ def _read_text(path: Path, encoding: str, options: ReadOptions, any_size: bool) 
             raise InputError("Not a file of texts", f"{path.name} is {kind}.", advice)
     if suffix in JSON_SUFFIXES or first.strip() in ("[", "{") or (first.startswith(("{", "[{")) and is_json(first)):
         return read_json(path, encoding, options, any_size)
-    if suffix in YAML_SUFFIXES or (suffix not in TABLE_SUFFIXES and rasa.YAML_START.search(start)):
+    if suffix in YAML_SUFFIXES:
         return rasa.read_rasa_yaml(path, encoding)
-    if suffix not in TABLE_SUFFIXES and rasa.MARKDOWN_START.search(start):
-        return rasa.read_rasa_markdown(path, encoding)
-    is_fasttext = re.match(r'__label__\S|"__label__[^\s"]+ ', first)
-    if is_fasttext or (suffix not in TABLE_SUFFIXES and FASTTEXT_LABEL.search(start)):
+    if re.match(r'__label__\S|"__label__[^\s"]+ ', first):
         return read_fasttext(path, encoding)
+    if suffix not in TABLE_SUFFIXES and is_chat(start):
+        return read_chat(path, encoding)
     dialect = find_dialect(path, encoding, options)
+    if suffix not in TABLE_SUFFIXES and not dialect.named:  # A table's texts may quote any of these formats.
+        if rasa.YAML_START.search(start):
+            return rasa.read_rasa_yaml(path, encoding)
+        if rasa.MARKDOWN_START.search(start):
+            return rasa.read_rasa_markdown(path, encoding)
+        if FASTTEXT_LINE.search(start):
+            return read_fasttext(path, encoding)
     if suffix in TABLE_SUFFIXES or dialect.delimiter == "\t" or dialect.named:
         table = read_delimited(path, encoding, dialect, options)
         table.semicolons = dialect.delimiter == ";"

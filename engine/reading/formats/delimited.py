@@ -1,10 +1,11 @@
-"""CSV and TSV."""
+"""CSV and TSV. The dialect is decided once for a file, and the `csv` module then says what its rows and cells are."""
 
 import csv
 import re
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice, zip_longest
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,17 +16,15 @@ from topotext.engine.errors import InputError
 from topotext.engine.reading.cells import unguard_formula
 from topotext.engine.reading.columns import is_column_name
 from topotext.engine.reading.decoding import LINE_CHARACTERS, count_lines, lines_of, open_text
-from topotext.engine.reading.findings import ROWS_NAMED
-from topotext.engine.reading.formats.grids import SAMPLE_ROWS, grid_head, grid_table, named_header
+from topotext.engine.reading.formats.grids import SAMPLE_ROWS, filled, grid_table, named_header
 from topotext.engine.reading.tables import Record, Table
 from topotext.engine.records.datasets import Finding
 from topotext.engine.settings import ReadOptions
-from topotext.engine.wording import at_rows
 
 DELIMITERS = ",;\t|"
 NO_DELIMITER = "\ufffe"
 """A noncharacter, so that a file of one column is never split."""
-_DIGITS = re.compile(r"\d+")
+_SAMPLE_CHARACTERS = 2 * limits.TEXT_CHARACTERS
 
 
 class Dialect(Struct, frozen=True):
@@ -37,122 +36,133 @@ class Dialect(Struct, frozen=True):
     """Whether it gives a header with a known column name."""
     skipped: int = 0
     """1 after Excel's `sep=` line, which it does not show as a row."""
+    width: int = 0
+    """How many cells most rows have."""
 
 
 def find_dialect(path: Path, encoding: str, options: ReadOptions) -> Dialect:
     """The delimiter that gives a header with known names, else the one that gives rows of one width."""
-    lines = _first_lines(path, encoding)
+    lines, is_cut = _first_lines(path, encoding)
     if lines and (declared := re.fullmatch(r'"?sep=(.)"?[\r\n]*', lines[0], re.IGNORECASE)):
         return Dialect(declared[1], named=True, skipped=1)
     fits = {}
-    for delimiter in DELIMITERS:
-        head = _loose_head(lines, Dialect(delimiter))
-        if not head:
+    for dialect in (*map(Dialect, DELIMITERS), Dialect("\t", quoted=False)):
+        if not (head := _head(lines, is_cut, dialect)):
             continue
-        width, agreeing = Counter(len(cells) for _, cells in head).most_common(1)[0]
+        widths = [len(cells) for _, cells in head]
+        width, agreeing = Counter(widths).most_common(1)[0]
         header = named_header(head, options)
         names = (header or head[0])[1]
-        named = header is not None and len(names) > 1
-        even = agreeing >= 0.9 * len(head) or (len(head) > 6 and all(len(cells) == width for _, cells in head[3:]))
-        if named or (width > 1 and even and not _is_one_column(head, delimiter, options)):
+        # Below the first row, known names may be the words of one cell, unless the rows that follow are as wide.
+        below = widths[head.index(header) + 1 :] if header else []
+        named = len(names) > 1 and (header == head[0] or 2 * below.count(len(names)) > len(below) > 0)
+        even = agreeing >= 0.9 * len(head) or (len(head) > 6 and set(widths[3:]) == {width})
+        if not named and (width == 1 or not even or _is_one_column(head, dialect.delimiter, options)):
+            continue
+        if dialect.quoted or widths[0] > 1 or named:
             padded = len(names) > 1 and all(name[:1] == " " for name in names[1:])
-            fits[Dialect(delimiter, padded=padded, named=named)] = (
-                named,
-                agreeing / len(head),
-                delimiter == "\t",
-                width,
-            )
+            fit = (named and header == head[0], named, agreeing / len(head), dialect.delimiter == "\t", width)
+            fits[Dialect(dialect.delimiter, padded=padded, named=named, width=width)] = fit
     return max(fits, key=fits.__getitem__, default=Dialect(NO_DELIMITER))
 
 
 def read_delimited(path: Path, encoding: str, dialect: Dialect, options: ReadOptions) -> Table:
+    findings: tuple[Finding, ...] = ()
     # Programs write TSV, and people write lists of texts, with quotation marks that mean nothing.
-    if dialect.delimiter in ("\t", NO_DELIMITER) and not is_well_quoted(lines_of(path, encoding), dialect):
-        dialect = replace(dialect, quoted=False)
-
-    head = _loose_head(_first_lines(path, encoding), dialect)
-    usual = {key for _, cells in head for key in _cell_keys(cells, dialect)}
-    stray: dict[int, None] = {}
+    if dialect.delimiter == "\t":
+        dialect, findings = _with_tsv_quoting(path, encoding, dialect)
+    elif dialect.delimiter == NO_DELIMITER:
+        dialect = replace(dialect, quoted=is_well_quoted(_lines(path, encoding), dialect))
+    if dialect.padded:
+        dialect = replace(dialect, padded=_has_quotes_after_spaces(path, encoding, dialect))
 
     def grid() -> Iterator[Record]:
         row = 0
-        previous: list[str] = []
         try:
-            for cells, lines in _rows_with_lines(lines_of(path, encoding), dialect):
-                separate = _joined_rows(cells, lines, dialect, usual, previous) if len(lines) > 1 else None
-                if separate:
-                    stray[row + 1] = None
-                for previous in separate or [cells]:
-                    row += 1
-                    yield row, [unguard_formula(cell) if cell[:1] == "'" else cell for cell in previous]
+            for row, cells in enumerate(parsed_rows(_lines(path, encoding), dialect, strict=True), 1):
+                yield row, [unguard_formula(cell) if cell[:1] == "'" else cell for cell in cells]
         except csv.Error as error:
             raise _broken_row(path, row + 1, error) from error
 
     table = grid_table(path.name, grid, count_lines(path), options)
     table.count_rows = lambda: _count_rows(path, encoding, dialect)
-    table.scan_findings = lambda: _stray_quotes(list(stray))
+    table.findings += findings
     return table
 
 
-def _rows_with_lines(lines: Iterator[str], dialect: Dialect) -> Iterator[tuple[list[str], list[str]]]:
-    """Each row's cells, and the lines that they were parsed from."""
+def _with_tsv_quoting(path: Path, encoding: str, dialect: Dialect) -> tuple[Dialect, tuple[Finding, ...]]:
+    """Quoted if it parses so, unless a quoted cell would swallow whole rows and no other cell needs its quotes."""
     taken: list[str] = []
 
     def recorded() -> Iterator[str]:
-        for line in islice(lines, dialect.skipped, None):
+        for line in islice(_lines(path, encoding), dialect.skipped, None):
             taken.append(line)
             yield line
 
-    for cells in parsed_rows(recorded(), replace(dialect, skipped=0), strict=True):
-        yield cells, taken
-        taken.clear()
-
-
-def _joined_rows(
-    cells: list[str], lines: list[str], dialect: Dialect, usual: set[tuple[int, str]], previous: list[str]
-) -> list[list[str]] | None:
-    """The rows that two stray quotation marks joined into one, or None where a text really has several lines.
-
-    They are rows if each line has every column, and most have a cell like those that its column holds elsewhere.
-    """
-    rows = [line.rstrip("\r\n").split(dialect.delimiter) for line in lines if line.strip()]
-    if len(rows) < 2 or any(len(row) != len(cells) for row in rows):
-        return None
-    nearby = _cell_keys(cells, dialect) | _cell_keys(previous, dialect)
-    joined = {index for index, cell in enumerate(cells) if "\n" in cell or "\r" in cell}
-    keys = ([key for key in _cell_keys(row, dialect) if key[0] not in joined] for row in rows)
-    # The joined row's other cells come from its first or last line, so one line always matches.
-    matching = sum(any(key in usual or key in nearby for key in each) for each in keys)
-    return rows if 2 * matching > len(rows) else None
-
-
-def _cell_keys(cells: Sequence[str], dialect: Dialect) -> set[tuple[int, str]]:
-    """The short cells with their columns. A text rarely holds a tab, so in TSV any two numbers count as alike."""
-    short = [(index, cell) for index, cell in enumerate(cells) if len(cell) < 100 and cell.strip()]
-    return {(index, _DIGITS.sub("0", cell) if dialect.delimiter == "\t" else cell) for index, cell in short}
-
-
-def _stray_quotes(lines: list[int]) -> tuple[Finding, ...]:
-    message = (
-        f"A quotation mark in {at_rows(lines)} would join several rows into one, so it is read as part of the text."
+    swallowing, needs_quotes = 0, False
+    try:
+        for row, cells in enumerate(parsed_rows(recorded(), replace(dialect, skipped=0), strict=True), 1):
+            if len(taken) > 1 and _are_rows(taken, len(cells), dialect.width or len(cells)):
+                swallowing = swallowing or row
+            elif len(taken) > 1 or any("\t" in cell for cell in cells):
+                needs_quotes = True
+            needs_quotes = needs_quotes or any('"' in cell and _quoted(cell) in "".join(taken) for cell in cells)
+            taken.clear()
+    except csv.Error:
+        return replace(dialect, quoted=False), ()
+    if not swallowing:
+        return dialect, ()
+    message = f"A quotation mark in row {swallowing:,} opens a cell whose lines look like rows. " + (
+        "It is read as one cell, since other cells are quoted too."
+        if needs_quotes
+        else "So no cell of the file is read as quoted. If that is wrong, save it as CSV."
     )
-    return (Finding("stray_quotes", message, tuple(lines[:ROWS_NAMED])),) if lines else ()
+    return replace(dialect, quoted=needs_quotes), (Finding("stray_quotes", message, (swallowing,)),)
+
+
+def _are_rows(lines: list[str], cells: int, width: int) -> bool:
+    """Whether the lines that were parsed as one row of `cells` each have every column. A few may lack their last."""
+    widths = [line.count("\t") + 1 for line in lines if line.strip()]
+    ends_fit = widths[0] == widths[-1] == width or cells != width
+    return len(widths) > 1 and ends_fit and 2 * widths.count(width) > len(widths) and max(widths) == width
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def _has_quotes_after_spaces(path: Path, encoding: str, dialect: Dialect) -> bool:
+    """As in `7, "a, b"`. In any other file, a space at the start of a cell is part of it."""
+    both = (parsed_rows(_lines(path, encoding), replace(dialect, padded=each), False) for each in (True, False))
+    with suppress(csv.Error):
+        return any(
+            [cell.lstrip(" ") for cell in one] != [cell.lstrip(" ") for cell in other]
+            for one, other in zip_longest(*both, fillvalue=())
+        )
+    return True
 
 
 def _count_rows(path: Path, encoding: str, dialect: Dialect) -> int:
     """The rows that are not empty, less the header, up to the limit. `scan` explains a broken file."""
-    with open_text(path, encoding, "replace", newline="") as file:
-        try:
-            return (
-                sum(1 for _ in islice(filter(any, parsed_rows(file, dialect, strict=False)), limits.TRAINING_ROWS + 2))
-                - 1
-            )
-        except csv.Error:
-            return 0
+    with open_text(path, encoding, "replace", newline="") as file, suppress(csv.Error):
+        rows = filter(any, parsed_rows(file, dialect, strict=False))
+        return sum(1 for _ in islice(rows, limits.TRAINING_ROWS + 2)) - 1
+    return 0
 
 
-def _first_lines(path: Path, encoding: str) -> list[str]:
-    return list(islice(lines_of(path, encoding), 2 * SAMPLE_ROWS))
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    return lines_of(path, encoding, are_records=False)
+
+
+def _first_lines(path: Path, encoding: str) -> tuple[list[str], bool]:
+    """Enough for the first rows however many lines each has, and whether the file goes on."""
+    lines, characters = [], 0
+    for line in _lines(path, encoding):
+        if characters > _SAMPLE_CHARACTERS or len(lines) > 100 * SAMPLE_ROWS:
+            return lines, True
+        lines.append(line)
+        characters += len(line)
+    return lines, False
 
 
 def parsed_rows(lines: Iterator[str], dialect: Dialect, strict: bool) -> Iterator[list[str]]:
@@ -166,11 +176,14 @@ def parsed_rows(lines: Iterator[str], dialect: Dialect, strict: bool) -> Iterato
     )
 
 
-def _loose_head(lines: list[str], dialect: Dialect) -> list[Record]:
+def _head(lines: list[str], is_cut: bool, dialect: Dialect) -> list[Record]:
+    """The first rows that are not empty, less one that the end of the sample may have cut."""
+    rows = enumerate(parsed_rows(iter(lines), dialect, strict=False), 1)
     try:
-        return grid_head(enumerate(parsed_rows(iter(lines), dialect, strict=False), 1))
+        head: list[Record] = list(islice((row for row in rows if filled(row[1])), SAMPLE_ROWS))
     except csv.Error:
         return []
+    return head[: max(1, len(head) - is_cut)]
 
 
 def _is_one_column(head: list[Record], delimiter: str, options: ReadOptions) -> bool:

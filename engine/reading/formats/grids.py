@@ -1,20 +1,22 @@
 """Rows of cells as a spreadsheet holds them: perhaps a title, then a header, and empty rows anywhere."""
 
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+from msgspec.structs import replace
+
 from topotext.engine.errors import InputError
 from topotext.engine.reading.cells import cell_text, storable
-from topotext.engine.reading.columns import is_column_name, is_label_name
+from topotext.engine.reading.columns import is_column_name, is_label_name, plain_name
 from topotext.engine.reading.contents import is_prose
+from topotext.engine.reading.findings import ROWS_NAMED
 from topotext.engine.reading.formats.survey_headers import column_names, stacked_header
 from topotext.engine.reading.tables import Record, Table, unique_names
 from topotext.engine.records.datasets import Finding
 from topotext.engine.settings import ReadOptions
-from topotext.engine.wording import at_rows, quoted
+from topotext.engine.wording import at_rows, counted_rows, quoted
 
 TITLE_ROWS = 30
 """A header is looked for among this many rows."""
@@ -46,12 +48,12 @@ def grid_table(name: str, grid: Callable[[], Iterator[Record]], rows_at_most: in
     else:
         columns = ("text",) if width == 1 else unique_names([""] * width)
         findings = (Finding("header", f"Row {header_line} does not look like a header, so it is read as data."),)
-        header_line, header_rows, padded = header_line - 1, [], ()
+        header_line, padded = header_line - 1, ()
 
     def scan() -> Iterator[Record]:
         empty: list[Record] = []
         for line, cells in grid():
-            if line <= header_line or (width > 1 and cells in header_rows):
+            if line <= header_line:
                 continue
             if len(cells) != width:
                 if filled(cells[width:]):
@@ -75,21 +77,59 @@ def grid_table(name: str, grid: Callable[[], Iterator[Record]], rows_at_most: in
     return table
 
 
+def without_repeated_headers(table: Table) -> Table:
+    """Where two exports were joined, the second one's header is no example of a label."""
+    if not table.header or len(table.columns) == 1:
+        return table
+    repeats: set[int] = set()
+
+    def scan() -> Iterator[Record]:
+        for line, cells in table.scan():
+            if cells in table.header:
+                repeats.add(line)
+            else:
+                yield line, cells
+
+    def findings() -> tuple[Finding, ...]:
+        lines = sorted(repeats)
+        message = f"The header is repeated in {counted_rows(lines)}, which is skipped."
+        return (Finding("header", message, tuple(lines[:ROWS_NAMED])),) if lines else ()
+
+    return replace(table, scan=scan, scan_findings=findings)
+
+
 def grid_head(grid: Iterator[Record]) -> list[Record]:
     return list(islice(((line, cells) for line, cells in grid if filled(cells)), SAMPLE_ROWS))
 
 
 def named_header(head: list[Record], options: ReadOptions) -> Record | None:
-    """The first row that holds a known column name and is as wide as a header must be."""
-    usual = _usual_width(head)
-    named = [(sum(is_column_name(cell, options) for cell in cells), (line, cells)) for line, cells in head[:TITLE_ROWS]]
+    """The first row that holds known column names, and has nothing but a title above it."""
     first_full = _first_full_row(head)
-    # One known name may be a title (`Comments`) or a label (`question`), but two are a header.
-    candidates = [row for known, row in named if known > 1]
-    candidates += [row for known, row in named if known and row == first_full and _is_header(row, head, options)]
-    if usual == 1 and not candidates:
-        candidates = [row for known, row in named[:3] if known]
-    return next(iter(candidates), None)
+    for index, row in enumerate(head[:TITLE_ROWS]):
+        known = sum(is_column_name(cell, options) for cell in row[1])
+        # One known name may be a title (`Comments`) or a label (`question`), but two are a header.
+        is_header = known > 1 or (known and row == first_full and _is_header(row, head, options))
+        if known == 1 and 0 < index < 3 and all(len(cells) == 1 for _, cells in head):
+            is_header = not _recurs(row, head)
+        if is_header and _is_title(head[:index], row, options):
+            return row
+    return None
+
+
+def _is_title(rows: list[Record], header: Record, options: ReadOptions) -> bool:
+    """A title's rows fill fewer cells than the header, or give a date or a number, or an empty row sets them apart."""
+    is_set_apart = bool(rows) and len(rows) <= 5 and rows[-1][0] + 1 < header[0]
+    return is_set_apart or all(
+        filled(cells) < filled(header[1]) or (index == line - 1 < 5 and _gives_a_value(cells, options))
+        for index, (line, cells) in enumerate(rows)
+    )
+
+
+def _gives_a_value(cells: Sequence[Any], options: ReadOptions) -> bool:
+    """As `Exported,3 May` and `Queue:,Support` do."""
+    name, value, *others = [*(cell_text(cell).strip() for cell in cells), ""]
+    is_pair = not any(others) and not is_column_name(name, options) and len(name.split()) <= 3
+    return is_pair and (name.endswith(":") or (value[:1].isdigit() and not name[:1].isdigit()))
 
 
 def filled(cells: Sequence[Any]) -> int:
@@ -102,10 +142,6 @@ def empty_file(name: str) -> InputError:
 
 def _has_value(cell: Any) -> bool:
     return bool(cell.strip()) if isinstance(cell, str) else cell is not None
-
-
-def _usual_width(head: list[Record]) -> int:
-    return Counter(filled(cells) for _, cells in head).most_common(1)[0][0]
 
 
 def _first_full_row(head: list[Record]) -> Record:
@@ -134,9 +170,9 @@ def _reads_as_data(row: Record, head: list[Record]) -> bool:
 
 def _is_header(row: Record, head: list[Record], options: ReadOptions) -> bool:
     """For a row with one known name, which may be a label that happens to be `question` or `feedback`."""
-    if _recurs(row, head):
-        return False
-    return _has_name_asked_for(row[1], options) or any(map(is_label_name, row[1])) or not _resembles_data(row, head)
+    if _has_name_asked_for(row[1], options) or "text" in (plain_name(cell_text(cell)) for cell in row[1]):
+        return True
+    return not _recurs(row, head) and (any(map(is_label_name, row[1])) or not _resembles_data(row, head))
 
 
 def _has_name_asked_for(cells: Sequence[Any], options: ReadOptions) -> bool:

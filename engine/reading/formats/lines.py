@@ -9,6 +9,8 @@ from topotext.engine.reading.formats.delimited import NO_DELIMITER, Dialect, is_
 from topotext.engine.reading.tables import Record, Table
 
 FASTTEXT_LABEL = re.compile(r'(?:(?<!\S)|(?<=^"))__label__(\S+)\s*', re.MULTILINE)
+FASTTEXT_LINE = re.compile(r'^\s?"?__label__\S|\s__label__\S+[ \t]*$', re.MULTILINE)
+"""A label at either end of a line. In the middle it may only be mentioned."""
 QUOTED_FASTTEXT = re.compile(r'"(?:__label__[^\s"]+)? ')
 
 

@@ -130,7 +130,7 @@ def _items(document: Any, options: ReadOptions) -> list[Any]:
     values = list(document.values())
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
     if lists and all(key.casefold() in SPLIT_NAMES for key in lists):
-        return [{**_as_object(item), "split": split} for split, items in lists.items() for item in items]
+        return [_with_default(item, "split", split) for split, items in lists.items() for item in items]
     has_names = any(is_column_name(key, options) for key in document)
     of_objects = [value for value in lists.values() if value and isinstance(value[0], dict)]
     by_key = len(values) > 1 and all(isinstance(value, dict) for value in values) and _are_alike(values)
@@ -143,14 +143,20 @@ def _items(document: Any, options: ReadOptions) -> list[Any]:
     if values and len(lists) == len(values):
         if len(lists) == 1 or (has_names and len({len(value) for value in values}) == 1):
             return [dict(zip(document, cells, strict=True)) for cells in zip_longest(*values)]
-        return [{**_as_object(item), "label": label} for label, items in lists.items() for item in items]
+        return [_with_default(item, "label", label) for label, items in lists.items() for item in items]
     if values and all(isinstance(value, dict) for value in values):
         if has_names:
-            return [{name: cells.get(key) for name, cells in document.items()} for key in values[0]]
+            return [{name: cells.get(key) for name, cells in document.items()} for key in dict.fromkeys(chain(*values))]
         if len(values) == 1 and any(isinstance(inner, list) for inner in values[0].values()):
             return _items(values[0], options)
         return [{"id": key, **item} for key, item in document.items()]
     return [document] if document else []
+
+
+def _with_default(item: Any, name: str, value: str) -> dict[str, Any]:
+    """The key above a list of records does not replace what a record says itself."""
+    fields = _as_object(item)
+    return fields | {name: value if fields.get(name) is None else fields[name]}
 
 
 def _are_alike(objects: list[dict[str, Any]]) -> bool:

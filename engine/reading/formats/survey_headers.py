@@ -5,20 +5,26 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any
 
-from topotext.engine.reading.cells import cell_text, cell_value, label_key
+from topotext.engine.reading.cells import cell_text, label_key
 from topotext.engine.reading.columns import OPTION_MARK, plain_name
 from topotext.engine.reading.contents import is_categorical, is_code, is_prose
 from topotext.engine.reading.tables import Record
 
 ENOUGH_SIGNS = 3
 _OPEN_ANSWER = "open ended response"
+_SURVEY_NAME = re.compile(r"^[QV]\d|^(?i:respon(se|dent) ?id)$")
 
 
 def stacked_header(head: list[Record], likeliest: Record) -> list[Record]:
     """The header's rows if it has several. `likeliest` is the best single header, which may be any of them, or data."""
+    untitled = [row for row in head if row == likeliest or any(_texts(row[1], len(row[1]))[1:])]
+    return _adjacent_header(untitled, likeliest) or _adjacent_header(head, likeliest)
+
+
+def _adjacent_header(head: list[Record], likeliest: Record) -> list[Record]:
     for index, (upper, lower) in enumerate(pairwise(head[: head.index(likeliest) + 2])):
         width = max(len(upper[1]), len(lower[1]))
-        if lower[0] != upper[0] + 1 or width > max(len(upper[1]), len(head[-1][1])) or upper[1] == lower[1]:
+        if width > max(len(upper[1]), len(head[-1][1])) or upper[1] == lower[1]:
             continue
         names, second, *below = (_texts(cells, width) for _, cells in head[index:])
         if sum(map(bool, names)) < 2 or not below:
@@ -37,7 +43,7 @@ def stacked_header(head: list[Record], likeliest: Record) -> list[Record]:
                 and all(name or not cell for name, cell in zip(names, second, strict=True))
             )
         )
-        if is_no_title and _continues_header(names, second, columns, len(below)):
+        if is_no_title and _is_survey(names, second, columns) and _continues_header(names, second, columns, len(below)):
             return [upper, lower]
     return []
 
@@ -60,8 +66,19 @@ def _texts(cells: Sequence[Any], width: int) -> list[str]:
 
 
 def _is_metadata(cells: list[str]) -> bool:
-    objects = [cell[0] == "{" and isinstance(cell_value(cell), dict) for cell in cells if cell]
-    return 2 * sum(objects) > len(objects) and len(objects) > 1
+    return any(cell.startswith('{"ImportId"') for cell in cells)
+
+
+def _is_survey(names: list[str], cells: list[str], columns: list[list[str]]) -> bool:
+    """Whether the two rows have something that a survey tool writes. No other table loses a row, however odd."""
+    return any(
+        _SURVEY_NAME.search(name)
+        or plain_name(cell).endswith(_OPEN_ANSWER)
+        or (name.endswith(("?", "？", "؟")) and not cells[0])
+        or (" " in cell and cell.replace(" ", "").casefold() == name.casefold())
+        or (not name and index > 0 and _is_option(cell, values))
+        for index, (name, cell, values) in enumerate(zip(names, cells, columns, strict=True))
+    )
 
 
 def _repeats(name: str, cell: str) -> bool:

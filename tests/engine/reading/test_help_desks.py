@@ -161,6 +161,13 @@ def test_a_header_of_several_rows_is_skipped_and_written_back(file, tmp_path, ki
     assert pairs(read(str(tmp_path / "out.csv"), label_column="Q2")) == EXPECTED
 
 
+@pytest.mark.parametrize("between", [[("Survey of May",)], [()], [("Survey of May", "", "", ""), ()]])
+@pytest.mark.parametrize("kind", HEADERS)
+def test_a_title_between_the_rows_of_a_header(file, kind, between):
+    names, *others = HEADERS[kind]
+    assert pairs(read(file("a.csv", [names, *between, *others, *ANSWERS]), label_column="Q2")) == EXPECTED
+
+
 @pytest.mark.parametrize("kept", [slice(1, 3), slice(2, 4)])
 def test_a_survey_that_was_cut_down_to_two_columns(file, kept):
     rows = [NAMES, (*QUESTIONS[:3], "Which team?"), *ANSWERS]
@@ -185,7 +192,14 @@ def test_a_question_names_its_column_or_those_of_its_options(file):
 
 
 @pytest.mark.parametrize(
-    "first", [("", "", "Where is my new oven", "rare"), ("n/a", "R_9", "Hello", "rare"), ("", "", "Hi", "bill")]
+    "first",
+    [
+        ("", "", "Where is my new oven", "rare"),
+        ("n/a", "R_9", "Hello", "rare"),
+        ("", "", "Hi", "rare"),
+        ("unknown", "none", "Hi", "Response"),
+        ("", "", '{"error": 500}', '{"name": "rare"}'),
+    ],
 )
 def test_an_odd_first_row_is_still_data(file, first):
     assert len(read(file("a.csv", [("date", "id", "text", "label"), first, *ANSWERS])).rows) == 7
@@ -238,6 +252,15 @@ def test_a_labels_object_is_its_name_or_the_field_that_is_asked_for(file):
     path = file("a.json", json.dumps([{"text": t, "category": {"code": y[0], "name": y}} for t, y in ROWS]))
     assert pairs(read(path)) == pairs(read(path, label_column="category.name")) == EXPECTED
     assert read(path, label_column="category.code").rows[0].labels == ("r",)
+
+
+def test_tags_in_an_object_that_says_it_is_a_list(file):
+    records = [
+        {"source": {"body": text}, "tags": {"type": "tag.list", "tags": [{"type": "tag", "name": label}]}}
+        for text, label in ROWS
+    ]
+    path = file("a.json", json.dumps({"type": "conversation.list", "conversations": records}))
+    assert pairs(read(path)) == pairs(read(path, label_column="tags.tags")) == EXPECTED
 
 
 def test_a_description_that_is_a_document_tree(file):

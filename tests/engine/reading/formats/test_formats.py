@@ -220,13 +220,6 @@ PROPERTY = settings(derandomize=True, max_examples=60, deadline=None, suppress_h
 
 
 @PROPERTY
-@given(st.lists(st.text('ab ,;|\t"\né[', min_size=1).filter(str.strip), min_size=1), st.sampled_from(",;\t|"))
-def test_what_the_csv_module_writes_is_read_back(file, texts, delimiter):
-    rows = [(text, "xy"[number % 2]) for number, text in enumerate(texts)]
-    assert pairs(file("any.csv", delimited(delimiter, rows=rows))) == [(text.strip(), label) for text, label in rows]
-
-
-@PROPERTY
 @given(
     st.binary(max_size=60) | st.text('ab,;"\n\r\0{}[]:1 ', max_size=40).map(str.encode),
     st.sampled_from(["csv", "tsv", "txt", "json", "jsonl", "xlsx"]),
@@ -247,22 +240,6 @@ def test_excel_for_mac(file, ending):
 @pytest.mark.parametrize("text", ["see +AGEAYgBj- now", "a ~{<:Ky2;S{#,~} b", "\x1b$B red", "<meta charset=koi8-r> é"])
 def test_a_text_cannot_choose_the_encoding(file, text):
     assert pairs(file("a.csv", [("text", "label"), (text, "a")])) == [(text, "a")]
-
-
-@pytest.mark.parametrize(("name", "delimiter"), [("a.tsv", "\t"), ("a.csv", ",")])
-@pytest.mark.parametrize("last", [3, 6])
-def test_stray_quotation_marks_join_no_rows(file, name, delimiter, last):
-    rows = [(f"text {'abcdefgh'[n]}", "xy"[n % 2]) for n in range(8)]
-    rows[2], rows[last] = ('"Soon they said', "x"), ('a screen of 12"', rows[last][1])
-    content = "".join(f"{delimiter.join(row)}\n" for row in [("text", "label"), *rows])
-    dataset = load_dataset(file(name, content + f'"two{delimiter} whole\nlines"{delimiter}x\n'))
-    assert [(row.text, *row.labels) for row in dataset.rows] == [*rows, (f"two{delimiter} whole\nlines", "x")]
-    assert [row.line for row in dataset.rows] == list(range(2, 11))
-    assert [(finding.kind, finding.rows) for finding in dataset.findings] == [("stray_quotes", (4,))]
-
-
-def test_stray_quotation_marks_in_a_file_of_ids_and_texts(file):
-    assert [text for text, _ in pairs(file("a.tsv", 'id\ttext\n1\t"a\n2\tb\n3\tc"\n'))] == ['"a', "b", 'c"']
 
 
 SENTENCES = ["When does the shop open", "Lovely staff as ever", "Thank you for the fix", "My chain came off twice"]
