@@ -156,12 +156,15 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
 
 def _first_lines(path: Path, encoding: str) -> tuple[list[str], bool]:
     """Enough for the first rows however many lines each has, and whether the file goes on."""
-    lines, characters = [], 0
+    lines: list[str] = []
+    characters = quotes = rows = 0
     for line in _lines(path, encoding):
-        if characters > _SAMPLE_CHARACTERS or len(lines) > 100 * SAMPLE_ROWS:
+        if characters > _SAMPLE_CHARACTERS or rows > 2 * SAMPLE_ROWS:
             return lines, True
         lines.append(line)
         characters += len(line)
+        quotes += line.count('"')
+        rows += quotes % 2 == 0
     return lines, False
 
 
