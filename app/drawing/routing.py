@@ -60,15 +60,19 @@ def rule_table(rules: Sequence["Rule"]) -> RenderableType:
     return table if rules else Text("The run has no rules.")
 
 
-def rule_effect(change: "RuleChange", removed: bool) -> RenderableType:
+def effect_in_words(change: "RuleChange", removed: bool) -> str:
     if not change.texts:
-        return Text("This run has no texts to try that on, and its stored scores do not reflect it.")
+        return "This run has no texts to try that on, and its stored scores do not reflect it."
     words = f"It matches {len(change.matched):,} of the run's {counted(change.texts, 'text')}"
     words += f", and {'withdrawing it ' * removed}changes {counted(len(change.changed), 'answer')}."
     if not removed and change.contradicted:
         words += (
             f" Of those it matches, {len(change.contradicted):,} had been labelled other than {quoted(change.label)}."
         )
+    return words
+
+
+def rule_effect(change: "RuleChange", removed: bool) -> RenderableType:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
     for heading in ("text", "labelled", "before", "after"):
         table.add_column(heading, overflow="fold")
@@ -77,7 +81,7 @@ def rule_effect(change: "RuleChange", removed: bool) -> RenderableType:
         table.add_row(plain(each.row.text, width=120), plain(labels), _answer(each.before), _answer(each.after))
     if len(change.changed) > _MOST_CHANGES:
         table.add_row(f"and {len(change.changed) - _MOST_CHANGES:,} more: see --json")
-    return Group(plain(words), *[table] * bool(change.changed))
+    return Group(plain(effect_in_words(change, removed)), *[table] * bool(change.changed))
 
 
 def _answer(route: "Route") -> Text:

@@ -55,18 +55,23 @@ def change_rules(run: Run, label: str, phrases: list[str], remove: bool = False,
         stored = StoredPolicy(run)
         rules = stored.policy.rules
         kept, labels = KeptPolicy.of(run), stored.manifest.labels
-        every = (*rules, *kept.rules(labels))  # Its data may have rules that came after this run.
+        kept_rules = kept.rules(labels)  # Its data may have rules that came after this run.
+        every = (*rules, *kept_rules)
         known, label = [*labels, *(rule.label for rule in every)], storable(label).strip()
         label = kept.name_among(labels, label) if label and label not in known else label
         label = label if label in known else {label_key(each): each for each in known}.get(label_key(label), label)
         given = list({folded(each): Rule(label, " ".join(storable(each).split())) for each in phrases}.values())
         given = _stored_rules(every, label, given) if remove else _checked(given, label, len(rules))
-        replaced = {folded(rule.phrase) for rule in given}
-        rules = (*(rule for rule in rules if folded(rule.phrase) not in replaced), *(() if remove else given))
+        phrases_given = {folded(rule.phrase) for rule in given}
+        # To withdraw a rule leaves one with the same phrase and another label, in the run or in its data.
+        spared = {rule for rule in every if remove and rule.label != label}
+        rules = tuple(rule for rule in rules if rule in spared or folded(rule.phrase) not in phrases_given)
+        rules += () if remove else tuple(given)
+        still_kept = {folded(rule.phrase) for rule in spared.intersection(kept_rules)}
         policy = replace(stored.policy, rules=rules)
         change = RuleChange(rules, label, len(stored.rows), *_effect(stored, policy, given))
         if not dry_run:
-            keep_rules(run, given, withdrawn=remove)
+            keep_rules(run, [rule for rule in given if folded(rule.phrase) not in still_kept], withdrawn=remove)
             _write(stored, replace(run.settings(), rules=rules), policy)
     return change
 

@@ -79,6 +79,18 @@ class ThresholdResult(Struct, frozen=True, kw_only=True):
     """Right answers that are abstained on."""
 
 
+class PolicyPart(Struct, frozen=True, kw_only=True):
+    """A precision target, or else a rule."""
+
+    precision: float | None = None
+    label: str = ""
+    phrase: str = ""
+    in_run: bool
+    kept: bool
+    """Whether the next training on the run's data will have it."""
+    out_of_reach: bool = False
+
+
 class PairedAccuracy(Struct, frozen=True, kw_only=True):
     """Two runs on the texts that both held out, against the later run's labels. Texts of a new label are left out."""
 

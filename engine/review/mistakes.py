@@ -12,6 +12,7 @@ from topotext.engine.runs.stored_policy import SCORED_SPLITS
 from topotext.engine.scoring.metrics import confusion_cells, reliability
 from topotext.engine.scoring.parents import top_level
 from topotext.engine.scoring.policy import UNKNOWN
+from topotext.engine.scoring.rules import Rule, RuleMatcher
 
 _CONFIDENCES = (0.0, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99)
 _UNFAMILIAR_SHARES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5)
@@ -52,6 +53,10 @@ class HeldOut:
         cells = (cell for cell in self._by_cell if label in (*cell, *map(top_level, cell)))
         indices = {index for cell in cells for index in self._by_cell[cell]}
         return self._cases(np.array(sorted(indices), int), limit)
+
+    def with_phrase(self, phrase: str, limit: int) -> list[Case]:
+        matches = RuleMatcher([Rule("", phrase)])
+        return self._cases(np.flatnonzero([bool(matches(row.text)) for row in self.rows]), limit)
 
     def abstained_on(self, threshold: ThresholdResult, limit: int) -> list[Case]:
         return self._cases(np.flatnonzero(~self._answered(threshold.setting, threshold.value)), limit)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from topotext.engine.labels.edits import Edit, LabelEdits
 from topotext.engine.records.datasets import Row
-from topotext.engine.records.review import Case, ConfusedPair, ReliabilityBin, ThresholdResult
+from topotext.engine.records.review import Case, ConfusedPair, PolicyPart, ReliabilityBin, ThresholdResult
 from topotext.engine.records.runs import Manifest
 from topotext.engine.records.scores import Scores
 from topotext.engine.review.confusion import worst_first, worst_pairs
@@ -35,6 +35,8 @@ class Summary:
     """The predictions behind `thresholds`."""
     bins: list[ReliabilityBin] = field(default_factory=list)
     thresholds: list[ThresholdResult] = field(default_factory=list)
+    policy: list[PolicyPart] = field(default_factory=list)
+    """Only Review fills it in."""
     by_text: dict[str, Row] = field(default_factory=dict)
     by_id: dict[str | None, Row] = field(default_factory=dict)
     by_key: dict[int | None, Row] = field(default_factory=dict)

@@ -1,16 +1,26 @@
-"""Setting a run's precision target, and writing its report."""
+"""Changing a run's thresholds, precision target and rules, and writing its report.
+
+Each change is shown before it is made, and its function says whether it was.
+"""
 
 import asyncio
 
+from rich.text import Text
 from textual.app import App
 
+from topotext.app.drawing.confidence import describe_threshold
+from topotext.app.drawing.routing import effect_in_words
 from topotext.app.drawing.text import visible
 from topotext.app.report.page import report_page
+from topotext.app.tui.dialogs.choose import Choose
 from topotext.app.tui.dialogs.confirm import Confirm
+from topotext.app.tui.dialogs.pick_labels import new_label_option
 from topotext.app.tui.dialogs.prompt import Prompt
 from topotext.engine.errors import InputError
 from topotext.engine.files import typed_path
-from topotext.engine.jobs.policy_changes import adopt, preview_precision
+from topotext.engine.jobs.policy_changes import adopt, change_rules, preview_precision, withdraw_target
+from topotext.engine.reading.cells import label_key
+from topotext.engine.records.review import PolicyPart, ThresholdResult
 from topotext.engine.review.report import read_report
 from topotext.engine.review.summary import Summary
 from topotext.engine.runs.protected import why_protected, write_output
@@ -18,8 +28,58 @@ from topotext.engine.scoring.promise import doubts, promise
 from topotext.engine.wording import quoted
 
 
+class PickRuleLabel(Choose[str]):
+    placeholder = "Type to filter, or to name a new label"
+
+    def matching(self, typed: str) -> list[tuple[Text, str]]:
+        found, name = super().matching(typed), typed.strip()
+        is_new = name and all(label_key(label) != label_key(name) for _, label in found)
+        return [*found, (new_label_option(name, self.app.palette), name)] if is_new else found
+
+
+async def add_rule(app: App[None], summary: Summary) -> bool:
+    question = "A text with this word or phrase gets the rule's label, whatever the model says."
+    if not (phrase := (await app.push_screen_wait(Prompt("Add a rule", question)) or "").strip()):
+        return False
+    known = (*summary.manifest.labels, *(part.label for part in summary.policy if part.label))
+    options = [(label, label) for label in dict.fromkeys(summary.renamed(known) or ())]
+    if not (label := await app.push_screen_wait(PickRuleLabel(f"Label for {quoted(phrase)}", options))):
+        return False
+    change = await asyncio.to_thread(change_rules, summary.run, label, [phrase], dry_run=True)
+    question = f"{quoted(phrase)} gives {quoted(label)}. {effect_in_words(change, removed=False)}"
+    if not await app.push_screen_wait(Confirm("Add this rule?", question, "Add")):
+        return False
+    await asyncio.to_thread(change_rules, summary.run, label, [phrase])
+    return True
+
+
+async def withdraw(app: App[None], summary: Summary, part: PolicyPart) -> bool:
+    run, later = summary.run, "Later trainings will not have it."
+    if part.precision:
+        question = f"{summary.manifest.name} goes back to its default threshold. " * part.in_run + later
+        if accepted := await app.push_screen_wait(Confirm("Withdraw the precision target?", question, "Withdraw")):
+            await asyncio.to_thread(withdraw_target, run)
+        return accepted
+    change = await asyncio.to_thread(change_rules, run, part.label, [part.phrase], remove=True, dry_run=True)
+    question = f"{quoted(part.phrase)} gives {quoted(part.label)}. {effect_in_words(change, removed=True)} {later}"
+    if accepted := await app.push_screen_wait(Confirm("Withdraw this rule?", question, "Withdraw")):
+        await asyncio.to_thread(change_rules, run, part.label, [part.phrase], remove=True)
+    return accepted
+
+
+async def adopt_threshold(app: App[None], summary: Summary, chosen: ThresholdResult) -> bool:
+    own = next(each for each in summary.thresholds if each.current and each.setting == chosen.setting)
+    question = f"From now on {summary.manifest.name} will {describe_threshold(chosen)}."
+    question += f" Until now it would {describe_threshold(own)}."
+    if chosen.setting == "min_confidence" and any(part.precision for part in summary.policy):
+        question += " The precision target is withdrawn, for later trainings too."
+    if accepted := await app.push_screen_wait(Confirm("Adopt this threshold?", question, "Adopt")):
+        await asyncio.to_thread(adopt, summary.run, **{chosen.setting: chosen.value})
+        app.notify(f"The run will now {describe_threshold(chosen)}.", title="Threshold adopted")
+    return accepted
+
+
 async def set_precision(app: App[None], summary: Summary) -> bool:
-    """Ask for a target, say what it comes to, and store it if that is accepted."""
     own = f"{100 * (summary.settings.precision or 0.95):g}"
     typed = await app.push_screen_wait(Prompt("Precision target", "Of 100 answers, how many must be right?", own))
     if not (typed and typed.strip()):
@@ -27,9 +87,8 @@ async def set_precision(app: App[None], summary: Summary) -> bool:
     precision = _fraction(typed)
     target = (await asyncio.to_thread(preview_precision, summary.run, precision)).target
     assert target
-    if not await app.push_screen_wait(
-        Confirm("Adopt this target?", " ".join([promise(target), *doubts(target)]), "Adopt")
-    ):
+    question = " ".join([promise(target), *doubts(target, bool(summary.settings.teacher_folder))])
+    if not await app.push_screen_wait(Confirm("Adopt this target?", question, "Adopt")):
         return False
     await asyncio.to_thread(adopt, summary.run, precision)
     app.notify(promise(target), title="Target adopted", markup=False)

@@ -99,6 +99,15 @@ def test_an_older_run_is_repeated_with_the_policy_of_today(topotext, train, live
     assert policy_of("live") == POLICY
 
 
+def test_withdrawing_an_old_rule_leaves_the_one_that_replaced_it(topotext, train, live):
+    train("week1.csv", "--name", "next")
+    topotext("runs", "rule", "next", "login", "--phrase", "Ombudsman")
+    topotext("runs", "rule", "live", "legal", "--remove")
+    train("week1.csv")
+    assert policy_of("live")[0] == POLICY[0][:1]
+    assert policy_of("latest")[0] == (POLICY[0][0], ("login", "Ombudsman"))
+
+
 def test_a_resumed_run_has_the_policy_of_today(topotext, train, live, monkeypatch):
     monkeypatch.setattr("topotext.engine.runs.folder._SECONDS_TO_START", 0)
     with monkeypatch.context() as patched:

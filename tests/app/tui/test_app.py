@@ -125,7 +125,7 @@ def harmless(monkeypatch, tmp_path):
         "engine.workers.launch.resume_training",
         "engine.data.catalogue.fetch",
         "engine.jobs.export.export_run",
-        "app.tui.screens.review.export_edited",
+        "app.tui.dialogs.export_edits.export_edited",
         "app.tui.screens.inspect.write_output",
     ):
         monkeypatch.setattr(f"topotext.{name}", refuse)

@@ -10,9 +10,11 @@ from textual.events import Key
 from tests.app.tui.conftest import SIZES, errors, shown, until
 from tests.engine.review.staged import WRONG, many_labels, several_labels, staged_run, tickets
 from topotext.app.tui.app import TopotextApp
+from topotext.engine.jobs.policy_changes import adopt
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.records.datasets import Row
 from topotext.engine.runs import folder, store
+from topotext.engine.runs.kept_policy import KeptPolicy
 from topotext.engine.runs.weights import read_policy
 
 SUSPECTS = ["shift+tab"] * 2
@@ -257,7 +259,7 @@ async def test_a_run_that_lacks_a_part_says_so(parts, words):
     for part in parts:
         run.file(part).unlink()
     async with reviewing(waiting_for=words) as pilot:
-        await pilot.press(*["enter", "tab"] * 4, "a")
+        await pilot.press(*["enter", "tab"] * 5, "a")
         assert errors(pilot.app) == []
 
 
@@ -281,7 +283,7 @@ async def test_awkward_texts_and_labels_stay_text_down_to_a_tiny_screen():
         assert "[/billing]" in shown(pilot.app)
         assert "[/b][CLS] ␛[2J 字幕" in shown(pilot.app)
         await pilot.resize_terminal(40, 10)
-        await pilot.press("enter", "l", "enter", "tab", "m", "tab", "m", "tab", "end", "a", "tab")
+        await pilot.press("enter", "l", "enter", "tab", "m", "tab", "m", "tab", "tab", "end", "a", "tab")
         assert "[/b][CLS]" in shown(pilot.app)
         assert errors(pilot.app) == []
 
@@ -320,3 +322,34 @@ async def test_parents_scores_a_precision_target_and_the_report(tmp_path, monkey
         await pilot.press("enter")
         await until(pilot, (tmp_path / "tickets-report.html").exists)
     assert read_policy(run).target.target == 0.85
+
+
+async def test_a_rule_is_added_and_it_and_the_target_are_withdrawn():
+    run = staged_run(noise=2.5)
+    adopt(run, precision=0.85)
+    word = run.rows()[0].text.split()[0]
+
+    async def answer(pilot, question, *keys):
+        await until(pilot, lambda: question in shown(pilot.app))
+        await pilot.press(*keys)
+
+    def kept():
+        policy = KeptPolicy([run.settings().data])
+        return policy.rules(()), policy.precision
+
+    async with reviewing() as pilot:
+        await pilot.press("tab", "tab", "tab", "a")
+        await answer(pilot, "A text with this word", *word, "enter")
+        await answer(pilot, "Label for", *"[/legal]", "enter")
+        await until(pilot, lambda: "It matches" in shown(pilot.app))
+        assert kept() == ((), 0.85)
+        await answer(pilot, "Add this rule?", "y")
+        await until(pilot, lambda: shown(pilot.app).count("this run and later") == 2)
+        assert (read_policy(run).rules, 0.85) == kept() == ((("[/legal]", word),), 0.85)
+        await pilot.press("x")
+        await answer(pilot, "Withdraw the precision target?", "y")
+        await until(pilot, lambda: shown(pilot.app).count("this run and later") == 1 and pilot.app.focused)
+        await pilot.press("x")
+        await answer(pilot, "Withdraw this rule?", "y")
+        await until(pilot, lambda: "No rules and no precision target" in shown(pilot.app))
+    assert (read_policy(run).rules, read_policy(run).target) == kept() == ((), None)

@@ -1,17 +1,20 @@
 """The views that summarise a run. Each leads from the figure under its cursor to the texts behind it."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
+from textual.message import Message
 
 from topotext.app.drawing.confidence import is_off, reliability_plot, threshold_columns
 from topotext.app.drawing.confusion import label_columns, pair_columns
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.text import paragraph
+from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.review.listing import Listing
 from topotext.app.tui.widgets.review.matrix import MatrixListing
 from topotext.app.tui.widgets.review.panel import Panel
@@ -26,7 +29,7 @@ Item = TypeVar("Item")
 WITHOUT_TEXTS = "This run is unfinished, or was saved without its texts. Resume it in Runs, or choose another with F8."
 _UNSCORED = "This run held out no labelled texts, so it has no scores. n labels some, and a retrain is then scored."
 _MOST_LABELS_FOR_MATRIX = 14
-_FRAME = 3
+FRAME = 3
 _ORDERS: dict[str, Callable[[LabelScore], float]] = {
     "worst first": lambda score: score.f1,
     "largest first": lambda score: -score.support,
@@ -47,6 +50,10 @@ class Figures(Listing[Item]):
 
 
 class View(Horizontal):
+    class RunChanged(Message):
+        pass
+
+    app: ExplorerApp
     summary: "Summary"
 
     @property
@@ -73,6 +80,17 @@ class View(Horizontal):
         other = next(each for each in self.query(Listing) if each is not self.listing)
         self.activate(other)
         other.focus()
+
+    @work(exclusive=True, group="change")
+    async def change_run(self, dialog: Callable[[ExplorerApp, "Summary"], Awaitable[bool]]) -> None:
+        """`dialog` says whether it changed anything."""
+        if await dialog(self.app, self.summary):
+            self.post_message(self.RunChanged())
+
+    def action_precision(self) -> None:
+        from topotext.app.tui.dialogs.routing import set_precision
+
+        self.change_run(set_precision)
 
     def on_descendant_focus(self) -> None:
         if isinstance(focused := self.screen.focused, Listing) and self in focused.ancestors:
@@ -111,7 +129,7 @@ class ScoresView(View):
 
     @property
     def lines_needed(self) -> int | None:
-        return len(self.summary.scores.per_label) + _FRAME if self.summary.scores else None
+        return len(self.summary.scores.per_label) + FRAME if self.summary.scores else None
 
     def action_parents(self) -> None:
         self._wants_parents = not self._wants_parents
@@ -168,7 +186,7 @@ class ConfusionView(View):
     @property
     def lines_needed(self) -> int | None:
         pairs = min(len(self.summary.pairs), self.screen.size.height // 3 - 2)
-        return max(len(self.summary.matrix_labels), pairs) + _FRAME if self.summary.scores else None
+        return max(len(self.summary.matrix_labels), pairs) + FRAME if self.summary.scores else None
 
     action_matrix = action_pairs = View.action_other
 
@@ -207,8 +225,8 @@ class ConfusionView(View):
 
 class ConfidenceView(View):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("a", "screen.adopt", "Adopt", tooltip="Make the run abstain below this threshold from now on"),
-        Binding("p", "screen.precision", "Precision", tooltip="Choose the thresholds that give a precision"),
+        Binding("a", "adopt", "Adopt", tooltip="Make the run abstain below this threshold from now on"),
+        Binding("p", "precision", "Precision", tooltip="Choose the thresholds that give a precision"),
         Binding("m", "min_familiarity", "Familiarity", tooltip="The threshold on similarity to the training texts"),
         Binding("m", "min_confidence", "Confidence", tooltip="The threshold on confidence"),
     ]
@@ -246,6 +264,14 @@ class ConfidenceView(View):
                 empty=missing,
                 cursor=own,
             )
+
+    def action_adopt(self) -> None:
+        from topotext.app.tui.dialogs.routing import adopt_threshold
+
+        if (chosen := self.listing.current) and not chosen.current:
+            self.change_run(lambda app, summary: adopt_threshold(app, summary, chosen))
+        else:
+            self.notify("Move to a threshold other than the run's own, which has a ●.")
 
     action_min_confidence = action_min_familiarity = View.action_other
 
