@@ -71,6 +71,14 @@ class Run:
         return (self.path / MANIFEST).is_file()
 
     @property
+    def weights_stamp(self) -> int | None:
+        """It changes whenever the run saves new weights."""
+        try:
+            return self.file(WEIGHTS).stat().st_mtime_ns
+        except FileNotFoundError:
+            return None
+
+    @property
     def has_weights(self) -> bool:
         return (self.path / WEIGHTS).is_file()
 

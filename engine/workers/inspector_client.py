@@ -10,7 +10,7 @@ from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.records.questions import Answer, Question, Ready
 from topotext.engine.runs.folder import Run
-from topotext.engine.workers.inspector import Inspector, weights_stamp
+from topotext.engine.workers.client import Inspector
 
 
 class InspectorClient:
@@ -26,7 +26,7 @@ class InspectorClient:
         self.ended = False
         self.error: TopotextError | None = None
         self._inspector = Inspector(run)
-        self._weights = weights_stamp(self.run)
+        self._weights = self.run.weights_stamp
         self._question: Question | None = None
         self._reference: Question | None = None
         self._answer: Answer | None = None
@@ -71,7 +71,7 @@ class InspectorClient:
 
     def follow_weights(self) -> None:
         """A run that is still training replaces its weights, and then the same question has a new answer."""
-        if (stamp := weights_stamp(self.run)) != self._weights and self.has_effects:
+        if (stamp := self.run.weights_stamp) != self._weights and self.has_effects:
             assert self._answer
             self._weights, self._before, self._sent = stamp, None, None
             self._answer = Answer(self._answer.question, self._answer.explanation, final=False)

@@ -7,9 +7,9 @@ import threading
 import time
 import traceback
 from collections import deque
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from typing import Any, BinaryIO, NoReturn, TypeVar
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing, asynccontextmanager, suppress
+from typing import Any, BinaryIO, ClassVar, Generic, NoReturn, TypeVar
 
 import msgspec
 
@@ -23,17 +23,30 @@ _LONGEST_LINE = 1 << 28
 _SECONDS_A_REPORT = 0.2
 
 
+class Request(msgspec.Struct, Generic[T], tag=True):
+    """A worker's first line. Its result is decoded as the return type of `serve`."""
+
+    writes_files: ClassVar[bool] = False
+
+    def serve(self, channel: "Channel") -> T:
+        raise NotImplementedError
+
+
+class Done(msgspec.Struct, Generic[T], tag_field="event", tag=True):
+    result: T
+
+
 class Worker:
     def __init__(self, process: asyncio.subprocess.Process, log: str) -> None:
         self.process = process
-        self.died = TopotextError("The model stopped", "Its worker was killed, or ran out of memory.", f"See {log}.")
+        self._died = TopotextError("The model stopped", "Its worker was killed, or ran out of memory.", f"See {log}.")
 
     def send(self, request: object) -> None:
         """Never blocks."""
         if self.process.stdin and not self.process.stdin.is_closing():
             self.process.stdin.write(msgspec.json.encode(request) + b"\n")
 
-    async def replies(self, kind: Any) -> AsyncIterator[Any]:
+    async def replies(self, kind: Any) -> AsyncGenerator[Any]:
         """Each reply, or the `TopotextError` that the worker met in its place, until the worker ends."""
         assert self.process.stdout
         decoder = msgspec.json.Decoder(kind | Failed)
@@ -41,22 +54,31 @@ class Worker:
             reply = decoder.decode(line)
             yield TopotextError(reply.title, reply.cause, reply.advice) if isinstance(reply, Failed) else reply
 
+    async def reply(self, kind: Any) -> Any:
+        """The next one. The worker's error, or its end, is raised."""
+        async with aclosing(self.replies(kind)) as replies:
+            if isinstance(reply := await anext(replies, None) or self._died, TopotextError):
+                raise reply
+            return reply
+
 
 @asynccontextmanager
-async def start_worker(module: str, *arguments: str, kill: bool = True) -> AsyncIterator[Worker]:
-    """Leaving the block ends the worker: at once, or without `kill` at its next report, so that it can tidy up."""
+async def start_worker(request: Request[Any]) -> AsyncIterator[Worker]:
+    """Leaving the block ends the worker: at once or, if it writes files, at its next report, so that it can tidy up."""
     cache_home().mkdir(parents=True, exist_ok=True)
-    pipe, command = asyncio.subprocess.PIPE, worker_command(f"workers.{module}", *arguments)
-    with (cache_home() / f"{module}.log").open("wb") as log:
+    pipe, command = asyncio.subprocess.PIPE, worker_command("workers.requests")
+    with (cache_home() / f"{type(request).__name__.lower()}.log").open("wb") as log:
         process = await asyncio.create_subprocess_exec(
             *command, stdin=pipe, stdout=pipe, stderr=log, env=worker_environment(), limit=_LONGEST_LINE
         )
     assert process.stdin
     try:
-        yield Worker(process, log.name)
+        worker = Worker(process, log.name)
+        worker.send(request)
+        yield worker
     finally:
         process.stdin.close()
-        if kill:
+        if not request.writes_files:
             with suppress(ProcessLookupError):
                 process.kill()
         await process.communicate()
@@ -115,12 +137,12 @@ class Channel:
         self.send(Failed(shown.title, shown.cause, shown.advice))
 
 
-def run_worker(serve: Callable[[Channel], None]) -> NoReturn:
-    """A worker's whole life. Its exit code is 0 unless it is killed."""
+def run_worker(requests: Any) -> NoReturn:
+    """A worker's whole life: it serves one of a union of `requests`. Its exit code is 0 unless it is killed."""
     channel = Channel()
     with suppress(SystemExit):
         try:
-            serve(channel)
+            channel.send(Done(channel.receive(requests).serve(channel)))
         except Exception as error:
             channel.fail(error)
     os._exit(0)  # An ordinary exit can wait for the thread that is reading the pipe.

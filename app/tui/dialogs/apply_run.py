@@ -34,7 +34,8 @@ from topotext.engine.runs.folder import Run
 from topotext.engine.runs.protected import why_protected
 from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import counted
-from topotext.engine.workers.file_jobs import Compared, drift_in_worker, label_in_worker
+from topotext.engine.workers.client import result_of
+from topotext.engine.workers.requests import CheckDrift, Compared, PredictFile
 
 _EXAMPLES = 10
 _GROUP_KEYS = "enter name · a label all · l one by one · t train · esc close"
@@ -114,7 +115,9 @@ class LabelFile(_FileDialog[str | None]):
         yield self._bar
 
     async def _work(self) -> None:
-        if done := await self._bar.run("start", lambda report: label_in_worker(*self._source, self._out, report)):
+        run, data, options = self._source
+        request = PredictFile(str(run.path), data, options, str(self._out))
+        if done := await self._bar.run("start", partial(result_of, request)):
             lines = [
                 f"Wrote {counted(done.rows, 'row')} to {self._out}.",
                 f"The model abstained on {done.abstained:,} ({percent(done.abstained / max(done.rows, 1))}).",
@@ -154,7 +157,8 @@ class DriftView(_FileDialog[LabelTexts | SetUpTraining | None]):
         yield OptionList(id="groups", classes="panel", compact=True)
 
     async def _work(self) -> None:
-        self._compared = await self._bar.run("start", lambda report: drift_in_worker(*self._source, report))
+        run, data, options = self._source
+        self._compared = await self._bar.run("start", partial(result_of, CheckDrift(str(run.path), data, options)))
         if self._compared:
             groups = self._compared.drift.groups
             self.set_class(bool(groups), "-grouped")

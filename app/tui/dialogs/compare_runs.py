@@ -21,7 +21,8 @@ from topotext.engine.files import ASSETS
 from topotext.engine.labels.projects import project_with
 from topotext.engine.records.review import PairedRuns
 from topotext.engine.runs.folder import Run
-from topotext.engine.workers.comparison import compare_in_worker
+from topotext.engine.workers.client import result_of
+from topotext.engine.workers.requests import Compare
 
 _LISTED = 100
 
@@ -55,8 +56,9 @@ class CompareRuns(Dialog[None]):
     async def _compare(self, data: str) -> None:
         self._paired, self._data = None, name_of(data)
         self._body.update(plain(f"Comparing on {self._data}…"))
+        old, new = (str(run.path) for run in self._runs)
         try:
-            self._paired = await self._bar.run("start", lambda report: compare_in_worker(*self._runs, data, report))
+            self._paired = await self._bar.run("start", lambda report: result_of(Compare(old, new, data), report))
         except TopotextError as error:
             self._body.update(plain(str(error), self.app.palette.error))
         self.on_resize()

@@ -32,7 +32,7 @@ from topotext.engine.labels.projects import layout_of
 from topotext.engine.records.events import Progress
 from topotext.engine.records.label_queue import Update
 from topotext.engine.settings import Settings
-from topotext.engine.workers.label_queue_client import follow_labelling
+from topotext.engine.workers.client import follow_labelling
 
 _VIEWS = ("groups", "texts", "labels", "disputes")
 

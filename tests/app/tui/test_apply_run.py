@@ -13,7 +13,8 @@ from topotext.engine.jobs.export import export_run
 from topotext.engine.reading.datasets import source_of
 from topotext.engine.runs import store
 from topotext.engine.settings import ReadOptions
-from topotext.engine.workers.file_jobs import label_in_worker
+from topotext.engine.workers.client import result_of
+from topotext.engine.workers.requests import PredictFile
 
 RECIPES = [f"bake dough{number} [i]oven[/i] flour" for number in range(60)]
 
@@ -90,7 +91,7 @@ def test_a_cancelled_job_leaves_the_output_as_it_was(trained, tmp_path):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        label_in_worker(trained(model="tfidf"), str(source), ReadOptions(), out, cancel)
+        result_of(PredictFile(str(trained(model="tfidf").path), str(source), ReadOptions(), str(out)), cancel)
     assert (out.read_text(), list(tmp_path.glob(".*.part"))) == ("earlier", [])
 
 

@@ -14,7 +14,7 @@ from topotext.app.tui.messages import LabelTexts
 from topotext.engine.labelling.session import LabellingSession
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.presets import resolve
-from topotext.engine.workers.label_queue_client import follow_labelling
+from topotext.engine.workers.client import follow_labelling
 
 TRUTH = dict(themed_rows(20))
 

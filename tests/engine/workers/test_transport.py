@@ -8,18 +8,20 @@ from topotext.engine.records.events import Failed
 WORKER = """
 import os
 from topotext.engine.errors import InputError
-from topotext.engine.workers.transport import run_worker
+from topotext.engine.workers.transport import Request, run_worker
 
-def serve(channel):
-    print("a library's chatter", flush=True)
-    channel.send([os.read(0, 9).decode(), channel.receive(int), channel.receive(int)])
-    raise InputError("No file", "It has gone.")
+class Echo(Request[None]):
+    def serve(self, channel):
+        print("a library's chatter", flush=True)
+        channel.send([os.read(0, 9).decode(), channel.receive(int), channel.receive(int)])
+        raise InputError("No file", "It has gone.")
 
-run_worker(serve)
+run_worker(Echo)
 """
 
 
 def talk(requests):
+    requests = b'{"type": "Echo"}\n' + requests
     return subprocess.run([sys.executable, "-c", WORKER], input=requests, capture_output=True, check=True).stdout
 
 

@@ -19,7 +19,7 @@ from topotext.engine.records.events import Queued
 from topotext.engine.records.questions import Answer, Question, Ready
 from topotext.engine.runs import store
 from topotext.engine.runs.history import History
-from topotext.engine.workers.inspector import Inspector
+from topotext.engine.workers.client import Inspector
 from topotext.engine.workers.launch import follow, resume_training, start_training
 from topotext.engine.workers.training import queue_lock
 

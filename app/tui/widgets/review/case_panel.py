@@ -14,7 +14,7 @@ from topotext.engine.preparation.step import Preparation, given_text
 from topotext.engine.records.questions import Answer, Question
 from topotext.engine.records.tickets import Ticket
 from topotext.engine.runs.folder import Run
-from topotext.engine.workers.inspector import Inspector
+from topotext.engine.workers.client import Inspector
 
 _SECOND_SENTENCE = re.compile(r"[.!?]\s+\S|[\n。！？].")
 
