@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from topotext.engine.models.ridge import Solution, inverse
 from topotext.engine.records.events import Report
 from topotext.engine.scoring.metrics import log_loss
 
@@ -45,9 +46,7 @@ def similarity(texts: Sequence[str], vectors: np.ndarray) -> np.ndarray:
 
 
 def left_out_scores(kernel: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    from topotext.engine.models.matching.ridge import Solution, inverse
-
-    return Solution(inverse(kernel + _RIDGE * np.eye(len(kernel), dtype=kernel.dtype)), targets).held_out_scores
+    return Solution(inverse(kernel, _RIDGE), targets).held_out_scores
 
 
 def _blocks(labels: np.ndarray) -> list[list[int]]:

@@ -96,14 +96,6 @@ def _fit_several(probabilities: np.ndarray, targets: np.ndarray) -> Policy:
 
 
 def _minimise(function: Callable[[float], float], low: float, high: float) -> float:
-    """Golden-section search. Importing SciPy's optimisers would take longer than all of a small run's calibration."""
-    ratio = (math.sqrt(5) - 1) / 2
-    inner = low + ratio * (high - low)
-    least = function(inner)
-    while abs(high - low) > 5e-3:
-        other = low + ratio * (inner - low)
-        if (value := function(other)) < least:
-            high, inner, least = inner, other, value
-        else:
-            low, high = high, other
-    return inner
+    from scipy.optimize import minimize_scalar
+
+    return float(minimize_scalar(function, bounds=(low, high), method="bounded", options={"xatol": 1e-3}).x)

@@ -8,8 +8,8 @@ from typing import Self
 import numpy as np
 from scipy import sparse
 from scipy.linalg import solve_triangular
-from scipy.sparse.linalg import LinearOperator, cg
 
+from topotext.engine.models.ridge import solve
 from topotext.engine.topology.corpus_graph import supervised_weights, tf_idf
 
 _FOLDS = 5
@@ -17,7 +17,6 @@ _PENALTY = 0.6
 _VECTOR_WEIGHT = 0.5
 _MOST_SIMILARITIES = 100_000_000
 _JITTER = 1e-3
-_ITERATIONS = 60
 _STORED_NAMES = {
     "term_weights": "votes.evidence",
     "by_term": "votes.by_word",
@@ -106,13 +105,9 @@ def _solve(terms: sparse.csr_array, features: np.ndarray, labels: np.ndarray) ->
     """The dual problem by conjugate gradients, so that nothing is documents × documents."""
     term_weights, prior = supervised_weights(terms, labels, labels.shape[1]), labels.mean(0)
     weighted = tf_idf(terms, term_weights)
-
-    def kernel_product(flat: np.ndarray) -> np.ndarray:
-        dual = flat.reshape(labels.shape)
-        return (weighted @ (weighted.T @ dual) + features @ (dual.T @ features).T + _PENALTY * dual).ravel()
-
-    system = LinearOperator((labels.size, labels.size), kernel_product, dtype=np.float32)
-    dual = cg(system, (labels - prior).ravel(), rtol=3e-3, maxiter=_ITERATIONS)[0].reshape(labels.shape)
+    dual = solve(
+        lambda dual: weighted @ (weighted.T @ dual) + features @ (dual.T @ features).T, labels - prior, _PENALTY
+    )
     return term_weights, weighted.T @ dual, features.T @ dual, prior
 
 

@@ -9,6 +9,8 @@ from typing import Self
 
 import numpy as np
 
+from topotext.engine.models.ridge import solve
+
 _RIDGE = 2.0
 
 
@@ -59,8 +61,7 @@ def fit_evidence(pooled: np.ndarray, targets: np.ndarray, bags: Bags) -> tuple[n
     pooled, targets = pooled[: len(targets)], targets - targets.mean(0)
     mean = pooled.mean(0)
     rows = pooled - mean
-    ridge = _RIDGE * max(float(np.square(rows).sum(1).mean()), 1e-9) * np.eye(rows.shape[1], dtype=np.float32)
-    solved = np.linalg.solve(rows.T @ rows + ridge, rows.T).T
+    solved = solve(rows.T @ rows, rows.T, _RIDGE * max(float(np.square(rows).sum(1).mean()), 1e-9)).T
     weights, pieces = solved.T @ targets, bags.vectors - mean
     scores, owners = pieces @ weights, bags.owners[bags.owners < len(rows)]
     # The Sherman-Morrison formula takes each text out of the weights that score its pieces.

@@ -14,11 +14,12 @@ from topotext.engine.models.matching import self_training, setup
 from topotext.engine.models.matching.documents import MOST_CHARACTERS
 from topotext.engine.models.matching.features import Featurizer, unit
 from topotext.engine.models.matching.names import balanced_mean, name_scorer
-from topotext.engine.models.matching.ridge import INTERCEPT, NAME_RIDGE, RIDGE, GrowingInverse, Solution
+from topotext.engine.models.matching.ridge import INTERCEPT, NAME_RIDGE, RIDGE, GrowingInverse
 from topotext.engine.models.matching.self_training import SelfTraining
 from topotext.engine.models.matching.settings import MatchingSettings
 from topotext.engine.models.matching.stacking import Stacker
 from topotext.engine.models.matching.states import StateReader
+from topotext.engine.models.ridge import Solution
 from topotext.engine.records.events import Report
 from topotext.engine.scoring.policy import to_probabilities
 from topotext.engine.topology.label_text import label_text

@@ -1,15 +1,13 @@
 """Kernel ridge regression, with each kernel's weight learned by gradient descent on the leave-one-out loss.
 
-With G = (K + ridge)⁻¹ and coefficients A = G Y, the scores that row i would get from all the other rows are
-Yᵢ − Aᵢ / Gᵢᵢ. So one inverse gives every row's held-out scores, and their gradient.
+One inverse gives every row's held-out scores, and their gradient.
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy import linalg
+
+from topotext.engine.models.ridge import Solution, inverse, solve
 
 INTERCEPT = 0.1
 """Added to every kernel value, which gives each label a bias."""
@@ -18,32 +16,6 @@ NAME_RIDGE = 0.1
 _STEP = 0.7
 _PRIOR_SPREAD = 1.2
 """Of each log weight about its first value. It keeps a few labels from moving the weights far."""
-
-
-def inverse(matrix: np.ndarray) -> np.ndarray:
-    """Of a positive definite matrix."""
-    factor, _ = linalg.cho_factor(matrix, lower=True, check_finite=False)
-    lower, _ = linalg.get_lapack_funcs("potri", [factor])(factor, lower=True, overwrite_c=True)
-    return np.tril(lower) + np.tril(lower, -1).T
-
-
-@dataclass(frozen=True)
-class Solution:
-    inverse: np.ndarray
-    targets: np.ndarray
-
-    @cached_property
-    def coefficients(self) -> np.ndarray:
-        return self.inverse @ self.targets
-
-    @cached_property
-    def held_out_scores(self) -> np.ndarray:
-        return self.targets - self.coefficients / self.inverse.diagonal()[:, None]
-
-    def coefficients_without(self, rows: np.ndarray) -> np.ndarray:
-        """As if these rows had never been labelled."""
-        block = self.inverse[np.ix_(rows, rows)]
-        return self.coefficients - self.inverse[:, rows] @ np.linalg.solve(block, self.coefficients[rows])
 
 
 class KernelWeights:
@@ -86,9 +58,7 @@ class KernelWeights:
         return np.tensordot(self.weights, self._kernels, 1) + np.float32(INTERCEPT)
 
     def _solve(self) -> Solution:
-        kernel = self.kernel()
-        kernel[np.diag_indices_from(kernel)] += self.ridge(self._is_name)
-        return Solution(inverse(kernel), self._targets)
+        return Solution(inverse(self.kernel(), self.ridge(self._is_name)), self._targets)
 
 
 class GrowingInverse:
@@ -118,10 +88,10 @@ def nystrom_coefficients(among: np.ndarray, batches: Iterable[tuple[np.ndarray, 
 
     `among` is the kernel among those few. Each batch gives some rows' kernel to them, targets and ridges.
     """
-    left, right = among.astype(np.float64) + 1e-4 * np.eye(len(among)), np.zeros(())
+    left, right = among.astype(np.float64), np.zeros(())
     for kernel, targets, ridge in batches:
         scale = ridge[:, None].astype(np.float64) ** -0.5
         weighted = kernel * scale
         left += weighted.T @ weighted
         right = right + weighted.T @ (targets * scale)
-    return np.linalg.solve(left, right).astype(np.float32)
+    return solve(left, right, penalty=1e-4).astype(np.float32)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from topotext.engine.models.matching.regression import Regression
-from topotext.engine.models.matching.ridge import INTERCEPT, Solution, inverse
+from topotext.engine.models.matching.ridge import INTERCEPT
 from topotext.engine.models.matching.shares import estimate_shares
 from topotext.engine.models.matching.stacking import RIDGE, SELF_TRAINING, Stacker
+from topotext.engine.models.ridge import Solution, inverse
 from topotext.engine.records.events import Report
 from topotext.engine.scoring.policy import to_probabilities
 
@@ -50,13 +51,13 @@ class Adaptation(NamedTuple):
 
 class SelfTraining:
     def __init__(self, kernel: np.ndarray, multi_label: bool) -> None:
-        """`kernel` is among the unlabelled texts, and is overwritten."""
+        """`kernel` is among the unlabelled texts."""
         diagonal = kernel.diagonal().copy()
         np.fill_diagonal(kernel, -np.inf)
         nearest = np.argpartition(kernel, -_MOST_NEIGHBOURS, 1)[:, -_MOST_NEIGHBOURS:]
         self._nearest = np.take_along_axis(nearest, np.argsort(-np.take_along_axis(kernel, nearest, 1), 1), 1)
-        np.fill_diagonal(kernel, diagonal + (0.2 if multi_label else 0.6) * diagonal.mean())
-        self._inverse = inverse(kernel)
+        np.fill_diagonal(kernel, diagonal)
+        self._inverse = inverse(kernel, (0.2 if multi_label else 0.6) * diagonal.mean())
 
     def adapt(self, logits: np.ndarray, stacker: Stacker, most_rounds: int = 6) -> Adaptation:
         """From the first regression's logits for the unlabelled texts. Fewer labels take more rounds."""

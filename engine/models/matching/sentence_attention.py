@@ -1,7 +1,7 @@
 """Attention over a text's sentences, learned from the labels of whole texts (multiple-instance learning).
 
 A sentence's evidence for its text's label is noisy. But the sentences that carry the labels resemble each other, as
-requests do beside small talk, so a regression from a sentence's vector to that evidence finds them far more surely.
+requests do beside small talk, so a regression from a sentence's vector to that evidence finds them far more reliably.
 That regression is a sentence's relevance. Each is refitted in turn with the other's result.
 """
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from topotext.engine.models.matching.evidence import Bags, fit_evidence, score
 from topotext.engine.models.matching.features import unit
+from topotext.engine.models.ridge import inverse
 
 FEWEST_LABELLED = 30
 """With fewer labelled texts, unlabelled ones help to learn the relevance, and the sharpness is not chosen."""
@@ -96,15 +97,15 @@ class _Relevance:
         self._folds = [bags.owners % _FOLDS == number for number in range(_FOLDS)]
         self._rows = [rows[fold] for fold in self._folds]
         grams = np.array([each.T @ each for each in self._rows])
-        whole = grams.sum(0) + np.float32(3 * len(rows) / rows.shape[1]) * np.eye(rows.shape[1], dtype=np.float32)
-        self._inverses = np.linalg.inv([*(whole - grams), whole])
+        whole, penalty = grams.sum(0), 3 * len(rows) / rows.shape[1]
+        self._inverses = [inverse(gram, penalty) for gram in (*(whole - grams), whole)]
 
     def fit(self, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights, and the out-of-fold predictions."""
         sums = np.array([targets[fold] @ rows for fold, rows in zip(self._folds, self._rows, strict=True)], np.float32)
         predictions = np.empty(len(targets), np.float32)
-        for fold, rows, inverse, own in zip(self._folds, self._rows, self._inverses, sums, strict=False):
-            predictions[fold] = rows @ (inverse @ (sums.sum(0) - own))
+        for fold, rows, of_others, own in zip(self._folds, self._rows, self._inverses, sums, strict=False):
+            predictions[fold] = rows @ (of_others @ (sums.sum(0) - own))
         return self._inverses[-1] @ sums.sum(0), predictions
 
 

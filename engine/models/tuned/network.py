@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from topotext.engine.encoders.tunable import TunableEncoder
 from topotext.engine.encoders.tuned import Subwording, TunedEncoder
+from topotext.engine.models.ridge import solve
 from topotext.engine.models.tuned.branches import Layout, branch_logits, layout_of, skeleton_within, unit, views
 from topotext.engine.models.tuned.member import TunedMember
 from topotext.engine.models.tuned.schedule import Draw, batches
@@ -96,11 +97,11 @@ class TunedNetwork(nn.Module):
         vectors = self._in_batches([lessons.texts[at] for at in rows], means)
         centre, targets = vectors.mean(0), torch.from_numpy(lessons.targets[rows]).to(self.device)
         features = unit(vectors - centre)
-        kernel = features @ features.T + torch.eye(len(rows), device=self.device)
         shares = targets.mean(0)
+        dual = solve((features @ features.T).cpu().numpy(), (targets - shares).cpu().numpy(), penalty=1)
         self.weights["centre"][:] = centre
         self.weights["scale"][:] = (torch.cat(squares).mean() - centre.square().mean()).clamp(min=1e-8).rsqrt()
-        self.weights["labels"][:] = unit(torch.linalg.solve(kernel, targets - shares).T @ features + 1e-9)
+        self.weights["labels"][:] = unit(torch.from_numpy(dual).to(self.device).T @ features + 1e-9)
         if multi_label:
             self.weights["bias"][:] = shares.logit(1e-3)
         return 0
