@@ -31,9 +31,6 @@ class Entry:
     def settings_class(self) -> type[Settings]:
         return pkgutil.resolve_name(self.settings)
 
-    def model_class(self) -> Any:
-        return pkgutil.resolve_name(self.model)
-
     def presets(self) -> dict[str, dict[str, Any]]:
         if self.networks:
             return {preset: self.networks[name].presets()[preset] for preset, name in self.preset_networks.items()}
@@ -142,13 +139,12 @@ def network_summary(model: str, name: str) -> str | None:
 
 
 def training_class(settings: Settings) -> Any:
-    return pkgutil.resolve_name(_classes(settings)[0])
+    return pkgutil.resolve_name(_chosen(settings).model)
 
 
 def inference_class(settings: Settings) -> Any:
-    return pkgutil.resolve_name(_classes(settings)[1])
+    return pkgutil.resolve_name(_chosen(settings).inference or _chosen(settings).model)
 
 
-def _classes(settings: Settings) -> tuple[str, str]:
-    found = network(settings.model, getattr(settings, "network", None))
-    return settings.model_classes or (found.model, found.inference or found.model)
+def _chosen(settings: Settings) -> Entry:
+    return network(settings.model, getattr(settings, "network", None))

@@ -125,11 +125,6 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         return ReadOptions(**{name: getattr(self, name) for name in ReadOptions.__struct_fields__})
 
     @property
-    def model_classes(self) -> tuple[str, str] | None:
-        """`module:Class` of what trains and of what answers, where the settings choose among a model's networks."""
-        return None
-
-    @property
     def complex_rule(self) -> ComplexRule:
         """How a text becomes a complex, so that it can be drawn without loading the model."""
         return ComplexRule()

@@ -21,8 +21,8 @@ def result_of(request: Request[T], report: Report) -> T:
 
     async def ask() -> T:
         async with start_worker(request) as worker:
-            result = Done[get_type_hints(request.serve)["return"]]  # type: ignore[misc]
-            while isinstance(reply := await worker.reply(Progress | result), Progress):
+            kind = get_type_hints(request.serve)["return"]
+            while isinstance(reply := await worker.reply(Progress | Done[kind]), Progress):  # type: ignore[valid-type]
                 report(reply.task, reply.done, reply.total, reply.unit)
             return reply.result
 

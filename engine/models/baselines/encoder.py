@@ -2,18 +2,17 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from topotext.engine.encoders.encoder import Encoder
+from topotext.engine.models.base import BaseModel
 from topotext.engine.models.baselines.linear import Learner, LinearHead, probabilities_of
 from topotext.engine.models.baselines.settings import EncoderSettings
 from topotext.engine.models.baselines.terms import Terms
-from topotext.engine.records.complexes import Piece
-from topotext.engine.records.explanations import Explanation, TokenAttention
+from topotext.engine.records.explanations import TokenAttention
 from topotext.engine.records.models import ModelOutput, State, Task, TrainingData
-from topotext.engine.topology.complex import build_complex
 
 if TYPE_CHECKING:
     from topotext.engine.training.loop import Trainer
@@ -21,16 +20,14 @@ if TYPE_CHECKING:
 _COSTS = (10.0, 3.0, 30.0, 1.0, 100.0)
 
 
-class EncoderModel:
-    uses_torch = False
+class EncoderModel(BaseModel):
+    settings: EncoderSettings
     encoder: Encoder
     head: LinearHead
     cost: float
 
     def __init__(self, settings: EncoderSettings, task: Task, device: str) -> None:
-        self.settings = settings
-        self.task = task
-        self.device = device
+        super().__init__(settings, task, device)
         self.terms = Terms() if settings.with_tfidf else None
 
     def fit(self, data: TrainingData, trainer: "Trainer") -> None:
@@ -59,9 +56,6 @@ class EncoderModel:
         probabilities = probabilities_of(logits, self.task)
         return ModelOutput(probabilities, vectors, np.zeros(len(texts), bool), self.encoder.truncated(texts))
 
-    def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:
-        return Explanation.of(build_complex(text))
-
     def token_attention(self, text: str) -> TokenAttention:
         return self.encoder.token_attention(text)
 
@@ -74,13 +68,8 @@ class EncoderModel:
             arrays["idf"], values["terms"] = self.terms.idf, self.terms.names
         return State(arrays, values)
 
-    @classmethod
-    def restore(
-        cls, state: State, settings: EncoderSettings, task: Task, device: str, encoder_folder: Path | None
-    ) -> Self:
-        model = cls(settings, task, device)
-        model.encoder = Encoder.reopen(state.values["encoder"], device, encoder_folder)
-        model.head, model.cost = LinearHead(state.arrays["weights"], state.arrays["bias"]), state.values["cost"]
-        if model.terms:
-            model.terms.names, model.terms.idf = state.values["terms"], state.arrays["idf"]
-        return model
+    def load_state(self, state: State, encoder_folder: Path | None) -> None:
+        self.encoder = Encoder.reopen(state.values["encoder"], self.device, encoder_folder)
+        self.head, self.cost = LinearHead(state.arrays["weights"], state.arrays["bias"]), state.values["cost"]
+        if self.terms:
+            self.terms.names, self.terms.idf = state.values["terms"], state.arrays["idf"]

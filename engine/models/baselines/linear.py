@@ -9,6 +9,7 @@ import numpy as np
 
 from topotext.engine.records.models import Task, TrainingData
 from topotext.engine.scoring.metrics import curve_accuracy
+from topotext.engine.scoring.policy import to_probabilities
 
 if TYPE_CHECKING:
     from topotext.engine.training.loop import Trainer
@@ -18,11 +19,7 @@ _CERTAIN = 12.0  # The log-odds of a label that every training text has, or minu
 
 def probabilities_of(logits: np.ndarray, task: Task) -> np.ndarray:
     """The softmax, or with several labels the sigmoid, in float64."""
-    logits = logits.astype(np.float64)
-    if task.multi_label:
-        return np.exp(-np.logaddexp(0, -logits))
-    odds = np.exp(logits - logits.max(1, keepdims=True))
-    return odds / odds.sum(1, keepdims=True)
+    return to_probabilities(logits.astype(np.float64), task.multi_label)
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from topotext.engine.models.base import BaseModel
 from topotext.engine.models.baselines.linear import Learner, LinearHead
 from topotext.engine.models.baselines.settings import TfidfSettings
 from topotext.engine.models.baselines.terms import Terms
-from topotext.engine.records.complexes import Piece
-from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.models import ModelOutput, State, Task, TrainingData
-from topotext.engine.topology.complex import build_complex
 
 if TYPE_CHECKING:
     from topotext.engine.training.loop import Trainer
@@ -21,14 +19,13 @@ _COSTS = (1.0, 0.3, 3.0, 0.1)
 _MARGIN_TO_LOG_ODDS = 4.0
 
 
-class TfidfModel:
-    uses_torch = False
+class TfidfModel(BaseModel):
+    settings: TfidfSettings
     head: LinearHead
     cost: float
 
     def __init__(self, settings: TfidfSettings, task: Task, device: str) -> None:
-        self.settings = settings
-        self.task = task
+        super().__init__(settings, task, device)
         self.terms = Terms(settings.word_pairs, settings.characters)
 
     def fit(self, data: TrainingData, trainer: "Trainer") -> None:
@@ -54,24 +51,12 @@ class TfidfModel:
             truncated=np.zeros(len(texts), bool),
         )
 
-    def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:
-        return Explanation.of(build_complex(text))
-
     def details(self) -> dict[str, str | int | float]:
         return {"parameters": self.head.parameters, "terms": len(self.terms.names), "cost": self.cost}
 
     def state(self) -> State:
         return State(vars(self.head) | {"idf": self.terms.idf}, {"terms": self.terms.names, "cost": self.cost})
 
-    @classmethod
-    def restore(
-        cls, state: State, settings: TfidfSettings, task: Task, device: str, encoder_folder: Path | None
-    ) -> Self:
-        model = cls(settings, task, device)
-        model.terms.names, model.terms.idf, model.cost = (
-            state.values["terms"],
-            state.arrays["idf"],
-            state.values["cost"],
-        )
-        model.head = LinearHead(state.arrays["weights"], state.arrays["bias"])
-        return model
+    def load_state(self, state: State, encoder_folder: Path | None) -> None:
+        self.terms.names, self.terms.idf, self.cost = state.values["terms"], state.arrays["idf"], state.values["cost"]
+        self.head = LinearHead(state.arrays["weights"], state.arrays["bias"])

@@ -8,11 +8,12 @@ words that training never met. Triangles are not read.
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from tokenizers import Tokenizer
 
+from topotext.engine.models.base import BaseModel
 from topotext.engine.models.baselines.linear import probabilities_of
 from topotext.engine.models.distilled.features import Features, Vocabulary
 from topotext.engine.models.distilled.settings import LinearSettings
@@ -20,22 +21,17 @@ from topotext.engine.models.distilled.static_vectors import StaticVectors
 from topotext.engine.models.sparse_rows import unit_rows
 from topotext.engine.records.complexes import Edge, Piece, Word
 from topotext.engine.records.explanations import Explanation
-from topotext.engine.records.models import ModelOutput, State, Task
-from topotext.engine.topology.complex import build_complex
+from topotext.engine.records.models import ModelOutput, State
 
 _STATIC_ARRAYS = ("levels", "scales", "subwords", "subword_starts")
 _INDEX_SIZE = 128  # The first principal components are enough to find a text's neighbours.
 
 
-class LinearScn:
-    uses_torch = False
+class LinearScn(BaseModel):
+    settings: LinearSettings
     vocabulary: Vocabulary
     weights: dict[str, np.ndarray]
     """"scores" [words + edges, labels], "projection" [size, labels] and "bias" [labels]."""
-
-    def __init__(self, settings: LinearSettings, task: Task, device: str) -> None:
-        self.settings = settings
-        self.task = task
 
     def predict(self, texts: Sequence[str]) -> ModelOutput:
         return self._output(self.vocabulary.features(texts))
@@ -45,7 +41,7 @@ class LinearScn:
 
     def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:
         """A word's attention is its share of the words' evidence, and an edge's its share of the edges'."""
-        explanation = Explanation.of(build_complex(text, self.settings.complex_rule, off))
+        explanation = super().explain(text, off)
         groups: list[Sequence[Word | Edge]] = [explanation.words, explanation.edges]
         for parts in groups:
             pieces = [explanation.piece(part) for part in parts]
@@ -68,17 +64,13 @@ class LinearScn:
             values["tokenizer"] = static.tokenizer.to_str()
         return State(arrays, values)
 
-    @classmethod
-    def restore(
-        cls, state: State, settings: LinearSettings, task: Task, device: str, encoder_folder: Path | None
-    ) -> Self:
-        model, arrays, static = cls(settings, task, device), state.arrays, None
+    def load_state(self, state: State, encoder_folder: Path | None) -> None:
+        arrays, static = state.arrays, None
         if tokenizer := state.values.get("tokenizer"):
             static = StaticVectors(Tokenizer.from_str(tokenizer), *(arrays[name] for name in _STATIC_ARRAYS))
         words = state.values["words"]
-        model.vocabulary = Vocabulary(words, arrays["edges"], arrays["idf"], static, settings.complex_rule)
-        model.weights = {name: arrays[name] for name in ("scores", "projection", "bias")}
-        return model
+        self.vocabulary = Vocabulary(words, arrays["edges"], arrays["idf"], static, self.settings.complex_rule)
+        self.weights = {name: arrays[name] for name in ("scores", "projection", "bias")}
 
     def _output(self, features: Features) -> ModelOutput:
         logits, static = self.logits(features.pieces, features.vectors), self.vocabulary.static

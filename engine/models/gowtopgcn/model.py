@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from topotext.engine.devices import network_device
 from topotext.engine.encoders.encoder import Encoder
+from topotext.engine.models.base import TransductiveModel
 from topotext.engine.models.gowtopgcn.corpus import Corpus
 from topotext.engine.models.gowtopgcn.features import BiLstm
 from topotext.engine.models.gowtopgcn.frontend import Frontend
@@ -25,13 +26,13 @@ from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import CorpusView, Explanation, TokenAttention, TopicShare, WordLink
 from topotext.engine.records.models import ModelOutput, State, Task, TrainingData
 from topotext.engine.records.topics import Topic
-from topotext.engine.topology.complex import build_complex
 from topotext.engine.topology.corpus_graph import NO_TOPIC, Links
 from topotext.engine.topology.vocabulary import Vocabulary
 from topotext.engine.training.loop import Trainer
 
 
-class GowtopgcnModel:
+class GowtopgcnModel(TransductiveModel):
+    settings: GowtopgcnSettings
     frontend: Frontend
     network: Gcn
     hub_states: Callable[[], list[Tensor]]
@@ -42,22 +43,12 @@ class GowtopgcnModel:
     _details: dict[str, Any]
 
     def __init__(self, settings: GowtopgcnSettings, task: Task, device: str) -> None:
-        self.settings = settings
-        self.task = task
+        super().__init__(settings, task, network_device(device))
         self.encoder_device = device
-        self.device = network_device(device)
-        self._test_texts: list[str] = []
-        self._test_probabilities: np.ndarray | None = None
-
-    def admit(self, texts: Sequence[str]) -> None:
-        self._test_texts = list(texts) if self.settings.transductive else []
-
-    def admitted_probabilities(self) -> np.ndarray | None:
-        return self._test_probabilities
 
     def fit(self, data: TrainingData, trainer: Trainer) -> None:
         settings = self.settings
-        corpus = Corpus(data, self._test_texts, self.task, settings, trainer, self.encoder_device, self.device)
+        corpus = Corpus(data, list(self._test_texts), self.task, settings, trainer, self.encoder_device, self.device)
         kept = corpus.link(corpus.own)
         trained_on = kept if corpus.members == corpus.own else corpus.link(corpus.members)
         torch.manual_seed(settings.seed + 2)
@@ -117,7 +108,7 @@ class GowtopgcnModel:
             TopicShare(topic, float(mixtures[0, topic]), self._topics[topic].words, words + topic in edges.indices)
             for topic in np.argsort(-mixtures[0], kind="stable").tolist()
         ]
-        explanation = Explanation.of(build_complex(text))
+        explanation = super().explain(text)
         explanation.corpus = CorpusView(links, shares if weights.nnz else [])
         if frontend.ridge and not (self.settings.stacking or self.task.multi_label):
             explanation.branch_weights = {"graph": 1 - self.settings.ridge_share, "votes": self.settings.ridge_share}
@@ -155,32 +146,28 @@ class GowtopgcnModel:
         }
         return State(arrays, values | ({"encoder": frontend.encoder.reference} if frontend.encoder else {}))
 
-    @classmethod
-    def restore(
-        cls, state: State, settings: GowtopgcnSettings, task: Task, device: str, encoder_folder: Path | None
-    ) -> Self:
-        model, arrays, values = cls(settings, task, device), state.arrays, state.values
+    def load_state(self, state: State, encoder_folder: Path | None) -> None:
+        settings, arrays, values = self.settings, state.arrays, state.values
         vocabulary = Vocabulary(values["stems"], values["forms"], settings.language)
-        model._topics, model._details = msgspec.convert(values["topics"], list[Topic]), values["details"]
-        model.frontend = Frontend(
+        self._topics, self._details = msgspec.convert(values["topics"], list[Topic]), values["details"]
+        self.frontend = Frontend(
             settings,
             vocabulary,
             arrays["pairs"],
             arrays["idf"],
-            Encoder.reopen(values["encoder"], device, encoder_folder) if settings.transformer else None,
-            TopicEncoder(len(vocabulary), len(model._topics)) if model._topics else None,
+            Encoder.reopen(values["encoder"], self.encoder_device, encoder_folder) if settings.transformer else None,
+            TopicEncoder(len(vocabulary), len(self._topics)) if self._topics else None,
             BiLstm(settings.width, settings.sequence_words) if settings.sequence_words else None,
-            torch.tensor(arrays["words"], device=model.device) if settings.sequence_words else None,
+            torch.tensor(arrays["words"], device=self.device) if settings.sequence_words else None,
             Ridge.restore(arrays),
             arrays.get("supervised_weights"),
             Ngrams(arrays["ngrams"], arrays["ngram_idf"]) if "ngrams" in arrays else None,
         )
-        model.network = model._network(values["features"])
-        modules = model._modules().to(model.device).eval()
+        self.network = self._network(values["features"])
+        modules = self._modules().to(self.device).eval()
         modules.load_state_dict({name: torch.tensor(arrays[name]) for name in modules.state_dict()})
-        model._fix_hub_states(list(torch.tensor(arrays["hubs"], device=model.device)))
-        model.hub_degrees, model.word_topics = arrays["hub_degrees"], arrays["word_topics"]
-        return model
+        self._fix_hub_states(list(torch.tensor(arrays["hubs"], device=self.device)))
+        self.hub_degrees, self.word_topics = arrays["hub_degrees"], arrays["word_topics"]
 
     def _fix_hub_states(self, states: list[Tensor]) -> None:
         """This lets go of the corpus. The list's own method stands in for a lambda, which could not be pickled."""

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import fields
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
 from topotext.engine.encoders.encoder import Encoder
+from topotext.engine.models.base import BaseModel
 from topotext.engine.models.matching.documents import DocumentReader
 from topotext.engine.models.matching.features import SENTENCE, Featurizer
 from topotext.engine.models.matching.matches import add_matches
@@ -21,7 +22,6 @@ from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import Explanation, Neighbour, TokenAttention
 from topotext.engine.records.models import ModelOutput, State, Task
 from topotext.engine.scoring.policy import to_probabilities
-from topotext.engine.topology.complex import build_complex
 from topotext.engine.topology.stop_words import stop_words
 from topotext.engine.topology.tokens import words_of
 
@@ -34,10 +34,10 @@ _SHORT_TEXT = 30
 _NEGLIGIBLE = 0.1
 
 
-class MatchingModel:
+class MatchingModel(BaseModel):
     """logits = features · weights + bias. The sentence vector's features are the transformer branch."""
 
-    uses_torch = False
+    settings: MatchingSettings
     reader: DocumentReader
     featurizer: Featurizer
     weights: np.ndarray
@@ -49,18 +49,17 @@ class MatchingModel:
     """The stop words and marks that were a labelled text by themselves."""
 
     def __init__(self, settings: MatchingSettings, task: Task, device: str) -> None:
-        self.settings, self.task, self.device = settings, task, device
+        super().__init__(settings, task, device)
         self.encoder: Encoder | None = None
         # An explanation asks about one text, and its nearest ones, many times.
         self._cached_states = lru_cache(_CACHED_TEXTS)(lambda text: self.reader([text])[0])
 
-    @classmethod
-    def restore(cls, state: State, settings: Any, task: Task, device: str, encoder_folder: Path | None) -> Self:
-        model, values, arrays = cls(settings, task, device), state.values, state.arrays
+    def load_state(self, state: State, encoder_folder: Path | None) -> None:
+        values, arrays = state.values, state.arrays
         if values["encoder"]:
-            model.encoder = Encoder.reopen(values["encoder"], device, encoder_folder)
+            self.encoder = Encoder.reopen(values["encoder"], self.device, encoder_folder)
         own: dict[str, Any] = {name: arrays[name] for name in FEATURIZER_ARRAYS}
-        model.featurizer = Featurizer(
+        self.featurizer = Featurizer(
             tuple(values["kernels"]), values["words"], **own, word_evidence=arrays.get("word_evidence")
         )
         scorers: dict[str, Any] = {
@@ -68,12 +67,11 @@ class MatchingModel:
             for name in SCORERS
             if f"{name}.mean" in arrays
         }
-        model.reader = DocumentReader(model.read_states, **values.get("reader", {}), **scorers)
-        model.lone_words = values["lone_words"]
-        model.set_weights(arrays["weights"], arrays["bias"], values["branch_weights"])
-        if model.weights.shape != (model.featurizer.size, len(task.labels)):
+        self.reader = DocumentReader(self.read_states, **values.get("reader", {}), **scorers)
+        self.lone_words = values["lone_words"]
+        self.set_weights(arrays["weights"], arrays["bias"], values["branch_weights"])
+        if self.weights.shape != (self.featurizer.size, len(self.task.labels)):
             raise KeyError("weights")
-        return model
 
     def set_weights(self, weights: np.ndarray, bias: np.ndarray, branch_weights: dict[str, float]) -> None:
         # In double precision, the order in which a batch's product is summed changes no answer.
@@ -106,7 +104,7 @@ class MatchingModel:
         return "\n".join(text[start:end] for start, end in sorted(sentences.spans[at] for at in kept))
 
     def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:
-        explanation = Explanation.of(build_complex(text, self.settings.complex_rule, off))
+        explanation = super().explain(text, off)
         explanation.branch_weights = dict(self.branch_weights)
         states = self.reader.without(text, self._states_of(text), off)
         if self.featurizer.kernels != (SENTENCE,):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from tokenizers import Tokenizer
 from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.encoders.subwords import Subwords
 from topotext.engine.errors import DownloadError
+from topotext.engine.models.base import BaseModel
 from topotext.engine.models.message_passing import extra_texts
 from topotext.engine.models.message_passing.batches import index_complex
 from topotext.engine.models.message_passing.fitting import Fitting
@@ -25,7 +26,7 @@ from topotext.engine.records.complexes import Piece
 from topotext.engine.records.events import Report
 from topotext.engine.records.explanations import Explanation, TokenAttention
 from topotext.engine.records.models import ModelOutput, State, Task, TrainingData
-from topotext.engine.topology.complex import build_complex, build_skeleton
+from topotext.engine.topology.complex import build_skeleton
 from topotext.engine.topology.tokens import words_of
 from topotext.engine.training.checkpoints import snapshot
 from topotext.engine.training.distributed import ProcessGroup
@@ -35,13 +36,15 @@ from topotext.engine.training.tuning import Tuning
 _NETWORK = "network."
 
 
-class ScnModel:
+class ScnModel(BaseModel):
     """The simplicial branch alone."""
 
+    uses_torch = True
+    settings: ScnSettings
     network: Network
 
     def __init__(self, settings: ScnSettings, task: Task, device: str) -> None:
-        self.settings, self.task, self.device = settings, task, device
+        super().__init__(settings, task, device)
         self.encoder: Encoder | None = None
         self._eta: float | None = None
         # An explanation asks about one text many times.
@@ -91,7 +94,7 @@ class ScnModel:
 
     @torch.no_grad()
     def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:
-        explanation = Explanation.of(build_complex(text, self.settings.complex_rule, off))
+        explanation = super().explain(text, off)
         if not self.network.complex:
             return explanation
         skeleton = build_skeleton(text, self.settings.complex_rule, off)
@@ -127,20 +130,18 @@ class ScnModel:
             arrays["table"] = words.table.vectors.half().numpy()
         return State(arrays | {"rarity": words.idf.numpy()}, values)  # The IDF, under its stored name.
 
-    @classmethod
-    def restore(cls, state: State, settings: Any, task: Task, device: str, encoder_folder: Path | None) -> Self:
-        model, values, arrays = cls(settings, task, device), state.values, state.arrays
+    def load_state(self, state: State, encoder_folder: Path | None) -> None:
+        values, arrays = state.values, state.arrays
         if values["encoder"]:
-            model.encoder = Encoder.reopen(values["encoder"], device, encoder_folder)
+            self.encoder = Encoder.reopen(values["encoder"], self.device, encoder_folder)
         if "table" in arrays:
             keys = values.get("listed_words") or Subwords(Tokenizer.from_str(values["tokenizer"]))
-            model._build(values["words"], arrays["rarity"], Table(keys, torch.from_numpy(arrays["table"]).float()))
+            self._build(values["words"], arrays["rarity"], Table(keys, torch.from_numpy(arrays["table"]).float()))
         else:
-            model._build(values["words"], arrays["rarity"], model._encoder_table())
+            self._build(values["words"], arrays["rarity"], self._encoder_table())
         own = (name for name in arrays if name.startswith(_NETWORK))
-        model.network.load_state_dict({name.removeprefix(_NETWORK): torch.from_numpy(arrays[name]) for name in own})
-        model.network.eval()
-        return model
+        self.network.load_state_dict({name.removeprefix(_NETWORK): torch.from_numpy(arrays[name]) for name in own})
+        self.network.eval()
 
     def _open_encoder(self, trainer: Trainer) -> None:
         if not self.settings.uses_encoder:

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import numpy as np
-from scipy import sparse, special
+from scipy import sparse
 
+from topotext.engine.models.base import BaseModel
+from topotext.engine.models.sparse_rows import unit_rows
 from topotext.engine.models.textgcn.settings import TextgcnSettings
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import CorpusView, Explanation, WordLink
-from topotext.engine.records.models import ModelOutput, State, Task
-from topotext.engine.topology.complex import build_complex
+from topotext.engine.records.models import ModelOutput, State
+from topotext.engine.scoring.policy import to_probabilities
 from topotext.engine.topology.corpus_graph import NO_TOPIC, Links, tf_idf, word_counts
 from topotext.engine.topology.vocabulary import Documents, Vocabulary
 
@@ -29,16 +30,13 @@ class Weights:
     """W₁ [width, labels]"""
 
 
-class TextgcnClassifier:
-    uses_torch = False
+class TextgcnClassifier(BaseModel):
+    settings: TextgcnSettings
     vocabulary: Vocabulary
     idf: np.ndarray
     """Times the supervised weights, where the settings ask for them."""
     degrees: np.ndarray
     _weights: Weights
-
-    def __init__(self, settings: TextgcnSettings, task: Task, device: str) -> None:
-        self.settings, self.task, self.device = settings, task, device
 
     def weights(self) -> Weights:
         return self._weights
@@ -55,8 +53,8 @@ class TextgcnClassifier:
         states = links.to_hubs @ weights.hidden + links.to_self[:, None] * hidden
         logits = states.astype(np.float64) @ weights.output
         return ModelOutput(
-            (special.expit(logits) if self.task.multi_label else special.softmax(logits, 1)).astype(np.float32),
-            states / np.maximum(np.linalg.norm(states, axis=1, keepdims=True), 1e-12),
+            to_probabilities(logits, self.task.multi_label).astype(np.float32),
+            unit_rows(states),
             unknown=documents.lengths == 0,
             truncated=np.zeros(len(texts), bool),
         )
@@ -68,7 +66,7 @@ class TextgcnClassifier:
             WordLink(self.vocabulary.forms[edges.indices[index]], float(shares[index]), NO_TOPIC)
             for index in np.argsort(-shares, kind="stable")
         ]
-        explanation = Explanation.of(build_complex(text))
+        explanation = super().explain(text)
         explanation.corpus = CorpusView(links, [])
         return explanation
 
@@ -76,12 +74,10 @@ class TextgcnClassifier:
         arrays = vars(self.weights()) | {"idf": self.idf, "degrees": self.degrees}
         return State(arrays, {"stems": self.vocabulary.stems, "forms": self.vocabulary.forms})
 
-    @classmethod
-    def restore(
-        cls, state: State, settings: TextgcnSettings, task: Task, device: str, encoder_folder: Path | None
-    ) -> Self:
-        model, arrays = cls(settings, task, device), state.arrays
-        model.vocabulary = Vocabulary(state.values["stems"], state.values["forms"], settings.language, settings.stem)
-        model.idf, model.degrees = arrays["idf"], arrays["degrees"]
-        model._weights = Weights(arrays["embeddings"], arrays["hidden"], arrays["output"])
-        return model
+    def load_state(self, state: State, encoder_folder: Path | None) -> None:
+        arrays = state.arrays
+        self.vocabulary = Vocabulary(
+            state.values["stems"], state.values["forms"], self.settings.language, self.settings.stem
+        )
+        self.idf, self.degrees = arrays["idf"], arrays["degrees"]
+        self._weights = Weights(arrays["embeddings"], arrays["hidden"], arrays["output"])

@@ -1,6 +1,6 @@
 """TextGCN's training: the graph, and then one step on all of it for each epoch."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch import Tensor
 from topotext.engine.devices import network_device
 from topotext.engine.errors import InputError
 from topotext.engine.models.adjacency import Block
+from topotext.engine.models.base import TransductiveModel
 from topotext.engine.models.textgcn.inference import TextgcnClassifier, Weights
 from topotext.engine.models.textgcn.network import TextGcn
 from topotext.engine.models.textgcn.settings import TextgcnSettings
@@ -24,26 +25,17 @@ from topotext.engine.training.stage import Stage, Validation
 MAX_CORPUS_WORDS = 5_000_000
 
 
-class TextgcnModel(TextgcnClassifier):
-    uses_torch = True
+class TextgcnModel(TextgcnClassifier, TransductiveModel):
     network: TextGcn
     _edges: int
 
     def __init__(self, settings: TextgcnSettings, task: Task, device: str) -> None:
         super().__init__(settings, task, network_device(device))
-        self._test_texts: list[str] = []
-        self._test_probabilities: np.ndarray | None = None
         self._current: Weights | None = None
-
-    def admit(self, texts: Sequence[str]) -> None:
-        self._test_texts = list(texts) if self.settings.transductive else []
-
-    def admitted_probabilities(self) -> np.ndarray | None:
-        return self._test_probabilities
 
     def fit(self, data: TrainingData, trainer: Trainer) -> None:
         settings, size = self.settings, len(data.train)
-        texts = data.train.texts + data.unlabelled + data.validation.texts + self._test_texts
+        texts = data.train.texts + data.unlabelled + data.validation.texts + list(self._test_texts)
         validation = slice(size + len(data.unlabelled), len(texts) - len(self._test_texts))
         graph, edges = self._graph(texts, len(texts) if settings.transductive else validation.start, data, trainer)
         self.degrees, self._edges = graph.hub_degrees, graph.edges

@@ -4,26 +4,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
 
 import numpy as np
 
 from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.encoders.tuned import Subwording
+from topotext.engine.models.base import BaseModel
 from topotext.engine.models.matching.model import MatchingModel
 from topotext.engine.models.tuned.member import TunedMember
 from topotext.engine.models.tuned.mixing import Mix
 from topotext.engine.models.tuned.settings import TunedSettings
 from topotext.engine.records.complexes import ComplexRule, Piece
 from topotext.engine.records.explanations import Explanation, Neighbour, TokenAttention
-from topotext.engine.records.models import ModelOutput, State, Task
+from topotext.engine.records.models import ModelOutput, State
 
 
-class TunedModel:
+class TunedModel(BaseModel):
     """The vectors are the frozen member's. The tuned one's gather by label, so they would hide a wrong label from the
     search for suspects, and make every text look familiar."""
 
-    uses_torch = False
+    settings: TunedSettings
     frozen: MatchingModel
     tuned: TunedMember | None = None
     """None until tuning has improved on the frozen member, and for good if it never does."""
@@ -31,19 +31,11 @@ class TunedModel:
     prior: np.ndarray
     """[labels]: added to the tuned member's logits."""
 
-    def __init__(self, settings: TunedSettings, task: Task, device: str) -> None:
-        self.settings, self.task, self.device = settings, task, device
-
-    @classmethod
-    def restore(
-        cls, state: State, settings: TunedSettings, task: Task, device: str, encoder_folder: Path | None
-    ) -> Self:
-        model = cls(settings, task, device)
-        model.frozen = MatchingModel.restore(state, settings, task, device, encoder_folder)
+    def load_state(self, state: State, encoder_folder: Path | None) -> None:
+        self.frozen = MatchingModel.restore(state, self.settings, self.task, self.device, encoder_folder)
         if mix := state.values["mix"]:
-            model.mix, model.prior = Mix(*mix), state.arrays["tuned_prior"]
-            model.tuned = TunedMember.restore(state.arrays, model.subwording, model.rule)
-        return model
+            self.mix, self.prior = Mix(*mix), state.arrays["tuned_prior"]
+            self.tuned = TunedMember.restore(state.arrays, self.subwording, self.rule)
 
     @property
     def encoder(self) -> Encoder:

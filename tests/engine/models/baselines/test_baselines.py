@@ -28,7 +28,7 @@ def examples(rows, multi_label=False):
 def fitted(tiny_encoder):
     def fitted(name, train, validation=NOTHING, **values):
         settings = resolve({"model": name, "encoder": tiny_encoder} | values)
-        model = registry.entry(name).model_class()(settings, Task(LABELS, train.targets.ndim == 2), "cpu")
+        model = registry.training_class(settings)(settings, Task(LABELS, train.targets.ndim == 2), "cpu")
         model.fit(TrainingData(train, validation), Trainer())
         return model
 
