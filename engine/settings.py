@@ -144,7 +144,7 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         return False
 
     @property
-    def learnt_sides(self) -> tuple[SplitName, ...]:
+    def training_splits(self) -> tuple[SplitName, ...]:
         """The splits whose labels the saved model has trained on."""
         return ("train", "validation") if self.refit else ("train",)
 

@@ -3,8 +3,8 @@
 from topotext.engine.records.events import Progress
 
 
-def percent(fraction: float | None, indices: int = 1) -> str:
-    return "–" if fraction is None else f"{100 * fraction:.{indices}f} %"
+def percent(fraction: float | None, decimals: int = 1) -> str:
+    return "–" if fraction is None else f"{100 * fraction:.{decimals}f} %"
 
 
 def duration(seconds: float | None) -> str:

@@ -46,10 +46,10 @@ def weight(value: float) -> str:
     return f"{value:.2f}".replace("0.", ".").replace("1.00", "1.0").replace("-", "−")
 
 
-def points(effect: float, indices: int = 1) -> str:
+def points(effect: float, decimals: int = 1) -> str:
     """A change of probability, in percentage points."""
-    rounded = round(100 * effect, indices)
-    return f"{rounded:+.{indices}f}".replace("-", "−") if rounded else "0"
+    rounded = round(100 * effect, decimals)
+    return f"{rounded:+.{decimals}f}".replace("-", "−") if rounded else "0"
 
 
 def effect_colour(effect: float, palette: Palette) -> str:

@@ -84,7 +84,7 @@ class OnnxSession:
         self._embeddings = embeddings
 
     def hidden_states(self, ids: Sequence[list[int]], layers: Sequence[int]) -> Iterator[tuple[int, list[np.ndarray]]]:
-        """In any order: each text's place, and its [tokens, size] in each of the layers."""
+        """In any order: each text's index, and its [tokens, size] in each of the layers."""
         wanted = [self._outputs[layer] for layer in layers]
         distinct = list(dict.fromkeys(wanted))
 

@@ -30,7 +30,7 @@ class TorchBackend:
         self._mixed_precision = False
 
     def hidden_states(self, ids: Sequence[list[int]], layers: Sequence[int]) -> Iterator[tuple[int, list[np.ndarray]]]:
-        """In any order: each text's place, and its [tokens, size] in each of the layers."""
+        """In any order: each text's index, and its [tokens, size] in each of the layers."""
 
         @torch.no_grad()
         def run(batch: list[list[int]]) -> list[np.ndarray]:

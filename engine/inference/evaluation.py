@@ -76,7 +76,7 @@ class Evaluator:
             if not any(spelling[label] in self.task.labels for label in test):
                 self.findings += hidden
                 labelled = [row for row in labelled if row.split != "test"]
-        learnt = [row for row in self.run.rows() if row.split in settings.learnt_sides]
+        learnt = [row for row in self.run.rows() if row.split in settings.training_splits]
         seen = {plain_form(row.text) for row in learnt}
         seen_keys = {row.key for row in learnt if row.key is not None and dataset.source == settings.data}
         fresh = [

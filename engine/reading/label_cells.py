@@ -167,7 +167,7 @@ class LabelReader:
         for name, text in given.items():
             if cell_flag(text) is None:
                 cause = f"Row {line:,} of {self.table.name} has {quoted(text)} under {quoted(name)}."
-                advice = "Most cells of these columns say yes or no, so each must hold 1 or 0. Mend that cell."
+                advice = "Most cells of these columns say yes or no, so each must hold 1 or 0. Fix that cell."
                 raise InputError("Not a one-hot column", cause, advice)
         return tuple(name for name, text in given.items() if cell_flag(text)) if given else None
 

@@ -76,7 +76,7 @@ class DriftDetector:
         self._predictor, self._settings = predictor, run.settings()
         self._expected, self._from_scores = _expected_counts(run, predictor.policy)
         # The unlabelled texts are among the held-out ones too, so they would be compared with themselves.
-        learnt = {*self._settings.learnt_sides, "unlabelled"}
+        learnt = {*self._settings.training_splits, "unlabelled"}
         self._trained_on = {text_key(row.text) for row in run.rows() if row.split in learnt}
 
     def on_data(self, data: str, options: ReadOptions, report: Report | None = None) -> tuple[Drift, dict[int, str]]:

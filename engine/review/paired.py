@@ -145,7 +145,7 @@ def _trained_on(run: Run) -> Callable[[Row], bool]:
     """A row is known by its key, its text, or its id where the text has been cleaned since."""
     settings = run.settings()
     # A student has learnt from its teacher, which may have trained on the validation rows.
-    splits = ("train", "validation") if settings.teacher_folder else settings.learnt_sides
+    splits = ("train", "validation") if settings.teacher_folder else settings.training_splits
     rows = [row for row in run.rows() if row.split in splits]
     keys, texts = {row.key for row in rows} - {None}, {text_key(row.text) for row in rows}
     by_id = {row.id: row.text for row in rows if row.id is not None}

@@ -51,10 +51,12 @@ class Router:
         lowest = self.policy.min_parent_confidence
         lowest = max(self.policy.min_confidence, _LOWEST_PARENT_CONFIDENCE) if lowest is None else lowest
         names, sums = self.parents.likeliest(probabilities)
-        sure = [name if name in self.parents and own >= lowest else None for name, own in zip(names, sums, strict=True)]
+        confident = [
+            name if name in self.parents and own >= lowest else None for name, own in zip(names, sums, strict=True)
+        ]
         return [
             parent_of(guess[0]) if reason is None else parent if reason == "uncertain" else None
-            for guess, reason, parent in zip(guesses, reasons, sure, strict=True)
+            for guess, reason, parent in zip(guesses, reasons, confident, strict=True)
         ]
 
     def _with_rules(self, text: str, route: Route) -> Route:

@@ -62,7 +62,7 @@ class Trainer:
         """A stage that needs no torch, and is quick enough to begin again on resuming.
 
         Each item of `steps` trains an epoch over `size` texts, and gives its losses and validation. The last is kept.
-        `validated` has the places of the validation rows, if it answers only some.
+        `validated` has the indices of the validation rows, if it answers only some.
         """
         if epochs:
             self.reporter.emit(events.Stage(name, epochs, 0, self.fit))

@@ -20,7 +20,7 @@ def label_loss(logits: Tensor, targets: Tensor, weights: Tensor | None = None, s
 
 
 def label_weights(examples: Examples, task: Task) -> Tensor:
-    """The root of each label's rarity, so that a rare label is still predicted. Even labels all weigh 1."""
+    """The root of each label's inverse frequency, so that a rare label is still predicted. Even labels all weigh 1."""
     if task.multi_label:
         counts = examples.targets.sum(0)
         return torch.tensor(np.sqrt(np.maximum(len(examples) - counts, 1) / np.maximum(counts, 1))).float()

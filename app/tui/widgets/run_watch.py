@@ -129,7 +129,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         return self._history.curves if self._history else []
 
     @property
-    def _place(self) -> int:
+    def _curve_index(self) -> int:
         """Which curve is shown."""
         curves = self._curves
         if self._picked is not None:
@@ -138,7 +138,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         return next((index for index, curve in enumerate(curves) if curve is main), len(curves) - 1)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        snapshot, epochs = self.snapshot, self._curves[self._place].epochs if self._curves else []
+        snapshot, epochs = self.snapshot, self._curves[self._curve_index].epochs if self._curves else []
         finished = snapshot and snapshot.status == "finished"
         applies = {
             "review": snapshot and snapshot.scores and not snapshot.live,
@@ -181,13 +181,13 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
 
     def action_read(self, step: int) -> None:
         """The cursor appears at the best epoch."""
-        epochs = self._curves[self._place].epochs
+        epochs = self._curves[self._curve_index].epochs
         self._move_cursor(
             self._cursor + step if self._cursor else epochs[-1].best_epoch or len(epochs) if epochs else None
         )
 
     def action_jump(self, direction: int) -> None:
-        self.action_read(direction * max(2, len(self._curves[self._place].epochs) // 10))
+        self.action_read(direction * max(2, len(self._curves[self._curve_index].epochs) // 10))
 
     def action_drop_cursor(self) -> None:
         self._move_cursor(None)
@@ -203,7 +203,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
             self._redraw()
 
     def action_step(self, step: int) -> None:
-        self._pick(self._place + step)
+        self._pick(self._curve_index + step)
 
     def on_click(self, event: events.Click) -> None:
         if (index := event.style.meta.get(run_steps.CURVE)) is not None:
@@ -237,7 +237,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self._redraw()
 
     def _redraw(self) -> None:
-        snapshot, history, index = self.snapshot, self._history, self._place
+        snapshot, history, index = self.snapshot, self._history, self._curve_index
         if not (snapshot and history):
             return
         if history.progress:

@@ -31,8 +31,8 @@ class Terms:
             if done % 1000 == 0 or done == len(texts):
                 report("count words", done, len(texts), "texts")
         # A word seen once is still a clue; a pair or a run of characters seen once only repeats its words.
-        worthwhile = [term for term, count in frequency.most_common() if count > 1 or " " not in term]
-        self.names = worthwhile[: min(_MOST_TERMS, _MOST_WEIGHTS // labels)]
+        kept = [term for term, count in frequency.most_common() if count > 1 or " " not in term]
+        self.names = kept[: min(_MOST_TERMS, _MOST_WEIGHTS // labels)]
         self.idf = idf([frequency[term] for term in self.names], len(texts))
 
     def features(self, texts: Sequence[str]) -> SparseRows:

@@ -27,7 +27,7 @@ class TransformerStudent(BaseModel):
         self.member = TunedMember.restore(state.arrays, Subwording.restore(state), None)
 
     def predict(self, texts: Sequence[str]) -> ModelOutput:
-        logits, vectors, truncated = self.member.read(texts)
+        logits, vectors, truncated = self.member.predict(texts)
         subwords = Subwords(self.member.encoder.subwording.tokenizer)
         words = (words_of(text, _WORDS_TRIED) for text in texts)
         unknown = np.array([not any(subwords.knows(word) for word in own if word[0].isalnum()) for own in words])

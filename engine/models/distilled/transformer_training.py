@@ -11,7 +11,7 @@ from topotext.engine.encoders.tuned import Subwording
 from topotext.engine.errors import InputError
 from topotext.engine.models.distilled.agreement import agreement_details, hold_out
 from topotext.engine.models.distilled.transformer import TransformerStudent
-from topotext.engine.models.tuned.network import Lessons, TunedNetwork
+from topotext.engine.models.tuned.network import TunedNetwork, TuningSet
 from topotext.engine.models.tuned.schedule import Draw, continuing
 from topotext.engine.records.models import TrainingData
 from topotext.engine.scoring.policy import to_probabilities
@@ -29,8 +29,8 @@ class TrainableTransformerStudent(TransformerStudent):
     def fit(self, data: TrainingData, trainer: Trainer) -> None:
         settings, multi_label = self.settings, self.task.multi_label
         data, held = hold_out(data, settings.seed)
-        lessons, network = self._lessons(data), self._network(trainer)
-        rows, earlier = np.arange(len(lessons.texts)), network.start(lessons, multi_label, trainer)
+        examples, network = self._tuning_set(data), self._network(trainer)
+        rows, earlier = np.arange(len(examples.texts)), network.start(examples, multi_label, trainer)
         draws = continuing(np.arange(earlier, len(data.train)), rows, 4) if earlier else [Draw(rows, len(rows))]
         size = sum(each.count for each in draws)
         epochs = min(settings.epochs, max(1, _TEXT_BUDGET // len(rows)))
@@ -44,10 +44,10 @@ class TrainableTransformerStudent(TransformerStudent):
             trainer.save()
 
         stage = network.stage(
-            lessons, draws, epochs, batch_size, validate, settings, multi_label, further=bool(earlier)
+            examples, draws, epochs, batch_size, validate, settings, multi_label, further=bool(earlier)
         )
         replace(trainer, save_best=trainer.save_best and save).run(stage)
-        network.hand_on(len(data.train), trainer)
+        network.keep_for_final_fit(len(data.train), trainer)
         self.member = network.member()
         self._details = {"parameters": network.tuned_parameters, "layers": network.encoder.architecture.depth}
         self._details |= agreement_details(self, held, multi_label)
@@ -66,9 +66,9 @@ class TrainableTransformerStudent(TransformerStudent):
         )
         return TunedNetwork(layers, Subwording.of(encoder, settings.max_tokens), None, len(self.task.labels))
 
-    def _lessons(self, data: TrainingData) -> Lessons:
+    def _tuning_set(self, data: TrainingData) -> TuningSet:
         labels, texts = len(self.task.labels), data.train.texts
         targets = data.train.targets if self.task.multi_label else np.eye(labels)[data.train.targets]
         if data.teacher_probabilities is not None:
             texts, targets = texts + data.unlabelled, np.concatenate([targets, data.teacher_probabilities])
-        return Lessons(texts, targets.astype(np.float32), len(data.train), np.ones(len(texts)), np.zeros((2, labels)))
+        return TuningSet(texts, targets.astype(np.float32), len(data.train), np.ones(len(texts)), np.zeros((2, labels)))

@@ -26,9 +26,9 @@ def balanced_mean(labelled: np.ndarray, targets: np.ndarray, names: np.ndarray, 
         guesses = ((unlabelled - mean * bool(step)) @ unit(prototypes - mean * bool(step)).T).argmax(1)
         chosen = (guesses == np.arange(len(names))[:, None]).astype(np.float32)
         sizes = chosen.sum(1, keepdims=True)
-        worth = np.minimum(sizes, _GUESSED_ROWS) * _GUESSED_ROWS / (_GUESSED_ROWS + counts)
-        guessed = worth * (chosen @ unlabelled) / np.maximum(sizes, 1)
-        mean = ((sums + guessed + names / 100) / (counts + worth + 1 / 100)).mean(0)
+        weight = np.minimum(sizes, _GUESSED_ROWS) * _GUESSED_ROWS / (_GUESSED_ROWS + counts)
+        guessed = weight * (chosen @ unlabelled) / np.maximum(sizes, 1)
+        mean = ((sums + guessed + names / 100) / (counts + weight + 1 / 100)).mean(0)
     return mean.astype(np.float32)
 
 

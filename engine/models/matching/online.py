@@ -125,8 +125,8 @@ class OnlineLearner:
         similarities = self._name_scores(names, texts, targets[rows])
         held_out = stacker.inputs(solution.held_out_scores[rows], similarities[texts])
         every = 1 + held_out[0].size // _MOST_STACKED_CELLS
-        trust = stacker.fit(held_out[:, ::every], targets[rows][::every], stacker.prior())
-        logits = stacker.head(trust, held_out, targets[rows])(
+        coefficients = stacker.fit(held_out[:, ::every], targets[rows][::every], stacker.prior())
+        logits = stacker.head(coefficients, held_out, targets[rows])(
             self._columns[: len(targets)].T @ solution.coefficients, similarities
         )
         if len(self._sample) >= self_training.FEWEST_TEXTS:

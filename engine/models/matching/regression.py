@@ -28,8 +28,9 @@ class Regression:
         kernels = np.array([block @ block.T for block in blocks])
         self.ridge = KernelWeights(kernels, self.first_weights, self.stacker.centred(self.targets), self.is_name)
         self._name_scores = self.name_scores(self.features)
-        self.trust = self.stacker.fit(self.held_out(), self.targets[~self.is_name], self.stacker.prior())
-        """The stacking's coefficients."""
+        self.stacking_coefficients = self.stacker.fit(
+            self.held_out(), self.targets[~self.is_name], self.stacker.prior()
+        )
 
     @property
     def column_weights(self) -> np.ndarray:
@@ -39,7 +40,7 @@ class Regression:
         return features[:, : len(self.names[0])] @ self.names[0] + self.names[1]
 
     def head(self) -> Head:
-        return self.stacker.head(self.trust, self.held_out(), self.targets[~self.is_name])
+        return self.stacker.head(self.stacking_coefficients, self.held_out(), self.targets[~self.is_name])
 
     def held_out(self) -> np.ndarray:
         """The stacking's inputs for each labelled text, left out in turn."""
@@ -48,11 +49,11 @@ class Regression:
     def step(self, remaining: float) -> float:
         """One step on the kernels' weights, and the stacking again. Returns the leave-one-out loss."""
         stacker, targets, errors = self.stacker, self.targets[~self.is_name], np.zeros_like(self.targets)
-        errors[~self.is_name] = stacker.errors(combine(self.trust, self.held_out()), targets)
-        self.ridge.step(self.trust[stacking.RIDGE] * errors, remaining)
+        errors[~self.is_name] = stacker.errors(combine(self.stacking_coefficients, self.held_out()), targets)
+        self.ridge.step(self.stacking_coefficients[stacking.RIDGE] * errors, remaining)
         held_out = self.held_out()
-        self.trust = stacker.fit(held_out, targets, stacker.prior(), self.trust)
-        probabilities = stacker.probabilities(combine(self.trust, held_out))
+        self.stacking_coefficients = stacker.fit(held_out, targets, stacker.prior(), self.stacking_coefficients)
+        probabilities = stacker.probabilities(combine(self.stacking_coefficients, held_out))
         return log_loss(probabilities, targets if stacker.multi_label else targets.argmax(1))
 
     def coefficients_for(self, batches: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> np.ndarray:
@@ -75,4 +76,7 @@ class Regression:
     def learned(self) -> dict[str, float]:
         shares = self.ridge.weights / self.ridge.weights.sum()
         facts = {f"{name}_weight": share for name, share in zip(self.featurizer.kernels, shares, strict=True)}
-        return facts | {"names_weight": self.trust[stacking.NAMES] / max(self.trust[stacking.RIDGE], 1e-6)}
+        return facts | {
+            "names_weight": self.stacking_coefficients[stacking.NAMES]
+            / max(self.stacking_coefficients[stacking.RIDGE], 1e-6)
+        }

@@ -24,7 +24,7 @@ _CONFIDENCE = 1.15
 
 
 class Adaptation(NamedTuple):
-    """What the unlabelled texts taught: how to correct the first regression's logits, and the second regression."""
+    """From the unlabelled texts: how to correct the first regression's logits, and the second regression."""
 
     scale: float
     bias: np.ndarray
@@ -37,15 +37,15 @@ class Adaptation(NamedTuple):
     """Of the unlabelled texts, for each label."""
     log_prior: np.ndarray
 
-    def logits(self, first: np.ndarray, second: np.ndarray, trust: tuple[float, float]) -> np.ndarray:
+    def logits(self, first: np.ndarray, second: np.ndarray, mix: tuple[float, float]) -> np.ndarray:
         """With no prior. `second` is the texts' kernel to the unlabelled ones, times `coefficients`."""
-        factor, other, constant = self.linear(trust)
+        factor, other, constant = self.linear(mix)
         return factor * first + other * second + constant
 
-    def linear(self, trust: tuple[float, float]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def linear(self, mix: tuple[float, float]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each label, the factors of the two regressions' outputs, and a constant."""
-        second = np.float32(trust[1]) * self.reliability
-        first = np.float32(sum(trust)) - second
+        second = np.float32(mix[1]) * self.reliability
+        first = np.float32(sum(mix)) - second
         return first * self.scale, second, second * self.offset - first * self.bias
 
 
@@ -135,16 +135,16 @@ def self_train(
     logits, names = features @ weights + bias, regression.name_scores(features)
     features *= root
     second = SelfTraining(features @ features.T + np.float32(INTERCEPT), stacker.multi_label)
-    trust = (1.0, 0.0)
+    mix = (1.0, 0.0)
     if coefficients is None:
         to_labelled = features @ (regression.features * root).T + np.float32(INTERCEPT)
-        trust = _trust(regression, *out_of_fold(regression, second, to_labelled, names, report))
+        mix = _stacking_weights(regression, *out_of_fold(regression, second, to_labelled, names, report))
     adaptation = second.adapt(logits, stacker)
-    first, other, constant = adaptation.linear(trust)
+    first, other, constant = adaptation.linear(mix)
     learned = other * adaptation.coefficients
     weights = first * weights + root[:, None] * (features.T @ learned)
     bias = first * bias + INTERCEPT * learned.sum(0) + constant + adaptation.log_prior
-    return weights, bias, trust[1] / max(sum(trust), 1e-6), adaptation.shares
+    return weights, bias, mix[1] / max(sum(mix), 1e-6), adaptation.shares
 
 
 def out_of_fold(
@@ -161,17 +161,17 @@ def out_of_fold(
         ridge = to_labelled @ regression.ridge.solution.coefficients_without(fold)
         adaptation = second.adapt(head(ridge, names), regression.stacker)
         scores = to_labelled[:, fold].T @ adaptation.coefficients
-        logits[:, fold] = [adaptation.logits(own[fold], scores, trust) for trust in ((1, 0), (0, 1))]
+        logits[:, fold] = [adaptation.logits(own[fold], scores, mix) for mix in ((1, 0), (0, 1))]
     report("self-train", _FOLDS, _FOLDS, "folds")
     return logits[0], logits[1]
 
 
-def _trust(regression: Regression, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+def _stacking_weights(regression: Regression, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
     """How far each regression's logits count, by stacking their out-of-fold values."""
     stacker, share = regression.stacker, prior_share(regression.stacker)
     prior = np.array([1 - share, 0, share, 0, 0]), np.array([0.25, 1e-3, 0.25, 1e-3, 1e-3])
-    trust = stacker.fit(stacker.inputs(first, first * 0, second), regression.targets[~regression.is_name], prior)
-    return float(_CONFIDENCE * trust[RIDGE]), float(_CONFIDENCE * trust[SELF_TRAINING])
+    fitted = stacker.fit(stacker.inputs(first, first * 0, second), regression.targets[~regression.is_name], prior)
+    return float(_CONFIDENCE * fitted[RIDGE]), float(_CONFIDENCE * fitted[SELF_TRAINING])
 
 
 def _reliability(guesses: np.ndarray) -> np.ndarray:

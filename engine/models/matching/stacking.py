@@ -1,6 +1,6 @@
 """From several kinds of score to logits, by a logistic regression on held-out scores (stacking).
 
-Its few coefficients are the trust that each kind of score gets. Each has a Gaussian prior, which decides alone where
+Its few coefficients weigh the kinds of score. Each has a Gaussian prior, which decides alone where
 there is nothing to hold out.
 """
 
@@ -22,7 +22,7 @@ _LARGE_COUNT = 200
 _FALSE_ALARMS = 0.04
 _MOST_FALSE_ALARMS = 0.2
 _NEGLIGIBLE = 0.015
-_TELLING = 0.35
+_FULL_WEIGHT_ACCURACY = 0.35
 """The share of the way from chance to no mistake at which names count in full."""
 _FIRM, _UNUSUAL = 7, 2.5
 """A logit, and a number of standard deviations."""
@@ -86,12 +86,12 @@ class Stacker:
     def _scale(self) -> float:
         return 3.5 + 3.8 * np.log(len(self.counts))
 
-    def head(self, trust: np.ndarray, held_out: np.ndarray, targets: np.ndarray) -> Head:
+    def head(self, coefficients: np.ndarray, held_out: np.ndarray, targets: np.ndarray) -> Head:
         """From the stacking's coefficients, and the labelled texts' held-out `inputs`."""
         ridge, names = held_out[RIDGE], held_out[NAMES]
         ones, name_only = np.ones(len(self.counts), np.float32), self.counts == 0
-        bias = (trust[BALANCE] * self.log_inverse_frequency + trust[BIAS]).astype(np.float32)
-        head = Head(float(trust[RIDGE]) * ones, float(trust[NAMES]) * ones, bias, self.multi_label)
+        bias = (coefficients[BALANCE] * self.log_inverse_frequency + coefficients[BIAS]).astype(np.float32)
+        head = Head(float(coefficients[RIDGE]) * ones, float(coefficients[NAMES]) * ones, bias, self.multi_label)
         if name_only.all() or not name_only.any() or not len(ridge):
             return head
         if self.multi_label:
@@ -112,7 +112,7 @@ class Stacker:
     def _with_competing_names(self, head: Head, ridge: np.ndarray, names: np.ndarray, targets: np.ndarray) -> Head:
         """For labels with only a name, where a text has one label.
 
-        No held-out text says how far to trust such a label, and the regression has seen only texts that lack it. So
+        No held-out text says how to weigh such a label, and the regression has seen only texts that lack it. So
         the names count for more, and its bias is set to let it take as many labelled texts as it would among names
         alone, and a few more. It then finds about as many of its own.
         """
@@ -120,8 +120,8 @@ class Stacker:
         # Cosines that hardly tell the labels with examples apart say little of the others either.
         truths, chance = targets[:, ~name_only].argmax(1), 1 / (~name_only).sum()
         found = np.mean(names[:, ~name_only].argmax(1) == truths)
-        worth = (
-            float(np.clip((found - chance) / (1 - chance) / _TELLING, 0.1, 1))
+        weight = (
+            float(np.clip((found - chance) / (1 - chance) / _FULL_WEIGHT_ACCURACY, 0.1, 1))
             if chance < 1 and names[:, ~name_only].any()
             else 1.0
         )
@@ -137,9 +137,9 @@ class Stacker:
         right = [np.mean(each(ridge, names)[:, ~name_only].argmax(1) == truths) for each in heads]
         head = next(each for each, share in zip(heads, right, strict=True) if share >= max(right) - _NEGLIGIBLE)
         logits, taken = head(ridge, names), name_only[names.argmax(1)].mean()
-        allowed = min(worth**2 * taken + _FALSE_ALARMS * name_only.sum() / (name_only.sum() + 1), _MOST_FALSE_ALARMS)
+        allowed = min(weight**2 * taken + _FALSE_ALARMS * name_only.sum() / (name_only.sum() + 1), _MOST_FALSE_ALARMS)
         margins = logits[:, ~name_only].max(1) - logits[:, name_only].max(1)
-        head.bias[name_only] += min(np.quantile(margins, allowed), np.median(margins) * (0.35 + 0.65 * worth**2))
+        head.bias[name_only] += min(np.quantile(margins, allowed), np.median(margins) * (0.35 + 0.65 * weight**2))
         return head
 
     def prior(self) -> tuple[np.ndarray, np.ndarray]:
@@ -193,7 +193,7 @@ class Stacker:
                 hessian -= (expected * weights.T) @ expected.T
             step = np.linalg.solve(hessian, gradient)
             coefficients -= step / max(1, np.abs(step / spread).max())
-        # Leaving out one of very few rows misleads, so the labels' own regression always keeps some trust.
+        # Leaving out one of very few rows misleads, so the labels' own regression always keeps some weight.
         floor = [_MIN_RIDGE_SHARE * mean[RIDGE], 0, 0]
         coefficients[[RIDGE, NAMES, SELF_TRAINING]] = coefficients[[RIDGE, NAMES, SELF_TRAINING]].clip(floor)
         return coefficients

@@ -29,7 +29,7 @@ def scale_initial_weights(branch: SimplicialBranch, words: Words, training: Inpu
     batch = words.batch(sample, "cpu")
     lengths = torch.tensor([len(each.words) for each in sample.complexes])
     shares = (1 / lengths).repeat_interleave(lengths) / len(sample)
-    states.centre.copy_(shares @ batch.pretrained[batch.place])
+    states.centre.copy_(shares @ batch.pretrained[batch.indices])
     states.projection.bias.zero_()
     if words.table and not words.context:
         # The first components of word vectors vary most and say little, so with few labels they are noise.

@@ -43,7 +43,7 @@ class WordBatch(NamedTuple):
     numbers: Tensor
     """[words]: its number among the training words, or 0."""
     idf: Tensor
-    place: Tensor
+    indices: Tensor
     """[words]: its row in the two below."""
     distinct_numbers: Tensor
     pretrained: Tensor
@@ -99,19 +99,21 @@ class Words:
     def batch(self, inputs: Inputs, device: str) -> WordBatch:
         distinct: dict[str, int] = {}
         every = chain.from_iterable(each.words for each in inputs.complexes)
-        place = torch.tensor([distinct.setdefault(word, len(distinct)) for word in every])
+        indices = torch.tensor([distinct.setdefault(word, len(distinct)) for word in every])
         distinct_numbers = torch.tensor([self.numbers.get(word, 0) for word in distinct])
-        numbers = distinct_numbers[place]
+        numbers = distinct_numbers[indices]
         if self.context:
             in_context = self._in_context if self.context.is_tuned else self._in_frozen_context
-            place, distinct_numbers = torch.arange(len(place)), numbers
+            indices, distinct_numbers = torch.arange(len(indices)), numbers
             vectors = torch.cat(list(map(in_context, inputs.texts, (len(each.words) for each in inputs.complexes))))
         else:
             rows = [self._rows(word[:_LONGEST_WORD]) for word in distinct]
             starts = torch.tensor([0, *map(len, rows)]).cumsum(0)[:-1]
             flat = torch.tensor(list(chain.from_iterable(rows)), dtype=torch.long)
             vectors = functional.embedding_bag(flat, self._table, starts, mode="mean") * self._scale
-        return WordBatch(*(part.to(device) for part in (numbers, self.idf[numbers], place, distinct_numbers, vectors)))
+        return WordBatch(
+            *(part.to(device) for part in (numbers, self.idf[numbers], indices, distinct_numbers, vectors))
+        )
 
     def tfidf(self, texts: Sequence[list[str]]) -> sparse.csr_array:
         """[texts, training words + 1], in rows of length 1."""
@@ -172,4 +174,4 @@ class WordStates(nn.Module):
         vectors = vectors - vectors @ self.dropped.T @ self.dropped
         if self.offsets:
             vectors = vectors + self.offsets(words.distinct_numbers)
-        return self.projection(vectors).index_select(0, words.place)
+        return self.projection(vectors).index_select(0, words.indices)

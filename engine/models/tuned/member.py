@@ -31,7 +31,7 @@ class TunedMember:
         own = self.weights | {"graph": np.frombuffer(self.encoder.graph, np.uint8)}
         return {_PREFIX + name: array for name, array in own.items()}
 
-    def read(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def predict(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The logits [texts, labels], the transformer branch's vectors, and which texts were cut short."""
         logits = np.empty((len(texts), len(self.weights["bias"])), np.float32)
         vectors, truncated = np.empty((len(texts), len(self.weights["centre"])), np.float32), np.empty(len(texts), bool)

@@ -1,4 +1,4 @@
-"""How far to trust the tuned member beside the frozen one, from rows that neither was trained on."""
+"""The tuned member's weight beside the frozen one, from rows that neither was trained on."""
 
 from itertools import product
 from typing import NamedTuple

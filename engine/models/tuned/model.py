@@ -57,7 +57,7 @@ class TunedModel(BaseModel):
 
     def predict(self, texts: Sequence[str]) -> ModelOutput:
         output = self.frozen.predict(texts)
-        return self._mixed(output, self.tuned.read(self.within_reach(texts))[0]) if self.tuned else output
+        return self._mixed(output, self.tuned.predict(self.within_reach(texts))[0]) if self.tuned else output
 
     def predict_without(self, text: str, removals: Sequence[Sequence[Piece]]) -> ModelOutput:
         output = self.frozen.predict_without(text, removals)

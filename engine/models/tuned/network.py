@@ -30,7 +30,7 @@ _EARLIER = "tuned weights"
 
 
 @dataclass(frozen=True)
-class Lessons:
+class TuningSet:
     """The texts to tune on, the labelled ones first."""
 
     texts: list[str]
@@ -78,14 +78,14 @@ class TunedNetwork(nn.Module):
         return self._in_batches(texts, lambda batch: self.logits(self.pool(batch)).mean(1)).cpu().numpy()
 
     @torch.no_grad()
-    def start(self, lessons: Lessons, multi_label: bool, trainer: Trainer) -> int:
+    def start(self, examples: TuningSet, multi_label: bool, trainer: Trainer) -> int:
         """Take up an earlier fit's weights, and say how many training rows it had. With none, start the labels' vectors
         from ridge regression, so that the first steps do not distort the encoder."""
         if earlier := trainer.planned.get(_EARLIER):
             self.load_state_dict(earlier[1])
             return earlier[0]
-        order = torch.cat([torch.randperm(lessons.labelled), torch.arange(lessons.labelled, len(lessons.texts))])
-        rows = order[: min(_MOST_STARTING_ROWS, max(lessons.labelled, _MOST_STARTING_ROWS // 4))].tolist()
+        order = torch.cat([torch.randperm(examples.labelled), torch.arange(examples.labelled, len(examples.texts))])
+        rows = order[: min(_MOST_STARTING_ROWS, max(examples.labelled, _MOST_STARTING_ROWS // 4))].tolist()
         squares: list[Tensor] = []
 
         def means(batch: Sequence[str]) -> Tensor:
@@ -94,8 +94,8 @@ class TunedNetwork(nn.Module):
             squares.append((layout.tokens @ states.square())[:, 0])
             return (layout.tokens @ states)[:, 0]
 
-        vectors = self._in_batches([lessons.texts[at] for at in rows], means)
-        centre, targets = vectors.mean(0), torch.from_numpy(lessons.targets[rows]).to(self.device)
+        vectors = self._in_batches([examples.texts[at] for at in rows], means)
+        centre, targets = vectors.mean(0), torch.from_numpy(examples.targets[rows]).to(self.device)
         features = unit(vectors - centre)
         shares = targets.mean(0)
         dual = solve((features @ features.T).cpu().numpy(), (targets - shares).cpu().numpy(), penalty=1)
@@ -106,14 +106,14 @@ class TunedNetwork(nn.Module):
             self.weights["bias"][:] = shares.logit(1e-3)
         return 0
 
-    def hand_on(self, rows: int, trainer: Trainer) -> None:
+    def keep_for_final_fit(self, rows: int, trainer: Trainer) -> None:
         """Let a final fit, whose training rows begin with these, carry on from the present weights."""
         if not trainer.scored:
             trainer.chosen[_EARLIER] = rows, snapshot(self)
 
     def stage(
         self,
-        lessons: Lessons,
+        examples: TuningSet,
         draws: Sequence[Draw],
         epochs: int,
         batch_size: int,
@@ -123,13 +123,13 @@ class TunedNetwork(nn.Module):
         further: bool,
         eta: float = 0.0,
     ) -> Stage:
-        tuning, lengths = Tuning(self, self.parameters()), np.array([len(text) for text in lessons.texts])
-        tensors = (lessons.targets, lessons.weights, lessons.priors)
+        tuning, lengths = Tuning(self, self.parameters()), np.array([len(text) for text in examples.texts])
+        tensors = (examples.targets, examples.weights, examples.priors)
         targets, weights, priors = (torch.tensor(each, dtype=torch.float32, device=self.device) for each in tensors)
 
         def step(batch: np.ndarray) -> dict[str, Tensor]:
-            pooled, wanted = tuning([lessons.texts[at] for at in batch]), targets[batch]
-            unlabelled = torch.from_numpy(batch >= lessons.labelled).to(self.device)
+            pooled, wanted = tuning([examples.texts[at] for at in batch]), targets[batch]
+            unlabelled = torch.from_numpy(batch >= examples.labelled).to(self.device)
             logits = self.logits(pooled) + priors[unlabelled.long(), None]
             losses = _cross_entropy(logits, wanted[:, None], multi_label).mean(1)
             parts = {"label": losses @ weights[batch] / weights[batch].sum()}

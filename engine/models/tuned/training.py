@@ -14,7 +14,7 @@ from topotext.engine.models.matching.training import TrainableMatchingModel
 from topotext.engine.models.matching.training_texts import name_texts
 from topotext.engine.models.tuned.mixing import Mix, choose_mix
 from topotext.engine.models.tuned.model import TunedModel
-from topotext.engine.models.tuned.network import Lessons, TunedNetwork
+from topotext.engine.models.tuned.network import TunedNetwork, TuningSet
 from topotext.engine.models.tuned.schedule import Draw, continuing, plan
 from topotext.engine.records.models import Examples, State, TrainingData
 from topotext.engine.scoring.metrics import log_loss
@@ -42,21 +42,21 @@ class TrainableTunedModel(TunedModel):
             return
         gc.collect()  # An earlier fit's encoders are hundreds of MB, which reference cycles keep alive.
         generator, settings = np.random.default_rng(self.settings.seed), self.settings
-        lessons = self._lessons(data, generator)
+        examples = self._tuning_set(data, generator)
         encoder = TunableEncoder(
             self.encoder.folder, None, settings.tuned_layers, settings.rank, self.device, settings.mixed_precision
         )
         network = TunedNetwork(encoder, self.subwording, self.rule, len(self.task.labels))
-        earlier = network.start(lessons, self.task.multi_label, trainer)
+        earlier = network.start(examples, self.task.multi_label, trainer)
         rows_a_label = len(data.train) / len(self.task.labels)
         held_out = _HeldOut(self, data.validation, generator, rows_a_label)
-        self._tune(network, lessons, np.arange(earlier or len(data.train), len(data.train)), held_out, trainer)
+        self._tune(network, examples, np.arange(earlier or len(data.train), len(data.train)), held_out, trainer)
 
         self.tuned = network.member()
         if len(data.validation):
-            self.mix = held_out.judge(self.tuned.read(held_out.texts)[0])[0]
+            self.mix = held_out.judge(self.tuned.predict(held_out.texts)[0])[0]
             trainer.chosen |= self.mix._asdict()
-            network.hand_on(len(data.train), trainer)
+            network.keep_for_final_fit(len(data.train), trainer)
         if trainer.scored or not len(data.validation):
             unseen = held_out.judge(np.zeros(0))[0]
             self.mix = Mix(*(trainer.planned.get(name, value) for name, value in unseen._asdict().items()))
@@ -90,7 +90,7 @@ class TrainableTunedModel(TunedModel):
             return "tuning did not improve on it for held-out rows"
         return None
 
-    def _lessons(self, data: TrainingData, generator: np.random.Generator) -> Lessons:
+    def _tuning_set(self, data: TrainingData, generator: np.random.Generator) -> TuningSet:
         """The training rows and the labels' names, then unlabelled texts with the frozen member's answers."""
         task, settings, each_label = self.task, self.settings, np.eye(len(self.task.labels), dtype=np.float32)
         given = data.train.targets if task.multi_label else each_label[data.train.targets]
@@ -106,25 +106,25 @@ class TrainableTunedModel(TunedModel):
             texts += unlabelled
             targets.append(self.frozen.predict(unlabelled).probabilities)
         weights = np.where(np.arange(len(texts)) < labelled, 1, _SOFT_LABEL_WEIGHT)
-        return Lessons(self.within_reach(texts), np.concatenate(targets, dtype=np.float32), labelled, weights, priors)
+        return TuningSet(self.within_reach(texts), np.concatenate(targets, dtype=np.float32), labelled, weights, priors)
 
     def _tune(
-        self, network: TunedNetwork, lessons: Lessons, new: np.ndarray, held_out: "_HeldOut", trainer: Trainer
+        self, network: TunedNetwork, examples: TuningSet, new: np.ndarray, held_out: "_HeldOut", trainer: Trainer
     ) -> None:
         """Where some rows are `new`, the network has been tuned on the others already."""
-        settings, labelled = self.settings, lessons.labelled
+        settings, labelled = self.settings, examples.labelled
         tokens = np.mean(
-            [len(network.subwording(text).ids) for text in lessons.texts[: labelled : 1 + labelled // 200]]
+            [len(network.subwording(text).ids) for text in examples.texts[: labelled : 1 + labelled // 200]]
         )
         epochs, rows = plan(labelled, float(tokens), settings.epochs)
-        every, unlabelled = np.arange(labelled), np.arange(labelled, len(lessons.texts))
+        every, unlabelled = np.arange(labelled), np.arange(labelled, len(examples.texts))
         draws = continuing(new[: rows // 2], every, 1) if len(new) else [Draw(every, rows)]
         size = sum(each.count for each in draws)
         draws.append(Draw(unlabelled, min(len(unlabelled), round(settings.unlabelled_share * size))))
         batch_size, eta = round(settings.batch_size * (1 + draws[-1].count / size)), settings.eta if self.rule else 0.0
         curves = partial(held_out.curves, network)
         stage = network.stage(
-            lessons, draws, epochs, batch_size, curves, settings, self.task.multi_label, bool(len(new)), eta
+            examples, draws, epochs, batch_size, curves, settings, self.task.multi_label, bool(len(new)), eta
         )
         self._parameters = network.tuned_parameters
         targets = held_out.targets[:_MOST_IN_CURVES] if held_out.texts else None

@@ -65,7 +65,7 @@ def test_the_encoder_learns_through_both_branches_and_the_curves_show_it(tiny_en
         assert torch.autograd.grad(branch[:, 0].sum(), network.encoder.layers[0].expansion.up, retain_graph=True)[
             0
         ].any()
-    np.testing.assert_allclose(member(network).read(texts)[0], network.predict(texts), atol=0.15)
+    np.testing.assert_allclose(member(network).predict(texts)[0], network.predict(texts), atol=0.15)
 
 
 def test_of_a_text_that_is_too_long_it_reads_the_attended_sentences(tiny_encoder, monkeypatch):
