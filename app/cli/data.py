@@ -20,6 +20,7 @@ from topotext.engine.data.audit import audit, with_edits
 from topotext.engine.data.statistics import Summary, summarise
 from topotext.engine.reading import catalogue
 from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.reading.spooled_texts import text_spool
 from topotext.engine.records.datasets import Dataset, Finding
 from topotext.engine.settings import column_names
 from topotext.engine.wording import counted
@@ -79,11 +80,11 @@ def check(
     json: options.Json = False,
 ) -> None:
     """Show how a file is read, and audit it with its label edits: leaks, conflicts, duplicates and odd labels."""
-    with reporting() as report:
+    with reporting() as report, text_spool() as spool:
         given = options.read_options(
             text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
         )
-        dataset = load_dataset(data, given, report)
+        dataset = load_dataset(data, given, report, spool)
         if not no_edits:
             dataset = with_edits(dataset)
         summary, findings = summarise(dataset), audit(dataset)

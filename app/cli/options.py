@@ -10,7 +10,7 @@ from topotext.engine import presets
 from topotext.engine.settings import ReadOptions, column_setting
 
 _READING, _TRAINING = "Reading the file", "Training"
-DATA_HELP = "A file, a folder with a subfolder for each label, a project, a catalogue name, or sample."
+DATA_HELP = "A file, a mailbox, a folder with a subfolder for each label, a project, a catalogue name, or sample."
 
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP)]
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's name, its folder, or latest.")]

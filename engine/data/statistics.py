@@ -34,9 +34,10 @@ def summarise(dataset: Dataset) -> Summary:
     labels: Counter[str] = Counter()
     for combination, count in combinations.items():
         labels.update(dict.fromkeys(combination or (), count))
-    texts = [row.text for row in dataset.rows if row.text]
-    if len(texts) > SAMPLE_TEXTS:
-        texts = random.Random(0).sample(texts, SAMPLE_TEXTS)
+    rows = [row for row in dataset.rows if row.text]
+    if len(rows) > SAMPLE_TEXTS:
+        rows = random.Random(0).sample(rows, SAMPLE_TEXTS)
+    texts = [row.text for row in rows]
 
     lengths = sorted(max(1, len(words_of(text))) for text in texts)
     # A few very long texts must not squeeze the rest into one bin.

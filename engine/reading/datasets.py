@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import IO
 
 from msgspec.structs import replace
 
@@ -27,10 +28,15 @@ FIND_ALL = ReadOptions()
 REPORT_EVERY = 50_000
 
 
-def load_dataset(data: str, options: ReadOptions = FIND_ALL, report: Report | None = None) -> Dataset:
-    """Read a file, a folder of labels, a catalogue name or `sample`. `report` may raise to cancel."""
+def load_dataset(
+    data: str, options: ReadOptions = FIND_ALL, report: Report | None = None, spool: IO[bytes] | None = None
+) -> Dataset:
+    """Read a file, a folder of labels, a catalogue name or `sample`. `report` may raise to cancel.
+
+    Given a `text_spool`, long texts are kept there instead of in memory.
+    """
     path = locate(data, report)
-    return dataset_of(open_table(path, options), path, source_of(data), options, report)
+    return dataset_of(open_table(path, options), path, source_of(data), options, report, spool)
 
 
 def load_alike(data: str, given: ReadOptions, usual: ReadOptions, report: Report | None = None) -> Dataset:
@@ -119,11 +125,18 @@ def locate(data: str, report: Report | None = None) -> Path:
     raise InputError("No such data", cause, advice)
 
 
-def dataset_of(table: Table, path: Path, source: str, options: ReadOptions, report: Report | None = None) -> Dataset:
+def dataset_of(
+    table: Table,
+    path: Path,
+    source: str,
+    options: ReadOptions,
+    report: Report | None = None,
+    spool: IO[bytes] | None = None,
+) -> Dataset:
     if not any(len(cells) > 1 or filled(cells) for _, cells in table.scan()):
         raise empty_file(table.name)
     columns = find_columns(table, options)
-    reader = RowReader(table, columns, options)
+    reader = RowReader(table, columns, options, spool)
     for line, cells in _scan(table, report):
         reader.add(line, cells)
     rows = reader.finish()

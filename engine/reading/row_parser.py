@@ -1,7 +1,7 @@
 """From a table's cells to rows: texts, labels, ids and splits."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import IO, Any
 
 from msgspec.structs import replace
 
@@ -10,6 +10,7 @@ from topotext.engine.errors import InputError
 from topotext.engine.reading.cells import cell_text, storable
 from topotext.engine.reading.columns import SPLIT_NAMES, Columns
 from topotext.engine.reading.label_cells import LabelReader
+from topotext.engine.reading.spooled_texts import spooled
 from topotext.engine.reading.tables import Table
 from topotext.engine.records.datasets import Finding, Row
 from topotext.engine.settings import ReadOptions
@@ -30,7 +31,8 @@ def row_text(table: Table, line: int, cells: Sequence[Any], indices: tuple[int, 
 class RowReader:
     """Makes the rows one by one, and then makes the checks that need the whole file."""
 
-    def __init__(self, table: Table, columns: Columns, options: ReadOptions) -> None:
+    def __init__(self, table: Table, columns: Columns, options: ReadOptions, spool: IO[bytes] | None = None) -> None:
+        self.spool = spool
         self.table = table
         self.columns = columns
         self.options = options
@@ -53,7 +55,8 @@ class RowReader:
             if name and not split:
                 self._unknown_split = self._unknown_split or (line, name)
         key = self.table.first_key and self.table.first_key + line
-        self._rows.append(Row(text, labels, row_id, line, split, key=key))
+        row = Row(text, labels, row_id, line, split, key=key)
+        self._rows.append(spooled(row, self.spool) if self.spool else row)
 
     def finish(self) -> list[Row]:
         self._check_splits()
@@ -77,7 +80,11 @@ class RowReader:
             return
         first: dict[str, Row] = {}
         for row in self._rows:
-            if row.id is not None and (earlier := first.setdefault(row.id, row)).text != row.text:
+            if (
+                row.id is not None
+                and (earlier := first.setdefault(row.id, row)) is not row
+                and earlier.text != row.text
+            ):
                 cause = f"Rows {earlier.line:,} and {row.line:,} have the id {quoted(row.id)} and different texts."
                 if self.options.id_column:
                     raise InputError("Repeated id", cause, "Give --id-column a column that tells rows apart.")

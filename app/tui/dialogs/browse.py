@@ -43,7 +43,7 @@ class Browse(Choose[Path]):
             for is_file, name in found[:_MOST_LISTED]
         ]
         up = [(Text("../", "bold"), folder.parent)] * (folder != folder.parent and tail in ("", ".."))
-        whole = [(Text("This folder, with a subfolder for each label", "italic"), folder)] * (not tail)
+        whole = [(Text("This folder, of mail or with a subfolder for each label", "italic"), folder)] * (not tail)
         return [*up, *entries, *whole]
 
     def accept(self, path: Path) -> None:

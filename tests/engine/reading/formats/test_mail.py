@@ -10,10 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from topotext.engine.data.audit import audit, with_edits
+from topotext.engine.data.statistics import summarise
 from topotext.engine.errors import InputError
 from topotext.engine.inference.file_prediction import label_file
 from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.reading.open_table import open_table
+from topotext.engine.reading.spooled_texts import text_spool
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.settings import ReadOptions
 
@@ -210,3 +213,17 @@ def test_predictions_keep_each_messages_columns(file, tmp_path):
 def test_what_cannot_be_read_is_named(file, name, content, error):
     with pytest.raises(InputError, match=error):
         load_dataset(file(name, content))
+
+
+def test_the_audit_is_the_same_with_long_texts_kept_in_a_file(topotext, tmp_path):
+    (root := tmp_path / "mail").mkdir()
+    for number in range(12):
+        body = f"Hello,\n{BODY * (number % 8)}\nThanks,\nAna"
+        as_mboxes(root, ["bill", "Bill ", "repair"][number % 3], number, message(body, number=number))
+    assert topotext("labels", "set", root, "other", "--row", 3).code == 0
+    held = with_edits(load_dataset(str(root)))
+    with text_spool() as spool:
+        spooled = with_edits(load_dataset(str(root), spool=spool))
+        assert spool.tell() > 1_000
+        assert [(row.text, row.labels) for row in spooled.rows] == [(row.text, row.labels) for row in held.rows]
+        assert (audit(spooled), summarise(spooled)) == (audit(held), summarise(held))
