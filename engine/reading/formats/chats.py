@@ -51,8 +51,8 @@ def read_chat(path: Path, encoding: str) -> Table:
     def scan() -> Iterator[Record]:
         for number, start, lines in entries():
             text = "".join(lines).strip()
-            if start["sender"] and not _PLACEHOLDER.fullmatch(text):
-                yield number, [start["date"], start["sender"].strip(_MARKS), text]
+            if "\n" in text or (start["sender"] and not _PLACEHOLDER.fullmatch(text)):
+                yield number, [start["date"], (start["sender"] or "").strip(_MARKS), text]
             else:
                 notices.add(number)
 

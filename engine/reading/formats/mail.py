@@ -43,6 +43,8 @@ def mail_kind(path: Path) -> Kind | None:
     """By its name, or else by headers that only a mail program writes."""
     suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     start = next(_blocks_of(path, _START_BYTES), b"").lstrip()
+    if not start:
+        return None
     is_mbox = _starts_a_message(start)
     if suffix in (*_MESSAGE_SUFFIXES, *MBOX_SUFFIXES):
         return "mbox" if is_mbox or suffix in MBOX_SUFFIXES else "message"
@@ -159,10 +161,10 @@ def _mbox_blocks(box: mailbox.mbox, keys: list[str]) -> Iterator[bytes]:
 
 @contextmanager
 def _opened_mbox(path: Path) -> Iterator[mailbox.mbox]:
-    """`mailbox` needs a plain file that starts with an envelope, so any other is copied to a private folder."""
+    """`mailbox` needs a plain file of lines that starts with an envelope, so any other is copied to a private one."""
     with ExitStack() as stack:
         with path.open("rb") as file:
-            is_plain = file.read(5) == b"From "
+            is_plain = (start := file.read(_START_BYTES)).startswith(b"From ") and b"\n" in start
         if not is_plain:
             blocks = _blocks_of(path)
             start = next(blocks, b"").lstrip()
@@ -175,12 +177,14 @@ def _opened_mbox(path: Path) -> Iterator[mailbox.mbox]:
 def _blocks_of(path: Path, size: int = BLOCK) -> Iterator[bytes]:
     """A file's bytes, without what an editor or Apple Mail put around them."""
     with open_bytes(path) as file:
-        start = file.read(16)
+        start = file.read(_START_BYTES)
         file.seek(len(codecs.BOM_UTF8) * start.startswith(codecs.BOM_UTF8))
         if start.startswith(_UTF16_MARKS):
             yield from _blocks(codecs.EncodedFile(file, "utf-8", "utf-16", "replace"), size)
         elif path.suffix.lower() == ".emlx" and _EMLX_LENGTH.match(start):
             yield from _blocks(BytesIO(file.read(min(int(file.readline()), path.stat().st_size))), size)
+        elif b"\n" not in start:  # The line ends of the classic Mac OS.
+            yield from (block.replace(b"\r", b"\n") for block in _blocks(file, size))
         else:
             yield from _blocks(file, size)
 

@@ -12,7 +12,8 @@ from topotext.engine.reading.tables import Record
 
 ENOUGH_SIGNS = 3
 _OPEN_ANSWER = "open ended response"
-_SURVEY_NAME = re.compile(r"^[QV]\d|^(?i:respon(se|dent) ?id)$")
+_QUESTION_NUMBER = re.compile(r"[QV]\d")
+_RESPONDENT = re.compile(r"respon(se|dent) ?id", re.IGNORECASE)
 
 
 def stacked_header(head: list[Record], likeliest: Record) -> list[Record]:
@@ -72,7 +73,8 @@ def _is_metadata(cells: list[str]) -> bool:
 def _is_survey(names: list[str], cells: list[str], columns: list[list[str]]) -> bool:
     """Whether the two rows have something that a survey tool writes. No other table loses a row, however odd."""
     return any(
-        _SURVEY_NAME.search(name)
+        _QUESTION_NUMBER.match(name)
+        or _RESPONDENT.fullmatch(name)
         or plain_name(cell).endswith(_OPEN_ANSWER)
         or (name.endswith(("?", "？", "؟")) and not cells[0])
         or (" " in cell and cell.replace(" ", "").casefold() == name.casefold())
@@ -97,7 +99,9 @@ def _continues_header(names: list[str], cells: list[str], columns: list[list[str
     for name, cell, values in zip(names, cells, columns, strict=True):
         has_codes = bool(values) and sum(map(is_code, values)) >= 0.9 * len(values)
         if not cell:
-            lacks_a_code |= has_codes and len(values) == rows
+            is_always_given = has_codes and len(values) == rows
+            lacks_a_code |= is_always_given
+            signs += is_always_given and bool(_RESPONDENT.fullmatch(name))
         elif _is_option(cell, values):
             signs += 1 if not name else -(len(values) == rows)
         elif cell in values or (has_codes and is_code(cell)):
@@ -106,7 +110,7 @@ def _continues_header(names: list[str], cells: list[str], columns: list[list[str
             signs += ENOUGH_SIGNS
         elif _repeats(name, cell) or plain_name(cell) == "response":
             signs += 4 if has_codes else 2
-        elif re.match(r"[QV]\d", name) and cell.endswith("?"):
+        elif _QUESTION_NUMBER.match(name) and cell.endswith("?"):
             signs += 1 if is_prose(values) else 2
         elif has_codes:
             words_over_codes += 1

@@ -144,6 +144,7 @@ HEADERS = {
     "names and questions": [NAMES, QUESTIONS],
     "numbered names": [("V1", "V2", "Q1", "Q2"), ("Begun", "Who", *QUESTIONS[2:])],
     "questions and kinds": [("Date", "Respondent ID", "Q1", "Q2"), ("", "", "Open-Ended Response", "Response")],
+    "kinds without spaces": [("Date", "Respondent ID", "Q1", "Q2"), ("", "", "开放式的回答", "Response")],
     "translated kinds": [("Fecha", "Encuestado", "Q1", "Q2"), ("", "", "Respuesta abierta", "Respuesta")],
 }
 

@@ -141,6 +141,7 @@ THREE = [message(f"Text {n}\n\n{UNESCAPED}\n>From May", number=n) for n in range
 MAILBOXES = {
     "a.mbox": mbox(*THREE),
     "A.MBOX": mbox(*THREE).replace(b"\n", b"\r\n"),
+    "mac.mbx": mbox(*THREE).replace(b"\n", b"\r"),
     "a.mbox.gz": gzip.compress(mbox(*THREE)),
     "Inbox": mbox(*THREE, envelope=b"From - Sat Mar 01 09:10:00 2025\nX-Mozilla-Status: 0001\n"),
     "All mail": mbox(*THREE, envelope=b"From 1825@xxx Sat Mar 01 09:10:00 +0000 2025\nX-GM-THRID: 1825\n"),
@@ -208,7 +209,12 @@ def test_predictions_keep_each_messages_columns(file, tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "content", "error"),
-    [("a.mbox", b"", "Empty file"), ("a.pst", b"!BDN\0", "Outlook"), ("a.msg", b"\xd0\xcf\x11\xe0", "Outlook")],
+    [
+        ("a.mbox", b"", "Empty file"),
+        ("a.eml", b"", "Empty file"),
+        ("a.pst", b"!BDN\0", "Outlook"),
+        ("a.msg", b"\xd0\xcf\x11\xe0", "Outlook"),
+    ],
 )
 def test_what_cannot_be_read_is_named(file, name, content, error):
     with pytest.raises(InputError, match=error):
