@@ -121,7 +121,7 @@ def report(
     force: options.Force = False,
     json: options.Json = False,
 ) -> None:
-    """Write one page, for a browser or for print, on how many texts the run answers and how often rightly."""
+    """Write one page, for a browser or for print, on the run's coverage and precision."""
     from topotext.app.report.page import report_page
     from topotext.engine.review.report import read_report
     from topotext.engine.runs.protected import check_replaceable, write_output

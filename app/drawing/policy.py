@@ -22,7 +22,7 @@ def policy_columns(parts: Sequence[PolicyPart], width: int, palette: Palette) ->
             return Text("this run and later", palette.muted)
         return Text("this run only" if part.in_run else "later runs only", palette.warning)
 
-    room = widest((part.label for part in parts), 5, max(8, width // 4))
+    room = widest((part.label for part in parts), 5, max(8, width // 3))
     return [
         Column("target or rule", 0, what),
         Column("gives", room, lambda part, room: plain(part.label, palette.primary, room)),

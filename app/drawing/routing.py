@@ -1,4 +1,4 @@
-"""A run's policy as the command line prints it: its thresholds, its rules, and what they route."""
+"""A run's policy as the command line prints it: its thresholds, its rules, and its coverage."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -25,14 +25,18 @@ _NOTABLE = 0.05
 
 
 def routing_facts(scores: Scores) -> list[tuple[str, str]]:
+    coverage = f"{percent(scores.coverage)} of these rows"
     if not (routing := scores.routing):
-        return []
-    parts = [(routing.by_rule, "by a rule"), (routing.by_parent, "only to a parent")]
-    routed = f"{percent(routing.routed.rows / scores.rows)} of these rows"
-    routed += f", {percent(routing.routed.precision)} of them rightly" * bool(routing.routed.rows)
-    routed += "".join(f"; {percent(part.rows / scores.rows)} {how}" for part, how in parts if part.rows)
+        return [("coverage", coverage)]
+    model, rule, parent = routing.by_model, routing.by_rule, routing.by_parent
+    if answers := model.rows + rule.rows:
+        coverage += f", at a precision of {percent((model.right + rule.right) / answers)}"
+    if rule.rows:
+        coverage += f"; {percent(rule.rows / scores.rows)} by a rule"
+    if parent.rows:
+        coverage += f"; another {percent(parent.rows / scores.rows)} get only a parent, at {percent(parent.precision)}"
     parents = [] if routing.parent_accuracy is None else [("parents", f"{percent(routing.parent_accuracy)} accuracy")]
-    return [*parents, ("routes", routed)]
+    return [*parents, ("coverage", coverage)]
 
 
 def threshold_table(policy: "Policy", own: dict[str, float]) -> Table:

@@ -108,7 +108,7 @@ def score_lines(snapshot: RunSnapshot, palette: Palette) -> list[Text]:
     metric = ", micro-F1" * multi_label
     others |= {f"{name} part{metric}": value for name, value in scores.branches.items() if len(scores.branches) > 1}
     pairs = (Text.assemble(plain(f"{name} ", palette.muted), percent(value)) for name, value in others.items())
-    scope = (fact for fact in scope_facts(metrics) if fact[0] != "answers" or metrics.answered is not None)
+    scope = (fact for fact in scope_facts(metrics) if fact[0] != "new texts" or metrics.answered is not None)
     facts = (Text.assemble(plain(f"{name} ", palette.muted), plain(fact)) for name, fact in scope)
     return [first, Text("   ").join(pairs), *facts]
 

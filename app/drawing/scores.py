@@ -45,11 +45,9 @@ def scope_facts(summary: RunSummary | Metrics) -> list[tuple[str, str]]:
         each = listing([f"{label} {percent(share, 0)}" for label, share in largest])
         facts.append(("shares", f"{each} (estimated, of the unlabelled texts)"))
     if summary.answered is not None:
-        facts.append(("answers", f"{percent(summary.answered)} of texts"))
-    elif scores and scores.rows >= FEWEST_TEXTS and not summary.unscored:  # A run that did not store the share.
-        facts.append(("answers", f"{percent(scores.coverage)} of texts"))
-    elif summary.seconds is not None:
-        facts.append(("answers", "an unknown share of texts: there are too few to measure it on"))
+        facts.append(("new texts", f"{percent(summary.answered)} coverage expected"))
+    elif summary.seconds is not None and not (scores and scores.rows >= FEWEST_TEXTS and not summary.unscored):
+        facts.append(("new texts", "unknown coverage: there are too few texts to measure it on"))
     return facts
 
 
@@ -91,8 +89,7 @@ def score_report(scores: Scores, multi_label: bool = False) -> Group:
         key=lambda mistake: -mistake[0],
     )
     worst = [(f"{count:,} ×", f"{truth} predicted as {guess}") for count, truth, guess in mistakes[:_WORST_PAIRS]]
-    facts = [*score_facts(scores, multi_label), ("answers", f"{percent(scores.coverage)} of texts")]
-    return Group(fact_table(facts), labels, fact_table(worst))
+    return Group(fact_table(score_facts(scores, multi_label)), labels, fact_table(worst))
 
 
 def fact_table(facts: list[tuple[str, str]]) -> Table:

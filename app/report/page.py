@@ -25,7 +25,7 @@ _SCORED_BY = {
     "out of fold": (
         "With so few labelled tickets, none could be spared for a test. They were split into parts, and each part was "
         "answered by a model trained on the others (cross-validation). The model in use was then trained on all of "
-        "them. The same answers chose when it answers, so the share routed rightly may be a little too high."
+        "them. The same answers chose when it answers, so the precision may be a little too high."
     ),
     "validation split": "The same tickets tuned the model and chose when it answers, so the figures may be too high.",
 }
@@ -62,7 +62,7 @@ def _lead(report: Report) -> Iterator[Content]:
         yield tag("h1", "Not measured yet")
         yield tag("p", "No labelled ticket was kept out of training, so how often it is right is unknown.")
     elif not scores.routing:
-        yield tag("h1", f"Routes {_percent(scores.coverage)} of tickets")
+        yield tag("h1", f"Answers {_percent(scores.coverage)} of tickets")
         yield tag("p", "How many of them rightly was not stored in this export. The original run's report has it.")
     else:
         yield from _routed(scores.rows, scores.routing)
@@ -88,13 +88,14 @@ def _doubts(report: Report) -> Iterator[Content]:
 def _routed(rows: int, routing: RoutingScores) -> Iterator[Content]:
     routed = routing.routed
     if routed.precision is None:
-        yield tag("h1", "Routes no tickets")
+        yield tag("h1", "Answers no tickets")
         yield tag("p", f"Of {counted(rows, 'ticket')} whose right label is known, it was sure enough of none.")
         return
-    yield tag("h1", f"Routes {_percent(routed.rows / rows)} of tickets, {_percent(routed.precision)} of them rightly")
+    share = f"{_percent(routed.rows / rows)} of tickets" + " (parent labels included)" * bool(routing.by_parent.rows)
+    yield tag("h1", f"Answers {share}, {_percent(routed.precision)} of them rightly")
     parts = {
-        "right": (routed.right, "routed rightly"),
-        "wrong": (routed.rows - routed.right, "routed wrongly"),
+        "right": (routed.right, "answered rightly"),
+        "wrong": (routed.rows - routed.right, "answered wrongly"),
         "left": (rows - routed.rows, "left for a person"),
     }
     yield tag("div.split", *(tag(f"span.{kind}", style=f"flex:{n}") for kind, (n, _) in parts.items() if n))
@@ -103,12 +104,12 @@ def _routed(rows: int, routing: RoutingScores) -> Iterator[Content]:
     yield tag(
         "p",
         f"This is measured on {counted(rows, 'ticket')} that the answering model had not learned from. On new tickets "
-        f"like them, expect it to route {_range(routed.rows, rows)}, and {_range(routed.right, routed.rows)} of those "
+        f"like them, expect it to answer {_range(routed.rows, rows)}, and {_range(routed.right, routed.rows)} of those "
         "rightly.",
     )
     for part, how in ((routing.by_parent, "only a parent label, such as a team"), (routing.by_rule, "a rule's label")):
         if part.rows:
-            yield tag("p", f"Of those routed, {part.rows:,} got {how}, and {part.right:,} of these were right.")
+            yield tag("p", f"Of those answered, {part.rows:,} got {how}, and {part.right:,} of these were right.")
 
 
 def _trade_off(report: Report, scores: Scores) -> Iterator[Content]:
@@ -128,13 +129,13 @@ def _trade_off(report: Report, scores: Scores) -> Iterator[Content]:
     lowest = min(precision for line in lines for _, precision in line.points)
     yield tag(
         "p",
-        "The model answers only when its confidence reaches a threshold. A lower threshold routes more tickets, and "
+        "The model answers only when its confidence reaches a threshold. A lower threshold answers more tickets, and "
         "more of them wrongly."
         + " The curve is of one threshold for all labels, and the dot of each label's own."
         * bool(report.policy.label_thresholds),
     )
     across, up = axis(0, 1, _percent), axis(min(lowest, 0.95), 1, _percent, 0.01)
-    yield chart("Routed rightly (precision)", "share of tickets routed", across, up, lines)
+    yield chart("Answered rightly (precision)", "share of tickets answered (coverage)", across, up, lines)
 
 
 def _labels(report: Report, scores: Scores) -> Iterator[Content]:

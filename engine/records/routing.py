@@ -1,4 +1,4 @@
-"""How many texts a run routes with nobody looking, and how often rightly."""
+"""How many texts a run answers with nobody looking, and how often rightly."""
 
 from msgspec import Struct
 

@@ -8,7 +8,7 @@ from topotext.engine.records.routing import RoutingScores
 
 ScoredBy = Literal["test split", "out of fold", "validation split", "file"]
 FEWEST_TEXTS = 20
-"""From which the share answered is measured."""
+"""From which the coverage is measured."""
 
 
 class LabelScore(Struct, frozen=True):

@@ -13,9 +13,9 @@ def policy_in_words(rules: Sized, precision: float | None) -> str:
 
 def promise(target: PrecisionTarget) -> str:
     low, high = (f"{100 * end:.0f}" for end in target.coverage_interval)
-    parents = f", and gives another {100 * target.parent_coverage:.0f} % only a parent label"
+    parents = f", and another {100 * target.parent_coverage:.0f} % of texts get only a parent label"
     return (
-        f"For a precision of {100 * target.target:g} %, it answers about {100 * target.coverage:.0f} % of texts "
+        f"For a precision of {100 * target.target:g} %, its coverage is about {100 * target.coverage:.0f} % "
         f"(95 % interval {low} to {high}){parents if target.parent_coverage else ''}."
     )
 

@@ -115,7 +115,7 @@ def test_the_report_leads_with_the_routing_and_keeps_texts_as_text_or_out(topote
     for flags in ([], ["--with-texts"]):
         assert topotext("runs", "report", "tickets", page, *flags).code == 0
         read = Page(page)
-        assert f"Routes {100 * routed.rows / 30:.0f} % of tickets, {100 * routed.precision:.0f} % of them" in read.text
+        assert f"Answers {100 * routed.rows / 30:.0f} % of tickets, {100 * routed.precision:.0f} % of them" in read.text
         assert (markup in read.text, "<script>" in read.text, "polyline" in read.tags) == (bool(flags), True, True)
         assert not (read.tags & {"img", "script", "a", "link"} or read.attributes & {"src", "href", "onerror"})
         assert not re.search(r"url\(|@import", read.text) and str(tmp_path) not in read.text
@@ -135,7 +135,7 @@ def test_a_report_of_several_labels_or_two_levels_and_of_its_export(topotext, tm
     for run in ("tickets", tmp_path / "export"):
         assert topotext("runs", "report", run, tmp_path / "page.html").code == 0
         pages.append(Page(tmp_path / "page.html").text)
-    assert len({re.search(r"Routes .*?rightly", page)[0] for page in pages}) == 1
+    assert len({re.search(r"Answers .*?rightly", page)[0] for page in pages}) == 1
     assert ["needs more scored tickets" in page for page in pages] == [False, True]
     assert ("parent label" in pages[0]) == (records is with_parents)
 
