@@ -210,7 +210,7 @@ def names_beside_examples() -> str:
         cells = ("{:.1f} ({:.1f})".format(*(100 * fmean(each[key] for each in own) for key in pair)) for pair in pairs)
         return [SIX.get(data, data.capitalize()), "yes" if unlabelled else "no", *cells]
 
-    headings = ["accuracy (names alone)", "recall of the names (names alone)", "their texts answered (the others')"]
+    headings = ["accuracy (names alone)", "recall of the names (names alone)", "coverage of their texts (the others')"]
     cases = dict.fromkeys((each["data"], each["unlabelled"]) for each in runs)
     return table(["%", "unlabelled texts", *headings], (row(*case) for case in cases))
 
