@@ -123,10 +123,10 @@ def harmless(monkeypatch, tmp_path):
         "app.tui.screens.train.start_training",
         "app.tui.widgets.review.retraining.start_training",
         "engine.workers.launch.resume_training",
-        "engine.data.catalogue.fetch",
+        "engine.reading.catalogue.fetch",
         "engine.jobs.export.export_run",
         "app.tui.dialogs.export_edits.export_edited",
-        "app.tui.screens.inspect.write_output",
+        "app.tui.widgets.inspect.export.write_output",
     ):
         monkeypatch.setattr(f"topotext.{name}", refuse)
     monkeypatch.setattr("topotext.app.tui.dialogs.benchmarks.start_benchmark", Benchmark.save)

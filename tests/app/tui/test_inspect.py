@@ -59,9 +59,7 @@ async def settled(pilot):
     state = screen.state
     await until(
         pilot,
-        lambda: (
-            not screen._pending_redraw and (not state.text.strip() or all(one.has_effects for one in state.clients))
-        ),
+        lambda: not state.pending_redraw and (not state.text.strip() or all(one.has_effects for one in state.clients)),
     )
 
 

@@ -1,16 +1,35 @@
 """Saving what the Inspect screen shows."""
 
+import asyncio
 from pathlib import Path
 
 import msgspec
+from textual.screen import Screen
 
+from topotext.app.drawing.text import visible
+from topotext.app.tui.dialogs import Confirm, Prompt
 from topotext.app.tui.widgets.inspect.state import InspectState
 from topotext.engine.errors import InputError
 from topotext.engine.files import typed_path
 from topotext.engine.records.explanations import Explanation
+from topotext.engine.runs.protected import why_protected, write_output
 
 
-def export_path(typed: str) -> Path:
+async def export_view(screen: Screen[None], state: InspectState, suggested: str) -> str:
+    """Ask for a name and save under it. Gives the name to suggest next time."""
+    picture = screen.app.export_screenshot(title="topotext")  # Before a dialog covers it.
+    question = "End the name in .svg for a picture of this view, or .json for its numbers."
+    if not (typed := await screen.app.push_screen_wait(Prompt("Export", question, suggested))):
+        return suggested
+    path = _export_path(typed)
+    question = " ".join(filter(None, [await asyncio.to_thread(why_protected, path), f"Replace {path}?"]))
+    if not path.exists() or await screen.app.push_screen_wait(Confirm("Export", question, "Replace")):
+        write_output(path, picture.encode() if path.suffix.lower() == ".svg" else _as_json(state), force=True)
+        screen.notify(f"Saved {visible(str(path))}", markup=False)
+    return typed
+
+
+def _export_path(typed: str) -> Path:
     path = typed_path(typed.strip()).absolute()
     if path.suffix.lower() not in (".svg", ".json"):
         raise InputError("Unknown format", f"{path.name} ends in neither .svg nor .json.", "Give one of those endings.")
@@ -19,7 +38,7 @@ def export_path(typed: str) -> Path:
     return path
 
 
-def as_json(state: InspectState) -> bytes:
+def _as_json(state: InspectState) -> bytes:
     """As `topotext inspect --json` prints it, with what is compared under `before` and `beside` (the second run)."""
     if not all(each.has_effects or each.error for each in state.clients) and state.text.strip():
         raise InputError("Not answered yet", "The model is still working on this text.", "Export it in a moment.")

@@ -1,5 +1,7 @@
 """What is being asked on the Inspect screen, and what is known of it. The screen changes it; the panes read it."""
 
+from textual.timer import Timer
+
 from topotext.engine.records.complexes import ComplexRule, Piece
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.questions import Question
@@ -30,6 +32,8 @@ class InspectState:
         """An offset in the text. Of a long text, the sentence there is drawn."""
         self.whole = False
         """Whether a long text's whole complex is drawn instead."""
+        self.pending_redraw: Timer | None = None
+        """Set after a keystroke, while the panes below the complex still show the text before it."""
         self._excerpt = Excerpt(self.shape)
 
     @property
