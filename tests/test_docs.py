@@ -4,18 +4,33 @@ import runpy
 import shlex
 import shutil
 import subprocess
+from itertools import takewhile
 from pathlib import Path
 
+import pytest
+import typer.main
 from fastapi.testclient import TestClient
 
 from tests.app.tui.conftest import see
 from tests.conftest import themed_rows
+from topotext.app.cli.main import command_line
 from topotext.app.server import listening
 from topotext.app.tui.app import TopotextApp
-from topotext.engine.presets import resolve
+from topotext.engine.presets import parse_assignments, resolve
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGES = [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]
+
+
+def examples(page, *languages):
+    blocks = re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return [code for kind, code in blocks if kind in languages]
+
+
+def commands_of(page):
+    """The arguments of each line that starts with `topotext`, up to any operator of the shell."""
+    lines = re.findall(r"^topotext (.*)", "".join(examples(page, "sh", "")).replace("\\\n", ""), re.MULTILINE)
+    return [list(takewhile(lambda word: word[:1] not in "&|>", shlex.split(line, comments=True))) for line in lines]
 
 
 def test_the_settings_page_is_current():
@@ -58,15 +73,39 @@ def test_the_readmes_commands_and_python_run(topotext, tickets, tiny_encoder, tm
             await see(pilot, "delivery")
 
     readme = PAGES[0].read_text("utf-8")
-    shell = "".join(re.findall(r"```sh\n(.*?)```", readme, re.DOTALL))
-    commands = [shlex.split(line, comments=True) for line in re.findall(r"^topotext (.*)", shell, re.MULTILINE)]
+    commands = commands_of(PAGES[0])
     assert {"tui", "train", "predict", "serve"} <= {command[0] for command in commands}
     for command in commands:
         outcome = topotext(*command, *(["--port", 0] if command[0] == "serve" else []))
         assert outcome.code == 0, (command, outcome.err)
     assert "predicted_label" in (tmp_path / "labelled.csv").read_text()
-    [code] = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
+    [code] = examples(PAGES[0], "python")
     exec(code, names := dict(zip(("texts", "labels"), zip(*themed_rows(10), strict=True), strict=True)))
     assert names["model"].predict(["parcel courier late"]) == ["delivery"]
     for target in re.findall(r"^make (\S+)", readme, re.MULTILINE):
         subprocess.run(["make", "--dry-run", target], cwd=ROOT, check=True)
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("page", [page for page in PAGES[1:] if examples(page, "python")], ids=lambda page: page.name)
+def test_a_page_s_python_runs(page, tiny_encoder, tmp_path, monkeypatch):
+    shutil.copytree(tiny_encoder, tmp_path / resolve({}).encoder)
+    monkeypatch.chdir(tmp_path)
+    texts, labels = map(list, zip(*themed_rows(6), strict=True))
+    names = {"texts": texts, "labels": labels, "more_texts": [text for text, _ in themed_rows(8, seed=1)]}
+    for code in examples(page, "python"):
+        exec(code, names)
+    assert names["model"].predict(["parcel courier late"]) == ["delivery"]
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES[1:] if commands_of(page)], ids=lambda page: page.name)
+def test_a_page_s_commands_parse_and_their_settings_go_together(page):
+    for words in commands_of(page):
+        command = typer.main.get_command(command_line())
+        while hasattr(command, "get_command"):
+            command = command.get_command(None, name := words.pop(0))
+            assert command, name
+        context = command.make_context(name, words)
+        if name == "train":
+            given = {key: context.params[key] for key in ("model", "preset")}
+            resolve(given | parse_assignments(context.params["assignments"] or ()))
