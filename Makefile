@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --constraint constraints.txt
+CPU_TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 .PHONY: run test test-system test-slow install
 
-run: install  ## Set everything up and open the explorer on the sample.
+run: .venv/runnable  ## Install what running needs, and open the explorer on the sample.
 	$(BIN)/topotext tui sample
 
 test: install  ## Set everything up, then lint, type-check and test.
@@ -20,7 +22,16 @@ test-slow: install  ## The tests that download the encoder or train on the publi
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
+# On Linux, torch's usual build brings several GB of CUDA, which is of no use without NVIDIA's driver.
+.venv/runnable: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --constraint constraints.txt --editable ".[dev]"
+	if [ "$$(uname)" = Linux ] && ! nvidia-smi >/dev/null 2>&1; then \
+		$(PIP) --no-deps --retries 1 --timeout 20 --index-url $(CPU_TORCH_INDEX) torch \
+		|| echo "Could not fetch torch's CPU build, so its usual build is installed."; \
+	fi
+	$(PIP) --editable .
+	touch $@
+
+.venv/installed: .venv/runnable
+	$(PIP) --editable ".[dev]"
 	touch $@

@@ -1,5 +1,6 @@
 """The import rules, and the wheel against the tree."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -47,3 +48,25 @@ def test_the_wheel_holds_the_whole_tree_under_one_name(tmp_path):
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=tmp_path, check=True)
     with zipfile.ZipFile(next((tmp_path / "dist").glob("*.whl"))) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has a CUDA build of torch to avoid")
+@pytest.mark.parametrize("has_driver", [False, True])
+def test_make_run_installs_no_tools_and_outlives_the_loss_of_the_cpu_index(tmp_path, has_driver):
+    """With a Python that only notes its arguments, and fails when it is given an index."""
+    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+        shutil.copy(ROOT / name, tmp_path)
+    (programs := tmp_path / ".venv" / "bin").mkdir(parents=True)
+    scripts = {"python": 'echo "$*" >> calls; case "$*" in *--index-url*) exit 1; esac', "topotext": ""}
+    for name, script in (scripts | {"nvidia-smi": f"exit {int(not has_driver)}"}).items():
+        (programs / name).write_text(f"#!/bin/sh\n{script}\n")
+        (programs / name).chmod(0o755)
+
+    def installed_by(target):
+        environment = {"PATH": f"{programs}:{os.environ['PATH']}"}
+        (tmp_path / "calls").write_text("")
+        subprocess.run(["make", target, "PYTHON=true"], cwd=tmp_path, env=environment, check=True)
+        return [line.split()[-1] for line in (tmp_path / "calls").read_text().splitlines()]
+
+    assert installed_by("run") == (["."] if has_driver else ["torch", "."])
+    assert (installed_by("install"), installed_by("run")) == ([".[dev]"], [])

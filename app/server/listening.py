@@ -1,5 +1,6 @@
 """The server's socket, and running it until a signal."""
 
+import asyncio
 import gc
 import ipaddress
 import signal
@@ -48,4 +49,7 @@ def run_until_signal(app: ASGIApp, listener: socket.socket) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, server.handle_exit)
     gc.freeze()  # The model lives as long as the process, so the collector need not walk it.
-    server.run([listener])
+    # On Windows uvicorn would choose the proactor loop, which closes the listening socket for good when a client
+    # drops while it is being accepted (CPython issue 93821). Everywhere else this loop is the default.
+    with asyncio.Runner(loop_factory=asyncio.SelectorEventLoop) as runner:
+        runner.run(server.serve([listener]))
