@@ -81,7 +81,7 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         DEFAULT_ENCODER
     )
     prepare: Annotated[
-        bool, Meta(description="Turn HTML into text, and set aside quoted replies, signatures and recurring lines.")
+        bool, Meta(description="Turn HTML into text, and give less weight to quoted replies, signatures and footers.")
     ] = True
     max_tokens: Annotated[int, Meta(ge=8, description="The encoder reads this many tokens of a text.")] = 256
     quantize: Annotated[bool, Meta(description="Run a frozen encoder in 8-bit integers on a CPU.")] = False

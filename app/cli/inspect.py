@@ -69,7 +69,7 @@ def inspect(
         raise InputError("No run given", "--label, --layer and --head ask a model.", "Add --run latest.")
     found = None if run is None else find_run(run, needs_weights=True)
     explainer = _load(found, label, device) if found else None
-    given = explainer.predictor.preparation.apply(text) if explainer else text
+    given = explainer.given_text(text) if explainer else text
     shape = ablate_named(given, found.settings().complex_rule if found else ComplexRule(), off or [])
     question = Question(text, label, tuple(dict.fromkeys(shape.off.values())), token_attention=bool(layer or head))
     explanation = explainer.explain(question) if explainer else Explanation.of(shape.remaining)

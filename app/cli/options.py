@@ -100,7 +100,7 @@ Prepare = Annotated[
     bool | None,
     Option(
         "--prepare/--no-prepare",
-        help="Turn HTML into text, and set aside quoted replies, signatures and recurring lines. On by default.",
+        help="Turn HTML into text, and give less weight to quoted replies, signatures and footers. On by default.",
         show_default=False,
     ),
 ]

@@ -32,7 +32,7 @@ def sentences_title(explanation: Explanation, shown: int) -> str:
 
 
 def aside_footer(explanation: Explanation) -> str:
-    return f"set aside: {describe_aside(explanation.set_aside)}" if explanation.set_aside else ""
+    return f"less weight: {describe_aside(explanation.set_aside)}" if explanation.set_aside else ""
 
 
 def sentence_lines(

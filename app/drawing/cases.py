@@ -15,9 +15,8 @@ from topotext.app.drawing.figures import percent
 from topotext.app.drawing.label_screen import label_name
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
-from topotext.app.drawing.ticket import draw_ticket
+from topotext.app.drawing.ticket import draw_ticket, preview
 from topotext.engine.labels.edits import DISPUTED, Edit
-from topotext.engine.preparation.html import without_html
 from topotext.engine.records.review import Case, Suspect
 from topotext.engine.records.tickets import Ticket
 
@@ -57,7 +56,7 @@ def case_columns(kind: Kind, entries: Sequence[Entry], width: int, palette: Pale
 
     def text(entry: Entry, width: int) -> Text:
         style = palette.muted if entry.edit and kind != "edits" else ""
-        return plain(without_html(entry.case.row.text), style, width)
+        return plain(preview(entry.case.row.text), style, width)
 
     mark: Column[Entry] = Column("", 1, lambda entry, _: _mark(entry, kind, palette))
     if kind == "edits":
@@ -152,9 +151,7 @@ def case_table(kind: Kind, entries: Sequence[Entry]) -> Table:
         table.add_column(title, justify="right" if title in ("row", _figure_title(kind)) else "left", overflow="fold")
     table.add_column("text", overflow="fold")
     for entry in entries:
-        table.add_row(
-            *(plain(cell(entry)) for cell in cells.values()), plain(without_html(entry.case.row.text), width=240)
-        )
+        table.add_row(*(plain(cell(entry)) for cell in cells.values()), plain(preview(entry.case.row.text), width=240))
     return table
 
 

@@ -1,7 +1,5 @@
 """A text in reading order, with each word coloured by its effect."""
 
-import re
-
 from rich.text import Text
 
 from topotext.app.drawing.palette import Palette, background_tint
@@ -16,24 +14,13 @@ _VISIBLE, _STRONG = 0.25, 0.5
 """As shares of the largest effect."""
 
 
-def mark_effects(
-    excerpt: Excerpt,
-    effects: dict[Simplex, float],
-    selected: Simplex | None,
-    palette: Palette,
-    original: str | None = None,
-) -> Text:
-    """The whole text, a character for each of its own. Outside the excerpt it is dimmed.
-
-    What the `original` has where the complex's text has only spaces was set aside, and is fainter still.
-    """
+def mark_effects(excerpt: Excerpt, effects: dict[Simplex, float], selected: Simplex | None, palette: Palette) -> Text:
+    """The whole text, a character for each of its own. Outside the excerpt it is dimmed."""
     whole = excerpt.whole
-    text = Text(visible(original or whole.shape.text), end="", no_wrap=True)
+    text = Text(visible(whole.shape.text), end="", no_wrap=True)
     if excerpt.span:
         text.stylize(palette.muted, 0, excerpt.span[0])
         text.stylize(palette.muted, excerpt.span[1])
-    for blank in re.finditer(r"(?m)^ +$", whole.shape.text) if original else ():
-        text.stylize(f"italic {palette.faint}", *blank.span())
     scale = max([_SMALLEST_SCALE, *(abs(effect) for simplex, effect in effects.items() if len(simplex) == 1)])
     for number, word in enumerate(whole.shape.words):
         if number in (selected or ()):

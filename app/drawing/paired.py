@@ -9,6 +9,7 @@ from topotext.app.drawing.columns import Column, Columns, widest
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import paragraph, plain
+from topotext.app.drawing.ticket import preview
 from topotext.engine.records.review import ChangedAnswer, LabelChange, PairedRuns
 from topotext.engine.wording import counted, listing, quoted
 
@@ -74,7 +75,7 @@ def _text_columns(
     room = widest((named(labels) for each in texts for labels in (each.before, each.after)), 5, max(8, width // 5))
     was, now = (palette.success, palette.error) if title == "broken" else (palette.error, palette.success)
     return [
-        Column(f"{title} texts", 0, lambda each, room: plain(each.text, "", room)),
+        Column(f"{title} texts", 0, lambda each, room: plain(preview(each.text), "", room)),
         Column("was", room, lambda each, room: plain(named(each.before), was, room)),
         Column("now", room, lambda each, room: plain(named(each.after), now, room)),
     ]

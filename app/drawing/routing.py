@@ -10,6 +10,7 @@ from rich.text import Text
 
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.text import plain
+from topotext.app.drawing.ticket import preview
 from topotext.engine.records.scores import Scores
 from topotext.engine.wording import counted, quoted
 
@@ -82,7 +83,9 @@ def rule_effect(change: "RuleChange", removed: bool) -> RenderableType:
         table.add_column(heading, overflow="fold")
     for each in change.changed[:_MOST_CHANGES]:
         labels = "–" if each.row.labels is None else ", ".join(each.row.labels)
-        table.add_row(plain(each.row.text, width=120), plain(labels), _answer(each.before), _answer(each.after))
+        table.add_row(
+            plain(preview(each.row.text), width=120), plain(labels), _answer(each.before), _answer(each.after)
+        )
     if len(change.changed) > _MOST_CHANGES:
         table.add_row(f"and {len(change.changed) - _MOST_CHANGES:,} more: see --json")
     return Group(plain(effect_in_words(change, removed)), *[table] * bool(change.changed))

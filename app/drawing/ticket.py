@@ -1,6 +1,7 @@
 """A mail or a ticket as a person reads it, for the screens where it is labelled."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -8,17 +9,19 @@ from rich.text import Text
 
 from topotext.app.drawing.palette import Palette, background_tint
 from topotext.app.drawing.text import cut, paragraph, plain, visible
+from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.tickets import Line, Ticket
 from topotext.engine.wording import counted
 
 _ASIDE_NAMES = {
     "quoted": "quoted reply",
-    "header": "quoted reply",
+    "header": "mail header",
     "greeting": "greeting",
     "signature": "signature",
     "recurring": "recurring text",
 }
 _MOST_CHARACTERS = 20_000
+_MOST_PREVIEWED = 50_000
 _LONGEST_DETAIL = 40
 
 
@@ -33,6 +36,13 @@ def describe_aside(lines: Sequence[Line]) -> str:
     return ", ".join(names)
 
 
+@lru_cache(512)
+def preview(text: str) -> str:
+    """For a list, where a text has one line: the request first, with no markup, greeting or blank line."""
+    main = Preparation(enabled=True).main_text(text[:_MOST_PREVIEWED])
+    return "\n".join(filter(str.strip, main.splitlines())) if "\n" in main else main
+
+
 def draw_ticket(
     ticket: Ticket,
     details: Mapping[str, str],
@@ -44,7 +54,7 @@ def draw_ticket(
 ) -> TicketLines:
     """The subject and the row's other columns, and under them as much of the body as fits.
 
-    What is set aside is dimmed, and folded where room is short. With no `scroll`, the marked sentence is in view.
+    What weighs less is dimmed, and folded where room is short. With no `scroll`, the marked sentence is in view.
     """
     marked = list(_marked(ticket, palette))
     head = paragraph(marked.pop(0)[1], width, 2 if height > 5 else 1) if ticket.has_subject else []
@@ -72,17 +82,16 @@ def draw_ticket(
 
 def _marked(ticket: Ticket, palette: Palette) -> Iterator[tuple[Line, Text, bool]]:
     """Each line with its styles, and whether it has a part of the marked sentence."""
-    given = "\n".join(line.text for line in ticket.lines if not line.aside)
     start, end = ticket.marked or (0, 0)
-    offset, left = len(given.lstrip()) - len(given), _MOST_CHARACTERS
+    offset, left = 0, _MOST_CHARACTERS
     mark = f"bold {background_tint(palette.primary, 0.25, palette) or 'underline'}"
     for number, line in enumerate(ticket.lines):
         is_title = ticket.has_subject and not number
         text = Text(visible(line.text[:left]), palette.muted if line.aside else "bold" if is_title else "")
-        has_mark = not line.aside and start < offset + len(line.text) and offset < end
+        has_mark = start < offset + len(line.text) and offset < end
         if has_mark:
             text.stylize(mark, max(start - offset, 0), end - offset)
-        offset += 0 if line.aside else len(line.text) + 1
+        offset += len(line.text) + 1
         yield line, text, has_mark
         if (left := left - len(line.text) - 1) < 0:
             yield Line("…"), Text("The rest is too long to show.", f"italic {palette.muted}"), False
@@ -96,7 +105,7 @@ def _body(
     lines: list[Text] = []
     first_marked = None
     kept = [each for each in marked if each[0].text.strip()] if folded else marked
-    for is_aside, group in groupby(kept, lambda each: each[0].aside is not None):
+    for is_aside, group in groupby(kept, lambda each: each[0].aside is not None and not each[2]):
         run = list(group)
         if is_aside and folded and len(run) > 1:
             summary = f"▸ {describe_aside([line for line, _, _ in run])} · {counted(len(run), 'line')}"

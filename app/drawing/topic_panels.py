@@ -10,6 +10,7 @@ from topotext.app.drawing.columns import Column, Columns, widest
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import paragraph, plain
+from topotext.app.drawing.ticket import preview
 from topotext.engine.records.datasets import Row
 from topotext.engine.review.topics import ReadTopic
 
@@ -80,7 +81,7 @@ def typical_columns(rows: Sequence[Row], width: int, palette: Palette) -> list[C
         Column(
             "", widest(map(labels, rows), 1, width // 4), lambda row, room: plain(labels(row), palette.accent, room)
         ),
-        Column("", 0, lambda row, room: plain(row.text, "", room)),
+        Column("", 0, lambda row, room: plain(preview(row.text), "", room)),
     ]
 
 

@@ -81,8 +81,9 @@ class LoadedModel:
 
     def _explain_batch(self, batch: list[_Asked]) -> list[Raw]:
         [asked] = batch
-        explanation = self._explainer.explain(Question(asked.input.text, asked.label), effects=False)
-        self._explainer.add_effects(explanation, asked.client_gone.is_set, characters=self._limits.explain_characters)
+        question = Question(asked.input.text, asked.label)
+        explanation = self._explainer.explain(question, effects=False)
+        self._explainer.add_effects(question, explanation, asked.client_gone.is_set, self._limits.explain_characters)
         return [self._encoded(explanation.as_json(), asked.input)]
 
     def _encoded(self, answer: dict[str, Any], asked: Input) -> Raw:

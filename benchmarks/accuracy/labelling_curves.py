@@ -20,6 +20,7 @@ from topotext.engine.bench.plan import parse_seeds
 from topotext.engine.labelling.queue import LabellingQueue
 from topotext.engine.labelling.session import ESTIMATE_WINDOW
 from topotext.engine.models.matching.online import OnlineLearner
+from topotext.engine.preparation.parts import Part
 from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.label_queue import LabellingState
 
@@ -28,7 +29,7 @@ LABELS_A_CLASS = (0.5, 1, 2, 3, 4)
 SAVED = RESULTS / "labelling-curves.json"
 
 
-class Part:
+class Subset:
     """Some of a learner's texts, so that one encoding serves every seed and the queue never sees a test text."""
 
     def __init__(self, learner: OnlineLearner, indices: np.ndarray) -> None:
@@ -48,7 +49,7 @@ class Part:
 
 def curves(learner: OnlineLearner, texts: list[str], truth: np.ndarray, named: bool, seed: int) -> dict:
     test, unlabelled = np.split(np.random.default_rng(seed).permutation(len(texts)), [TEST])
-    part, answers = Part(learner, unlabelled), truth[unlabelled].tolist()
+    part, answers = Subset(learner, unlabelled), truth[unlabelled].tolist()
     classes = sorted(set(truth.tolist()))
     budgets = [round(each * len(classes)) for each in LABELS_A_CLASS]
 
@@ -82,7 +83,7 @@ def measure(data: str, seeds: list[int]) -> dict[str, list[dict]]:
     rows = list({row.text: row for row in load_dataset(data).rows if row.text and row.labels}.values())
     rows = random.Random(0).sample(rows, UNLABELLED + TEST)
     texts, truth = [row.text for row in rows], np.array([row.labels[0] for row in rows])
-    learner = OnlineLearner(texts, presets.resolve({}))
+    learner = OnlineLearner([[Part(text)] for text in texts], presets.resolve({}))
     codes = np.array([f"L{number}" for number in np.unique(truth, return_inverse=True)[1]])
     return {
         "codes": [curves(learner, texts, codes, False, seed) for seed in seeds],

@@ -16,6 +16,7 @@ import numpy as np
 from benchmarks.commands import save
 from topotext.engine import Classifier
 from topotext.engine.models.matching.online import OnlineLearner
+from topotext.engine.preparation.parts import Part
 from topotext.engine.presets import resolve
 
 
@@ -42,7 +43,7 @@ def main(file: str, first: str = "0") -> None:
             else:
                 model.fit(unlabelled or names, None, label_names=names)
             own[name] = micro_f1(model.predict(new), test)
-        learner = OnlineLearner(texts + more + new, resolve({}), multi_label=True)
+        learner = OnlineLearner([[Part(text)] for text in texts + more + new], resolve({}), multi_label=True)
         learner.set_names({} if train else dict.fromkeys(names, ""))
         learner.set_labels(dict(enumerate(map(tuple, labels))))
         chosen = learner.probabilities()[-len(new) :] >= 0.5

@@ -4,10 +4,11 @@ from collections.abc import Callable, Sequence
 
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import UsesComplex, UsesEncoder
+from topotext.engine.preparation.parts import Part
 from topotext.engine.records.complexes import Edge, Piece, Triangle, Word
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.models import ModelOutput
-from topotext.engine.topology.tokens import clean_text, without_words
+from topotext.engine.topology.tokens import without_words
 
 # Each piece costs a pass over the whole text, so a long text has effects for some of its pieces only.
 MOST_WORDS = 200
@@ -20,34 +21,33 @@ _FEWEST_PIECES = 3
 
 
 def measure_effects(
-    predictor: Predictor, explanation: Explanation, abandon: Callable[[], bool], characters: int = MOST_CHARACTERS
+    predictor: Predictor, explanation: Explanation, parts: Sequence[Part], abandon: Callable[[], bool], characters: int
 ) -> bool:
     if explanation.prediction is None or explanation.explained_label is None:
         return True
-    model, text = predictor.model, clean_text(explanation.text)
+    model, pooling, text = predictor.model, predictor.pooling, explanation.text.strip()
     column = predictor.task.labels.index(explanation.explained_label)
     whole = explanation.prediction.probabilities[explanation.explained_label]
     off = [piece for piece in explanation.off if len(piece.words) > 1]
     attention = {word.text: word.attention for word in explanation.words if word.attention}
 
     def without_each_word(pieces: Sequence[Piece]) -> list[ModelOutput]:
-        texts = [without_words(text, piece.words) for piece in pieces]
+        texts = [_without(parts, piece) for piece in pieces]
         if off and isinstance(model, UsesComplex):
-            return [model.predict_without(each, [off]) for each in texts]
-        return [model.predict(texts)]
+            return [pooling.predict_without(each, [off])[0] for each in texts]
+        return [pooling.predict(texts)[0]]
 
     def without_each_shape(pieces: Sequence[Piece]) -> list[ModelOutput]:
-        assert isinstance(model, UsesComplex)
-        return [model.predict_without(text, [[*off, piece] for piece in pieces])]
+        return [pooling.predict_without(parts, [[*off, piece] for piece in pieces])[0]]
 
     def measure(
-        parts: Sequence[Word | Edge | Triangle], read: Callable[..., list[ModelOutput]], most: int, cost: float
+        simplexes: Sequence[Word | Edge | Triangle], read: Callable[..., list[ModelOutput]], most: int, cost: float
     ) -> bool:
-        pieces = list(dict.fromkeys(map(explanation.piece, parts)))
+        pieces = list(dict.fromkeys(map(explanation.piece, simplexes)))
         effects: dict[Piece, float] = {}
         most = min(most, max(_FEWEST_PIECES, int(characters / (cost * len(text)))))
         if len(pieces) > most:
-            kind = "words" if isinstance(parts[0], Word) else "edges and triangles"
+            kind = "words" if isinstance(simplexes[0], Word) else "edges and triangles"
             which = f"the {most} with most attention" if attention else f"the first {most}"
             explanation.notices.append(f"Effects are measured for {which} of {len(pieces):,} {kind}.")
             pieces = sorted(pieces, key=lambda piece: -sum(attention.get(word, 0) for word in piece.words))[:most]
@@ -58,8 +58,8 @@ def measure_effects(
             chunk = pieces[start : start + size]
             left = [p for each in read(chunk) for p in predictor.policy.calibrate(each.probabilities)[:, column]]
             effects |= {piece: whole - float(p) for piece, p in zip(chunk, left, strict=True)}
-        for part in parts:
-            part.effect = effects.get(explanation.piece(part))
+        for simplex in simplexes:
+            simplex.effect = effects.get(explanation.piece(simplex))
         return True
 
     words = explanation.words if len({word.text for word in explanation.words}) > 1 else []
@@ -68,3 +68,8 @@ def measure_effects(
     if not measure(words, without_each_word, MOST_WORDS, cost=1 if encodes else _COST_WITHOUT_ENCODER):
         return False
     return not isinstance(model, UsesComplex) or measure(shapes, without_each_shape, MOST_SHAPES, cost=0.2)
+
+
+def _without(parts: Sequence[Part], word: Piece) -> list[Part]:
+    """A part that has no other word goes too, unless no part has."""
+    return [Part(text, part.weight) for part in parts if (text := without_words(part.text, word.words))] or list(parts)

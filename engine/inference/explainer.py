@@ -9,14 +9,21 @@ from msgspec.structs import replace
 from topotext.engine.errors import InputError
 from topotext.engine.inference.advice import encoder_advice
 from topotext.engine.inference.effects import MOST_CHARACTERS, measure_effects
+from topotext.engine.inference.joined_explanation import join_explanations
 from topotext.engine.inference.nearest import NearestTexts
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import HasMatches, HasTokenAttention, UsesComplex, UsesEncoder
 from topotext.engine.limits import check_text_length
+from topotext.engine.preparation.parts import Part, line_parts, parts_of
+from topotext.engine.records.complexes import ComplexRule
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.questions import Question
+from topotext.engine.records.tickets import Line, Ticket
 from topotext.engine.runs.folder import Run
+from topotext.engine.topology.complex import build_complex
 from topotext.engine.topology.tokens import clean_text, without_words
+
+_OUTWEIGHED = "The sender's own words say little of any label, so other lines count for more."
 
 
 class Explainer:
@@ -27,6 +34,10 @@ class Explainer:
     @classmethod
     def load(cls, run: Run, device: str = "auto") -> Self:
         return cls(Predictor.load(run, device), run)
+
+    @cached_property
+    def _rule(self) -> ComplexRule:
+        return self.run.settings().complex_rule
 
     @cached_property
     def _nearest(self) -> NearestTexts:
@@ -40,27 +51,33 @@ class Explainer:
             raise InputError(
                 "Unknown label", f"The run has no label {question.label!r}.", f"It has {', '.join(labels)}."
             )
-        words_off = {piece.words[0] for piece in question.off if len(piece.words) == 1}
         shape_off = [piece for piece in question.off if len(piece.words) > 1]
-        asked, shown = question.text, self.predictor.preparation.apply(question.text)
-        if words_off:
-            asked, shown = without_words(asked, words_off), without_words(shown, words_off)
-        text = clean_text(shown)
-        if not text:
-            return Explanation(shown, [], [], [], prediction=self.predictor.classify([shown])[0], off=question.off)
+        ticket, parts = self._prepared(question)
+        if not parts:
+            return Explanation(ticket.text, [], [], [], prediction=self.predictor.classify([""])[0], off=question.off)
 
-        has_complex = isinstance(model, UsesComplex)
-        output = (
-            model.predict_without(text, [shape_off])
-            if shape_off and isinstance(model, UsesComplex)
-            else model.predict([text])
+        has_complex, pooling = isinstance(model, UsesComplex), self.predictor.pooling
+        output, shares = (
+            pooling.predict_without(parts, [shape_off]) if shape_off and has_complex else pooling.predict([parts])
         )
-        explanation = model.explain(text, shape_off if has_complex else ())
-        _shift_spans(explanation, shown)
+        weights, left_out = shares.tolist(), shape_off if has_complex else ()
+        heaviest = parts[weights.index(max(weights))]
+        text = clean_text(heaviest.text)
+        explanations = [model.explain(clean_text(part.text), left_out) for part in parts]
+        if not any(line.aside for line in ticket.lines):
+            explanation = _in_whole(explanations[0], ticket.text)
+        else:
+            whole = build_complex(ticket.text.encode(errors="replace").decode(), self._rule, left_out)
+            explanation = join_explanations(whole, parts, explanations, weights)
         explanation.off = question.off
         explanation.set_aside = [
-            line for line in self.predictor.preparation.ticket(question.text).lines if line.aside and line.text.strip()
+            line
+            for line, (weight, _) in zip(ticket.lines, line_parts(ticket), strict=True)
+            if line.aside and line.text.strip() and weight != heaviest.weight
         ]
+        if heaviest.weight < 1:
+            explanation.notices.append(_OUTWEIGHED)
+        asked = without_words(question.text, words_off) if (words_off := _words_off(question)) else question.text
         [explanation.prediction] = self.predictor.predictions([asked], output)
         explanation.explained_label = question.label or labels[int(output.probabilities[0].argmax())]
         for name, probabilities in output.branches.items():
@@ -78,23 +95,45 @@ class Explainer:
         if shape_off and not has_complex:
             explanation.notices.append("This model does not read the complex, so edges and triangles change nothing.")
         if effects:
-            self.add_effects(explanation, characters=characters)
+            self.add_effects(question, explanation, characters=characters)
         return explanation
 
     def add_effects(
-        self, explanation: Explanation, abandon: Callable[[], bool] = lambda: False, characters: int = MOST_CHARACTERS
+        self,
+        question: Question,
+        explanation: Explanation,
+        abandon: Callable[[], bool] = lambda: False,
+        characters: int = MOST_CHARACTERS,
     ) -> bool:
         """Fill in the effects and matches, and say whether that finished before `abandon` was true."""
-        if not measure_effects(self.predictor, explanation, abandon, characters) or abandon():
+        model, parts = self.predictor.model, self._prepared(question)[1]
+        if not measure_effects(self.predictor, explanation, parts, abandon, characters) or abandon():
             return False
-        model, text = self.predictor.model, clean_text(explanation.text)
         if isinstance(model, HasMatches) and explanation.explained_label is not None:
+            text = clean_text(parts[self.predictor.pooling.predict([parts])[1].argmax()].text)
             labelled = self._nearest.for_and_against(model.embed([text])[0], explanation.explained_label, characters)
             model.add_matches(explanation, text, labelled)
         return True
 
+    def given_text(self, text: str) -> str:
+        """The text whose complex `explain` gives. HTML has become text."""
+        return self._prepared(Question(text))[0].text
 
-def _shift_spans(explanation: Explanation, shown: str) -> None:
+    def _prepared(self, question: Question) -> tuple[Ticket, list[Part]]:
+        """Without the words that are switched off, which changes no line's kind. A blank text has no parts."""
+        ticket, words = self.predictor.preparation.ticket(question.text), _words_off(question)
+        if not any(line.aside for line in ticket.lines):
+            ticket = Ticket([Line(ticket.text if "<" in question.text else question.text)])
+        if words:
+            ticket = replace(ticket, lines=[Line(without_words(line.text, words), line.aside) for line in ticket.lines])
+        return ticket, parts_of(ticket)
+
+
+def _words_off(question: Question) -> set[str]:
+    return {piece.words[0] for piece in question.off if len(piece.words) == 1}
+
+
+def _in_whole(explanation: Explanation, shown: str) -> Explanation:
     """The model reads the text without its outer spaces, but spans are into the text as it was given."""
     explanation.text, shift = shown, len(shown) - len(shown.lstrip())
     for word in explanation.words:
@@ -102,3 +141,4 @@ def _shift_spans(explanation: Explanation, shown: str) -> None:
     explanation.sentences = [
         replace(each, span=(each.span[0] + shift, each.span[1] + shift)) for each in explanation.sentences
     ]
+    return explanation

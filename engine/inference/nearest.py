@@ -33,11 +33,11 @@ class NearestTexts:
         return [*_first(having, _SEARCHED_FOR, characters // 2), *_first(lacking, _SEARCHED_AGAINST, characters // 4)]
 
     def _ranked(self, vector: np.ndarray, label: str | None = None, has: bool = False) -> Iterator[Neighbour]:
-        """Each text is as the model was given it."""
+        """Each text is as the model trained on it."""
         cosines = self._vectors @ vector if self._rows else np.zeros(0)
         for at in np.argsort(-cosines):
             if (label in (labels := self._rows[at].labels or ())) == has:
-                yield Neighbour(self._preparation.apply(self._rows[at].text), labels, min(float(cosines[at]), 1))
+                yield Neighbour(self._preparation.main_text(self._rows[at].text), labels, min(float(cosines[at]), 1))
 
 
 def _first(neighbours: Iterator[Neighbour], most: int, characters: int) -> Iterator[Neighbour]:

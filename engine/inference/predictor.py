@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -11,6 +11,7 @@ import numpy as np
 from topotext.engine import randomness, registry
 from topotext.engine.devices import choose_device
 from topotext.engine.errors import TopotextError, as_topotext_error, is_out_of_memory
+from topotext.engine.inference.pooling import PartPooling
 from topotext.engine.inference.protocol import Model
 from topotext.engine.limits import check_text_length
 from topotext.engine.preparation.step import Preparation
@@ -20,7 +21,6 @@ from topotext.engine.runs import folder, weights
 from topotext.engine.runs.folder import Run
 from topotext.engine.scoring.policy import UNKNOWN, NeighbourIndex, Policy
 from topotext.engine.scoring.router import Router
-from topotext.engine.topology.tokens import clean_text
 
 _TEXTS_A_CHUNK = 1024
 _MISFIT = re.compile(r"state_dict|\b(size|shape)s?\b")
@@ -33,7 +33,8 @@ class Predictor:
     task: Task
     policy: Policy
     index: NeighbourIndex
-    preparation: Preparation = field(default_factory=Preparation)
+    preparation: Preparation
+    pooling: PartPooling
 
     @classmethod
     def load(
@@ -59,7 +60,8 @@ class Predictor:
                 raise TopotextError("Cannot load the run", f"On the device {device}: {reason}.", advice) from error
             raise run.damaged(folder.WEIGHTS, "it does not fit the run's settings") from error
         policy = policy.with_thresholds(min_confidence, min_familiarity)
-        return cls(model, task, policy, index, Preparation.stored_in(state.values))
+        pooling = PartPooling(model, index, task.multi_label)
+        return cls(model, task, policy, index, Preparation.stored_in(state.values), pooling)
 
     @cached_property
     def router(self) -> Router:
@@ -128,7 +130,6 @@ class Predictor:
         for number, text in enumerate(texts, 1):
             check_text_length(text, f"Text {number}")
         for start in range(0, len(texts), _TEXTS_A_CHUNK):
-            prepared = map(self.preparation.apply, texts[start : start + _TEXTS_A_CHUNK])
-            cleaned = enumerate(map(clean_text, prepared), start)
-            if filled := {index: text for index, text in cleaned if text}:
-                yield list(filled), self.model.predict(list(filled.values()))
+            chunk = enumerate(texts[start : start + _TEXTS_A_CHUNK], start)
+            if filled := {index: self.preparation.parts(text) for index, text in chunk if text.strip()}:
+                yield list(filled), self.pooling.predict(list(filled.values()))[0]

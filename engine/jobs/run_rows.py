@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 from msgspec import structs
 
+from topotext.engine.inference.pooling import PartPooling
 from topotext.engine.inference.protocol import HasVectors, Model
 from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.datasets import SplitName
@@ -78,7 +79,7 @@ class RunRows:
             if row.split != "test"
         )
         self.preparation = Preparation.fit(seen, len(settings.text_column) > 1, settings.prepare)
-        self._texts = [self.preparation.apply(row.text) for row in self.all]
+        self._texts = [self.preparation.main_text(row.text) for row in self.all]
 
     def on(self, split: SplitName) -> list[int]:
         return [index for index, row in enumerate(self.all) if row.split == split]
@@ -127,7 +128,9 @@ class RunRows:
         if not indices:
             return NeighbourIndex(np.zeros(0, np.int64), np.zeros((0, 0)))
         embed = model.embed if isinstance(model, HasVectors) else lambda texts: model.predict(texts).vectors
-        index = NeighbourIndex(np.array(indices), np.concatenate(list(map(embed, self._chunks(indices, "index")))))
+        index = NeighbourIndex(
+            np.array(indices), np.concatenate([embed(self.texts(chunk)) for chunk in self._chunks(indices, "index")])
+        )
         labelled = [(at, labels[0]) for at, row in enumerate(indices) if (labels := self.all[row].labels)]
         if name_only and labelled:
             # A text passes if it is as near that name as the labelled texts are to their own.
@@ -144,7 +147,11 @@ class RunRows:
     def predict_rows(self, model: Model, index: NeighbourIndex, indices: Sequence[int], task: str) -> RawPredictions:
         if not indices:
             return RawPredictions(np.zeros(0, np.int64), np.zeros((0, len(self.task.labels))), np.zeros(0), {})
-        parts = list(map(model.predict, self._chunks(indices, task)))
+        pooling = PartPooling(model, index, self.task.multi_label)
+        parts = [
+            pooling.predict([self.preparation.parts(self.all[at].text) for at in chunk])[0]
+            for chunk in self._chunks(indices, task)
+        ]
         familiarity = np.concatenate([index.familiarity(part.vectors, part.unknown) for part in parts])
         # An unlabelled text that is in the index would be familiar through itself.
         _, at, in_index = np.intersect1d(indices, index.rows, return_indices=True)
@@ -158,15 +165,14 @@ class RunRows:
             np.concatenate([part.vectors.astype(np.float16) for part in parts]),
         )
 
-    def _chunks(self, indices: Sequence[int], task: str) -> Iterator[list[str]]:
-        """The rows' texts, with progress."""
-        texts, start = self.texts(indices), 0
-        characters = np.cumsum([len(text) for text in texts])
-        for end in [*np.flatnonzero(np.diff(characters // _CHARACTERS_A_CHUNK)) + 1, len(texts)]:
-            self._reporter.progress(task, start, len(texts))
-            yield texts[start:end]
+    def _chunks(self, indices: Sequence[int], task: str) -> Iterator[Sequence[int]]:
+        """The rows, a few at a time, with progress."""
+        characters, start = np.cumsum([len(self.all[index].text) for index in indices]), 0
+        for end in [*np.flatnonzero(np.diff(characters // _CHARACTERS_A_CHUNK)) + 1, len(indices)]:
+            self._reporter.progress(task, start, len(indices))
+            yield indices[start:end]
             start = int(end)
-        self._reporter.progress(task, start, len(texts))
+        self._reporter.progress(task, start, len(indices))
 
 
 def _joined_branches(parts: Sequence[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:

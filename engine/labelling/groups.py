@@ -4,12 +4,16 @@ import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 import numpy as np
+from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
 from topotext.engine.inference.advice import encoder_advice
+from topotext.engine.preparation.parts import Part
 from topotext.engine.preparation.step import Preparation
+from topotext.engine.preparation.weights import first_parts, weights_without_labels
 from topotext.engine.reading.copies import text_key
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
@@ -18,6 +22,9 @@ from topotext.engine.settings import Settings
 from topotext.engine.topology.dictionary_words import word_splitter
 from topotext.engine.topology.vocabulary import Vocabulary, check_language
 from topotext.engine.wording import counted
+
+if TYPE_CHECKING:
+    from topotext.engine.encoders.encoder import Encoder
 
 FEWEST_TEXTS = 10
 MOST_GROUPS = 1_000
@@ -39,14 +46,31 @@ def group_rows(
     from topotext.engine.encoders.encoder import Encoder
 
     check_language(settings.language)
-    rows = Preparation.fit(rows, len(settings.text_column) > 1, settings.prepare).rows(rows)
+    preparation = Preparation.fit(rows, len(settings.text_column) > 1, settings.prepare)
+    given, rows = rows, [_with_text(row, preparation.main_text(row.text)) for row in rows]
     copies = distinct_texts(rows)
-    texts = [rows[indices[0]].text for indices in copies]
-    check_groups(len(texts), count)
-    sample = texts[: max(sample_size(texts, _MOST_ENCODED, _MOST_ENCODED_CHARACTERS), count or 0)]
+    check_groups(len(copies), count)
+    wholes = [given[indices[0]].text for indices in copies]
+    size = max(sample_size(wholes, _MOST_ENCODED, _MOST_ENCODED_CHARACTERS), count or 0)
     encoder = Encoder.open(settings, "cpu", report)
-    grouping = Grouping(texts, encoder.encode(sample, report), count, settings.language, report=report)
+    sample, vectors = _pooled_vectors(list(map(preparation.parts, wholes[:size])), encoder, report)
+    texts = [*sample, *(rows[indices[0]].text for indices in copies[size:])]
+    grouping = Grouping(texts, vectors, count, settings.language, report=report)
     return _as_records(grouping, rows, copies), encoder_advice(encoder, sample)
+
+
+def _with_text(row: Row, text: str) -> Row:
+    return row if text == row.text else replace(row, text=text)
+
+
+def _pooled_vectors(
+    texts: Sequence[Sequence[Part]], encoder: "Encoder", report: Report | None
+) -> tuple[list[str], np.ndarray]:
+    """Each text's heaviest part, and the weighted mean of its parts' vectors."""
+    vectors = encoder.encode([part.text for parts in texts for part in parts], report)
+    weights = weights_without_labels(texts, vectors, encoder.encode)
+    heaviest = [parts[int(own.argmax())].text for parts, own in zip(texts, weights, strict=True)]
+    return heaviest, np.add.reduceat(np.concatenate(weights, dtype=np.float32)[:, None] * vectors, first_parts(texts))
 
 
 def find_groups(

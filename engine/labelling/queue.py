@@ -60,14 +60,15 @@ class LabellingQueue:
         report: Report | None = None,
         preparation: Preparation | None = None,
         notices: Sequence[str] = (),
+        shown: Sequence[str] = (),
     ) -> None:
-        """The `texts` are the user's own, and the learner has them prepared."""
+        """The `texts` are the user's own. Groups show their main texts, or for the first of them those in `shown`."""
         self._texts, self._learner, self._notices = texts, learner, list(notices)
         self._preparation = preparation or Preparation()
         self._selector = Selector(learner.vectors)
         self._size = len(learner.vectors)
         enough = self._size >= FEWEST_TEXTS
-        prepared = list(map(self._preparation.apply, texts))
+        prepared = [*shown, *map(self._preparation.main_text, texts[len(shown) :])]
         self._grouping = Grouping(prepared, learner.vectors, language=language, report=report) if enough else None
         self._changes: list[GroupChange] = []
         self._groups_after = [list(self._grouping.members) if self._grouping else []]
@@ -85,9 +86,11 @@ class LabellingQueue:
         check_language(settings.language)
         rows = (Row(text, start.labels.get(index)) for index, text in enumerate(start.texts))
         preparation = Preparation.fit(rows, len(settings.text_column) > 1, settings.prepare)
-        texts = list(map(preparation.apply, start.texts[: start.encoded]))
+        texts = list(map(preparation.parts, start.texts[: start.encoded]))
         learner = OnlineLearner(texts, settings, report, multi_label=start.multi_label)
-        return cls(start.texts, learner, settings.language, report, preparation, encoder_advice(learner.encoder, texts))
+        shown = [part.text for part in learner.heaviest_parts]
+        advice = encoder_advice(learner.encoder, shown)
+        return cls(start.texts, learner, settings.language, report, preparation, advice, shown)
 
     def update(self, state: LabellingState, length: int = _LENGTH) -> Update:
         groups = self._regroup(state.group_changes)

@@ -19,7 +19,7 @@ _KINDS = {
 
 
 def set_aside_findings(rows: Sequence[Row], has_subject: bool) -> list[Finding]:
-    """What training would convert and set aside, with the commonest examples."""
+    """What training would convert, and the lines that would weigh less, with the commonest examples."""
     sample = sample_rows(row for row in rows if row.split != "test")
     preparation, changed, converted = Preparation.fit(sample, has_subject), [], 0
     texts: Counter[str] = Counter()
@@ -37,11 +37,12 @@ def set_aside_findings(rows: Sequence[Row], has_subject: bool) -> list[Finding]:
         return []
     commonest = {kind: listing([quoted(text) for text, _ in examples[kind].most_common(3)]) for kind in texts}
     parts = [f"{name} in {texts[kind]:,}, such as {commonest[kind]}" for kind, name in _KINDS.items() if texts[kind]]
+    informative = [name for kind, name in _KINDS.items() if kind in preparation.informative]
     sentences = [
         f"Preparation changes {len(changed):,} of the {counted(len(sample), 'text')} that it was tried on.",
         f"It turns HTML into text in {converted:,}." * bool(converted),
-        f"It sets aside {'; '.join(parts)}." * bool(parts),
-        "A recurring line that goes with a label is kept." * bool(preparation.predictive),
-        "The file stays as it is, and --no-prepare reads the texts whole.",
+        f"These lines weigh less: {'; '.join(parts)}." * bool(parts),
+        f"The {listing(informative)} help to predict the labels, and keep their weight." if informative else "",
+        "The file stays as it is, and --no-prepare gives every line the same weight.",
     ]
     return [Finding("set_aside", " ".join(filter(None, sentences)), tuple(sorted(changed)[:ROWS_NAMED]))]

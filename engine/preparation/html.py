@@ -1,6 +1,7 @@
-"""HTML as plain text, with its line breaks, and with `>` before the lines of a block quotation."""
+"""HTML as plain text, with its line breaks, and with `>` before the lines that it quotes from a message."""
 
 import re
+from collections.abc import Mapping
 
 _TAG = "html|head|body|meta|style|div|p|span|font|table|ul|ol|h[1-6]|blockquote|br|a|b|i|em|strong|img|center|tr|td"
 _OPENING = re.compile(rf"^[ \t]*(?:<!--[^<>]*-->)?<(?:{_TAG}|!doctype|\?xml)(?=[\s/>])", re.IGNORECASE | re.MULTILINE)
@@ -11,6 +12,7 @@ _PARAGRAPHS = frozenset(("p", "blockquote", "pre", "table", "ul", "ol", "hr", "h
 _BLOCKS = _PARAGRAPHS | {"div", "li", "tr", "dt", "dd", "section", "article", "header", "footer", "address", "center"}
 _HIDDEN = frozenset(("script", "style", "title", "xml", "template"))
 _DEEPEST_QUOTE = 5
+_ANGLE = re.compile(r"<(?:/?([a-z][\w:]*+)(?:\s[^<>=]*+=[^<>]*+|\s*+/?)>)?", re.IGNORECASE)
 
 
 def without_html(text: str) -> str:
@@ -23,8 +25,25 @@ def without_html(text: str) -> str:
     from lxml import etree
 
     parser = etree.HTMLParser(target=_TextCollector(), huge_tree=True, encoding="utf-8")
-    parser.feed(text[start:end].encode(errors="replace"))
+    parser.feed(_escaped(text[start:end]).encode(errors="replace"))
     return f"{text[:start]}{parser.close()}{text[end:]}".strip()
+
+
+def _escaped(html: str) -> str:
+    """A `<` is text unless it starts a tag. The parser would drop what follows "price<limit", or an open <title>."""
+    from lxml.html.defs import tags
+
+    lower = html.lower()
+    unclosed = {tag for tag in _HIDDEN if f"</{tag}" not in lower}
+
+    def escape(angle: re.Match[str]) -> str:
+        if tag := (angle[1] or "").lower():
+            is_tag = (tag in tags or tag in _HIDDEN or ":" in tag or "=" in angle[0]) and tag not in unclosed
+        else:
+            is_tag = html[angle.end() : angle.end() + 8].lower().startswith(("!--", "![", "!doctype", "?xml"))
+        return angle[0] if is_tag else f"&lt;{angle[0][1:]}"
+
+    return _ANGLE.sub(escape, html)
 
 
 def _html_span(text: str) -> tuple[int, int]:
@@ -46,21 +65,28 @@ class _TextCollector:
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._parts: list[str] = []
-        self._open = dict.fromkeys(("blockquote", "pre", *_HIDDEN), 0)
+        self._open = dict.fromkeys(("pre", *_HIDDEN), 0)
+        self._quote_depths = [0]
 
-    def start(self, tag: str, attributes: object) -> None:
+    def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         if tag == "br" or tag in _BLOCKS:
             self._end_line(even_blank=tag == "br")
         elif tag in ("td", "th"):
             self._parts.append(" ")
         if tag in self._open:
             self._open[tag] += 1
+        elif tag == "blockquote":  # Editors also use it to indent the writer's own words.
+            is_cited = any("cite" in each or "quote" in each for pair in attributes.items() for each in pair)
+            is_introduced = next(filter(None, reversed(self._lines)), "").endswith((":", "："))
+            self._quote_depths.append(min(self._quote_depths[-1] + (is_cited or is_introduced), _DEEPEST_QUOTE))
 
     def end(self, tag: str) -> None:
         if tag in _BLOCKS:
             self._end_line()
         if tag in self._open:
             self._open[tag] -= 1
+        elif tag == "blockquote":
+            self._quote_depths.pop()
         if tag in _PARAGRAPHS:
             self._end_line(even_blank=True)
 
@@ -79,6 +105,6 @@ class _TextCollector:
     def _end_line(self, even_blank: bool = False) -> None:
         line, self._parts = " ".join("".join(self._parts).split()), []
         if line:
-            self._lines.append("> " * min(self._open["blockquote"], _DEEPEST_QUOTE) + line)
+            self._lines.append("> " * self._quote_depths[-1] + line)
         elif even_blank and self._lines and self._lines[-1]:
             self._lines.append("")

@@ -1,6 +1,7 @@
 """The earlier messages that a mail quotes. quotequail knows how mail programs introduce them, in several languages."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -9,68 +10,89 @@ import quotequail
 from topotext.engine.records.tickets import Aside
 
 _LONGEST_INTRODUCTION = 250
+_MOST_WRAPPED = 3
 _MOST_HEADERS = 14
-_HEADER = re.compile(r"\*?([-\w ]{1,20}):")
-_DATE = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)|\d[/.]\d\d?[/.]\d\d|\d:\d\d")
-_TIME, _ADDRESS = re.compile(r"\d:\d\d"), re.compile(r"\w@\w")
+_HEADER = re.compile(r"\*?([-\w ]{1,20}?) ?:")
+_DATE = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)|\d[/.]\d\d?[/.]\d\d")
+_TIME, _ADDRESS, _MAILBOX = re.compile(r"\d:\d\d"), re.compile(r"\w@\w"), re.compile(r"@[^<>]+>")
+_RULED = re.compile(r"-{3,} ?(.+?) ?-{3,}")
 # quotequail calls every message with headers a forward, Outlook's replies included.
 _FORWARD_MARK = re.compile("forward|weitergeleitet|transféré|réexpédié|reenviado|doorgestuurd|vidarebef|пересыл", re.I)
-_FORWARD_SUBJECT = re.compile(r"(fwd?|wg|tr|rv|enc)\s?:", re.I)
+_SUBJECT_PREFIX = re.compile(r"(?<!\w)(?:re|aw|sv|antw|(fwd?|wg|tr|rv|enc|doorst|转发|転送)) ?:", re.I)
 
 
 def quoted_lines(lines: Sequence[str]) -> list[Aside | None]:
-    """Which lines are quoted, or introduce a quotation. A forwarded message is content, and loses only its headers."""
-    bare = [line.lstrip("> ")[:_LONGEST_INTRODUCTION] for line in lines]
+    """Which lines are quoted, and which introduce a message. A forwarded message is not a quotation."""
+    bare = [unicodedata.normalize("NFKC", line.lstrip("> ")[:_LONGEST_INTRODUCTION]) for line in lines]
+    attributions, prefix = _attributions(lines, bare), _SUBJECT_PREFIX.search(bare[0])
     asides: list[Aside | None] = []
-    next_is_forwarded = bool(_FORWARD_SUBJECT.match(bare[0]))
+    is_forward = bool(prefix and prefix[1])
     below_reply = marked_is_content = False
     while (at := len(asides)) < len(lines):
-        marked = lines[at].startswith(">") and not lines[at].startswith(">>> ")  # The latter is Python's prompt.
-        above_marked = not marked and next(filter(None, lines[at + 1 : at + 3]), "").startswith(">")
-        if count := _attribution(bare, at) or int(above_marked and _is_undated_attribution(bare[at])):
-            asides += ["header"] * count
-            following = next((line for line in lines[at + count : at + count + 3] if line), "")
-            below_reply |= not marked and not following.startswith(">")
-            marked_is_content = False
-        elif headers := _headers(bare, at):
-            count, subject = headers
-            forwarded = not below_reply and (next_is_forwarded or bool(_FORWARD_MARK.search(bare[at])))
-            below_reply |= not (forwarded or marked)
-            next_is_forwarded, marked_is_content = False, forwarded
-            own: Aside | None = None if forwarded else "quoted"
+        marked = _is_marked(lines[at])
+        count, subject, starts_message = (attributions[at], "", True) if at in attributions else _headers(bare, at)
+        if count:
+            is_quoted = below_reply or (marked and not marked_is_content and at > 0 and bool(asides[-1]))
+            is_forward |= not is_quoted and at not in attributions and bool(_FORWARD_MARK.search(bare[at]))
+            below_reply |= starts_message and not (is_forward or marked or _is_above_marked(lines, at + count))
+            marked_is_content = is_forward
+            own: Aside | None = "quoted" if below_reply or (marked and not is_forward) else None
             asides += [own if subject and line.endswith(subject) else "header" for line in bare[at : at + count]]
         else:
             asides.append("quoted" if below_reply or (marked and not marked_is_content) else None)
             if lines[at] and not marked:  # After "It says:", the writer is showing something, such as an error.
-                marked_is_content = lines[at].endswith(":")
+                marked_is_content = is_forward or bare[at].endswith(":")
     return asides
 
 
-def _attribution(lines: Sequence[str], at: int) -> int:
-    """How many lines from here say "On DATE, NAME wrote:", which a mail program may have wrapped."""
-    if _is_attribution(lines[at]):
-        return 1
-    wrapped = lines[at : at + 2]
-    return 2 * (_DATE.search(lines[at]) is not None and _is_attribution(" ".join(wrapped)) and _is_ending(wrapped[-1]))
+def _is_marked(line: str) -> bool:
+    return line.startswith(">") and not line.startswith(">>> ")  # The latter is Python's prompt.
 
 
-def _is_undated_attribution(line: str) -> bool:
-    return line.endswith(":") and (line.endswith(" wrote:") or (quotequail.unwrap(line) or {}).get("type") == "reply")
+def _is_above_marked(lines: Sequence[str], following: int) -> bool:
+    return _is_marked(next(filter(None, lines[following : following + 3]), ""))
 
 
-def _is_ending(line: str) -> bool:
-    return bool(line) and not _is_attribution(line) and (len(line.split()) < 4 or "@" in line)
+def _attributions(lines: Sequence[str], bare: Sequence[str]) -> dict[int, int]:
+    """Where "On DATE, NAME wrote:" starts, and how many lines a mail program has wrapped it over."""
+    found: dict[int, int] = {}
+    floor = 0
+    for end, last in enumerate(bare, 1):
+        if not last:
+            floor = end
+        elif last.endswith((":", "---")):
+            above_marked = not _is_marked(lines[end - 1]) and _is_above_marked(lines, end)
+            joined = {start: " ".join(bare[start:end]) for start in range(max(end - _MOST_WRAPPED, floor), end)}
+            starts = [start for start in reversed(joined) if _is_attribution(joined[start], above_marked)]
+            if starts:
+                start = next((start for start in starts if _is_whole(joined[start])), starts[0])
+                found[start], floor = end - start, end
+    return found
 
 
-def _is_attribution(line: str) -> bool:
-    """A date, and either a known wording or a time and an address, which say as much in any language."""
-    if not line.endswith((":", "：")) or not (_DATE.search(line) or "@" in line):
-        return False
-    return bool(_TIME.search(line) and _ADDRESS.search(line)) or (quotequail.unwrap(line) or {}).get("type") == "reply"
+def _is_attribution(line: str, above_marked: bool) -> bool:
+    """People write such lines too, as in "At 10:15 I got this from a@example.org:", but not with all these details."""
+    date, time, address = _DATE.search(line), _TIME.search(line), _ADDRESS.search(line)
+    if above_marked:
+        return bool(date and (time or address)) or line.endswith(" wrote:") or _is_worded(line)
+    return bool(date and ((time and _MAILBOX.search(line)) or ((time or address) and _is_worded(line))))
 
 
-def _headers(lines: Sequence[str], at: int) -> tuple[int, str] | None:
-    """How many lines from here are a message's headers, with the mark above them, and its subject."""
+def _is_whole(attribution: str) -> bool:
+    """If not, its date or its sender may be on the line above."""
+    return _is_worded(attribution) or bool(_DATE.search(attribution) and _MAILBOX.search(attribution))
+
+
+def _is_worded(line: str) -> bool:
+    ruled = _RULED.fullmatch(line)
+    return (quotequail.unwrap(f"{ruled[1]}:" if ruled else line) or {}).get("type") == "reply"
+
+
+def _headers(lines: Sequence[str], at: int) -> tuple[int, str, bool]:
+    """How many lines from here are headers, with the mark above them; the subject; and whether a message starts.
+
+    A web form names its sender and subject too, but a mail program also gives the date or a mark.
+    """
     first, found = lines[at], {}
     has_mark = (first.startswith(("--", "__")) or first.endswith(":")) and _is_mark(first)
     end = start = at + has_mark
@@ -82,17 +104,18 @@ def _headers(lines: Sequence[str], at: int) -> tuple[int, str] | None:
             break
     # "From: Paris" and "To: Rome" are no headers, and a bare rule introduces nothing.
     if "from" in found and len(found) > 1 and ("subject" in found or "@" in found["from"] or has_mark):
-        return end - at, found.get("subject", "")
-    return (1, "") if has_mark and first.strip("_") else None
+        return end - at, found.get("subject", ""), has_mark or (len(found) > 2 and "date" in found)
+    return int(has_mark and bool(first.strip("_"))), "", True
 
 
 @lru_cache(1024)
 def _is_mark(line: str) -> bool:
-    """Such as "-----Original Message-----"."""
-    return quotequail.unwrap(line) == {"type": "forward"}
+    """Such as "-----Original Message-----", or a rule around any words for a forward."""
+    return quotequail.unwrap(line) == {"type": "forward"} or bool(_RULED.fullmatch(line) and _FORWARD_MARK.search(line))
 
 
 @lru_cache(1024)
 def _header_kind(name: str) -> str | None:
     """The English name of a mail header."""
+    name = {"envoyé": "date"}.get(name.lower(), name)  # French Outlook's, which quotequail lacks.
     return next((kind for kind, value in (quotequail.unwrap(f"Bcc: y\n{name}: x") or {}).items() if value == "x"), None)

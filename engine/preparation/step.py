@@ -1,17 +1,19 @@
-"""The step between a user's text and a model: HTML becomes text, and what is not the request is set aside."""
+"""The step between a user's text and a model: HTML becomes text, and what may not be the request weighs less."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
 from topotext.engine.preparation.html import without_html
-from topotext.engine.preparation.recurring import find_recurring, line_key
+from topotext.engine.preparation.parts import Part, main_text, parts_of
+from topotext.engine.preparation.phrases import has_content
+from topotext.engine.preparation.recurring import find_recurring, line_key, template_key
 from topotext.engine.preparation.replies import quoted_lines
-from topotext.engine.preparation.signatures import is_greeting, signature_start
+from topotext.engine.preparation.signatures import greeting_and_signature
 from topotext.engine.reading.copies import text_key
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.tickets import Aside, Line, Ticket
@@ -19,6 +21,10 @@ from topotext.engine.records.tickets import Aside, Line, Ticket
 _STORED_AS = "preparation"
 _MOST_TEXTS = 20_000
 _MOST_CHARACTERS = 10_000_000
+_MOST_TESTED = 1000
+_SHORTEST_FOOTER = 50
+_CODE = "```"
+_Content = Literal["new", "recurring"] | None
 
 
 class Preparation(Struct, frozen=True, kw_only=True):
@@ -26,21 +32,30 @@ class Preparation(Struct, frozen=True, kw_only=True):
 
     enabled: bool = False
     has_subject: bool = False
-    """Whether a text's first line is a subject, which is never set aside."""
+    """Whether a text's first line is a subject, which never weighs less."""
     recurring: frozenset[int] = frozenset()
-    predictive: frozenset[int] = frozenset()
-    """Recurring lines that go with a label. They are kept wherever they stand."""
+    constant: frozenset[int] = frozenset()
+    """The recurring lines that nearly every text has."""
+    informative: frozenset[Aside] = frozenset()
+    """The kinds of line that keep their full weight, because they help to predict the labels."""
 
     @classmethod
     def fit(cls, rows: Iterable[Row], has_subject: bool = False, enabled: bool = True) -> Self:
         """From the rows' lines, and the labels of those that have some. Copies of a text count once."""
-        if not enabled:
-            return cls(has_subject=has_subject)
-        by_shape = cls(enabled=True, has_subject=has_subject)
-        sample = sample_rows(rows)
-        bodies = [by_shape._body(row.text) for row in sample]
-        recurring, predictive = find_recurring(bodies, [row.labels for row in sample])
-        return cls(enabled=True, has_subject=has_subject, recurring=recurring, predictive=predictive)
+        fitted = cls(enabled=enabled, has_subject=has_subject)
+        if not enabled or not (sample := sample_rows(rows)):
+            return fitted
+        bodies = [lines[has_subject:] for lines, has_subject in map(fitted._lines, (row.text for row in sample))]
+        recurring, constant = find_recurring([[bare for line in each if (bare := _bare(line))] for each in bodies])
+        fitted = replace(fitted, recurring=recurring, constant=constant)
+        if labelled := [(row.text, row.labels) for row in sample if row.labels is not None][:_MOST_TESTED]:
+            from topotext.engine.preparation.informative import (
+                informative_kinds,  # NumPy, which the app starts without.
+            )
+
+            texts, labels = zip(*labelled, strict=True)
+            fitted = replace(fitted, informative=informative_kinds(list(map(fitted.ticket, texts)), labels))
+        return fitted
 
     @classmethod
     def stored_in(cls, values: Mapping[str, Any]) -> Self:
@@ -50,73 +65,79 @@ class Preparation(Struct, frozen=True, kw_only=True):
     def as_values(self) -> dict[str, Any]:
         return {_STORED_AS: msgspec.to_builtins(self, order="deterministic")}
 
-    def apply(self, text: str) -> str:
-        """What the model is given. It is blank only if the text is."""
-        if not self.enabled or ("\n" not in text and "<" not in text):
-            return text
-        return given_text(self.ticket(text))
+    def parts(self, text: str) -> list[Part]:
+        """What a model answers from. Together they have every line of the text, which must not be blank."""
+        return parts_of(self.ticket(text)) if self._may_change(text) else [Part(text)]
 
-    def rows(self, rows: Iterable[Row]) -> list[Row]:
-        return [row if (text := self.apply(row.text)) == row.text else replace(row, text=text) for row in rows]
+    def main_text(self, text: str) -> str:
+        """What a model trains on. It is blank only if the text is."""
+        return main_text(self.ticket(text)) if self._may_change(text) else text
 
     def ticket(self, text: str) -> Ticket:
         if not self.enabled:
             return Ticket([Line(line) for line in text.split("\n")], self.has_subject and "\n" in text)
-        lines = (without_html(text) or text).strip().replace("\r\n", "\n").split("\n")
-        has_subject = self.has_subject and len(lines) > 1 and not _is_html(text.lstrip().partition("\n")[0])
-        asides = self._asides([line.strip() for line in lines], has_subject)
-        return Ticket(list(map(Line, lines, asides)), has_subject)
+        lines, has_subject = self._lines(text)
+        return Ticket(list(map(Line, lines, self._asides(lines, has_subject))), has_subject)
 
-    def _body(self, text: str) -> list[Line]:
-        ticket = self.ticket(text)
-        lines = (Line(line.text.strip(), line.aside) for line in ticket.lines[ticket.has_subject :])
-        return [line for line in lines if line.text]
+    def _may_change(self, text: str) -> bool:
+        return self.enabled and ("\n" in text or "<" in text)
+
+    def _lines(self, text: str) -> tuple[list[str], bool]:
+        lines = (without_html(text) or text).strip().replace("\r\n", "\n").split("\n")
+        first = text.lstrip().partition("\n")[0]
+        return lines, self.has_subject and len(lines) > 1 and without_html(first) == first
 
     def _asides(self, lines: list[str], has_subject: bool) -> list[Aside | None]:
-        """Where nothing would be left of the body, less is set aside: a text may be all quotation, or all template."""
-        code, first = _code_lines(lines), int(has_subject)
-        prose = ["```" if is_code else line for line, is_code in zip(lines, code, strict=True)]
-        replies = quoted_lines(prose)
-        keys = [line_key(line) if self.recurring or self.predictive else 0 for line in prose]
-        recurring = [key in self.recurring and line != "```" for key, line in zip(keys, prose, strict=True)]
-        headers: list[Aside | None] = [aside if aside == "header" else None for aside in replies]
-        for structure, drops_recurring in ((replies, True), (headers, False)):
-            asides: list[Aside | None] = [None] * first
-            for aside, run in groupby(structure[first:]):
-                span = slice(len(asides), len(asides) + len(list(run)))
-                asides += structure[span] if aside else _in_message(prose[span], recurring[span], drops_recurring)
-            asides = [None if key in self.predictive else aside for key, aside in zip(keys, asides, strict=True)]
-            if any(line.strip("> ") and not aside for line, aside in zip(lines[first:], asides[first:], strict=True)):
-                return asides
-        return [None] * len(lines)
+        """Where the sender's own words have no content, the earlier messages are read in full; failing those, all is.
+
+        Own words that only repeat other texts' may be a form's or a cover note, so they too let those be read.
+        """
+        prose = [_CODE if is_code else line for line, is_code in zip(lines, _code_lines(lines), strict=True)]
+        asides: list[Aside | None] = [None] * has_subject
+        with_content: set[Aside | None] = set()
+        with_new_content: set[Aside | None] = set()
+        for aside, run in groupby(quoted_lines([line.strip() for line in prose])[has_subject:]):
+            message = prose[len(asides) : len(asides) + len(list(run))]
+            for own, content in zip(*self._in_message(message), strict=True):
+                asides.append(kind := aside if aside == "header" else own or aside)
+                with_content.update([kind] * (content is not None))
+                with_new_content.update([kind] * (content == "new"))
+        full: set[Aside | None] = {None, *self.informative}
+        if not full & with_new_content:
+            full.add("quoted")
+        if not full & with_content:
+            return [None] * len(lines)
+        return [None if aside in full or not line.strip() else aside for line, aside in zip(lines, asides, strict=True)]
+
+    def _in_message(self, lines: Sequence[str]) -> tuple[list[Aside | None], list[_Content]]:
+        """Which of one message's lines weigh less, and what content each has."""
+        bare = list(map(_bare, lines))
+        keys = [line_key(line) if self.recurring and line not in ("", _CODE) else 0 for line in bare]
+        recurs, contents = [key in self.recurring for key in keys], list(map(self._content, bare, keys))
+        asides = greeting_and_signature([line.lstrip("> ") for line in lines], recurs)
+        # A request may recur too. So the message must have other content, and the line must be in nearly all texts,
+        # or be long and stand below that content.
+        new = [at for at, content in enumerate(contents) if content == "new" and not asides[at]]
+        for at, key in enumerate(keys if new else ()):
+            is_footer = recurs[at] and at > new[-1] and len(bare[at]) >= _SHORTEST_FOOTER
+            asides[at] = asides[at] or ("recurring" if is_footer or key in self.constant else None)
+        return asides, contents
+
+    def _content(self, line: str, key: int) -> _Content:
+        if line != _CODE and not has_content(line):
+            return None
+        return "recurring" if key and (key in self.recurring or template_key(line) in self.recurring) else "new"
 
 
-def given_text(ticket: Ticket) -> str:
-    return "\n".join(line.text for line in ticket.lines if not line.aside).strip()
-
-
-def _is_html(line: str) -> bool:
-    return without_html(line) != line
-
-
-def _in_message(lines: Sequence[str], recurring: Sequence[bool], drops_recurring: bool) -> list[Aside | None]:
-    lines = [line.lstrip("> ") for line in lines]
-    start = signature_start(lines, recurring)
-    asides: list[Aside | None] = [
-        "signature" if at >= start else "recurring" if recurs and drops_recurring else None
-        for at, recurs in enumerate(recurring)
-    ]
-    first = next((at for at, line in enumerate(lines[:-1]) if line), None)
-    if first is not None and start < len(lines) and is_greeting(lines[first], lines[first + 1]):
-        asides[first] = "greeting"
-    return asides
+def _bare(line: str) -> str:
+    return line.lstrip("> \t").strip()
 
 
 def _code_lines(lines: Sequence[str]) -> list[bool]:
     """Those of Markdown's fenced blocks, where a line such as `}` recurs and still belongs."""
     code, inside = [], False
     for line in lines:
-        is_fence = line.startswith("```") and line.count("```") == 1
+        is_fence = line.lstrip().startswith(_CODE) and line.count(_CODE) == 1
         code.append(inside or is_fence)
         inside ^= is_fence
     return code

@@ -66,7 +66,7 @@ class Explanation(Complex, kw_only=True):
     sentences: list[Sentence] = []
     """In reading order."""
     set_aside: list[Line] = []
-    """Lines of the question that the model was not given. They are left out of `text`."""
+    """The lines of `text` that weigh less than the rest."""
     branches: dict[str, dict[str, float]] = {}
     """Each branch's own probabilities, calibrated as the prediction is."""
     branch_weights: dict[str, float] = {}

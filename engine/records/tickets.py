@@ -1,11 +1,11 @@
-"""A text as a person reads it: its lines, and which of them the model is not given."""
+"""A text as a person reads it: its lines, and which of them weigh less than the sender's own words."""
 
 from typing import Literal
 
 from msgspec import Struct
 
 Aside = Literal["quoted", "header", "greeting", "signature", "recurring"]
-"""Why a line is set aside."""
+"""Why a line weighs less."""
 
 
 class Line(Struct, frozen=True, gc=False):
@@ -15,8 +15,12 @@ class Line(Struct, frozen=True, gc=False):
 
 class Ticket(Struct, frozen=True):
     lines: list[Line]
-    """HTML has become text. Those that are not set aside, joined by line breaks, are what the model is given."""
+    """All of the text's lines. HTML has become text."""
     has_subject: bool = False
     """Whether the first line is a subject."""
     marked: tuple[int, int] | None = None
-    """The span of the sentence with most attention, in the text that the model is given."""
+    """The span, in `text`, of the sentence with most attention."""
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text for line in self.lines)

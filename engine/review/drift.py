@@ -156,8 +156,9 @@ class DriftDetector:
         )
 
     def _groups(self, new: _NewTexts) -> list[Group]:
-        preparation, language = self._predictor.preparation, self._settings.language
-        rows, background = preparation.rows(new.unfamiliar), list(map(preparation.apply, new.familiar))
+        main_text, language = self._predictor.preparation.main_text, self._settings.language
+        rows = [replace(row, text=main_text(row.text)) for row in new.unfamiliar]
+        background = list(map(main_text, new.familiar))
         known = language if language in languages() else NO_LANGUAGE
         return find_groups(rows, np.array(new.vectors), language=known, background=background)
 

@@ -84,7 +84,7 @@ def suggest_in_file(
     rows = [session.row(index) for index in indices]
     cases = _rank(rows, probabilities[indices], vectors[indices], labelled, predictor.task, predictor.policy, limit)
     encoder = predictor.model.encoder if isinstance(predictor.model, UsesEncoder) else None
-    advice = encoder_advice(encoder, [predictor.preparation.apply(row.text) for row in rows])
+    advice = encoder_advice(encoder, [predictor.preparation.main_text(row.text) for row in rows])
     return FileSuggestions(cases, unlabelled, predictor.task.multi_label, advice)
 
 

@@ -9,3 +9,7 @@ from topotext.engine.files import ASSETS
 def stop_words(language: str) -> frozenset[str]:
     listed = {path.stem: path for path in (ASSETS / "stop_words").glob("*.txt")}
     return frozenset(listed[language].read_text("utf-8").split() if language in listed else ())
+
+
+def all_stop_words() -> frozenset[str]:
+    return frozenset().union(*(stop_words(path.stem) for path in (ASSETS / "stop_words").glob("*.txt")))

@@ -44,7 +44,7 @@ class Inspect(Request[None]):
                 channel.send(Answer(question, explanation, final=False))
                 # Effects cost a pass for each piece, so they wait for a pause and give way to a newer question.
                 paused = question.effects and not channel.has_request(_TYPING_PAUSE)
-                if paused and explainer.add_effects(explanation, channel.has_request):
+                if paused and explainer.add_effects(question, explanation, channel.has_request):
                     channel.send(Answer(question, explanation, final=True))
             except Exception as error:
                 channel.fail(error)

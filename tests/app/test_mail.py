@@ -16,7 +16,7 @@ ROWS = themed_rows(20)
 
 
 def as_mail(text):
-    return f"<p>{text}</p><p>{FOOTER}</p><blockquote>the refund invoice was charged</blockquote>"
+    return f"<p>{text}</p><p>{FOOTER}</p><blockquote type=cite>the refund invoice was charged</blockquote>"
 
 
 def write(path, texts):
@@ -43,13 +43,22 @@ def test_a_run_and_its_export_answer_a_mail_as_its_request_and_keep_no_line(topo
     assert not any(FOOTER.encode() in path.read_bytes() for path in export.iterdir())
     request, mail = "my parcel is late", as_mail("my parcel is late")
     bare, wrapped = answer(topotext, "predict", run, request), answer(topotext, "predict", export, mail)
-    assert wrapped == bare | {"text": mail}
+    assert (wrapped["label"], wrapped["confidence"]) == (bare["label"], pytest.approx(bare["confidence"], abs=0.1))
 
     explained = answer(topotext, "inspect", mail, "--run", run)
-    assert (explained["text"], explained["prediction"]) == (request, wrapped)
+    assert explained["text"] == f"{request}\n\n{FOOTER}\n\n> the refund invoice was charged"
+    assert explained["prediction"] == wrapped
     assert [line["aside"] for line in explained["set_aside"]] == ["recurring", "quoted"]
     assert all(FOOTER not in each["text"] for each in explained["nearest"])
-    assert "set aside: recurring text, quoted reply" in topotext("inspect", mail, "--run", run).out
+    effects = {word["text"]: word["effect"] for word in explained["words"]}
+    assert max(effects[word] for word in request.split()) > abs(effects["invoice"]) > 0
+    assert "less weight: recurring text, quoted reply" in topotext("inspect", mail, "--run", run).out
+
+    # The note's words are neither in the training texts nor among the known phrases, so evidence has to decide.
+    passed_on = f"Zzyzx qqq.\n\nAnn wrote:\n> {request}"
+    explained = answer(topotext, "inspect", passed_on, "--run", run)
+    assert explained["prediction"]["label"] == bare["label"]
+    assert [line["aside"] for line in explained["set_aside"]] == ["header"]
 
     whole = answer(topotext, "train", inbox, "--model", "tfidf", "--shots", 5, "--set", "prepare=false")["run"]
     assert answer(topotext, "inspect", mail, "--run", whole)["text"] == mail
@@ -59,7 +68,8 @@ def test_mail_is_grouped_as_its_requests_are(topotext, inbox, tmp_path, tiny_enc
     plain = write(tmp_path / "plain.csv", [text for text, _ in ROWS])
 
     def groups(*arguments):
-        return answer(topotext, "data", "groups", *arguments, "--encoder", tiny_encoder)["groups"]
+        found = answer(topotext, "data", "groups", *arguments, "--encoder", tiny_encoder, "--count", 3)["groups"]
+        return sorted(sorted(group["rows"]) for group in found)
 
     assert groups(inbox) == groups(plain) != groups(inbox, "--no-prepare")
 

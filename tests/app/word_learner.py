@@ -41,7 +41,7 @@ class WordLearner:
 
 def word_queue(start, report=None):
     preparation = Preparation(enabled=True, has_subject=len(start.settings["text_column"]) > 1)
-    learner = WordLearner(list(map(preparation.apply, start.texts[: start.encoded])))
+    learner = WordLearner(list(map(preparation.main_text, start.texts[: start.encoded])))
     return LabellingQueue(start.texts, learner, preparation=preparation)
 
 

@@ -11,6 +11,7 @@ from textual.widgets import OptionList
 from topotext.app.drawing.columns import Column
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
+from topotext.app.drawing.ticket import preview
 from topotext.app.tui.dialogs.choose import Choose
 from topotext.app.tui.dialogs.pick_labels import new_label_option, search_labels
 from topotext.app.tui.messages import ShowError
@@ -67,8 +68,8 @@ class LabelRows(Choose[str]):
     def _columns(self, width: int, palette: Palette) -> list[Column[int]]:
         def text(index: int, room: int) -> Text:
             if index in self._unticked:
-                return Text.assemble("□ ", plain(self._rows[index].text, "strike", room), style=palette.muted)
-            return Text.assemble(("■ ", palette.success), plain(self._rows[index].text, "", room))
+                return Text.assemble("□ ", plain(preview(self._rows[index].text), "strike", room), style=palette.muted)
+            return Text.assemble(("■ ", palette.success), plain(preview(self._rows[index].text), "", room))
 
         def label(index: int, room: int) -> Text:
             return plain(", ".join(self._rows[index].labels or ()), palette.accent, room)

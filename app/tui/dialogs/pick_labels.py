@@ -12,6 +12,7 @@ from topotext.app.drawing.figures import percent
 from topotext.app.drawing.label_screen import label_name
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import cut, plain
+from topotext.app.drawing.ticket import preview
 from topotext.app.tui.dialogs.choose import Choose
 from topotext.engine.reading.cells import label_key
 
@@ -44,7 +45,7 @@ class PickLabel(Choose[tuple[str, ...]]):
         self.labels = list(dict.fromkeys([*entry.case.likeliest, *known, *self.ticked]))
 
     def compose_body(self) -> ComposeResult:
-        yield Static(plain(self.entry.case.row.text, width=400), classes="question")
+        yield Static(plain(preview(self.entry.case.row.text), width=400), classes="question")
         yield from super().compose_body()
 
     def matching(self, typed: str) -> list[tuple[Text, tuple[str, ...]]]:

@@ -11,6 +11,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from topotext.app.drawing.text import padded, plain
+from topotext.app.drawing.ticket import preview
 from topotext.app.tui.messages import InspectText
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.list_keys import LIST_KEYS
@@ -81,7 +82,7 @@ class RowList(ScrollView, can_focus=True):
             line.append(f"{row.line:>{self._digits}} ", palette.muted)
             line += padded(labels_of(row) or "–", labels, palette.accent if row.labels else palette.muted)
             room = max(1, width - line.cell_len - 2)
-            line += Text("  ") + (plain(row.text, width=room) if row.text else plain("(blank)", palette.muted))
+            line += Text("  ") + (plain(preview(row.text), width=room) if row.text else plain("(blank)", palette.muted))
             if index == self._cursor and self.has_focus:
                 style += self.get_component_rich_style("row-list--cursor")
         return Strip(line.render(self.app.console)).apply_style(style).adjust_cell_length(width, style)

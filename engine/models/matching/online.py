@@ -11,15 +11,17 @@ import numpy as np
 
 from topotext.engine.devices import choose_device
 from topotext.engine.models.matching import self_training, setup
-from topotext.engine.models.matching.documents import MOST_CHARACTERS
+from topotext.engine.models.matching.documents import MOST_CHARACTERS, Document, DocumentReader
 from topotext.engine.models.matching.features import Featurizer, unit
 from topotext.engine.models.matching.names import balanced_mean, name_scorer
 from topotext.engine.models.matching.ridge import INTERCEPT, NAME_RIDGE, RIDGE, GrowingInverse
 from topotext.engine.models.matching.self_training import SelfTraining
 from topotext.engine.models.matching.settings import MatchingSettings
 from topotext.engine.models.matching.stacking import Stacker
-from topotext.engine.models.matching.states import StateReader
+from topotext.engine.models.matching.states import StateReader, TextStates
 from topotext.engine.models.ridge import Solution
+from topotext.engine.preparation.parts import Part
+from topotext.engine.preparation.weights import first_parts, weights_without_labels
 from topotext.engine.records.events import Report
 from topotext.engine.scoring.policy import to_probabilities
 from topotext.engine.topology.label_text import label_text
@@ -36,13 +38,17 @@ _Key = int | str
 
 class OnlineLearner:
     def __init__(
-        self, texts: Sequence[str], settings: MatchingSettings, report: Report | None = None, multi_label: bool = False
+        self,
+        texts: Sequence[Sequence[Part]],
+        settings: MatchingSettings,
+        report: Report | None = None,
+        multi_label: bool = False,
     ) -> None:
         self.encoder = encoder = setup.open_encoder(settings, choose_device(settings.device), report)
         self._read = StateReader(settings.complex_rule, encoder, settings.has_transformer)
-        self._texts = texts
         self._balance, self._multi_label = settings.balance, multi_label
-        states, weights = self._read(texts, report), setup.first_weights(settings)
+        self.heaviest_parts, states = self._pooled_states(texts, report)
+        weights = setup.first_weights(settings)
         self._raw_vectors = np.array([each.vector for each in states])
         self._featurizer = Featurizer.fit(
             states, self._raw_vectors.mean(0), list(weights), min(settings.components, _COMPONENTS)
@@ -91,17 +97,36 @@ class OnlineLearner:
 
     def top_sentence(self, index: int) -> tuple[int, int] | None:
         """The span of the sentence whose tokens speak most for the text's likeliest label, where it has several."""
-        text, probabilities = self._texts[index], self.probabilities()
-        spans = sentence_spans(text[:MOST_CHARACTERS])
+        part, probabilities = self.heaviest_parts[index], self.probabilities()
+        spans = sentence_spans(part.text[:MOST_CHARACTERS])
         if len(spans) < 2 or probabilities.shape[1] < 2 or not self._read.contextual:
             return None
-        members, [encoded] = probabilities[:, probabilities[index].argmax()], self.encoder.encode_tokens([text])
+        members, [encoded] = probabilities[:, probabilities[index].argmax()], self.encoder.encode_tokens([part.text])
         if encoded.states.shape[2] != self.vectors.shape[1]:
             return None
         direction = (members - members.mean()) @ self.vectors
         evidence, (starts, ends) = encoded.states[-1].astype(np.float32) @ direction, encoded.spans.T
         evidence -= evidence.mean()
-        return max(spans, key=lambda span: np.maximum(evidence[(ends > span[0]) & (starts < span[1])], 0).sum())
+        top = max(spans, key=lambda span: np.maximum(evidence[(ends > span[0]) & (starts < span[1])], 0).sum())
+        return part.span_in_ticket(top)
+
+    def _pooled_states(
+        self, texts: Sequence[Sequence[Part]], report: Report | None
+    ) -> tuple[list[Part], list[TextStates]]:
+        """Each text's heaviest part, and its parts pooled as a document's sentences are."""
+        read = self._read([part.text for parts in texts for part in parts], report)
+        weights = weights_without_labels(
+            texts,
+            np.array([each.vector for each in read]),
+            lambda phrases: np.array([each.vector for each in self._read(phrases)]),
+        )
+        reader, states, heaviest = DocumentReader(self._read), [], []
+        for parts, own, first in zip(texts, weights, first_parts(texts), strict=True):
+            spans = [part.span_in_ticket((0, len(part.text))) for part in parts] if len(parts) > 1 else []
+            heaviest.append(parts[int(own.argmax())])
+            document = Document(heaviest[-1].text, spans, read[first : first + len(parts)], False)
+            states.append(reader.pool(document, np.log(own, dtype=np.float32)))
+        return heaviest, states
 
     def _solve(self) -> np.ndarray:
         labels, used = self.labels, set().union(*self._given.values())

@@ -11,7 +11,7 @@ from topotext.engine.topology.complex import build_complex
 
 SIGNATURE = [Line("Thanks,", "signature"), Line("Ann", "signature"), Line("Example Ltd", "signature")]
 LINES = [Line("Order 7"), Line("Hi,", "greeting"), Line("I hope you are well. It never came."), Line(""), *SIGNATURE]
-TICKET = Ticket(LINES, has_subject=True, marked=(29, 43))
+TICKET = Ticket(LINES, has_subject=True, marked=(33, 47))
 
 
 def styled(lines, style):
@@ -24,7 +24,7 @@ def test_a_ticket_has_its_subject_columns_line_breaks_and_marked_sentence():
     assert styled(lines, "underline") == ["It never came."]
 
 
-def test_what_is_set_aside_is_folded_only_where_room_is_short():
+def test_what_weighs_less_is_folded_only_where_room_is_short():
     assert draw_ticket(TICKET, {}, 60, 5, ANSI).lines[-1].plain == "▸ signature · 3 lines"
     assert draw_ticket(TICKET, {}, 60, 5, ANSI, scroll=9, unfold=True).lines[-1].plain == "Example Ltd"
 

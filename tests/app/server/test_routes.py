@@ -234,7 +234,7 @@ async def test_a_short_text_does_not_wait_for_a_long_one(connect, monkeypatch):
 async def test_the_work_of_a_client_that_has_gone_is_dropped(connect, monkeypatch):
     client, begun, gate, abandoned = connect(explain_queue=3), threading.Event(), threading.Event(), []
 
-    def add_effects(_, explanation, abandon, characters):
+    def add_effects(_, question, explanation, abandon, characters):
         begun.set()
         assert gate.wait(30)
         abandoned.append((explanation.text, abandon()))

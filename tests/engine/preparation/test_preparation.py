@@ -24,21 +24,28 @@ MAILS = {
     "no closing": f"{REQUEST}\n\nAnn Lee\nExample Ltd\n+44 20 7946 0000\n\nSent from my phone",
     "page": "<html><head><title>Mail</title><style>p {}</style></head><body><p>My parcel\nnever&nbsp;<b>came</b>.</p>",
     "blockquote": f"<div>{REQUEST}</div><div>{WROTE.replace('<', '&lt;')}</div><blockquote>Sent.</blockquote>",
+    "indented": f"<div>Hello</div><blockquote>{REQUEST}</blockquote>",
     "fragment": f"{REQUEST}<br><br>Thanks,<br>Ann",
     "deep": "<div>" * 5000 + REQUEST + "</div>",
     "undated": f"{REQUEST}\n\nAnn wrote:\n> It has been sent.",
     "XHTML": f"<?xml version='1.0'?><html><body>{REQUEST}</body></html>",
+    "wrapped thrice": f"{REQUEST}\n\nOn 3 Mar 2025, at 09:15, Shop\n<help@example.org>\nwrote:\n\n> It has been sent.",
+    "sender above": f"{REQUEST}\n\nLaden <a@example.org> schrieb am 3.\nMai 2025 um 09:15 Uhr:\n\n> Verschickt.",
+    "ruled": f"{REQUEST}\n\n---- On Mon, 03 Mar 2025 09:15:00 +0000 help@example.org wrote ----\n\nIt has been sent.",
+    "no-break space": f"{REQUEST}\nDe\xa0: A <a@example.org>\nEnvoyé\xa0: lundi\nObjet\xa0: Colis\n\nIl est parti.",
+    "unlisted language": f"Sveiki,\n\n{REQUEST}\n\nAr cieņu,\nAnna Ozola",
+    "cited": f'<div>{REQUEST}</div><blockquote type="cite">It has been sent.</blockquote>',
     "only a quotation": f"{WROTE}\n{REQUEST}",
 }
 
 
 def requests(count):
-    return [f"something is wrong with order {number}" for number in range(count)]
+    return [f"something is wrong with the {'x' * (number + 1)}" for number in range(count)]
 
 
 @pytest.mark.parametrize("name", MAILS)
-def test_only_the_request_is_left(name):
-    assert ON.apply(MAILS[name]) == REQUEST
+def test_only_the_request_has_full_weight(name):
+    assert ON.main_text(MAILS[name]) == REQUEST
 
 
 @pytest.mark.parametrize(
@@ -49,10 +56,13 @@ def test_only_the_request_is_left(name):
         "Is it <br> or <br/>?",
         "1 < 2 &amp; 3 > 2",
         "I want a refund,\n\nplease",
-        "Hi,\nCARD LOST",
+        "The parcel came today.\nHowever,\nLID IS CRACKED",
+        "At 10:30 I got this from robot@example.org:\nYour card is blocked.\nUnblock it.",
+        "Comment added 2025-03-03 10:14 by ann@example.org:\nThe lid is cracked.",
+        "On 3 March 2025 your colleague wrote:\nwe will look into it\nNothing has happened.",
         "My order has\nRed Shoes,\nBlue Hat",
         "Step 1\n--\nthe real problem is down here",
-        "I lost my card\nPlease block it,\nThanks",
+        "I lost my card\nPlease block it,\nToday",
         "From: Paris\nTo: Rome\nDate: Monday",
         "It says:\n> No such file",
         "Why?\n>>> 1 / 0",
@@ -63,68 +73,92 @@ def test_only_the_request_is_left(name):
     ],
 )
 def test_what_is_not_mail_is_unchanged(text):
-    assert ON.apply(text) == text
+    assert ON.main_text(text) == text
 
 
-def test_a_forwarded_message_is_content():
-    marked = f"See below\n\n---------- Forwarded message ---------\n{HEADERS}\n\nNote: {REQUEST}\n\nThanks,\nAnn"
-    assert ON.apply(marked) == f"See below\n\nSubject: Your order\n\nNote: {REQUEST}"
-    assert REQUEST in ON.apply(f"FW: order\nSee below\n-----Original Message-----\n{HEADERS}\n\n{REQUEST}")
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"Your turn.\n\n---------- Forwarded message ---------\n{HEADERS}\n\n{REQUEST}",
+        f"Your turn.\n\n----- Forwarded message from a@example.org -----\n{HEADERS}\n\n{REQUEST}",
+        f"[EXT] FW: order\nYour turn.\n\n{HEADERS}\n\nAnd again.\n\n{HEADERS}\n\n{REQUEST}",
+        f"Fwd: order\nYour turn.\n\n{WROTE}\n> {REQUEST}",
+        f"Hi Bo,\nany news on this?\n\nThanks,\nAnn\n\n{WROTE}\n> {REQUEST}",
+        f"The login works again.\n\nRegards,\nAnn\nP.S. {REQUEST}",
+        f"The login works again.\n--\nOrder 17\n--\n{REQUEST}",
+        f"Posted on the website.\n\nFrom: Ann <ann@example.org>\nSubject: Contact\n\n{REQUEST}",
+        f"Hello<br>the total is wrong when price<limit. {REQUEST}<br>thanks",
+        f"<div>My <title> is gone.</div><div>{REQUEST}</div>",
+    ],
+)
+def test_a_request_keeps_its_weight(text):
+    assert REQUEST in ON.main_text(text)
 
 
-def test_recurring_lines_are_set_aside_and_stored_as_hashes():
-    fitted = Preparation.fit(Row(f"Hello Ann{'e' * at},\n{text}\n{FOOTER}") for at, text in enumerate(requests(6)))
+def test_each_message_is_a_part_that_starts_with_the_subject():
+    text = f"Late\nHi,\n{REQUEST}\n\n{WROTE}\n> It has been sent.\n> {WROTE}\n> > Two lamps, please."
+    own, latest, oldest, boilerplate = Preparation(enabled=True, has_subject=True).parts(text)
+    assert [own.text, latest.text, oldest.text] == [
+        f"Late\n{REQUEST}",
+        "Late\nIt has been sent.",
+        "Late\nTwo lamps, please.",
+    ]
+    assert 1 == own.weight > latest.weight > oldest.weight > boilerplate.weight > 0
+    assert text[slice(*oldest.span_in_ticket((5, 14)))] == "Two lamps"
+
+
+def test_recurring_lines_weigh_less_and_are_stored_as_hashes():
+    fitted = Preparation.fit(Row(f"{text}\n{FOOTER}") for text in requests(6))
     stored = msgspec.json.encode(fitted.as_values())
     assert b"liability" not in stored
     restored = Preparation.stored_in(msgspec.json.decode(stored))
-    assert restored.apply(f"Hello Bob,\n{REQUEST}\n{FOOTER.upper()}") == REQUEST
-    assert restored.apply(f"{FOOTER}\n{FOOTER}") == f"{FOOTER}\n{FOOTER}"
+    assert restored.main_text(f"Hello Bob,\n{REQUEST}\n{FOOTER.upper()}") == REQUEST
+    assert restored.main_text(f"{FOOTER}\n{FOOTER}") == f"{FOOTER}\n{FOOTER}"
 
 
 def test_copies_of_a_text_do_not_make_its_lines_recur():
     assert not Preparation.fit([Row(f"{REQUEST}\n{FOOTER}")] * 9).recurring
 
 
-def test_a_line_that_predicts_the_label_is_kept():
-    templates = {"bug": "Reported through the bug form", "idea": "Suggested through the ideas page"}
-    rows = [
-        Row(f"{line}\n{text} {name}\n{FOOTER}", (name,)) for name, line in templates.items() for text in requests(4)
-    ]
-    text = f"{templates['bug']}\n{REQUEST}"
-    assert Preparation.fit(rows).apply(f"{text}\n{FOOTER}") == text
-    assert Preparation.fit(Row(row.text) for row in rows).apply(f"{text}\n{FOOTER}") == REQUEST
+def test_a_kind_of_line_that_predicts_the_label_keeps_its_weight():
+    def rows(label_of):
+        desks = ["Billing", "Parcels"] * 10
+        pairs = enumerate(zip(requests(20), desks, strict=True))
+        return [Row(f"{text}\n\nRegards,\nAnn, {desk}", (label_of(at),)) for at, (text, desk) in pairs]
+
+    assert Preparation.fit(rows(lambda at: "ab"[at % 2])).informative == {"signature"}
+    assert not Preparation.fit(rows(lambda at: "ab"[at // 2 % 2])).informative
 
 
-def test_a_templates_line_is_kept_until_enough_labels_show_that_it_says_nothing():
-    def fitted(labelled):
-        texts = [f"{'### Details' * (at % 4 < 2)}\n{text}\n{FOOTER}" for at, text in enumerate(requests(60))]
-        return Preparation.fit(Row(text, ("ab"[at % 2],) if at < labelled else None) for at, text in enumerate(texts))
-
-    text = f"### Details\n{REQUEST}"
-    assert [fitted(labelled).apply(f"{text}\n{FOOTER}") for labelled in (8, 60)] == [text, REQUEST]
+def test_a_recurring_request_above_a_number_keeps_its_weight_without_labels():
+    texts = [f"{request}\nOrder {number}" for request in (REQUEST, "I want a refund.") for number in range(5)]
+    fitted = Preparation.fit(map(Row, texts))
+    assert list(map(fitted.main_text, texts)) == texts
 
 
 def test_a_common_request_and_a_forms_answer_are_kept_without_labels():
     common = [Row(f"{REQUEST}\n\nThanks,\nAnn {number}") for number in range(5)]
     forms = [Row(f"Product: {'card' if at % 2 else 'loan'}\n{text}") for at, text in enumerate(requests(8))]
     text = f"Product: card\n{REQUEST}\nit was number 12"
-    assert Preparation.fit(common + forms).apply(text) == text
+    assert Preparation.fit(common + forms).main_text(text) == text
 
 
 def test_a_recurring_request_above_a_quotation_is_not_lost():
     mails = [f"{REQUEST}\n\n{WROTE}\n> {text}" for text in requests(5)]
-    assert Preparation.fit(map(Row, mails)).apply(mails[0]).startswith(REQUEST)
+    assert Preparation.fit(map(Row, mails)).main_text(mails[0]).startswith(REQUEST)
 
 
 def test_a_subject_stays_first_and_is_not_the_bodys_content():
     fitted = Preparation.fit((Row(f"Help\n{text}") for text in requests(6)), has_subject=True)
-    assert fitted.apply(f"Help\n<p>{REQUEST}</p>") == f"Help\n{REQUEST}"
-    assert fitted.apply(f"Help\n{WROTE}\n> {REQUEST}") == f"Help\n> {REQUEST}"
+    assert fitted.main_text(f"Help\n<p>{REQUEST}</p>") == f"Help\n{REQUEST}"
+    assert fitted.main_text(f"Help\n{WROTE}\n> {REQUEST}") == f"Help\n{REQUEST}"
 
 
 def test_switched_off_or_absent_from_a_run_it_changes_nothing():
     text = f"<p>{REQUEST}</p>\n> quoted"
-    assert Preparation.stored_in({}).apply(text) == Preparation.fit([Row(text)], enabled=False).apply(text) == text
+    assert (
+        Preparation.stored_in({}).main_text(text) == Preparation.fit([Row(text)], enabled=False).main_text(text) == text
+    )
 
 
 PARTS = ["", " ", ">", "> a", "--", "Hi,", "Ann Lee", "<p>", "</p>", "<br>", "```", "\ud800", "\0", WROTE, HEADERS]
@@ -132,8 +166,13 @@ PARTS = ["", " ", ">", "> a", "--", "Hi,", "Ann Lee", "<p>", "</p>", "<br>", "``
 
 @settings(derandomize=True, max_examples=300, deadline=None)
 @given(st.lists(st.sampled_from(PARTS), max_size=8).map("\n".join), st.booleans())
-def test_no_text_becomes_blank(text, has_subject):
-    assert bool(Preparation(enabled=True, has_subject=has_subject).apply(text).strip()) == bool(text.strip())
+def test_every_line_is_in_a_part_and_no_text_becomes_blank(text, has_subject):
+    preparation = Preparation(enabled=True, has_subject=has_subject)
+    assert bool(preparation.main_text(text).strip()) == bool(text.strip())
+    if text.strip():
+        given = [line.strip("> ") for part in preparation.parts(text) for line in part.text.split("\n")]
+        assert given
+        assert {line.text.strip("> ") for line in preparation.ticket(text).lines} - {""} <= set(given)
 
 
 def test_the_audit_gives_examples():

@@ -57,9 +57,7 @@ class InputBar(Vertical):
     def mark_text(self, state: InspectState, palette: Palette) -> None:
         effects = state.attributions.effects if state.sentences else {}
         is_marked = state.sentences or state.shape.shape.text != state.text
-        self.text_input.mark(
-            mark_effects(state.excerpt, effects, state.selected, palette, state.text) if is_marked else None
-        )
+        self.text_input.mark(mark_effects(state.excerpt, effects, state.selected, palette) if is_marked else None)
 
 
 def _answer(prediction: Prediction | None, palette: Palette) -> Text:

@@ -63,21 +63,11 @@ class InspectState:
     def rebuild_complex(self) -> None:
         """Follow a change of text, run or pieces switched off. A piece that the text has lost is forgotten."""
         selected = self.selected and self.shape.piece(self.selected)
-        self.shape = AblatedComplex(self._given(), self.first.rule if self.first else ComplexRule(), self.off)
+        self.shape = AblatedComplex(self.text, self.first.rule if self.first else ComplexRule(), self.off)
         self.sentences = Sentences(self.shape)
         self.off = tuple(dict.fromkeys(self.shape.off.values()))
         found = self.shape.find(selected) if selected else []
         self.selected = self.selected if self.selected in found else next(iter(found), None)
-
-    def _given(self) -> str:
-        """The text with spaces for the lines that are set aside, so that an offset holds for both."""
-        preparation = self.first.preparation if self.first else None
-        lines = preparation.ticket(self.text).lines if preparation and "\n" in self.text else []
-        start = self.text.find(joined := "\n".join(line.text for line in lines))
-        if start < 0 or not any(line.aside for line in lines):
-            return self.text
-        blanked = "\n".join(" " * len(line.text) if line.aside else line.text for line in lines)
-        return self.text[:start] + blanked + self.text[start + len(joined) :]
 
     def select(self, simplex: Simplex | None) -> None:
         """Of a long text, go to a sentence that has the simplex, unless the current one has it."""

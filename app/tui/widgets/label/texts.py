@@ -20,7 +20,8 @@ from topotext.app.tui.dialogs import Prompt
 from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.review.panel import Panel
-from topotext.engine.preparation.step import Preparation, given_text
+from topotext.engine.preparation.parts import main_text
+from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.label_queue import Candidate
 from topotext.engine.records.review import Case
@@ -116,8 +117,8 @@ class TextsView(LabelView, can_focus=True):
         return lines
 
     def _given(self, candidate: Candidate) -> str:
-        """The text without its markup and what is set aside."""
-        return given_text(candidate.ticket) if candidate.ticket else self.session.texts[candidate.index]
+        """The main text, without markup."""
+        return main_text(candidate.ticket) if candidate.ticket else self.session.texts[candidate.index]
 
     def _nothing_left(self) -> str:
         if beyond := self.session.beyond_sample:

@@ -10,7 +10,7 @@ from topotext.app.tui.widgets.drawing_view import Draw
 from topotext.app.tui.widgets.review.panel import Panel
 from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.details import read_details
-from topotext.engine.preparation.step import Preparation, given_text
+from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.questions import Answer, Question
 from topotext.engine.records.tickets import Ticket
 from topotext.engine.runs.folder import Run
@@ -49,7 +49,7 @@ class CasePanel(Panel):
         ticket, (answered, span) = self._preparation.ticket(text), self._marked
         if answered == text:
             ticket = Ticket(ticket.lines, ticket.has_subject, span)
-        elif _SECOND_SENTENCE.search(given_text(ticket)):
+        elif _SECOND_SENTENCE.search(ticket.text):
             if self._inspector is None:  # A worker costs seconds, so none starts for texts of one sentence.
                 self._inspector = Inspector(self._run)
                 self.run_worker(self._listen(self._inspector))

@@ -10,6 +10,7 @@ from topotext.engine.models.matching.online import OnlineLearner
 from topotext.engine.models.matching.shares import estimate_shares
 from topotext.engine.models.matching.training import TrainableMatchingModel
 from topotext.engine.models.matching.training_texts import TrainingTexts
+from topotext.engine.preparation.parts import Part
 from topotext.engine.presets import resolve
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.events import Epoch, Notice
@@ -163,7 +164,7 @@ def test_the_label_screen_s_learner_guesses_several_labels(tiny_encoder):
     pairs = [
         (f"{a} {b}", {x, y}) for (a, x), (b, y) in zip(rows, np.random.default_rng(0).permutation(rows), strict=True)
     ]
-    learner = OnlineLearner([text for text, _ in pairs], resolve({"encoder": tiny_encoder}), multi_label=True)
+    learner = OnlineLearner([[Part(text)] for text, _ in pairs], resolve({"encoder": tiny_encoder}), multi_label=True)
     learner.set_labels({at: tuple(map(str, labels)) for at, (_, labels) in enumerate(pairs[:70])})
     guesses = [set(np.array(learner.labels)[row >= 0.5]) for row in learner.probabilities()[70:]]
     assert np.mean([guess == labels for guess, (_, labels) in zip(guesses, pairs[70:], strict=True)]) > 0.8
@@ -246,7 +247,7 @@ def test_explaining_a_long_repetitive_text_says_what_it_left_out(trained):
 def test_labels_taken_one_at_a_time_and_taken_back_give_what_all_at_once_does(tiny_encoder):
     rows = themed_rows(20)
     stepwise, at_once = (
-        OnlineLearner([text for text, _ in rows], resolve({"encoder": tiny_encoder})) for _ in range(2)
+        OnlineLearner([[Part(text)] for text, _ in rows], resolve({"encoder": tiny_encoder})) for _ in range(2)
     )
     given = {20: "mistake"}
     for number in range(15):
@@ -264,6 +265,6 @@ def test_labels_taken_one_at_a_time_and_taken_back_give_what_all_at_once_does(ti
 
 
 def test_labels_whose_names_read_alike_start_as_equals(tiny_encoder):
-    learner = OnlineLearner([text for text, _ in themed_rows(10)], resolve({"encoder": tiny_encoder}))
+    learner = OnlineLearner([[Part(text)] for text, _ in themed_rows(10)], resolve({"encoder": tiny_encoder}))
     learner.set_names({"parcel": "", "sign-in": "", "sign_in": ""})
     np.testing.assert_allclose(learner.probabilities()[:, 1], learner.probabilities()[:, 2], atol=1e-5)
