@@ -10,6 +10,7 @@ LAYERS = [
     {"devices", "files", "limits", "processes", "randomness", "settings"},
     {"migrations", "registry"},
     {"preferences", "presets", "topology"},
+    {"labels.database"},
     {"reading", "scoring"},
     {"labels", "preparation"},
     {"data"},
@@ -40,10 +41,15 @@ def imports(package):
     return graph
 
 
+def part_of(module):
+    """The store's database is a part of its own, since a project is also read as DATA."""
+    return "labels.database" if module == "engine.labels.database" else module.split(".")[1]
+
+
 def test_each_part_of_the_engine_imports_only_from_the_layers_above_it():
     layer = {part: number for number, parts in enumerate(LAYERS) for part in parts} | {"__init__": len(LAYERS)}
     edges = [(source, target) for source, targets in imports("engine").items() for target in targets]
-    between = [(source, target, source.split(".")[1], target.split(".")[1]) for source, target in edges]
+    between = [(source, target, part_of(source), part_of(target)) for source, target in edges]
     assert len(between) > 100
     assert [(source, target) for source, target, a, b in between if a != b and layer[a] <= layer[b]] == []
 

@@ -3,6 +3,7 @@
 import shlex
 from typing import Annotated
 
+from msgspec.structs import asdict
 from rich import box
 from rich.table import Table
 from rich.text import Text
@@ -12,14 +13,15 @@ from topotext.app.cli import options
 from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import named
-from topotext.app.drawing.projects import agreement_sentence, imported_sentence
+from topotext.app.drawing.projects import agreement_sentence, imported_notes, imported_sentence
 from topotext.app.drawing.text import plain
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.editing import as_last_read, as_seen
 from topotext.engine.labels.conflicts import find_conflicts
 from topotext.engine.labels.edit_requests import stored_edits
 from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.importing import copy_edits, import_labels, read_source
+from topotext.engine.labels.importing import copy_edits, read_source
+from topotext.engine.labels.merging import import_labels
 from topotext.engine.reading.datasets import load_dataset, source_of
 from topotext.engine.reading.formats.project import is_project
 from topotext.engine.wording import counted, quoted
@@ -53,10 +55,11 @@ def import_(
         done = import_labels(target, usual, file, given, by, report)
     found = find_conflicts(target.dataset, LabelEdits(target.dataset.source))
     if json:
-        counts = {"imported": done.imported, "unchanged": done.unchanged, "unmatched": done.unmatched}
-        print_json(counts | {"conflicts": len(found.conflicts), "new_labels": done.new_labels})
+        print_json(asdict(done) | {"conflicts": len(found.conflicts)})
         return
     results.print(plain(imported_sentence(done, by)), soft_wrap=True)
+    for note in imported_notes(done, data):
+        warn(note)
     if found.conflicts:
         command = shlex.join(["topotext", "labels", "conflicts", data])
         warn(f"The labels of {counted(len(found.conflicts), 'row')} are disputed. To see them: {command}")

@@ -1,10 +1,13 @@
 """`topotext project`: growing sets of rows whose labels outlive any one file."""
 
 import shlex
+import time
 from contextlib import suppress
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
+from msgspec.structs import asdict
 from rich import box
 from rich.table import Table
 from typer import Argument, Option
@@ -12,21 +15,26 @@ from typer import Argument, Option
 from topotext.app.cli import options
 from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import reporting
-from topotext.app.drawing.projects import added_notes, added_sentence
+from topotext.app.drawing.projects import added_notes, added_sentence, undone_sentence
 from topotext.app.drawing.text import plain
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.labelling.editing import as_seen
+from topotext.engine.labels.adding import add_files
+from topotext.engine.labels.additions import arrivals, list_additions, undo_add
 from topotext.engine.labels.edit_requests import select_rows
 from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.projects import add_files, layouts, project_path, remove_rows
+from topotext.engine.labels.projects import newest_first, project_path, read_whole
+from topotext.engine.labels.removal import remove_rows
+from topotext.engine.reading.cells import cell_text
 from topotext.engine.reading.datasets import load_dataset
-from topotext.engine.reading.formats.project import read_project, short_source
+from topotext.engine.reading.formats.project import short_source
 from topotext.engine.runs.store import list_runs
 from topotext.engine.wording import counted, listing, quoted
 
 commands = typer.Typer(help="Keep rows and their labels together, week after week.", no_args_is_help=True)
 
 Name = Annotated[str, Argument(metavar="NAME", help="A project's name, or the path of its .topotext file.")]
+DryRun = Annotated[bool, Option("--dry-run", metavar="", help="Say what would happen, and change nothing.")]
 
 
 @commands.command()
@@ -41,6 +49,7 @@ def add(
     empty_list: options.EmptyList = None,
     multi_label: options.MultiLabel = False,
     parent_column: options.ParentColumn = None,
+    dry_run: DryRun = False,
     json: options.Json = False,
 ) -> None:
     """Make or extend a project. Its name then serves as DATA. --text-column alone changes its text columns."""
@@ -48,30 +57,67 @@ def add(
         text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
     )
     with reporting() as report:
-        done = add_files(project_path(name), files or (), given, as_seen, report)
-    for note in (*done.notices, *added_notes(done)):
-        warn(note)
+        done = add_files(project_path(name), files or (), given, as_seen, report, dry_run)
+    for notice in done.notices:
+        warn(notice)
+    if json:
+        print_json(done)
+        for note in added_notes(done):
+            say(note)
+        return
+    for line in (added_sentence(done, not dry_run), *added_notes(done)):
+        results.print(plain(line), soft_wrap=True)
+    data = shlex.quote(short_source(done.project))
+    undo = f" `topotext project undo {data}` takes this back." * bool(files)
+    say("Nothing was changed." if dry_run else f"Use it as DATA, as in `topotext train {data}`.{undo}")
+
+
+@commands.command()
+def undo(name: Name, dry_run: DryRun = False, json: options.Json = False) -> None:
+    """Take back the last add, with the edits that it brought. Rows that were labelled since stay."""
+    done = undo_add(project_path(name), dry_run)
     if json:
         print_json(done)
     else:
-        results.print(plain(added_sentence(done)), soft_wrap=True)
-        say(f"Use it as DATA, as in: {shlex.join(['topotext', 'train', short_source(done.project)])}")
+        results.print(plain(undone_sentence(done, not dry_run)), soft_wrap=True)
+
+
+@commands.command()
+def history(
+    name: Name,
+    row: Annotated[int | None, Option(metavar="N", help="Show each form in which this row came.")] = None,
+    json: options.Json = False,
+) -> None:
+    """The adds, oldest first. With --row, that row as it came, with each file and time."""
+    path = project_path(name)
+    if row is None:
+        additions = list_additions(path)
+        records = [{"time": when, **asdict(done)} for when, done in additions]
+        lines = [
+            line
+            for when, done in additions
+            for line in (f"{_when(when)}  {', '.join(done.files)}", f"  {added_sentence(done)}")
+        ]
+    else:
+        forms = arrivals(path, row)
+        records, lines = [each._asdict() for each in forms], []
+        for each in forms:
+            lines.append(f"{_when(each.time)}  {each.file}" if each.time else "Added by an earlier topotext")
+            lines += [f"  {column}: {cell_text(cell)}" for column, cell in each.cells.items()]
+    if json:
+        print_json(records)
+    for line in () if json else lines or ["No add is on record."]:
+        results.print(plain(line), soft_wrap=True)
+
+
+def _when(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 
 @commands.command("list")
 def list_projects(json: options.Json = False) -> None:
-    """Every project, the most recently changed first."""
-    records = [
-        {
-            "name": path.stem,
-            "project": str(path),
-            "rows": read_project(path).rows_at_most,
-            "edits": len(LabelEdits(str(path)).current()),
-            "text_column": layout.text_columns,
-            "files": list(layout.files),
-        }
-        for path, layout in layouts()
-    ]
+    """Every project, the most recently changed first. Each is read whole, and one that is damaged is named."""
+    records = [*map(_record, newest_first())]
     if json:
         print_json(records)
     elif records:
@@ -79,12 +125,23 @@ def list_projects(json: options.Json = False) -> None:
         for heading in ("name", "rows", "edits", "file"):
             table.add_column(heading, overflow="fold", justify="right" if heading in ("rows", "edits") else "left")
         for each in records:
-            table.add_row(
-                plain(str(each["name"])), f"{each['rows']:,}", f"{each['edits']:,}", plain(str(each["project"]))
-            )
+            counts = ("unreadable", "") if each["error"] else (f"{each['rows']:,}", f"{each['edits']:,}")
+            table.add_row(plain(each["name"]), *counts, plain(each["project"]))
         results.print(table)
     else:
         say("There are no projects yet. Make one with `topotext project add NAME FILE`.")
+    for error in filter(None, (each["error"] for each in records)):
+        warn(error)
+
+
+def _record(path: Path) -> dict[str, Any]:
+    record = {"name": path.stem, "project": str(path), "rows": None, "edits": None, "text_column": (), "files": ()}
+    try:
+        (layout, rows), edits = read_whole(path), len(LabelEdits(str(path)).current())
+    except TopotextError as error:
+        return record | {"error": str(error)}
+    found = {"rows": rows, "edits": edits, "text_column": layout.text_columns, "files": list(layout.files)}
+    return {**record, **found, "error": None}
 
 
 @commands.command()
@@ -95,7 +152,7 @@ def remove(
     match: Annotated[
         list[str] | None, Option(metavar="TEXT", help="Every row whose text contains this. Repeatable.")
     ] = None,
-    dry_run: Annotated[bool, Option("--dry-run", metavar="", help="Show the rows, and remove nothing.")] = False,
+    dry_run: DryRun = False,
     json: options.Json = False,
 ) -> None:
     """Take rows and their labels out for good, and name the runs that still hold them. There is no undo."""

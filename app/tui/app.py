@@ -2,6 +2,7 @@
 
 import gc
 import pkgutil
+import sys
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import partial
@@ -25,6 +26,7 @@ from topotext.app.tui.themes import DARK, own_themes, palette_of
 from topotext.app.tui.widgets.tab_strip import TABS
 from topotext.engine.errors import TopotextError, as_topotext_error
 from topotext.engine.files import ASSETS
+from topotext.engine.labels.database import InUse, this_thread
 from topotext.engine.preferences import load_preferences, remember_theme
 
 _STYLES = ASSETS / "styles"
@@ -65,6 +67,7 @@ class TopotextApp(ExplorerApp):
         self.set_reactive(TopotextApp.palette, palette_of(self.get_css_variables()))
 
     def on_mount(self) -> None:
+        this_thread.on_delay = self._saving_delayed
         self.watch(self, "theme", self._theme_changed, init=False)
         self._update_current_run()
         self.call_after_refresh(_collect_rarely)
@@ -72,6 +75,17 @@ class TopotextApp(ExplorerApp):
         self.set_interval(1, self.survey_runs)
         if self._opened:
             self.run_worker(self.open_run(self._opened.pop()))
+
+    def on_unmount(self) -> None:
+        this_thread.on_delay = None
+
+    def _saving_delayed(self, error: TopotextError) -> None:
+        """Called from the thread that saves edits which found their file locked."""
+        if isinstance(error, InUse):
+            words = f"{visible(error.cause)} Carry on: your edits are saved as soon as it has finished."
+            self.notify(words, title="Waiting to save", severity="warning", timeout=8, markup=False)
+        elif not self.post_message(ShowError(error)):  # The app has closed.
+            print(error, file=sys.stderr)
 
     def _theme_changed(self, theme: str) -> None:
         self.palette = palette_of(self.get_css_variables())

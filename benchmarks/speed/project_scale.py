@@ -18,9 +18,9 @@ from pathlib import Path
 
 from benchmarks.commands import TOPOTEXT, save
 from benchmarks.speed.edit_latency import measure
+from topotext.engine.labels.database import opened
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.reading.datasets import source_of
-from topotext.engine.reading.formats.project import opened
 from topotext.engine.records.datasets import Row
 
 ROWS, ADDED, KILLS = 1_000_000, 10_000, 100

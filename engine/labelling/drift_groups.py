@@ -8,7 +8,7 @@ from msgspec.structs import asdict, replace
 
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.editing import known_labels
-from topotext.engine.labelling.work_in_hand import on_project
+from topotext.engine.labelling.joining import on_project
 from topotext.engine.labels.edits import Edit, LabelEdits
 from topotext.engine.labels.importing import read_source
 from topotext.engine.labels.row_matching import match_edits

@@ -14,6 +14,7 @@ from topotext.engine.labels.conflicts import find_conflicts
 from topotext.engine.labels.edited_tables import edited_cells
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.labels.importing import overriding, read_source
+from topotext.engine.labels.notes import note_export
 from topotext.engine.labels.unused import describe_unused, find_unused
 from topotext.engine.preferences import load_preferences
 from topotext.engine.presets import resolve
@@ -122,7 +123,7 @@ def export_edited(data: str, options: ReadOptions, out: Path) -> Exported:
         for cells in rows:
             write(cells)
     with suppress(TopotextError, OSError):  # A project that is read-only can be exported too.
-        edits.note_export(dataset)
+        note_export(edits, dataset)
     unused, notices = find_unused(edited, {}, unmatched), []
     if unused:
         notices.append(describe_unused(unused, dataset, options))

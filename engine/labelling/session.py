@@ -5,6 +5,7 @@ It needs no model. `state` is what a `LabellingQueue` is asked, and `receive` ta
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
@@ -15,11 +16,13 @@ from topotext.engine.errors import InputError
 from topotext.engine.labelling.details import read_details
 from topotext.engine.labelling.editing import load_all_rows, spell_labels
 from topotext.engine.labelling.groups import distinct_texts, sample_size
+from topotext.engine.labels.adding import add_files
 from topotext.engine.labels.conflicts import SETTLED, Conflict, Conflicts, find_conflicts
+from topotext.engine.labels.database import InUse
 from topotext.engine.labels.edit_requests import for_every_copy
 from topotext.engine.labels.edits import LabelEdits, describe_change
 from topotext.engine.labels.names import parse_names
-from topotext.engine.labels.projects import add_files
+from topotext.engine.labels.notes import group_changes, set_group_changes
 from topotext.engine.presets import as_values, resolve
 from topotext.engine.reading.cells import label_key
 from topotext.engine.reading.copies import plain_form, text_key
@@ -82,7 +85,7 @@ class LabellingSession:
         self._version = 0
         self._read_labels()
         self._requested = self._choose_sample(first[:_MOST_REQUESTED])
-        self._group_changes = self.edits.group_changes()
+        self._group_changes = group_changes(self.edits)
         self._skipped: set[int] = set()
         self._steps: list[_Step] = []
         self._queue: list[Candidate] = []
@@ -307,8 +310,9 @@ class LabellingSession:
         self._version += 1
         # A project remembers the switch once an answer needs it, so that every command reads that answer.
         if self.settings.multi_label and project.is_project(self.dataset.source) and self.has_multi_label_edits:
-            add_files(Path(self.dataset.source), (), ReadOptions(multi_label=True))
-            self.settings, self._edits_version = replace(self.settings, multi_label=False), self.edits.version
+            with suppress(InUse):  # The next step tries again.
+                add_files(Path(self.dataset.source), (), ReadOptions(multi_label=True))
+                self.settings, self._edits_version = replace(self.settings, multi_label=False), self.edits.version
 
     def _restart_queue(self) -> None:
         self._version += 1
@@ -384,5 +388,5 @@ class LabellingSession:
         return [indices[text] for text in requested if text in indices]
 
     def _save_group_changes(self, changes: list[GroupChange]) -> None:
-        self.edits.set_group_changes(changes)
+        set_group_changes(self.edits, changes)
         self._group_changes = changes

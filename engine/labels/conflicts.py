@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
-from topotext.engine.labels.edits import Edit, LabelEdits, current_user, labels_key, standing_labels
+from topotext.engine.labels.edit_history import current_user, labels_key, standing_labels
+from topotext.engine.labels.edits import Edit, LabelEdits
 from topotext.engine.reading.copies import plain_form
 from topotext.engine.records.datasets import Dataset, Row
 
@@ -31,7 +32,9 @@ class Conflicts(NamedTuple):
 def find_conflicts(dataset: Dataset, edits: LabelEdits) -> Conflicts:
     conflicts: dict[Hashable, Conflict] = {}
     ratings: dict[Hashable, list[Hashable]] = {}
-    for index, history in edits.histories(dataset.rows).items() if edits.has_imports else ():
+    with edits.history() as whole:
+        has_imports = any(edit.imported for _, change in whole.changes.values() for edit in change.edits)
+    for index, history in edits.histories(dataset.rows).items() if has_imports else ():
         row, standing = dataset.rows[index], standing_labels(history)
         unit = row.id, plain_form(row.text), *((name, edit.labels) for name, edit in standing.items())
         if len({labels_key(edit.labels) for edit in standing.values()}) > 1:
@@ -61,8 +64,8 @@ def _unequal_pairs(counts: Counter[Hashable]) -> int:
 
 
 def _independent_labels(history: Sequence[Edit]) -> list[Hashable]:
-    """Each person's, less the edits that were made after an import, by someone who could see the others' labels."""
-    first = next((number for number, edit in enumerate(history) if edit.imported), len(history))
-    given = [*history[:first][-1:], *(edit for edit in history[first:] if edit.imported)]
+    """Each person's, less the edits of someone who could see the others' labels, after an import or in a copy."""
+    first = next((number for number, edit in enumerate(history) if edit.imported and not edit.replaces), len(history))
+    given = [*history[:first][-1:], *(edit for edit in history[first:] if edit.imported and not edit.replaces)]
     by_person = {edit.by or current_user(): edit.labels for edit in given if edit.labels is not None}
     return [*map(labels_key, by_person.values())]

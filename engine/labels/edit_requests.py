@@ -10,6 +10,7 @@ from topotext.engine.errors import InputError
 from topotext.engine.files import typed_path
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.labels.names import clean_name
+from topotext.engine.labels.row_matching import id_key
 from topotext.engine.reading.cells import label_key
 from topotext.engine.reading.copies import plain_form
 from topotext.engine.reading.datasets import source_of
@@ -44,7 +45,7 @@ def select_rows(
     by_line, by_id, by_text = defaultdict(list), defaultdict(list), defaultdict(list)
     for index, row in enumerate(rows):
         by_line[row.line].append(index)
-        by_id[row.id].append(index)
+        by_id[id_key(row.id)].append(index)
     for index, form in enumerate(forms):
         by_text[form].append(index)
 
@@ -62,8 +63,9 @@ def select_rows(
         chosen[first] = rows[first]
     for row_id in ids:
         advice = "Check the id, or name its column with --id-column."
-        first = require(by_id[row_id], f"the id {quoted(row_id)}", advice)[0]
-        chosen[first] = rows[first]
+        found = require(by_id[id_key(row_id) or ""], f"the id {quoted(row_id)}", advice)
+        check_one_row([rows[index] for index in found], row_id)
+        chosen[found[0]] = rows[found[0]]
     for match in matches:
         wanted = plain_form(match)
         found = [index for index, form in enumerate(forms) if wanted in form]
@@ -73,6 +75,14 @@ def select_rows(
         first, *copies = require(by_text[plain_form(text)], f"the text {quoted(text)}", advice)
         chosen |= zip([first, *copies], for_every_copy([rows[at] for at in (first, *copies)]), strict=False)
     return [chosen[index] for index in sorted(chosen)]
+
+
+def check_one_row(same_id: Sequence[Row], row_id: str) -> None:
+    """Two of a project's files may have given one id to rows that have nothing to do with each other."""
+    if len({row.key for row in same_id}) > 1:
+        rows = listing([f"row {row.line} ({quoted(row.text)})" for row in same_id])
+        cause = f"Several rows have the id {quoted(row_id)}: {rows}."
+        raise InputError("Which row?", cause, "Nothing was changed. Choose with --row.")
 
 
 def for_every_copy(copies: Sequence[Row]) -> list[Row]:

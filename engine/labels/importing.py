@@ -10,12 +10,16 @@ from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from topotext.engine.errors import InputError
+from topotext.engine.labels import notes
+from topotext.engine.labels.edit_history import labels_key
 from topotext.engine.labels.edit_index import address
+from topotext.engine.labels.edit_log import Rename
 from topotext.engine.labels.edit_requests import labels_in_use
-from topotext.engine.labels.edits import Edit, LabelEdits, Labels, labels_key
+from topotext.engine.labels.edits import Edit, LabelEdits, Labels
 from topotext.engine.labels.renames import rename_file_labels
 from topotext.engine.labels.row_matching import edit_for, match_edits
-from topotext.engine.reading.cells import label_key, storable
+from topotext.engine.labels.stored_values import newer_values
+from topotext.engine.reading.cells import label_key
 from topotext.engine.reading.columns import ID_NAMES, find_text_columns, has_columns, is_text_name, plain_name
 from topotext.engine.reading.datasets import dataset_of, locate, reading_beside, source_of
 from topotext.engine.reading.formats.project import is_project
@@ -43,6 +47,18 @@ class Imported(Struct):
     """Labels that had been imported before."""
     unmatched: int = 0
     new_labels: list[str] = []
+    # The rest come only from a copy of the project.
+    unlabelled: int = 0
+    """Rows whose label was removed there."""
+    removals_left: int = 0
+    """Rows whose label was removed there and changed here. It stays."""
+    renames: list[Rename] = []
+    renames_left: list[Rename] = []
+    """Of labels that were given another name here."""
+    names: dict[str, str | None] = {}
+    policy_changes: int = 0
+    removed_rows: list[int] = []
+    """The numbers of rows that were removed there. They stay, since a removal cannot be undone."""
 
 
 class Disagreement(Struct, frozen=True):
@@ -68,16 +84,10 @@ def read_source(data: str, options: ReadOptions, report: Report | None = None) -
     return Source(table, dataset_of(table, path, source_of(data), options, report))
 
 
-def import_labels(
+def import_file(
     target: Source, usual: ReadOptions, file: str, options: ReadOptions, by: str, report: Report | None = None
 ) -> Imported:
-    """As one step. A label that differs from another person's, or from the data's own, leaves its row disputed.
-
-    `usual` is how the target was read, and `options` are the file's.
-    """
-    if not (by := storable(by.strip())) or by == FILE:
-        cause = f"Imported labels need a name, and {FILE!r} stands for the data's own."
-        raise InputError("Whose labels?", cause, "Name the person, system or model that gave them.")
+    """As one step. A label that differs from another person's, or from the data's own, leaves its row disputed."""
     dataset, edits = target.dataset, LabelEdits(target.dataset.source)
     theirs = _read_labels(file, options, target, reading_beside(dataset.source, usual, file), report)
     own, now, done = edits.file_labels(dataset), time.time(), Imported()
@@ -85,9 +95,7 @@ def import_labels(
     known = {label_key(label): label for label in in_use}
     alike = {_spaced(label): label for label in in_use}
     offered = _offered_labels(theirs, edits, known.keys(), now)
-    if several := next((edit for edit in offered if len(edit.labels or ()) != 1 and not dataset.multi_label), None):
-        cause = f"Each text of {dataset.name} has one label, and {quoted(several.text or several.id or '')} has "
-        raise InputError("One label needed", f"{cause}{len(several.labels or ())}.", "Read the data as multi-label.")
+    check_one_label(dataset, offered)
     matches = match_edits(offered, dataset.rows, target.table)
     # Where the file labels a row twice, the later counts.
     winners = {index: number for number, indices in enumerate(matches) for index in indices}
@@ -97,13 +105,14 @@ def import_labels(
             row, edit, history = dataset.rows[index], offered[number], histories.get(index, [])
             spelt = (known.get(label_key(label)) or alike.get(_spaced(label), label) for label in edit.labels or ())
             edit = replace(edit, labels=tuple(sorted({*spelt})))
-            is_copy = is_project(theirs.source) and edit.origin == FILE and edit.labels == own[row.labels]
-            if is_copy or _was_imported(edit, by, history):
+            if _was_imported(edit, by, history):
                 continue
             if not history and (labels := own[row.labels]) is not None:
                 first = Edit(row.text, labels, row.id, now, FILE, by=FILE, key=row.key, imported=True)
                 new[address(first), FILE] = first
-            mine = replace(edit, text=row.text, id=row.id, key=row.key, by=by, imported=True, guess=None)
+            mine = replace(
+                edit, text=row.text, id=row.id, key=row.key, by=by, imported=True, replaces=False, guess=None
+            )
             new[address(mine), by] = mine
             taken.add(number)
         edits.save(new.values())
@@ -113,8 +122,14 @@ def import_labels(
     return done
 
 
+def check_one_label(dataset: Dataset, edits: Iterable[Edit]) -> None:
+    if several := next((edit for edit in edits if len(edit.labels or ()) != 1 and not dataset.multi_label), None):
+        cause = f"Each text of {dataset.name} has one label, and {quoted(several.text or several.id or '')} has "
+        raise InputError("One label needed", f"{cause}{len(several.labels or ())}.", "Read the data as multi-label.")
+
+
 def copy_edits(target: Source, other: LabelEdits) -> Copied:
-    """Take over another dataset's edits, renames and names as one step. Edits that match no row are kept too."""
+    """Take over another dataset's edits, renames, names and values as one step. Edits that match no row stay too."""
     edits, rows, theirs = (
         LabelEdits(target.dataset.source, target.dataset.rows),
         target.dataset.rows,
@@ -130,8 +145,8 @@ def copy_edits(target: Source, other: LabelEdits) -> Copied:
         renames = [rename for rename in other.renames() if (rename.old, rename.new) not in made]
         newer, done = newer_edits(edits, matched)
         names = unknown_names(edits, other.names())
-        edits.save(newer, renames, names)
-        edits.add_exports(other.exports())
+        edits.save(newer, renames, names, newer_values(edits, other))
+        notes.copy_exports(edits, other)
     done.copied += len(renames) + len(names)
     return done
 
@@ -166,7 +181,7 @@ def _spaced(label: str) -> str:
 
 
 def _was_imported(edit: Edit, by: str, history: Sequence[Edit]) -> bool:
-    """It is what this person said last time, or an edit that came back in their copy of the project."""
+    """It is what this person said last time, or an edit that came back with their file."""
     earlier = [each.labels for each in history if each.imported and each.by == by]
     came_back = any((each.by, each.time) == (edit.by, edit.time) for each in history)
     return came_back or (bool(earlier) and labels_key(earlier[-1]) == labels_key(edit.labels))
@@ -180,7 +195,7 @@ def _offered_labels(theirs: Dataset, edits: LabelEdits, in_use: Iterable[str], n
         cause = f"No row of {theirs.name} has a label."
         raise InputError("No labels to import", cause, "Name the column that has them with --label-column.")
     is_current = {label_key(label) for row in rows for label in row.labels or ()} <= set(in_use)
-    renamed = rename_file_labels(rows, [] if is_current else edits.renames(), edits.exports())
+    renamed = rename_file_labels(rows, [] if is_current else edits.renames(), notes.exports(edits))
     unedited, is_edited = Edit("", None, time=now, origin=FILE), not their_edits.is_empty
     given = ((row, (is_edited and their_edits.edit_of(row)) or unedited) for row in rows)
     return [replace(edit, text=row.text, id=row.id, key=row.key, labels=renamed[row.labels]) for row, edit in given]
@@ -205,6 +220,7 @@ def _read_labels(file: str, given: ReadOptions, target: Source, usual: ReadOptio
     by_id = (id_column,) if id_column and not texts else ()
     if by_id or id_column == ours.id_column:
         given = replace(given, id_column=given.id_column or id_column)
+        table.ids_may_repeat = is_project(ours.source)  # It may be the project's export.
     given = replace(given, text_column=texts or by_id)
     labels = column_names(ours.label_column)
     if given.label_column is None and labels and has_columns(table, labels) and not has_columns(table, ["label"]):

@@ -1,52 +1,75 @@
-"""A project's rows: recognising a file's rows among them, storing them and removing them."""
+"""Storing a project's rows. A row that comes again in another form keeps each form, and is what they add up to."""
 
+import re
 import sqlite3
-from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
 from xxhash import xxh3_64_intdigest
 
-from topotext.engine.labels.row_matching import is_same_text
+from topotext.engine.labels.database import CHECKSUM_MODULUS, Layout, row_checksum, write_layout
+from topotext.engine.labels.renames import Labels
+from topotext.engine.labels.row_matching import id_key
+from topotext.engine.migrations.projects import removed_in_format_3
 from topotext.engine.reading.cells import cell_text, storable
 from topotext.engine.reading.copies import plain_form
-from topotext.engine.reading.formats.project import Layout
 from topotext.engine.records.datasets import Row
 
-_MOST_COMPARED = 100
 _DECODE, _ENCODE = msgspec.json.Decoder(list[Any]).decode, msgspec.json.Encoder().encode
+_DECIMAL = re.compile(r"-?\d+\.\d+")
 
 Cells = dict[str, Any]
 """By the project's names of the columns. A cell that is empty is left out."""
-_Content = tuple[str, ...]
 
 
 class Stored(NamedTuple):
     number: int
     id: str | None
-    """It stays when a later row takes the id over, though the row's own cell is then emptied."""
+    """As `id_key` gives it."""
     cells: Cells
+    file: int
+    """The number of the file that first brought it, or 0 where format 3 did not record that."""
+
+
+class Version(NamedTuple):
+    """A row as one file had it."""
+
+    file: int
+    cells: Cells
+    outdated: Sequence[str] = ()
+    """The columns in which it has a value that a newer file had replaced."""
+
+
+class Removed(NamedTuple):
+    number: int
+    file: int
+    hashes: dict[str, int]
+    """Of its cells, by which a later export of the row is known."""
 
 
 class ProjectRows:
-    """For use within one transaction. Each query goes through an index, so none grows with the project."""
+    """For use within one transaction, which `save` completes. Each lookup goes through an index."""
 
     def __init__(self, database: sqlite3.Connection, layout: Layout) -> None:
         self._database, self.layout = database, layout
-        self._has_removed = bool(database.execute("SELECT 1 FROM removed LIMIT 1").fetchone())
-        self.begin_file(())
+        self._checksum_change = 0
+        self._has_format_3_removals = bool(database.execute("SELECT 1 FROM removed LIMIT 1").fetchone())
 
-    def begin_file(self, content_columns: Sequence[str]) -> None:
-        """A row with no id is a known one where these columns agree. Each known row is matched once for each file."""
-        [self._last] = self._database.execute("SELECT coalesce(max(number), 0) FROM rows").fetchone()
-        self._content_columns = content_columns
-        self._matched: set[int] = set()
-        self._copies: dict[tuple[int, bool], dict[_Content, deque[Stored]]] = {}
+    def save(self) -> None:
+        [checksum] = self._database.execute("SELECT rows FROM checksums").fetchone()
+        self._database.execute("UPDATE checksums SET rows = ?", [(checksum + self._checksum_change) % CHECKSUM_MODULUS])
+        self._checksum_change = 0
+        write_layout(self._database, self.layout)
+
+    # Reading
 
     def count(self) -> int:
         return self._database.execute("SELECT count(*) FROM rows").fetchone()[0]
+
+    def is_blank(self) -> bool:
+        """Whether it has no row, and knows of none that was removed."""
+        return not self._database.execute("SELECT 1 FROM rows UNION ALL SELECT 1 FROM removed_rows LIMIT 1").fetchone()
 
     def main_text(self, cells: Cells) -> str:
         return cell_text(cells.get(self.layout.main_column))
@@ -54,88 +77,123 @@ class ProjectRows:
     def as_row(self, stored: Stored) -> Row:
         parts = (cell_text(stored.cells.get(column)).strip() for column in self.layout.text_columns)
         text = "\n".join(filter(None, parts)).replace("\r\n", "\n").replace("\r", "\n")
-        row_id = stored.id if self.layout.id_column in stored.cells else None
+        row_id = cell_text(stored.cells.get(self.layout.id_column or "")).strip() or None
         return Row(text, None, row_id, stored.number, key=self.layout.first_key + stored.number)
 
-    def with_id(self, row_id: str | None) -> list[Stored]:
-        return self._select("id = ?", row_id) if row_id is not None else []
+    def id_of(self, cells: Cells) -> str | None:
+        return id_key(cell_text(cells.get(self.layout.id_column or "")))
 
     def with_number(self, number: int) -> list[Stored]:
         return self._select("number = ?", number)
 
-    def with_text(self, text: str, row_id: str | None) -> list[Stored]:
-        """The rows that an edit was made for. Its text may have had a line from another column before or after."""
-        if same_id := [each for each in self.with_id(row_id) if is_same_text(text, self.as_row(each).text)]:
-            return same_id
-        start, _, rest = text.partition("\n")
-        found = self._select("text_hash = ?", _hash(text))
-        for main, other in [(rest, start), (start, rest)] if rest else []:
-            candidates = self._select("text_hash = ?", _hash(main))
-            found += [each for each in candidates if plain_form(other) in map(_form, each.cells.values())]
-        return found
+    def with_id(self, row_id: str | None, most: int = -1) -> list[Stored]:
+        return self._select("id = ? ORDER BY number DESC LIMIT ?", id_key(row_id), most)[::-1] if row_id else []
 
-    def recognise(self, row_id: str | None, cells: Cells) -> tuple[Stored | None, list[Stored]]:
-        """The known row that this is, if any, and otherwise the rows that have its id and quite another text."""
-        text, same_id = self.main_text(cells), self.with_id(row_id)
-        for each in same_id:
-            known = self.main_text(each.cells)
-            if not (text and known) or is_same_text(text, known):
-                self._matched.add(each.number)
-                return each, []
-        return self._same_content(cells, row_id is not None) if self._last else None, same_id
+    def with_text(self, text: str) -> list[Stored]:
+        """The rows whose main text this is or was, each in every form that has that text, its present one last."""
+        query = """
+            SELECT number, id, versions.cells, rows.file, versions.file FROM versions JOIN rows ON number = row
+            WHERE versions.text_hash = ?1
+            UNION ALL SELECT number, id, cells, file, 1e18 FROM rows WHERE text_hash = ?1"""
+        found = sorted(self._database.execute(query, [text_hash(text)]), key=lambda each: (each[0], each[4]))
+        return [Stored(number, row_id, self._decode(cells), file) for number, row_id, cells, file, _ in found]
 
-    def insert(self, row_id: str | None, cells: Cells) -> Stored:
-        values = row_id, _hash(self.main_text(cells)), self._encode(cells)
-        number = self._database.execute("INSERT INTO rows (id, text_hash, cells) VALUES (?, ?, ?)", values).lastrowid
+    def numbers_from(self, files: Sequence[int]) -> tuple[list[int], list[int]]:
+        """The rows that these files brought first, and those that they brought in another form."""
+        among = f"file IN ({', '.join('?' * len(files))})"
+        new = [number for [number] in self._database.execute(f"SELECT number FROM rows WHERE {among}", files)]
+        query = f"SELECT DISTINCT row FROM versions WHERE {among}"
+        return new, sorted({number for [number] in self._database.execute(query, files)}.difference(new))
+
+    def versions(self, row: Stored) -> list[Version]:
+        """Oldest first."""
+        query = "SELECT file, cells, outdated FROM versions WHERE row = ? ORDER BY rowid"
+        found = self._database.execute(query, [row.number]).fetchall()
+        stored = [Version(file, self._decode(cells), _DECODE(outdated)) for file, cells, outdated in found]
+        return stored or [Version(row.file, row.cells)]
+
+    def removed_with_id(self, row_id: str, most: int = -1) -> list[Removed]:
+        return self._select_removed("id_hash = ? LIMIT ?", cell_hash(row_id), most)
+
+    def removed_with_text(self, text: str) -> list[Removed]:
+        return self._select_removed("text_hash = ?", text_hash(text))
+
+    def removed_in_format_3(self, row_id: str | None, text: str) -> bool:
+        return self._has_format_3_removals and removed_in_format_3(self._database, row_id, plain_form(text))
+
+    # Changing
+
+    def insert(self, cells: Cells, file: int) -> int:
+        query = "INSERT INTO rows (id, text_hash, cells, file) VALUES (?, ?, ?, ?)"
+        encoded = self._encode(cells)
+        values = self.id_of(cells), text_hash(self.main_text(cells)), encoded, file
+        number = self._database.execute(query, values).lastrowid
         assert number
-        return Stored(number, row_id, cells)
+        self._checksum_change += row_checksum(number, encoded)
+        return number
 
-    def update(self, row: Stored) -> None:
-        values = row.id, _hash(self.main_text(row.cells)), self._encode(row.cells), row.number
+    def add_version(self, row: Stored, earlier: Sequence[Version], version: Version) -> None:
+        for each in [version] if earlier[1:] else [*earlier, version]:
+            texts = text_hash(self.main_text(each.cells)), self._encode(each.cells), _ENCODE(each.outdated).decode()
+            self._database.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?)", [row.number, each.file, *texts])
+        self._combine(row, [*earlier, version])
+
+    def drop_versions(self, row: Stored, files: Sequence[int]) -> None:
+        kept = [each for each in self.versions(row) if each.file not in files]
+        for file in files if kept[1:] else [*files, kept[0].file]:
+            self._database.execute("DELETE FROM versions WHERE row = ? AND file = ?", [row.number, file])
+        self._combine(row, kept)
+
+    def delete(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            self._subtract(number)
+            self._database.execute("DELETE FROM rows WHERE number = ?", [number])
+            self._database.execute("DELETE FROM versions WHERE row = ?", [number])
+
+    def remove(self, row: Stored) -> None:
+        """For good. Only hashes remain, by which a later export of the row is left out."""
+        for cells in [*(each.cells for each in self.versions(row) if each.cells != row.cells), row.cells]:
+            hashes = self.hashes(cells, row.id)
+            keys = hashes.get(self.layout.id_column or ""), text_hash(self.main_text(cells))
+            values = row.number, row.file, *keys, _ENCODE(hashes).decode()
+            self._database.execute("INSERT INTO removed_rows VALUES (?, ?, ?, ?, ?)", values)
+        self.delete([row.number])
+
+    def index_ids(self) -> None:
+        """After the layout has got another id column, or none."""
+        found = self._database.execute("SELECT number, cells FROM rows")
+        ids = [(self.id_of(self._decode(cells)), number) for number, cells in found]
+        self._database.executemany("UPDATE rows SET id = ? WHERE number = ?", ids)
+
+    def hashes(self, cells: Mapping[str, Any], row_id: str | None) -> dict[str, int]:
+        """Of every cell but the label. In format 3, a row gave up its cell when a later one came with its id."""
+        hashes = {name: cell_hash(cell) for name, cell in cells.items() if name != self.layout.label_column}
+        return hashes | {self.layout.id_column: cell_hash(row_id)} if row_id and self.layout.id_column else hashes
+
+    def _combine(self, row: Stored, versions: Sequence[Version]) -> None:
+        """Each column has its newest value that was not outdated when it came. An id keeps its first spelling."""
+        cells: Cells = {}
+        for version in versions:
+            held = {*version.outdated, *{self.layout.id_column} & cells.keys()}
+            cells |= {name: cell for name, cell in version.cells.items() if name not in held}
+        row_id = self.id_of(cells) or (None if self.id_of(row.cells) else row.id)
+        self._subtract(row.number)
+        encoded = self._encode(cells)
+        values = row_id, text_hash(self.main_text(cells)), encoded, row.number
         self._database.execute("UPDATE rows SET id = ?, text_hash = ?, cells = ? WHERE number = ?", values)
+        self._checksum_change += row_checksum(row.number, encoded)
 
-    def remove(self, rows: Iterable[Stored]) -> None:
-        """Only hashes remain, by which a later export of the row is kept out."""
-        for row in rows:
-            text = self.main_text(row.cells)
-            marks = [_hash(text, "text"), _hash(text, "no id") if row.id is None else _hash(row.id, "id")]
-            self._database.executemany("INSERT OR IGNORE INTO removed VALUES (?)", [[mark] for mark in marks])
-            self._database.execute("DELETE FROM rows WHERE number = ?", [row.number])
-
-    def was_removed(self, row_id: str | None, text: str) -> bool:
-        if not self._has_removed:
-            return False
-        marks = [_hash(text, "text")] * 2 if row_id is None else [_hash(text, "no id"), _hash(row_id, "id")]
-        return bool(self._database.execute("SELECT 1 FROM removed WHERE hash IN (?, ?)", marks).fetchone())
-
-    def _same_content(self, cells: Cells, has_id: bool) -> Stored | None:
-        """An empty cell agrees with any other, since a column may be new. Rows with two different ids are two rows."""
-        text_hash, wanted = _hash(self.main_text(cells)), self._content(cells)
-        if (copies := self._copies.get((text_hash, has_id))) is None:
-            copies = defaultdict(deque)
-            found = self._select(f"text_hash = ? AND number <= ?{' AND +id IS NULL' * has_id}", text_hash, self._last)
-            for each in found:
-                copies[self._content(each.cells)].append(each)
-            if len(found) > 1 or has_id:
-                self._copies[text_hash, has_id] = copies
-        for content in [wanted] * (wanted in copies) or list(islice(copies, _MOST_COMPARED)):
-            if all(ours == theirs or not (ours and theirs) for ours, theirs in zip(content, wanted, strict=True)):
-                while copies[content]:
-                    if (row := copies[content].popleft()).number not in self._matched:
-                        self._matched.add(row.number)
-                        if not copies[content]:
-                            del copies[content]
-                        return row
-                del copies[content]
-        return None
-
-    def _content(self, cells: Cells) -> _Content:
-        return tuple(_form(cells.get(column)) for column in self._content_columns)
+    def _subtract(self, number: int) -> None:
+        [cells] = self._database.execute("SELECT cells FROM rows WHERE number = ?", [number]).fetchone()
+        self._checksum_change -= row_checksum(number, cells)
 
     def _select(self, condition: str, *values: object) -> list[Stored]:
-        query = f"SELECT number, id, cells FROM rows WHERE {condition} ORDER BY number"
-        found = self._database.execute(query, values).fetchall()
-        return [Stored(number, row_id, self._decode(cells)) for number, row_id, cells in found]
+        found = self._database.execute(f"SELECT number, id, cells, file FROM rows WHERE {condition}", values)
+        return [Stored(number, row_id, self._decode(cells), file) for number, row_id, cells, file in found]
+
+    def _select_removed(self, condition: str, *values: object) -> list[Removed]:
+        found = self._database.execute(f"SELECT row, file, hashes FROM removed_rows WHERE {condition}", values)
+        return [Removed(number, file, msgspec.json.decode(hashes)) for number, file, hashes in found]
 
     def _decode(self, stored: str) -> Cells:
         return {
@@ -148,15 +206,23 @@ class ProjectRows:
 
 def storable_cell(cell: Any) -> Any:
     """As JSON can hold it, and None where it is empty. A date, a list or an object becomes its text."""
+    if isinstance(cell, str):
+        return storable(cell) if cell.strip() else None
     if isinstance(cell, bool | int) or (isinstance(cell, float) and abs(cell) < 1e300):
         return cell
     return text if (text := storable(cell_text(cell))).strip() else None
 
 
-def _form(cell: Any) -> str:
-    return plain_form(cell_text(cell))
+def cell_labels(cell: Any) -> Labels:
+    return None if cell is None else tuple(cell) if isinstance(cell, list) else (str(cell),)
 
 
-def _hash(text: str, kind: str = "") -> int:
-    """Of 63 bits, since SQLite's integers are signed."""
-    return xxh3_64_intdigest(f"{kind}:{text if kind == 'id' else plain_form(text)}".encode(errors="replace")) >> 1
+def cell_hash(cell: Any) -> int:
+    """Equal where case, spacing or a number's trailing zeros are all that differs."""
+    text = id_key(cell_text(cell)) or ""
+    return text_hash(text.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(text) else text)
+
+
+def text_hash(text: str) -> int:
+    """Of 63 bits, since SQLite's integers are signed. It is stored, so it never changes."""
+    return xxh3_64_intdigest(f":{plain_form(text)}".encode(errors="replace")) >> 1

@@ -24,6 +24,16 @@ def apply_renames(labels: Labels, renames: Sequence[Rename], used: MutableSet[Re
     return tuple(sorted(set(labels)))
 
 
+def before_renames(labels: Labels, renames: Sequence[Rename]) -> Labels:
+    """Names that the renames turn into these labels. A label that has no such name stays as it is."""
+
+    def earlier(label: str) -> str:
+        names = (label, *(rename.old for rename in renames))
+        return next((name for name in names if apply_renames((name,), renames) == (label,)), label)
+
+    return labels and tuple(map(earlier, labels))
+
+
 def rename_file_labels(
     rows: Sequence[Row], renames: Sequence[Rename], exports: Sequence[Exported], used: MutableSet[Rename] | None = None
 ) -> dict[Labels, Labels]:

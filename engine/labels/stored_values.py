@@ -26,9 +26,11 @@ def read_values(source: str) -> dict[str, StoredValue]:
     """By name, for the data with this `Dataset.source`. Reading creates no file."""
     edits = LabelEdits(source)
     renames = edits.renames()
+    with edits.history() as history:
+        values = history.values()
     return {
         each.name: StoredValue(each.value, each.time, [rename for rename in renames if rename.time > each.time])
-        for each in edits.values()
+        for each in values.values()
     }
 
 
@@ -38,3 +40,12 @@ def write_values(source: str, values: Mapping[str, Any]) -> None:
     with log.writing():
         for name, value in values.items():
             log.append(Value(name, msgspec.to_builtins(value), now))
+
+
+def newer_values(edits: LabelEdits, other: LabelEdits) -> list[Value]:
+    """Those of the other's that are newer than any of their name here."""
+    with edits.history() as history:
+        ours = history.values()
+    with other.history() as history:
+        theirs = history.values()
+    return [each for name, each in theirs.items() if name not in ours or ours[name].time < each.time]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from topotext.engine.errors import TopotextError
+from topotext.engine.labels.database import opened
 from topotext.engine.labels.edits import Edit, LabelEdits, Labels
 from topotext.engine.labels.projects import free_name, project_with
 from topotext.engine.reading.cells import label_key
@@ -43,7 +44,7 @@ def find_unused(
     """Edits that match no row and, for a project, those that its files have got since they were added."""
     unused, files = list(unmatched), [] if project.is_project(dataset.source) else [dataset.source]
     if not files:
-        with project.opened(Path(dataset.source)) as (_, layout):
+        with opened(Path(dataset.source)) as (_, layout):
             added = layout.files
         for file, then in added.items():
             with suppress(TopotextError):  # A file's damaged edits are no reason to stop the project's training.

@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from topotext.engine import limits
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import ASSETS
+from topotext.engine.labels.database import opened
 from topotext.engine.reading import catalogue
 from topotext.engine.reading.cells import storable
 from topotext.engine.reading.columns import find_columns, find_text_columns, has_columns
 from topotext.engine.reading.formats.grids import empty_file, filled
-from topotext.engine.reading.formats.project import is_project, opened, project_paths
+from topotext.engine.reading.formats.project import is_project, project_paths
 from topotext.engine.reading.open_table import open_table
 from topotext.engine.reading.row_parser import RowReader, row_text
 from topotext.engine.reading.tables import Record, Table

@@ -76,7 +76,7 @@ class RowReader:
 
     def _check_ids(self) -> None:
         """An id that two texts share would carry an edit to the wrong row."""
-        if self.columns.id is None:
+        if self.columns.id is None or self.table.ids_may_repeat:
             return
         first: dict[str, Row] = {}
         for row in self._rows:

@@ -38,6 +38,8 @@ class Table(Struct, kw_only=True):
     id_column: str | None = None
     multi_label: bool = False
     """These three, like `label_columns`, where the format itself says so."""
+    ids_may_repeat: bool = False
+    """Of a project, which tells its rows apart without them, and of a file that is matched with one."""
     first_key: int | None = None
     """Of a project. With a row's number added, it is `Row.key`."""
     findings: tuple[Finding, ...] = ()

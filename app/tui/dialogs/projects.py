@@ -1,21 +1,28 @@
-"""Keeping labels together: adding a file to the work in hand, saving labels that would go unused, and importing.
+"""Keeping labels together: adding a file to earlier data, saving labels that would go unused, and importing.
 
 The functions ask through dialogs, so they are called from a worker.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from textual import work
 from textual.app import ComposeResult
+from textual.containers import VerticalScroll
 from textual.widgets import OptionList, Static
 
-from topotext.app.drawing.projects import added_notes, added_sentence, imported_sentence
+from topotext.app.drawing.projects import (
+    added_notes,
+    added_sentence,
+    imported_notes,
+    imported_sentence,
+    undone_sentence,
+)
 from topotext.app.drawing.text import plain, visible
-from topotext.app.tui.dialogs import Prompt
+from topotext.app.tui.dialogs import Confirm, Prompt
 from topotext.app.tui.dialogs.base import Dialog
 from topotext.app.tui.dialogs.browse import Browse
 from topotext.app.tui.state import ExplorerApp
@@ -23,14 +30,16 @@ from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.engine.data.training_rows import read_training_rows
 from topotext.engine.files import ASSETS
 from topotext.engine.labelling.editing import as_seen
-from topotext.engine.labelling.work_in_hand import is_added, join, on_project
+from topotext.engine.labelling.joining import is_added, join, on_project, undo_join
+from topotext.engine.labels.additions import undo_add
 from topotext.engine.labels.conflicts import find_conflicts
 from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.importing import import_labels, read_source
+from topotext.engine.labels.importing import read_source
+from topotext.engine.labels.merging import import_labels
 from topotext.engine.labels.projects import project_with
 from topotext.engine.labels.unused import UnusedLabels
 from topotext.engine.reading.datasets import source_of
-from topotext.engine.reading.formats.project import is_project
+from topotext.engine.reading.formats.project import is_project, short_source
 from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.wording import counted
@@ -43,14 +52,18 @@ class Offer(Dialog[bool | None]):
     """Two ways to go on, of which the first is advised. It answers whether that was taken."""
 
     CSS_PATH = _STYLES
+    AUTO_FOCUS = "OptionList"
     hint = "↑↓ move · enter choose · esc cancel"
 
-    def __init__(self, title: str, question: str, advised: str, other: str) -> None:
+    def __init__(self, title: str, question: str, advised: str, other: str, details: Sequence[str] = ()) -> None:
         super().__init__(title)
-        self._question, self._choices = question, (advised, other)
+        self._question, self._choices, self._details = question, (advised, other), details
 
     def compose_body(self) -> ComposeResult:
         yield Static(plain(self._question), classes="question")
+        if self._details:
+            with VerticalScroll(id="details"):
+                yield from (Static(plain(line)) for line in self._details)
         yield OptionList(*map(plain, self._choices), compact=True)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
@@ -95,15 +108,31 @@ def name_of(source: str) -> str:
 
 async def offer_to_add(app: ExplorerApp, file: str, source: str, options: ReadOptions | None = None) -> str | None:
     """The data to go on with: the project that has both, or the file on its own. None where that was cancelled."""
-    source = str(project_with(source) or source)
-    if is_added(file, source):
+    source = str(await asyncio.to_thread(project_with, source) or source)
+    if await asyncio.to_thread(is_added, file, source):
         return source
+    dry_run = partial(join, source, [file], options, dry_run=True)
+    if not (preview := await run_job(app, f"Comparing with {name_of(source)}", dry_run)):
+        return None
     question = f"Do the texts of {name_of(file)} belong with {name_of(source)}? Together they share one set of labels, "
     question += "and train as one. The files themselves are never written."
+    details = [added_sentence(preview, happened=False), *added_notes(preview)]
     adding = await app.push_screen_wait(
-        Offer("Add it to the work in hand?", question, f"Add it to {name_of(source)}", "Keep it apart")
+        Offer("Add it to the earlier data?", question, f"Add it to {name_of(source)}", "Keep it apart", details)
     )
-    return await _join(app, source, [file], options) if adding else None if adding is None else file
+    return await _join(app, source, [file], options, was_previewed=True) if adding else None if adding is None else file
+
+
+async def offer_to_undo(app: ExplorerApp, project: str) -> str | None:
+    """Take back the last add, after a preview. Returns the data to go on with, or None where that was cancelled."""
+    if not (preview := await run_job(app, "Looking at the last add", lambda _: undo_add(Path(project), dry_run=True))):
+        return None
+    if not await app.push_screen_wait(Confirm("Undo the last add?", undone_sentence(preview, happened=False), "Undo")):
+        return None
+    if not (done := await run_job(app, "Undoing the last add", lambda _: undo_join(project))):
+        return None
+    app.notify(visible(undone_sentence(done)), markup=False)
+    return project if Path(project).exists() else done.files[0]
 
 
 async def offer_to_keep(app: ExplorerApp, unused: UnusedLabels, source: str, options: ReadOptions) -> str | None:
@@ -125,7 +154,7 @@ async def with_every_label(app: ExplorerApp, settings: Settings) -> Settings | N
     source = source_of(settings.data)
     if not settings.edits:
         return settings
-    if (home := project_with(source)) and not settings.more_data:
+    if (home := await asyncio.to_thread(project_with, source)) and not settings.more_data:
         question = f"{name_of(source)} is part of {home.stem}. The rows and labels added there would not be used."
         offer = Offer(
             "Train on all your labels?", question, f"Train on {home.stem}", f"Train on {name_of(source)} alone"
@@ -155,7 +184,8 @@ async def import_from_file(app: ExplorerApp, source: str, options: ReadOptions) 
     def job(report: Report) -> tuple[str, int]:
         target, file = read_source(source, options, report), str(path.resolve())
         done = import_labels(target, options, file, as_seen(file), by, report)
-        return imported_sentence(done, by), len(find_conflicts(target.dataset, LabelEdits(source)).conflicts)
+        words = " ".join([imported_sentence(done, by), *imported_notes(done, short_source(source))])
+        return words, len(find_conflicts(target.dataset, LabelEdits(source)).conflicts)
 
     if not (done := await run_job(app, f"Importing {path.name}", job)):
         return None
@@ -164,11 +194,13 @@ async def import_from_file(app: ExplorerApp, source: str, options: ReadOptions) 
     return done[1]
 
 
-async def _join(app: ExplorerApp, source: str, files: list[str], options: ReadOptions | None) -> str | None:
+async def _join(
+    app: ExplorerApp, source: str, files: list[str], options: ReadOptions | None, was_previewed: bool = False
+) -> str | None:
     if not (done := await run_job(app, f"Adding to {name_of(source)}", partial(join, source, files, options))):
         return None
-    notes = added_notes(done)
-    words = "\n".join(map(visible, [added_sentence(done), *notes]))
-    app.notify(words, severity="warning" if done.changed else "information", markup=False, timeout=15 if notes else 5)
+    notes = [] if was_previewed else added_notes(done)
+    words = "\n".join(map(visible, [added_sentence(done), *notes, "On the Data screen, z undoes it."]))
+    app.notify(words, markup=False, timeout=15 if notes else 5)
     app.data_in_view = done.project, ReadOptions()
     return done.project

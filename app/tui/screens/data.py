@@ -21,7 +21,7 @@ from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.app.tui.widgets.source_list import BROWSE, SourceList
 from topotext.engine import preferences
 from topotext.engine.errors import InputError, TopotextError, as_topotext_error
-from topotext.engine.labels.projects import add_files, layout_of
+from topotext.engine.labels.projects import layout_of
 from topotext.engine.reading import catalogue
 from topotext.engine.reading.datasets import list_columns, load_dataset, locate, source_of
 from topotext.engine.reading.formats.project import is_project, project_paths
@@ -46,6 +46,7 @@ class DataScreen(ExplorerScreen):
         Binding("slash", "filter", "Filter", tooltip="List only the rows whose text or label matches"),
         Binding("i", "import", "Import", tooltip="Take the labels of a colleague, an old system or a model"),
         Binding("w", "join", "Add to other work", show=False, tooltip="Share one set of labels with earlier files"),
+        Binding("z", "undo_add", "Undo the add", tooltip="Take the last added file out of the project again"),
         Binding("d,delete", "forget", "Forget", show=False, tooltip="Take this file off the list. The file stays"),
         Binding("r", "reread", "Read again", show=False, tooltip="After the file has changed"),
         Binding("escape", "back", "Back", show=False, tooltip="Cancel what is under way, or else go back"),
@@ -90,9 +91,9 @@ class DataScreen(ExplorerScreen):
     async def _offer_to_add(self, file: str, asked: bool = False) -> None:
         await self.wait_for_refresh()
         from topotext.app.tui.dialogs.projects import offer_to_add
-        from topotext.engine.labelling.work_in_hand import work_in_hand
+        from topotext.engine.labelling.joining import find_related_data
 
-        if not (earlier := await asyncio.to_thread(work_in_hand, file)):
+        if not (earlier := await asyncio.to_thread(find_related_data, file)):
             if asked:
                 raise InputError("Nothing to add it to", "No other data with labels has this file's columns.")
         elif (source := await offer_to_add(self.app, file, earlier)) and source != file:
@@ -101,6 +102,13 @@ class DataScreen(ExplorerScreen):
 
     def action_join(self) -> None:
         self._offer_to_add(self._source, asked=True)
+
+    @work(group="offer")
+    async def action_undo_add(self) -> None:
+        from topotext.app.tui.dialogs.projects import offer_to_undo
+
+        if source := await offer_to_undo(self.app, self._source):
+            self._relist(source)
 
     @work(group="offer")
     async def _offer_to_keep(self, dataset: Dataset, options: ReadOptions) -> None:
@@ -144,6 +152,7 @@ class DataScreen(ExplorerScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         applies = dict.fromkeys(("pick_columns", "forget", "reread"), Path(self._source).is_absolute())
         applies |= {"join": applies["forget"] and not is_project(self._source)}
+        applies |= {"undo_add": is_project(self._source)}
         applies["forget"] &= Path(self._source) not in project_paths().values()
         applies |= dict.fromkeys(("filter", "label_texts", "import"), self._view.dataset is not None)
         applies |= {"undo": self._view.can_undo}
@@ -235,6 +244,7 @@ class DataScreen(ExplorerScreen):
     @work
     async def action_pick_columns(self) -> None:
         from topotext.app.tui.dialogs.pick_columns import PickColumns
+        from topotext.engine.labels.adding import add_files
 
         source, options = self._source, self._options
         columns: tuple[str, ...] = ()

@@ -92,17 +92,35 @@ def test_unused_labels_are_counted_and_the_command_that_is_given_keeps_them(run,
     assert "unused_labels" not in {each.kind for each in split_of("week").notices}
 
 
-def test_a_cleaned_text_keeps_its_label_and_another_text_with_the_id_inherits_none(run, topotext):
+def test_an_add_is_shown_first_says_what_it_decided_and_can_be_undone(run, topotext, home):
     label_week_1(run)
-    run("project add desk week.csv")
-    write("next.csv", [["id", "text"], ["1", "My parcel has not come yet"], ["2", "How do I close my account?"]])
-    assert "quite another text" in topotext("project", "add", "desk", "next.csv").err
-    assert list(zip(exported(run, "desk", "id"), exported(run, "desk"), strict=True)) == [
-        *zip(["1", None, "3"], LABELS, strict=True),
-        ("2", None),
-    ]
-    assert exported(run, "desk", "text")[0] == "My parcel has not come yet"
-    assert counts(run("project add desk next.csv week.csv")) == (0, 5, 0, 4)
+    assert counts(run("project add desk week.csv --dry-run")) == (3, 0, 0, 3)
+    assert not (home / "projects").exists()
+    path = Path(run("project add desk week.csv")["project"])
+    write("next.csv", [["id", "text", "mood"], ["2", "How do I close my account?", "calm"]])
+    before, preview = path.read_bytes(), run("project add desk next.csv --dry-run")
+    assert path.read_bytes() == before
+    assert "another text, which inherit no label: 1" in topotext("project", "add", "desk", "next.csv").out
+    assert (counts(preview), exported(run, "desk", "id")) == ((0, 0, 1, 4), list("1232"))
+    assert exported(run, "desk") == [*LABELS, None]
+    assert [Path(each["files"][0]).name for each in run("project history desk")] == ["week.csv", "next.csv"]
+    assert [Path(each["file"]).name for each in run("project history desk --row 4")] == ["next.csv"]
+    for command in ("labels set desk x --id 2", "project remove desk --id 2"):
+        assert "Several rows have the id" in topotext(*command.split()).err
+    assert counts(run("project undo desk")) == (0, 0, 1, 3)
+    assert (load_dataset("desk").columns, exported(run, "desk")) == ((*WEEK_1[0], "label"), LABELS)
+    assert b"close my account" not in path.read_bytes()
+    assert (run("project undo desk")["taken_out"], run("project list")) == (3, [])
+
+
+def test_a_damaged_project_is_listed_with_what_can_be_done(run, topotext):
+    write("week.csv", WEEK_1)
+    path = Path(run("project add desk week.csv")["project"])
+    path.write_bytes(path.read_bytes().replace(b"charged twice", b"charged never"))
+    path.with_stem("junk").write_text("no database")
+    assert [each["error"].split(":")[0] for each in run("project list")] == ["Damaged project"] * 2
+    for command in ("project list", "data check desk"):
+        assert "restore it from a backup" in " ".join(topotext(*command.split()).err.split())
 
 
 def test_copies_are_rows_of_their_own_and_other_files_may_name_their_columns_otherwise(run):
@@ -169,7 +187,8 @@ def test_a_copy_of_the_file_is_the_whole_project_and_its_labels_come_back(run):
     assert run("labels list ana.topotext")["names"] == {"spam": "junk"}
     run("labels set ana.topotext fees --id 2")
     done = run("labels import desk ana.topotext --by ana")
-    assert (done["imported"], done["unchanged"], done["conflicts"]) == (1, 2, 1)
+    assert (done["imported"], done["unchanged"], done["conflicts"]) == (1, 2, 0)
+    assert exported(run, "desk") == ["post", "fees", "login"]
 
 
 def test_a_removed_row_is_gone_for_good_and_the_runs_that_hold_it_are_named(run, home):
@@ -243,6 +262,8 @@ def test_an_import_by_text_never_overwrites_the_file_s_own_label(run):
         ("project add desk next.csv missing.csv", "No such data"),
         ("project add desk desk", "Same data twice"),
         ("project add desk --text-column body", "No such column"),
+        ("project undo new", "No such project"),
+        ("project history desk --row 9", "No such row"),
         ("project remove desk", "Which rows?"),
         ("project remove desk --id 1 --id 77", "No such row"),
         ("project remove new --id 1", "No such project"),

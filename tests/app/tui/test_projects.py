@@ -1,13 +1,20 @@
 import csv
+import subprocess
+import sys
 
 import pytest
 
 from tests.app.tui.conftest import errors, see, until
 from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
+from topotext.app.tui.widgets.row_list import RowList
+from topotext.engine.labels import backlog
+from topotext.engine.labels.adding import add_files
 from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.labels.projects import project_path
 from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs.store import list_runs
+from topotext.engine.settings import ReadOptions
 
 ROWS = [(number, f"case {number} of ours", *row) for number, row in enumerate(themed_rows(20, seed=4))]
 
@@ -83,3 +90,47 @@ async def test_a_run_is_compared_with_another(trained):
         await see(pilot, "Compare ")
         await pilot.press("enter")
         await see(pilot, "Too few rows to tell", "0 fixed and 0", "The answer changes for 0.0 % of 15 unlabelled texts")
+
+
+async def test_an_add_is_shown_first_and_can_be_undone(week):
+    add_files(project_path("desk"), [str(week)], ReadOptions())
+    write(week.with_name("week2.csv"), ("id", "subject", "text"), (row[:3] for row in ROWS[20:]))
+    async with TopotextApp("week2.csv").run_test() as pilot:
+        await see(pilot, "Would add 30 rows (10 more are known)", "Add it to desk")
+        assert len(labels_of("desk")) == 30
+        await pilot.press("enter")
+        await see(pilot, "desk  60 rows")
+        await pilot.press("z")
+        await see(pilot, "Would take back the add of week2.csv")
+        await pilot.press("y")
+        await see(pilot, "desk  30 rows")
+        assert errors(pilot.app) == []
+
+
+HOLD_THE_LOCK = """
+import sqlite3, sys
+database = sqlite3.connect(sys.argv[1], isolation_level=None)
+database.execute(sys.argv[2])
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+@pytest.mark.parametrize("lock", ["IMMEDIATE", "EXCLUSIVE"])
+async def test_labelling_goes_on_while_another_process_holds_the_lock(week, lock):
+    """The lock is let go only after the screen has answered, which it could not if it waited."""
+    add_files(path := project_path("desk"), [str(week)], ReadOptions())
+    async with TopotextApp("desk").run_test() as pilot:
+        await see(pilot, "3 labels · 18 unlabelled", "rare label")
+        command = [sys.executable, "-c", HOLD_THE_LOCK, path, f"BEGIN {lock}"]
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+            holder.stdout.readline()
+            pilot.app.screen.query_one(RowList).focus()
+            await pilot.press("l", *"first", "enter", "l", *"second", "enter")
+            await pilot.press("u", "3", "1")
+            await until(pilot, lambda: any(each.title == "Waiting to save" for each in pilot.app._notifications))
+            assert any(each.message.startswith("Undid second") for each in pilot.app._notifications)
+        await see(pilot, "4 labels")
+        assert errors(pilot.app) == []
+    backlog.wait_until_saved(str(path))
+    assert labels_of("desk")[:2] == ["first", ROWS[1][3]]

@@ -10,10 +10,9 @@ from topotext.engine.errors import InputError
 from topotext.engine.labelling import session as sessions
 from topotext.engine.labelling.editing import label_rows, settings_for
 from topotext.engine.labelling.session import LabellingSession
+from topotext.engine.labels.adding import add_files
 from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.projects import add_files
 from topotext.engine.reading.datasets import load_dataset
-from topotext.engine.reading.formats import project
 from topotext.engine.records.label_queue import Update
 from topotext.engine.settings import ReadOptions
 
@@ -184,7 +183,7 @@ def test_with_several_labels_a_text_none_may_apply(tmp_path):
 
 
 def test_a_project_remembers_several_labels_once_an_answer_has_them(settings, tmp_path):
-    path = tmp_path / f"inbox{project.SUFFIX}"
+    path = tmp_path / "inbox.topotext"
     add_files(path, [settings.data], ReadOptions())
     session = Driven(settings_for(str(path), ReadOptions(multi_label=True)))
     session.answer(["billing"])

@@ -10,6 +10,7 @@ from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.labelling.editing import export_edited
 from topotext.engine.labels.edits import LabelEdits, describe_change, find_moved_edits
 from topotext.engine.labels.importing import copy_edits, read_source
+from topotext.engine.labels.notes import group_changes
 from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.settings import ReadOptions
@@ -128,7 +129,7 @@ def test_format_1_opens_whole_and_takes_further_changes():
     assert applied(LabelEdits("rows"), Row("one"), Row("two"))[0] == [("b",), ("c",)]
     assert [edits.undo(any_author=True).labels for _ in range(2)] == [("c",), ("b",)]
     assert LabelEdits("rows").labels_of(Row("one")) == ("a",)
-    assert json.loads(header.read_text())["format"] == 3
+    assert json.loads(header.read_text())["format"] == 4
 
 
 def test_format_2_is_left_as_it_is_until_a_change_and_then_moves_over_whole(home):
@@ -146,7 +147,7 @@ def test_format_2_is_left_as_it_is_until_a_change_and_then_moves_over_whole(home
     (home / "groups" / header.name).write_text('[{"action":"drop","texts":["one"]}]')
 
     def state():
-        return [(e.text, e.labels, e.origin) for e in reader.current()], reader.names(), len(reader.group_changes())
+        return [(e.text, e.labels, e.origin) for e in reader.current()], reader.names(), len(group_changes(reader))
 
     assert state() == ([("one", ("b",), "random")], {"c": "see"}, 1)
     assert (edits.path.exists(), json.loads(header.read_text())["format"]) == (False, 2)
@@ -182,7 +183,7 @@ def test_an_edit_takes_the_file_s_spelling_and_shape():
 @pytest.mark.parametrize(
     ("suffix", "content", "message"),
     [
-        (".json", '{"format": 4}', "format 4"),
+        (".json", '{"format": 5}', "format 5"),
         (".json", '{"format": 1, "ed', "Damaged"),
         (".db", "torn" * 99, "Damaged"),
     ],

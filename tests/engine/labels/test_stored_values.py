@@ -1,12 +1,14 @@
+from topotext.engine.labels.adding import add_files
 from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.projects import add_files, project_path
+from topotext.engine.labels.projects import project_path
 from topotext.engine.labels.stored_values import read_values, write_values
 from topotext.engine.settings import ReadOptions
 
 
 def test_values_follow_renames_outlive_undo_and_come_with_their_file(home, tmp_path):
     (file := tmp_path / "week.csv").write_text("text,label\nmy parcel is late,post\nrefund me,billing\n")
-    assert read_values(source := str(file)) == {}
+    source = str(file)
+    assert read_values(source) == {}
     write_values(source, {"precision": 0.9, "rule": ("post", "parcel")})
     (edits := LabelEdits(source)).rename("billing", "money")
     edits.undo()

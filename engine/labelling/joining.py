@@ -1,4 +1,4 @@
-"""What the explorer needs to offer a project without naming one: the work that a file may belong to, and joining it."""
+"""For offering a project without naming one: finding the data that a file may belong with, and joining the two."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,10 +9,10 @@ from msgspec.structs import asdict, replace
 from topotext.engine import preferences
 from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.editing import as_seen
+from topotext.engine.labels.adding import add_files
+from topotext.engine.labels.additions import Added, Undone, undo_add
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.labels.projects import (
-    Added,
-    add_files,
     file_stamp,
     free_name,
     layout_of,
@@ -29,7 +29,7 @@ from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions, Settings
 
 
-def work_in_hand(file: str) -> str | None:
+def find_related_data(file: str) -> str | None:
     """The project that has this file, or else the latest data with edits or runs whose columns are much the same."""
     if home := project_with(file):
         return str(home)
@@ -55,7 +55,9 @@ def is_added(file: str, source: str) -> bool:
     return bool(added and added.stamp == file_stamp(file))
 
 
-def join(source: str, files: Sequence[str], options: ReadOptions | None, report: Report | None = None) -> Added:
+def join(
+    source: str, files: Sequence[str], options: ReadOptions | None, report: Report | None = None, dry_run: bool = False
+) -> Added:
     """Add files to some data. Where that is no project yet, it becomes one, and is listed in its files' place.
 
     `options` say how `source` is read.
@@ -67,10 +69,22 @@ def join(source: str, files: Sequence[str], options: ReadOptions | None, report:
     def usual(file: str) -> ReadOptions:
         return as_seen(file, options) if options and file == source else as_seen(file)
 
-    done = add_files(path, list(dict.fromkeys(added)), ReadOptions(), usual, report)
-    for file in added:
-        preferences.forget_file(file)
-    preferences.remember_file(done.project)
+    done = add_files(path, list(dict.fromkeys(added)), ReadOptions(), usual, report, dry_run)
+    if not dry_run:
+        for file in added:
+            preferences.forget_file(file)
+        preferences.remember_file(done.project)
+    return done
+
+
+def undo_join(project: str) -> Undone:
+    """Take back the last add. Its files are listed on their own again, unless an earlier add has them too."""
+    done, layout = undo_add(Path(project)), layout_of(project)
+    if not layout:
+        preferences.forget_file(project)
+    for file in done.files:
+        if not (layout and file in layout.files) and Path(file).is_absolute() and Path(file).exists():
+            preferences.remember_file(file)
     return done
 
 
