@@ -50,7 +50,7 @@ def _summary(paired: PairedRuns, palette: Palette) -> list[Text]:
     lines += [plain(notice, palette.warning) for notice in paired.notices]
     if paired.failures:
         return [*lines, Text("✗ The check fails.", f"bold {palette.error}"), *map(plain, paired.failures)]
-    alike = f"The runs differ on only {percent(paired.changed)} of the texts."
+    alike = f"The runs differ on {percent(paired.changed)} of the texts, which is under 5 %."
     why = "The rows rule out a loss of 5 points." if paired.loss_ruled_out else alike
     return [*lines, Text.assemble(("✓ The check passes. ", f"bold {palette.success}"), why)]
 

@@ -5,21 +5,31 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from topotext.engine.records.review import PairedRuns
-from topotext.engine.review.comparison import compare_runs
-from topotext.engine.review.summary import read_summary
 from topotext.engine.runs.folder import Run
-from topotext.engine.runs.kept_policy import KeptPolicy
+from topotext.engine.runs.kept_policy import KeptPolicy, work_of
 from topotext.engine.runs.weights import read_policy
-from topotext.engine.scoring.significance import MARGIN, rows_to_rule_out_loss, rules_out_loss
+from topotext.engine.scoring.significance import (
+    MARGIN,
+    SIGNIFICANCE,
+    fisher_tails,
+    rows_to_rule_out_loss,
+    rules_out_loss,
+)
 from topotext.engine.wording import counted, listing, quoted
 
 
 def checked(paired: PairedRuns, old: Run, new: Run, source: str, unseen_changed: float | None) -> PairedRuns:
     """`unseen_changed` is the share of changed answers among the texts that neither run trained on."""
     failures, needed = [*_losses(paired, old, new, source)], 0
-    ruled_out = rules_out_loss(paired.fixed, paired.broken, paired.rows)
+    learned_unknown_rows = not new.has_rows and new.settings().data in work_of([source])
+    ruled_out = not learned_unknown_rows and rules_out_loss(paired.fixed, paired.broken, paired.rows)
     if paired.verdict == "worse":
         failures.append("The new run is worse.")
+    elif learned_unknown_rows:
+        failures.append(
+            "The new run trained on this data and was saved without its texts, so its answers here are no evidence. "
+            "Compare the original run, or give other data."
+        )
     elif not ruled_out and (doubt := _why_not_alike(paired, old, new)):
         differing = max(paired.changed or 0, 2 * MARGIN if unseen_changed is None else unseen_changed, MARGIN)
         needed = rows_to_rule_out_loss(paired.fixed, paired.broken, paired.rows, differing)
@@ -36,10 +46,13 @@ def _why_not_alike(paired: PairedRuns, old: Run, new: Run) -> str | None:
         return "the data has no texts"
     if paired.changed >= MARGIN:
         return f"the runs differ on {100 * paired.changed:.1f} % of the texts"
-    own = old.metrics() and new.metrics() and compare_runs(read_summary(old), read_summary(new)).paired
-    if own and own.verdict == "worse" and own.before - own.after >= MARGIN:
-        fell = f"accuracy fell from {100 * own.before:.1f} % to {100 * own.after:.1f} %"
-        return f"{fell} on the {counted(own.rows, 'text')} that both held out while training"
+    before, after = (metrics and (metrics.test or metrics.validation) for metrics in (old.metrics(), new.metrics()))
+    if before and after and before.accuracy - after.accuracy >= MARGIN:
+        right_before, right_after = (round(scores.accuracy * scores.rows) for scores in (before, after))
+        if fisher_tails(right_after, after.rows, right_before, before.rows)[0] <= SIGNIFICANCE:
+            return (
+                f"their own held-out accuracy fell from {100 * before.accuracy:.1f} % to {100 * after.accuracy:.1f} %"
+            )
     return None
 
 

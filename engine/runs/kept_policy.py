@@ -20,7 +20,7 @@ from topotext.engine.errors import TopotextError
 from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.labels.projects import layouts
 from topotext.engine.labels.renames import apply_renames
-from topotext.engine.labels.stored_values import read_values, write_values
+from topotext.engine.labels.stored_values import StoredValue, read_values, write_values
 from topotext.engine.reading.cells import label_key
 from topotext.engine.reading.formats.project import is_project
 from topotext.engine.records.datasets import Finding, Split
@@ -41,8 +41,9 @@ class KeptPolicy:
     """That of the work which `sources` belong to. The `runs` add whatever the work has never had or withdrawn."""
 
     def __init__(self, sources: Iterable[str], runs: Iterable[Run] = ()) -> None:
-        work = _work_of(given := [*filter(None, sources)])
-        stored, renames = [], []
+        work = work_of(given := [*filter(None, sources)])
+        stored: list[tuple[str, StoredValue]] = []
+        renames = []
         for source in work:
             # Another file's damaged edits are no reason to stop.
             with suppress(*[TopotextError] * (source not in given)):
@@ -210,7 +211,7 @@ def _sources(settings: Settings) -> tuple[str, ...]:
     return settings.data, *settings.more_data
 
 
-def _work_of(sources: Sequence[str]) -> list[str]:
+def work_of(sources: Sequence[str]) -> list[str]:
     """With the projects that they are in, and those projects' files."""
     work = list(sources)
     for path, layout in layouts():
@@ -233,10 +234,10 @@ def _held_by_runs(work: Sequence[str]) -> _Values:
     """Earlier releases kept a policy in its runs alone, and a withdrawal as a later run on that data without it."""
     said: list[tuple[float, _Values]] = []
     had: dict[str, set[str]] = defaultdict(set)
-    for run, _ in reversed(list_runs()):
+    for run, manifest in reversed(list_runs()):
         with suppress(TopotextError, OSError):
-            if (source := _home_of(run)) in work:
-                settings, own = run.settings(), _values_of(run)
+            if manifest.benchmark is None and (settings := run.settings()).data in work:
+                source, own = settings.data, _values_of(run)
                 withdrawn = [name for name in had[source] - {_TARGET} if settings.rules is not None]
                 withdrawn += [_TARGET] * (_TARGET in had[source] and settings.min_confidence is not None)
                 said.append((run.file(SETTINGS).stat().st_mtime, dict.fromkeys(withdrawn) | own))

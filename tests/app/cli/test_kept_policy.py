@@ -2,7 +2,9 @@
 
 import csv
 import json
+import random
 import shutil
+import string
 from pathlib import Path
 
 import pytest
@@ -197,3 +199,17 @@ def test_with_no_rows_to_compare_only_runs_that_answer_alike_pass(topotext, trai
     train("wrong.csv", "--name", "wrong")
     code, why = check(topotext, "live", "wrong", "week1.csv")
     assert (code, "too few rows to rule out a loss of 5 points" in why, "more labels" in why) == (1, True, True)
+
+
+def test_rows_that_the_new_run_learned_by_heart_are_no_evidence(topotext, train, tmp_path):
+    """The poor run sees only a random code in each text, so it is right only on those that it trained on."""
+    generator = random.Random(0)
+    codes = [("".join(generator.choices(string.ascii_lowercase, k=12)), label) for _, label in ROWS[:90]]
+    with open("codes.csv", "w", newline="") as file:  # noqa: PTH123
+        csv.writer(file).writerows([("code", "text", "label"), *((code, f"{code} {to}", to) for code, to in codes)])
+    for name, column in (("good", "text"), ("poor", "code")):
+        train("codes.csv", "--text-column", column, "--label-column", "label", "--name", name)
+    code, why = check(topotext, "good", "poor", "codes.csv")
+    assert (code, "own held-out accuracy fell" in why) == (1, True)
+    topotext("runs", "export", "poor", tmp_path / "shipped")
+    assert "no evidence" in check(topotext, "good", tmp_path / "shipped", "codes.csv")[1]
