@@ -3,6 +3,7 @@
 import codecs
 import hashlib
 import html
+import quopri
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -126,10 +127,14 @@ def _parts(part: Message, encoding: str | None, is_first: bool = True) -> list[_
 
 
 def _content(part: Message) -> bytes:
-    if transfer := part["content-transfer-encoding"]:  # `email` does not know `base64 ` or `base64;`.
-        part.replace_header("content-transfer-encoding", str(transfer).strip('\r\n\t ;"'))
-    content = part.get_payload(decode=True)
-    return content if isinstance(content, bytes) else b""
+    """`email` does not know `base64 ` or `base64;`, nor the spaces that RFC 2045 allows after a soft line break."""
+    transfer = str(part["content-transfer-encoding"] or "").strip('\r\n\t ;"').lower()
+    is_quoted = transfer == "quoted-printable"
+    del part["content-transfer-encoding"]
+    part["content-transfer-encoding"] = "8bit" if is_quoted else transfer
+    if not isinstance(content := part.get_payload(decode=True), bytes):
+        return b""
+    return quopri.decodestring(re.sub(rb"=[ \t]*(?:\r\n?|\n)", b"", content)) if is_quoted else content
 
 
 def _forwarded(part: Message) -> Message:

@@ -64,6 +64,10 @@ BODIES = {
     "plain": (message(), BODY),
     "base64": (message(cte="base64"), BODY),
     "quoted-printable": (message(cte="quoted-printable", charset="iso-8859-1"), BODY),
+    "a padded soft break": (
+        raw(b"Content-Transfer-Encoding: Quoted-Printable", b"hei= \n=C3=9F =3D\nja"),
+        "heiß =\nja",
+    ),
     "alternative": (with_html(BODY), BODY),
     "alternative with a stub": (with_html("View this message in a browser."), HTML),
     "alternative with no plain text": (with_html(""), HTML),
