@@ -6,7 +6,7 @@ from io import SEEK_END
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
-from msgspec.structs import asdict
+from msgspec.structs import astuple
 
 from topotext.engine.records.datasets import Row
 
@@ -21,8 +21,8 @@ class _SpooledRow(Row, frozen=True, gc=False, kw_only=True):
     start: int
     size: int
 
-    @property
-    def text(self) -> str:  # type: ignore[override]
+    @property  # type: ignore[misc]
+    def text(self) -> str:
         self.file.seek(self.start)
         return _OWN_TEXT.__get__(self) or self.file.read(self.size).decode()
 
@@ -38,4 +38,4 @@ def spooled(row: Row, file: IO[bytes]) -> Row:
     if len(row.text) <= _SHORT:
         return row
     start = file.seek(0, SEEK_END)
-    return _SpooledRow(**asdict(row) | {"text": ""}, file=file, start=start, size=file.write(row.text.encode()))
+    return _SpooledRow("", *astuple(row)[1:], file=file, start=start, size=file.write(row.text.encode()))

@@ -104,9 +104,10 @@ def _with_tsv_quoting(path: Path, encoding: str, dialect: Dialect) -> tuple[Dial
         for row, cells in enumerate(parsed_rows(recorded(), replace(dialect, skipped=0), strict=True), 1):
             if len(taken) > 1 and _are_rows(taken, len(cells), dialect.width or len(cells)):
                 swallowing = swallowing or row
-            elif len(taken) > 1 or any("\t" in cell for cell in cells):
+            elif len(taken) > 1 or "\t" in "".join(cells):
                 needs_quotes = True
-            needs_quotes = needs_quotes or any('"' in cell and _quoted(cell) in "".join(taken) for cell in cells)
+            if not needs_quotes and '""' in (written := "".join(taken)):
+                needs_quotes = any('"' in cell and _quoted(cell) in written for cell in cells)
             taken.clear()
     except csv.Error:
         return replace(dialect, quoted=False), ()

@@ -9,7 +9,7 @@ from io import BytesIO
 from itertools import chain, groupby, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from topotext.engine import limits
 from topotext.engine.reading.decoding import BLOCK, encoding_of, open_bytes, text_of
@@ -155,7 +155,8 @@ def _mbox_blocks(box: mailbox.mbox, keys: list[str]) -> Iterator[bytes]:
     for index, key in enumerate(keys):
         if index and not block.endswith(b"\r\n"):
             yield b"\n"  # `mailbox` leaves out the empty line above what it takes for a new message.
-        for block in _blocks(box.get_file(key, from_=bool(index))):
+        message: Any = box.get_file(key, from_=bool(index))
+        for block in _blocks(message):
             yield _ESCAPED_FROM.sub(rb"\1", block) if b">From " in block else block
 
 

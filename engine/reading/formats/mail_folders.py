@@ -24,7 +24,9 @@ def find_mail(files: list[Path]) -> dict[Path, Kind]:
     maildirs = {folder for folder in folders if folder.name in ("cur", "new", "tmp") and is_maildir(folder.parent)}
     kinds = {file: mail_kind(file) for file in files if not (file.parent in maildirs and file.parent.name == "tmp")}
     in_maildir = [file for file in kinds if file.parent in maildirs and file.suffix.lower() != ".txt"]
-    return {file: kind for file, kind in (kinds | dict.fromkeys(in_maildir, "message")).items() if kind}
+    for file in in_maildir:
+        kinds[file] = "message"
+    return {file: kind for file, kind in kinds.items() if kind}
 
 
 def is_index_file(file: Path) -> bool:
