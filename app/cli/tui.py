@@ -27,20 +27,8 @@ def tui(
     if os.isatty(0):
         threading.Thread(target=exit_with_terminal, daemon=True).start()
     app.run()
-    finish_saving()
     if app.fault and (app.return_code or "--debug" in sys.argv):
         raise app.fault
-
-
-def finish_saving(quietly: bool = False) -> None:
-    """The edits that are still waiting for another process's lock."""
-    from topotext.app.cli.output import say
-    from topotext.engine.labels import backlog
-
-    for source in backlog.waiting_sources():
-        if not quietly:
-            say(f"Waiting to save your edits of {source}, which another process is writing…")
-        backlog.wait_until_saved(source)
 
 
 def exit_with_terminal() -> None:
@@ -51,5 +39,8 @@ def exit_with_terminal() -> None:
     """
     while os.isatty(0):
         time.sleep(0.5)
-    finish_saving(quietly=True)
+    from topotext.engine.labels import backlog
+
+    for source in backlog.waiting_sources():
+        backlog.wait_until_saved(source)
     os._exit(_HUNG_UP)

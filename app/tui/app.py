@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import platformdirs
+from rich.text import Text
 from textual.actions import SkipAction
 from textual.app import SystemCommand, active_app
 from textual.binding import Binding, BindingType
@@ -75,6 +76,13 @@ class TopotextApp(ExplorerApp):
         self.set_interval(1, self.survey_runs)
         if self._opened:
             self.run_worker(self.open_run(self._opened.pop()))
+
+    async def action_quit(self) -> None:
+        from topotext.engine.labels import backlog
+
+        waiting = visible(", ".join(backlog.waiting_sources()))
+        words = f"Waiting to save your edits of {waiting}, which another process is writing…"
+        self.exit(message=Text(words) if waiting else None)
 
     def on_unmount(self) -> None:
         this_thread.on_delay = None

@@ -31,7 +31,7 @@ from topotext.engine.labels.project_rows import (
     cell_labels,
     storable_cell,
 )
-from topotext.engine.labels.projects import file_stamp
+from topotext.engine.labels.projects import file_stamp, read_whole
 from topotext.engine.labels.renames import apply_renames, before_renames, rename_file_labels
 from topotext.engine.labels.row_identity import Recognised, Recogniser
 from topotext.engine.labels.row_matching import edit_for, id_key, match_edits
@@ -46,6 +46,9 @@ from topotext.engine.reading.open_table import open_table
 from topotext.engine.reading.writers import labels_cell
 from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions
+
+_QUICK_TO_CHECK = 10_000_000
+"""The bytes of a project that is read whole in a fraction of a second."""
 
 
 def add_files(
@@ -65,6 +68,9 @@ def add_files(
     is_new = not (path.is_file() and path.stat().st_size)
     if is_new and not files:
         raise InputError("No files", f"There is no project {path.stem} yet.", "Name a file to begin it with.")
+
+    if files and not is_new and path.stat().st_size < _QUICK_TO_CHECK:
+        read_whole(path)  # Otherwise damage shows only when the rows are next read.
 
     def add_to(file_path: Path) -> Added:
         edits = LabelEdits(str(file_path), author=ADDING)

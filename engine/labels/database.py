@@ -47,6 +47,7 @@ _SCHEMA = (
 )
 _WAIT_SECONDS = 120
 _BRIEF_WAIT_SECONDS = 0.1
+_UNWRITTEN_PAGES = 2_000
 _PAGE_ROWS = 1_000
 _found_sound: set[tuple[Path, int]] = set()
 
@@ -145,8 +146,8 @@ def format_of(database: sqlite3.Connection, path: Path) -> int:
 @contextmanager
 def transaction(database: sqlite3.Connection, path: Path) -> Iterator[int]:
     """For writing, with the tables made or upgraded. It gives the format that the file had."""
-    # Changes stay in memory until the commit, so that readers go on and the file is whole. A new file has no readers.
-    database.execute(f"PRAGMA cache_spill = {'OFF' if path.stat().st_size else 'ON'}")
+    # So many changed pages stay in memory until the commit. Meanwhile readers go on, and the file is whole.
+    database.execute(f"PRAGMA cache_spill = {_UNWRITTEN_PAGES}")
     database.execute("BEGIN IMMEDIATE")
     with database:
         if (found := format_of(database, path)) == FORMAT:

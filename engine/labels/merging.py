@@ -60,6 +60,11 @@ def _merge_copy(
     has_added = any(
         name not in our_files or our_files[name].time < its.time for name, its in their_layout.files.items()
     )
+    new_in_files = {
+        their_index
+        for their_index, index in (pairs.items() if has_added else ())
+        if _is_new_label(dataset, layout, dataset.rows[index], their_data.rows[their_index].labels)
+    }
     with edits.changing():
         in_use = labels_in_use(edits.apply(dataset)[0], edits)
         done.renames, done.renames_left, translate = _merge_renames(edits, theirs, in_use, now)
@@ -67,15 +72,12 @@ def _merge_copy(
         there = _Side(theirs, their_data, translate)
         new: list[Edit] = []
         for their_index, their_row in enumerate(their_data.rows):
-            has_new_label = has_added and their_row.labels is not None
             if (index := pairs.get(their_index)) is None:
-                done.unmatched += has_new_label or (has_added and their_index in there.histories)
-                continue
-            row = dataset.rows[index]
-            has_new_label = has_new_label and their_row.labels != row.labels
-            if has_new_label or index in here.histories or their_index in there.histories:
-                mine, other = here.state(index), there.state(their_index)
-                if has_new_label and not other.in_force and not _has_had(dataset, layout, row, their_row, mine):
+                done.unmatched += has_added and (their_row.labels is not None or their_index in there.histories)
+            elif their_index in new_in_files or index in here.histories or their_index in there.histories:
+                row, mine, other = dataset.rows[index], here.state(index), there.state(their_index)
+                was_imported = any(edit.origin == FILE and edit.labels == other.from_file for edit in mine.history)
+                if their_index in new_in_files and not (other.in_force or was_imported):
                     other = other._replace(in_force=[Edit("", other.from_file, time=now, origin=FILE)])
                 for edit in _merge_row(mine, other, by, now, done):
                     new.append(replace(edit, text=row.text, id=row.id, key=row.key, guess=None, imported=True))
@@ -180,11 +182,12 @@ def _removed_from(copy: str, source: str) -> list[int]:
         return sorted({each[0] for each in removed if database.execute(query, each).fetchone()})
 
 
-def _has_had(dataset: Dataset, layout: Layout, row: Row, their_row: Row, mine: _RowState) -> bool:
-    """Whether the label that their files give the row is no news: ours gave it too, or it was imported before."""
+def _is_new_label(dataset: Dataset, layout: Layout, row: Row, labels: Labels) -> bool:
+    """Whether none of our files has given the row these labels."""
+    if labels in (None, row.labels):
+        return False
     cells = (each.cells.get(layout.label_column) for each in arrivals(Path(dataset.source), row.line))
-    had = [*map(cell_labels, cells), *(edit.labels for edit in mine.history if edit.origin == FILE)]
-    return labels_key(their_row.labels) in map(labels_key, had)
+    return labels_key(labels) not in map(labels_key, map(cell_labels, cells))
 
 
 def _merge_renames(

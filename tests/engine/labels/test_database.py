@@ -10,8 +10,10 @@ import pytest
 from tests.engine.labels.conftest import Project
 from tests.engine.labels.test_adding import text
 from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.labels import backlog
 from topotext.engine.labels.additions import undo_add
 from topotext.engine.labels.conflicts import find_conflicts
+from topotext.engine.labels.database import this_thread
 from topotext.engine.labels.projects import read_whole
 from topotext.engine.labels.removal import remove_rows
 from topotext.engine.reading.datasets import load_dataset
@@ -57,7 +59,7 @@ def test_an_add_leaves_the_file_whole_and_readable_until_it_commits(desk):
     desk.add("id,text", [(1, text(0))])
     before = desk.path.read_bytes()
     with desk.edits.changing() as database:
-        database.executemany("INSERT INTO rows (cells) VALUES (?)", [["x" * 4000]] * 2000)
+        database.executemany("INSERT INTO rows (cells) VALUES (?)", [["x" * 4000]] * 1000)
         assert (desk.path.stat().st_size, len(desk.rows())) == (len(before), 1)
         database.rollback()
 
@@ -99,3 +101,17 @@ def _schema(path):
     with closing(sqlite3.connect(path)) as database:
         names = [name for [name] in database.execute("SELECT name FROM sqlite_schema")]
         return {name: database.execute(f"PRAGMA table_info({name})").fetchall() for name in names}
+
+
+def test_edits_in_the_backlog_are_seen_at_once_and_reported_if_they_cannot_be_saved(desk, monkeypatch):
+    desk.add("id,text", [(1, text(0))])
+    reader, row, reports = desk.edits, desk.rows()[0], []
+    monkeypatch.setattr(this_thread, "on_delay", reports.append)
+    with closing(sqlite3.connect(desk.path, isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        desk.edits.set(row, ("a",))
+        assert reader.labels_of(row) == ("a",)
+        other.execute("CREATE TRIGGER full BEFORE INSERT ON changes BEGIN SELECT raise(FAIL, 'no room'); END")
+        other.commit()
+    backlog.wait_until_saved(desk.source)
+    assert (reports[-1].title, reader.labels_of(row)) == ("1 edit could not be saved", None)

@@ -1,9 +1,11 @@
 import pytest
 
 from tests.engine.labels.test_adding import text
+from topotext.engine.labels.adding import add_files
 from topotext.engine.labels.conflicts import find_conflicts
 from topotext.engine.labels.stored_values import read_values, write_values
 from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.settings import ReadOptions
 
 HEADER = "id,text,label"
 
@@ -78,3 +80,5 @@ def test_rows_that_either_added_or_removed_are_not_confused(desk, ana):
     done = desk.merge(ana)
     assert (done.unmatched, done.removed_rows) == (1, [1])
     assert desk.labels() == ["post", "post", "fees", "fees", "login", "fees", None]
+    add_files(desk.path, [ana.source], ReadOptions())
+    assert desk.labels() == ["post", "post", "fees", "fees", "login", "fees", None, "cancel"]
