@@ -50,9 +50,8 @@ def _why_not_alike(paired: PairedRuns, old: Run, new: Run) -> str | None:
     if before and after and before.accuracy - after.accuracy >= MARGIN:
         right_before, right_after = (round(scores.accuracy * scores.rows) for scores in (before, after))
         if fisher_tails(right_after, after.rows, right_before, before.rows)[0] <= SIGNIFICANCE:
-            return (
-                f"their own held-out accuracy fell from {100 * before.accuracy:.1f} % to {100 * after.accuracy:.1f} %"
-            )
+            fall = f"from {100 * before.accuracy:.1f} % to {100 * after.accuracy:.1f} %"
+            return f"their own held-out accuracy fell {fall}"
     return None
 
 
