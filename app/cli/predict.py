@@ -113,6 +113,6 @@ def _line(prediction: Prediction) -> str:
     label = ", ".join(prediction.labels) if prediction.labels else prediction.label
     verdict = f"abstains: {prediction.reason}" if prediction.abstained else "answers"
     verdict += f" by the rule {quoted(prediction.rule, 60)}" if prediction.rule else ""
-    verdict += f", but is sure of {prediction.parent}" if prediction.abstained and prediction.parent else ""
+    verdict += f", but is confident of {prediction.parent}" if prediction.abstained and prediction.parent else ""
     text = prediction.text if len(prediction.text) <= _SHOWN_CHARACTERS else prediction.text[:_SHOWN_CHARACTERS] + "…"
     return "\t".join([visible(label or "–"), f"{prediction.confidence:.2f}", visible(verdict), visible(text)])

@@ -83,7 +83,7 @@ def draw_prediction(
     for column in columns:
         if column.now and column.now.reason:
             who = f"{shown_word(column.run)} abstains" if len(columns) > 1 else "Abstains"
-            parent = f", but sure of {shown_word(column.now.parent, 30)}" if column.now.parent else ""
+            parent = f", but confident of {shown_word(column.now.parent, 30)}" if column.now.parent else ""
             head += paragraph(Text(f"{who}: {_REASONS[column.now.reason]}{parent}.", palette.warning), width, 2)
         elif column.now and column.now.rule:
             words = f"The rule {quoted(column.now.rule)} gives {answer_in_words(column.now)}. The bars are the model's."
