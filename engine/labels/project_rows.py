@@ -54,6 +54,7 @@ class ProjectRows:
     def __init__(self, database: sqlite3.Connection, layout: Layout) -> None:
         self._database, self.layout = database, layout
         self._checksum_change = 0
+        self._has_removals = bool(database.execute("SELECT 1 FROM removed_rows LIMIT 1").fetchone())
         self._has_format_3_removals = bool(database.execute("SELECT 1 FROM removed LIMIT 1").fetchone())
 
     def save(self) -> None:
@@ -113,10 +114,10 @@ class ProjectRows:
         return stored or [Version(row.file, row.cells)]
 
     def removed_with_id(self, row_id: str, most: int = -1) -> list[Removed]:
-        return self._select_removed("id_hash = ? LIMIT ?", cell_hash(row_id), most)
+        return self._select_removed("id_hash = ? LIMIT ?", cell_hash(row_id), most) if self._has_removals else []
 
     def removed_with_text(self, text: str) -> list[Removed]:
-        return self._select_removed("text_hash = ?", text_hash(text))
+        return self._select_removed("text_hash = ?", text_hash(text)) if self._has_removals else []
 
     def removed_in_format_3(self, row_id: str | None, text: str) -> bool:
         return self._has_format_3_removals and removed_in_format_3(self._database, row_id, plain_form(text))
@@ -158,6 +159,7 @@ class ProjectRows:
             values = row.number, row.file, *keys, _ENCODE(hashes).decode()
             self._database.execute("INSERT INTO removed_rows VALUES (?, ?, ?, ?, ?)", values)
         self.delete([row.number])
+        self._has_removals = True
 
     def index_ids(self) -> None:
         """After the layout has got another id column, or none."""
@@ -219,8 +221,9 @@ def cell_labels(cell: Any) -> Labels:
 
 def cell_hash(cell: Any) -> int:
     """Equal where case, spacing or a number's trailing zeros are all that differs."""
-    text = id_key(cell_text(cell)) or ""
-    return text_hash(text.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(text) else text)
+    if (text := cell_text(cell).strip()).endswith("0"):
+        text = text.rstrip("0").rstrip(".") if _DECIMAL.fullmatch(text) else id_key(text) or ""
+    return text_hash(text)
 
 
 def text_hash(text: str) -> int:

@@ -113,8 +113,9 @@ class Recogniser:
         numbers: list[int] = []
         every_column = (*self._values, self._layout.label_column)
         for cells in scan():
-            text, hashes = self._stored.main_text(cells), self._hashes(cells, None)
+            text = self._stored.main_text(cells)
             copies, same_id = self._copies(text), self._with_id(cells)
+            hashes = self._hashes(cells, None) if copies.forms else {}
             self._weigh_ids(cells, hashes, copies, same_id)
             self._note_anchor(text, hashes, copies)
             known = copies.first_free(hashes, every_column, self._taken) if copies.forms else None
