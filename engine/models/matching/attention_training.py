@@ -13,7 +13,7 @@ from topotext.engine.records.events import Report
 from topotext.engine.topology.segments import sentence_spans
 
 _SEVERAL_SENTENCES = 2.5
-"""Where texts have this many on average, they are read sentence by sentence."""
+"""Where texts have this many on average, or a subject, the attention over their sentences is learned."""
 _WORTH_THE_CONTEXT = 0.15
 """The gain from attention that makes up for encoding each sentence without the others."""
 _WORTH_THE_ORDER = 0.05
@@ -38,7 +38,7 @@ def learn_sentence_attention(
     is_text = np.r_[~is_name, np.ones(len(texts) - len(rows), bool)]
     typical = [text[:MOST_CHARACTERS] for text, usual in zip(texts, is_text, strict=True) if usual] or texts
     sizes = [len(sentence_spans(text)) for text in typical]
-    if np.mean(sizes) < _SEVERAL_SENTENCES:
+    if np.mean(sizes) < _SEVERAL_SENTENCES and not reader.has_subject:
         # Only a text that is longer than nearly all of these is cut up, since its sentences lose their context.
         longest = int(np.clip(1.3 * np.quantile([len(text) for text in typical], 0.99), 100, 2 * reader.budget))
         reader = replace(
