@@ -14,7 +14,7 @@ from topotext.engine.inference.nearest import NearestTexts
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import HasMatches, HasTokenAttention, UsesComplex, UsesEncoder
 from topotext.engine.limits import check_text_length
-from topotext.engine.preparation.parts import Part, line_parts, parts_of
+from topotext.engine.preparation.parts import MESSAGE_WEIGHT, Part, line_parts, parts_of
 from topotext.engine.records.complexes import ComplexRule
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.questions import Question
@@ -75,7 +75,7 @@ class Explainer:
             for line, (weight, _) in zip(ticket.lines, line_parts(ticket), strict=True)
             if line.aside and line.text.strip() and weight != heaviest.weight
         ]
-        if heaviest.weight < 1:
+        if heaviest.weight < MESSAGE_WEIGHT:
             explanation.notices.append(_OUTWEIGHED)
         asked = without_words(question.text, words_off) if (words_off := _words_off(question)) else question.text
         [explanation.prediction] = self.predictor.predictions([asked], output)

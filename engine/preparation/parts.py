@@ -1,4 +1,4 @@
-"""A ticket as the parts that a model reads one by one: each message, and the boilerplate."""
+"""A ticket as the parts that a model reads one by one: the main text, each message, and the boilerplate."""
 
 import re
 from bisect import bisect_right
@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from topotext.engine.records.tickets import Ticket
 
+MESSAGE_WEIGHT = 0.25
+"""Of each message in a main text that has several, such as a forward and the note above it. The main text's is 1."""
 BOILERPLATE_WEIGHT = 0.01
 _QUOTED_WEIGHT = 0.06
 """Of the latest quoted message. Each one before it has half as much as the next."""
@@ -33,7 +35,7 @@ class Part(NamedTuple):
 def line_parts(ticket: Ticket) -> list[tuple[float, int]]:
     """For each line, its part's weight and number. Headers and signatures end a message, and a blank line goes with
     the line above it."""
-    parts: list[tuple[float, int]] = [(1, 0)] * ticket.has_subject
+    parts: list[tuple[float, int]] = [(MESSAGE_WEIGHT, 0)] * ticket.has_subject
     numbers, has_ended = {None: -1, "quoted": -1}, {None: True, "quoted": True}
     for line in ticket.lines[ticket.has_subject :]:
         if parts and not line.text.strip("> \t"):
@@ -41,7 +43,7 @@ def line_parts(ticket: Ticket) -> list[tuple[float, int]]:
         elif line.aside in numbers:
             number = numbers[line.aside] = min(numbers[line.aside] + has_ended[line.aside], _MOST_MESSAGES - 1)
             has_ended[line.aside] = False
-            parts.append((_QUOTED_WEIGHT / 2**number if line.aside else 1, number))
+            parts.append((_QUOTED_WEIGHT / 2**number if line.aside else MESSAGE_WEIGHT, number))
         else:
             has_ended |= dict.fromkeys(has_ended, True) if line.aside in ("header", "signature") else {}
             parts.append((BOILERPLATE_WEIGHT, 0))
@@ -49,7 +51,7 @@ def line_parts(ticket: Ticket) -> list[tuple[float, int]]:
 
 
 def parts_of(ticket: Ticket) -> list[Part]:
-    """The heaviest first, and none blank. Each starts with the subject, if there is one, and has no quotation marks."""
+    """The main text first, and none blank. Each starts with the subject, if there is one, and has no quotation marks."""
     if not any(line.aside for line in ticket.lines):
         text = ticket.text
         return [Part(text.strip(), 1, ((0, len(text) - len(text.lstrip())),))] * bool(text.strip())
@@ -57,18 +59,15 @@ def parts_of(ticket: Ticket) -> list[Part]:
     for line in ticket.lines:
         text, end = _QUOTE_MARKS.sub("", line.text), end + len(line.text) + 1
         lines.append((text, end - 1 - len(text)))
-    subject, by_part = lines[: ticket.has_subject], defaultdict(list)
+    subject, main, by_part = lines[: ticket.has_subject], [], defaultdict(list)
     for each, part in list(zip(lines, line_parts(ticket), strict=True))[ticket.has_subject :]:
         by_part[part].append(each)
-    filled = [(weight, own) for (weight, _), own in by_part.items() if any(text for text, _ in own)]
-    return [_joined([*subject, *own], weight) for weight, own in sorted(filled, key=lambda each: -each[0])]
-
-
-def main_text(ticket: Ticket) -> str:
-    """The lines that have their full weight, in one piece."""
-    if not any(line.aside for line in ticket.lines):
-        return ticket.text.strip()
-    return "\n".join(_QUOTE_MARKS.sub("", line.text) for line in ticket.lines if not line.aside).strip()
+        main += [each] * (part[0] == MESSAGE_WEIGHT)
+    others = [(weight, own) for (weight, _), own in by_part.items() if any(text for text, _ in own)]
+    if sum(weight == MESSAGE_WEIGHT for weight, _ in others) < 2:
+        others = [(weight, own) for weight, own in others if weight != MESSAGE_WEIGHT]
+    parts = [(1.0, main), *sorted(others, key=lambda each: -each[0])]
+    return [_joined([*subject, *own], weight) for weight, own in parts if any(text for text, _ in own)]
 
 
 def _joined(lines: list[tuple[str, int]], weight: float) -> Part:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from topotext.engine.preparation.html import without_html
-from topotext.engine.preparation.parts import Part, main_text, parts_of
+from topotext.engine.preparation.parts import Part, parts_of
 from topotext.engine.preparation.phrases import has_content
 from topotext.engine.preparation.recurring import find_recurring, line_key, template_key
 from topotext.engine.preparation.replies import quoted_lines
@@ -71,7 +71,7 @@ class Preparation(Struct, frozen=True, kw_only=True):
 
     def main_text(self, text: str) -> str:
         """What a model trains on. It is blank only if the text is."""
-        return main_text(self.ticket(text)) if self._may_change(text) else text
+        return self.parts(text)[0].text if self._may_change(text) and text.strip() else text
 
     def ticket(self, text: str) -> Ticket:
         if not self.enabled:

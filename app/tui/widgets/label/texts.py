@@ -20,7 +20,7 @@ from topotext.app.tui.dialogs import Prompt
 from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.review.panel import Panel
-from topotext.engine.preparation.parts import main_text
+from topotext.engine.preparation.parts import parts_of
 from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.label_queue import Candidate
@@ -118,7 +118,7 @@ class TextsView(LabelView, can_focus=True):
 
     def _given(self, candidate: Candidate) -> str:
         """The main text, without markup."""
-        return main_text(candidate.ticket) if candidate.ticket else self.session.texts[candidate.index]
+        return parts_of(candidate.ticket)[0].text if candidate.ticket else self.session.texts[candidate.index]
 
     def _nothing_left(self) -> str:
         if beyond := self.session.beyond_sample:
