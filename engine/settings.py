@@ -134,6 +134,11 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         return True
 
     @property
+    def has_transformer(self) -> bool:
+        """Whether the encoder is run, and not only asked for its word vectors."""
+        return self.uses_encoder
+
+    @property
     def unused(self) -> set[str]:
         """The settings that have no effect, given the others."""
         return set() if self.uses_encoder else {"encoder", "max_tokens", "quantize"}

@@ -24,7 +24,7 @@ from topotext.engine.jobs.tuning_advice import tuning_advice
 from topotext.engine.processes import worker_command
 from topotext.engine.randomness import own_generator
 from topotext.engine.records.events import Ended, Saved, Started
-from topotext.engine.records.models import State, TrainingData
+from topotext.engine.records.models import Examples, State, TrainingData
 from topotext.engine.records.scores import Metrics, ScoredBy, Scores
 from topotext.engine.runs import folder, weights
 from topotext.engine.runs.eventlog import Follower
@@ -88,7 +88,7 @@ class _Job:
         self.model_class = registry.training_class(self.settings)
         self.device = choose_device(self.settings.device, tunes_encoder=not self.settings.cheap_to_refit)
         self.reporter = Reporter(run)
-        self.rows = RunRows(run, self.reporter)
+        self.rows = RunRows(run, self.reporter, self.device)
         self.group: ProcessGroup | None = None
         self.policy: Policy | None = None
         """That of the saved model."""
@@ -153,7 +153,8 @@ class _Job:
         a later one half done is worse than the one before it."""
         rows, validation = self.rows, self.rows.learnable(validation)
         unlabelled = rows.texts(rows.on("unlabelled"))
-        data = TrainingData(rows.examples(train), rows.examples(validation), unlabelled, self.teacher_probabilities)
+        examples = Examples(rows.training_texts(train, train), rows.examples(train).targets)
+        data = TrainingData(examples, rows.examples(validation), unlabelled, self.teacher_probabilities)
         targets = data.validation.targets if validation else None
         trainer = Trainer(
             self.reporter, self.settings.seed, targets, name, planned or {}, group=self.group, scored=scored

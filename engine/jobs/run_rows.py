@@ -3,13 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 from msgspec import structs
 
+from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.inference.pooling import PartPooling
 from topotext.engine.inference.protocol import HasVectors, Model
+from topotext.engine.jobs.training_parts import TrainingParts
 from topotext.engine.preparation.step import Preparation
 from topotext.engine.records.datasets import SplitName
 from topotext.engine.records.models import Examples
@@ -21,6 +24,7 @@ from topotext.engine.topology.label_text import label_text
 from topotext.engine.training.reporter import Reporter
 
 _CHARACTERS_A_CHUNK = 100_000
+_MOST_WEIGHED = 1_000
 _LOW_SHARE = 0.1
 _NAME_MARGIN = 0.08
 """The vectors are centred among the labelled texts, which lowers the cosines of any other label's."""
@@ -66,12 +70,13 @@ class RawPredictions:
 
 
 class RunRows:
-    def __init__(self, run: Run, reporter: Reporter) -> None:
+    def __init__(self, run: Run, reporter: Reporter, device: str) -> None:
         manifest = run.manifest()
         self.all = run.rows()
         self.task = manifest.task()
         self._seed, self._reporter = manifest.seed, reporter
-        settings = run.settings()
+        self._settings, self._device = run.settings(), device
+        settings = self._settings
         self._has_names = settings.learns_from_names
         seen = (
             row if row.split == "train" else structs.replace(row, labels=None)
@@ -89,6 +94,23 @@ class RunRows:
 
     def examples(self, indices: Sequence[int]) -> Examples:
         return Examples(self.texts(indices), targets_of([self.all[index] for index in indices], self.task))
+
+    def training_texts(self, indices: Sequence[int], train: Sequence[int]) -> list[str]:
+        """As `texts`, but for a row in `train`, the part of it that goes with its label."""
+        parts = self._training_parts
+        chosen = parts.choose({index: self.all[index].labels or () for index in train}) if parts else {}
+        return [chosen.get(index, self._texts[index]) for index in indices]
+
+    @cached_property
+    def _training_parts(self) -> TrainingParts | None:
+        if not self._settings.has_transformer:
+            return None
+        labelled = self.sample([*self.on("train"), *self.on("validation")], _MOST_WEIGHED)
+        parts = {index: self.preparation.parts(self.all[index].text) for index in labelled}
+        if all(len(own) == 1 for own in parts.values()):
+            return None
+        encoder = Encoder.open(self._settings, self._device, self._reporter.progress)
+        return TrainingParts(parts, partial(encoder.encode, report=self._reporter.progress))
 
     def learnable(self, indices: Sequence[int]) -> list[int]:
         """Without the rows whose one label the model cannot give."""
@@ -128,14 +150,16 @@ class RunRows:
         if not indices:
             return NeighbourIndex(np.zeros(0, np.int64), np.zeros((0, 0)))
         embed = model.embed if isinstance(model, HasVectors) else lambda texts: model.predict(texts).vectors
+        texts = dict(zip(indices, self.training_texts(indices, train), strict=True))
         index = NeighbourIndex(
-            np.array(indices), np.concatenate([embed(self.texts(chunk)) for chunk in self._chunks(indices, "index")])
+            np.array(indices),
+            np.concatenate([embed([texts[at] for at in chunk]) for chunk in self._chunks(indices, "index")]),
         )
         labelled = [(at, labels[0]) for at, row in enumerate(indices) if (labels := self.all[row].labels)]
         if name_only and labelled:
             # A text passes if it is as near that name as the labelled texts are to their own.
-            texts = [label_text(label, self.task.descriptions.get(label, ""), True) for label in self.task.labels]
-            vectors = embed(texts)
+            worded = [label_text(label, self.task.descriptions.get(label, ""), True) for label in self.task.labels]
+            vectors = embed(worded)
             vectors = vectors - vectors.mean(0)  # What all the names share, any foreign text has too.
             vectors /= np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-6
             names = dict(zip(self.task.labels, vectors, strict=True))

@@ -51,7 +51,7 @@ def line_parts(ticket: Ticket) -> list[tuple[float, int]]:
 
 
 def parts_of(ticket: Ticket) -> list[Part]:
-    """The main text first, and none blank. Each starts with the subject, if there is one, and has no quotation marks."""
+    """The main text first, and none blank. Each starts with the subject, if there is one, and has no `>` marks."""
     if not any(line.aside for line in ticket.lines):
         text = ticket.text
         return [Part(text.strip(), 1, ((0, len(text) - len(text.lstrip())),))] * bool(text.strip())

@@ -93,40 +93,41 @@ class Preparation(Struct, frozen=True, kw_only=True):
         Own words that only repeat other texts' may be a form's or a cover note, so they too let those be read.
         """
         prose = [_CODE if is_code else line for line, is_code in zip(lines, _code_lines(lines), strict=True)]
-        asides: list[Aside | None] = [None] * has_subject
-        with_content: set[Aside | None] = set()
-        with_new_content: set[Aside | None] = set()
-        for aside, run in groupby(quoted_lines([line.strip() for line in prose])[has_subject:]):
-            message = prose[len(asides) : len(asides) + len(list(run))]
-            for own, content in zip(*self._in_message(message), strict=True):
-                asides.append(kind := aside if aside == "header" else own or aside)
-                with_content.update([kind] * (content is not None))
-                with_new_content.update([kind] * (content == "new"))
-        full: set[Aside | None] = {None, *self.informative}
-        if not full & with_new_content:
-            full.add("quoted")
-        if not full & with_content:
+        structure, body = quoted_lines([line.strip() for line in prose])[has_subject:], prose[has_subject:]
+        keys = [self._keys(_bare(line)) for line in body]
+        contents = list(map(self._content, map(_bare, body), keys))
+        asides: list[Aside | None] = []
+        for aside, run in groupby(structure):
+            span = slice(len(asides), len(asides) + len(list(run)))
+            own = self._in_message(body[span], [key in self.recurring for key, _ in keys[span]], contents[span])
+            asides += [aside if aside == "header" else each or aside for each in own]
+        new = {aside for aside, content in zip(asides, contents, strict=True) if content == "new"}
+        full = {None, *self.informative} if None in new else {None, "quoted", *self.informative}
+        for at, both in enumerate(keys if full & new else ()):  # With no other content, it may be the request.
+            if asides[at] in (None, "quoted") and not self.constant.isdisjoint(both):
+                asides[at] = "recurring"
+        if not any(content and aside in full for aside, content in zip(asides, contents, strict=True)):
             return [None] * len(lines)
-        return [None if aside in full or not line.strip() else aside for line, aside in zip(lines, asides, strict=True)]
+        light = [None if aside in full or not line.strip() else aside for line, aside in zip(body, asides, strict=True)]
+        return [None, *light] if has_subject else light
 
-    def _in_message(self, lines: Sequence[str]) -> tuple[list[Aside | None], list[_Content]]:
-        """Which of one message's lines weigh less, and what content each has."""
-        bare = list(map(_bare, lines))
-        keys = [line_key(line) if self.recurring and line not in ("", _CODE) else 0 for line in bare]
-        recurs, contents = [key in self.recurring for key in keys], list(map(self._content, bare, keys))
+    @staticmethod
+    def _in_message(lines: Sequence[str], recurs: Sequence[bool], contents: Sequence[_Content]) -> list[Aside | None]:
+        """The greeting, the signature, and footers: long lines that recur, below the message's content."""
         asides = greeting_and_signature([line.lstrip("> ") for line in lines], recurs)
-        # A request may recur too. So the message must have other content, and the line must be in nearly all texts,
-        # or be long and stand below that content.
-        new = [at for at, content in enumerate(contents) if content == "new" and not asides[at]]
-        for at, key in enumerate(keys if new else ()):
-            is_footer = recurs[at] and at > new[-1] and len(bare[at]) >= _SHORTEST_FOOTER
-            asides[at] = asides[at] or ("recurring" if is_footer or key in self.constant else None)
-        return asides, contents
+        new = (at for at, content in enumerate(contents) if content == "new" and not asides[at])
+        for at in range(max(new, default=len(lines)), len(lines)):
+            if recurs[at] and len(_bare(lines[at])) >= _SHORTEST_FOOTER:
+                asides[at] = asides[at] or "recurring"
+        return asides
 
-    def _content(self, line: str, key: int) -> _Content:
+    def _keys(self, line: str) -> tuple[int, int]:
+        return (line_key(line), template_key(line)) if self.recurring and line not in ("", _CODE) else (0, 0)
+
+    def _content(self, line: str, keys: tuple[int, int]) -> _Content:
         if line != _CODE and not has_content(line):
             return None
-        return "recurring" if key and (key in self.recurring or template_key(line) in self.recurring) else "new"
+        return "new" if self.recurring.isdisjoint(keys) else "recurring"
 
 
 def _bare(line: str) -> str:

@@ -38,16 +38,18 @@ def first_parts(texts: Sequence[Sequence[Part]]) -> np.ndarray:
     return np.cumsum([0, *map(len, texts[:-1])])
 
 
+def centred(vectors: np.ndarray, of_parts: np.ndarray, texts: Sequence[Sequence[Part]]) -> np.ndarray:
+    """As unit vectors from the mean of the parts that are not boilerplate: what all texts share says nothing of one."""
+    is_message = [part.weight > BOILERPLATE_WEIGHT for part in chain.from_iterable(texts)]
+    differences = vectors - of_parts[is_message].mean(0)
+    return differences / np.maximum(np.linalg.norm(differences, axis=1, keepdims=True), 1e-9)
+
+
 def weights_without_labels(
     texts: Sequence[Sequence[Part]], vectors: np.ndarray, encode: Callable[[list[str]], np.ndarray]
 ) -> list[np.ndarray]:
-    """Each text's weights, from the encoder's vectors for all the parts. They are centred on those that are not
-    boilerplate, since what a file's texts have in common says nothing of any one."""
+    """Each text's weights, from the encoder's vectors for all the parts."""
     if len(vectors) == len(texts):
         return [np.ones(1)] * len(texts)
-    prior = np.array([part.weight for part in chain.from_iterable(texts)])
-    centre = vectors[prior > BOILERPLATE_WEIGHT].mean(0)
-    own, listed = (each - centre for each in (vectors, encode(phrases())))
-    own, listed = (each / np.maximum(np.linalg.norm(each, axis=1, keepdims=True), 1e-9) for each in (own, listed))
-    weights = part_weights(texts, penalties_without_texts(own, listed))
-    return np.split(weights, first_parts(texts)[1:])
+    penalties = penalties_without_texts(centred(vectors, vectors, texts), centred(encode(phrases()), vectors, texts))
+    return np.split(part_weights(texts, penalties), first_parts(texts)[1:])

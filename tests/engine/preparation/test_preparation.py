@@ -145,7 +145,7 @@ def test_a_common_request_and_a_forms_answer_are_kept_without_labels():
 
 def test_a_recurring_request_above_a_quotation_is_not_lost():
     mails = [f"{REQUEST}\n\n{WROTE}\n> {text}" for text in requests(5)]
-    assert Preparation.fit(map(Row, mails)).main_text(mails[0]).startswith(REQUEST)
+    assert Preparation.fit(map(Row, mails + requests(5))).main_text(mails[0]).startswith(REQUEST)
 
 
 def test_a_subject_stays_first_and_is_not_the_bodys_content():
