@@ -104,7 +104,7 @@ class Preparation(Struct, frozen=True, kw_only=True):
         new = {aside for aside, content in zip(asides, contents, strict=True) if content == "new"}
         full = {None, *self.informative} if None in new else {None, "quoted", *self.informative}
         for at, both in enumerate(keys if full & new else ()):  # With no other content, it may be the request.
-            if asides[at] in (None, "quoted") and not self.constant.isdisjoint(both):
+            if asides[at] in full and not self.constant.isdisjoint(both):
                 asides[at] = "recurring"
         if not any(content and aside in full for aside, content in zip(asides, contents, strict=True)):
             return [None] * len(lines)

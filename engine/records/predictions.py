@@ -21,7 +21,7 @@ class Prediction(Struct, frozen=True, kw_only=True):
     truncated: bool = False
     """Whether the model read only the start of the text."""
     parent: str | None = None
-    """Of a label `parent > child`. A text abstained on as uncertain still has one, where its confidence is high enough."""
+    """Of a label `parent > child`. A text abstained on as uncertain may still have a confident one."""
     rule: str | None = None
     """The phrase of the rule that gave the label. The probabilities are still the model's."""
 
