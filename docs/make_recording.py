@@ -16,7 +16,7 @@ from rich.segment import Segment
 from textual.pilot import Pilot
 
 from topotext.app.tui.app import TopotextApp
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset
 
 PICTURE = Path(__file__).resolve().with_name("images") / "labelling-walk.svg"
 COLUMNS, LINES = 80, 24

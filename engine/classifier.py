@@ -17,12 +17,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
 from topotext.engine import presets
-from topotext.engine.data.in_memory import LabelNames, name_of, read_labels, read_texts, read_training_texts
-from topotext.engine.data.splits import split_rows
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.jobs.export import copy_run
-from topotext.engine.labels.names import parse_names
 from topotext.engine.migrations import pickles
+from topotext.engine.projects.names import parse_names
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.predictions import Prediction
@@ -33,6 +31,8 @@ from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
 from topotext.engine.runs.kept_policy import settings_to_repeat
 from topotext.engine.settings import DATA_SETTINGS, Settings
+from topotext.engine.splits.assignment import split_rows
+from topotext.engine.splits.in_memory import LabelNames, name_of, read_labels, read_texts, read_training_texts
 
 if TYPE_CHECKING:
     from topotext.engine.inference.explainer import Explainer

@@ -89,10 +89,10 @@ def _train_once(tmp_path_factory, tickets, tiny_encoder):
     trained = {}
 
     def train_once(values):
-        from topotext.engine.data.splits import prepare_split
         from topotext.engine.jobs.fit import train_run
         from topotext.engine.presets import resolve
         from topotext.engine.runs.store import write_run
+        from topotext.engine.splits.assignment import prepare_split
 
         key = repr(sorted(values.items()))
         if key not in trained:
@@ -122,9 +122,9 @@ def trained(_train_once, home):
 @pytest.fixture
 def new_run(tickets, tiny_encoder):
     """`new_run(**settings)` lays out a run on the tickets, ready to train."""
-    from topotext.engine.data.splits import prepare_split
     from topotext.engine.presets import resolve
     from topotext.engine.runs.store import create_run
+    from topotext.engine.splits.assignment import prepare_split
 
     def new_run(**values):
         settings = resolve({"data": str(tickets), "encoder": tiny_encoder, "shots": 10, "device": "cpu"} | values)

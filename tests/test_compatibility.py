@@ -12,13 +12,13 @@ from sklearn.base import clone
 
 from tests.conftest import themed_rows
 from topotext.engine import Classifier, InputError, registry
-from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.preferences import load_preferences
 from topotext.engine.presets import as_values, read_config, resolve
 from topotext.engine.presets import stored as stored_settings
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.runs import FORMAT
 from topotext.engine.settings import ReadOptions
+from topotext.engine.tables.datasets import load_dataset
 
 FIXTURES = Path(__file__).with_name("fixtures")
 STORED_RUNS = sorted(FIXTURES.glob("format-*/runs/*"))

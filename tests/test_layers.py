@@ -10,10 +10,10 @@ LAYERS = [
     {"devices", "files", "limits", "processes", "randomness", "settings"},
     {"migrations", "registry"},
     {"preferences", "presets", "topology"},
-    {"labels.database"},
-    {"reading", "scoring"},
-    {"labels", "preparation"},
-    {"data"},
+    {"projects.database"},
+    {"tables", "scoring"},
+    {"mail", "projects"},
+    {"splits"},
     {"encoders", "runs"},
     {"inference"},
     {"training"},
@@ -21,7 +21,7 @@ LAYERS = [
     {"labelling"},
     {"jobs", "review"},
     {"workers"},
-    {"bench", "classifier"},
+    {"classifier", "experiments"},
 ]
 """The parts of the engine. Each imports only from the rows above its own."""
 
@@ -43,7 +43,7 @@ def imports(package):
 
 def part_of(module):
     """The store's database is a part of its own, since a project is also read as DATA."""
-    return "labels.database" if module == "engine.labels.database" else module.split(".")[1]
+    return "projects.database" if module == "engine.projects.database" else module.split(".")[1]
 
 
 def test_each_part_of_the_engine_imports_only_from_the_layers_above_it():

@@ -52,10 +52,10 @@ def bench(
     With no models, variants or sweep, it finds what edges, triangles, contrast and the corpus graph add on your data.
     """
     from topotext.app.drawing import benchmark as drawing
-    from topotext.engine.bench.findings import findings_of
-    from topotext.engine.bench.plan import make_plan
-    from topotext.engine.bench.store import Benchmark
-    from topotext.engine.bench.trials import run_benchmark
+    from topotext.engine.experiments.findings import findings_of
+    from topotext.engine.experiments.plan import make_plan
+    from topotext.engine.experiments.store import Benchmark
+    from topotext.engine.experiments.trials import run_benchmark
     from topotext.engine.workers.cluster import connected
 
     values = options.setting_values(

@@ -16,13 +16,13 @@ from topotext.app.drawing.bars import bar
 from topotext.app.drawing.figures import percent, size
 from topotext.app.drawing.palette import ANSI
 from topotext.app.drawing.text import plain
-from topotext.engine.data.audit import audit, with_edits
-from topotext.engine.data.statistics import Summary, summarise
-from topotext.engine.reading import catalogue
-from topotext.engine.reading.datasets import load_dataset
-from topotext.engine.reading.spooled_texts import text_spool
 from topotext.engine.records.datasets import Dataset, Finding
 from topotext.engine.settings import column_names
+from topotext.engine.splits.audit import audit, with_edits
+from topotext.engine.splits.statistics import Summary, summarise
+from topotext.engine.tables import catalogue
+from topotext.engine.tables.datasets import load_dataset
+from topotext.engine.tables.spooled_texts import text_spool
 from topotext.engine.wording import counted
 
 commands = typer.Typer(help="The catalogue of public data, and the audit of your own.", no_args_is_help=True)

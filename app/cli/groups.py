@@ -10,7 +10,7 @@ from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.groups import group_table
 from topotext.engine import presets
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset
 from topotext.engine.wording import counted
 
 

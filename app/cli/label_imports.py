@@ -17,13 +17,13 @@ from topotext.app.drawing.projects import agreement_sentence, imported_notes, im
 from topotext.app.drawing.text import plain
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.editing import as_last_read, as_seen
-from topotext.engine.labels.conflicts import find_conflicts
-from topotext.engine.labels.edit_requests import stored_edits
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.importing import copy_edits, read_source
-from topotext.engine.labels.merging import import_labels
-from topotext.engine.reading.datasets import load_dataset, source_of
-from topotext.engine.reading.formats.project import is_project
+from topotext.engine.projects.conflicts import find_conflicts
+from topotext.engine.projects.edit_requests import stored_edits
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.importing import copy_edits, read_source
+from topotext.engine.projects.merging import import_labels
+from topotext.engine.tables.datasets import load_dataset, source_of
+from topotext.engine.tables.project_table import is_project
 from topotext.engine.wording import counted, quoted
 
 _LISTED = 20

@@ -26,12 +26,12 @@ from topotext.app.drawing.cases import Entry, Kind, case_table
 from topotext.engine import presets
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.editing import as_last_read, edits_for, settings_for
-from topotext.engine.reading.datasets import options_alike, usual_reading
-from topotext.engine.reading.formats.project import is_project, short_source
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import Case, Suggestion, Suspect
 from topotext.engine.runs.store import LATEST, find_run
 from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.tables.datasets import options_alike, usual_reading
+from topotext.engine.tables.project_table import is_project, short_source
 from topotext.engine.wording import counted, listing
 
 Limit = Annotated[int, Option("--limit", "-n", min=1, metavar="N", help="The most texts to list.")]

@@ -34,14 +34,14 @@ from topotext.engine.labelling.editing import (
     export_edited,
     spell_labels,
 )
-from topotext.engine.labels.edit_requests import labels_in_use, rename_label, rows_reached, select_rows, stored_edits
-from topotext.engine.labels.edits import Change, Edit, LabelEdits, describe_change
-from topotext.engine.labels.names import clean_name, parse_names
-from topotext.engine.reading.datasets import load_dataset, load_texts, locate
-from topotext.engine.reading.writers import check_destination
+from topotext.engine.projects.edit_requests import labels_in_use, rename_label, rows_reached, select_rows, stored_edits
+from topotext.engine.projects.edits import Change, Edit, LabelEdits, describe_change
+from topotext.engine.projects.names import clean_name, parse_names
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import Case
 from topotext.engine.runs.protected import check_replaceable
+from topotext.engine.tables.datasets import load_dataset, load_texts, locate
+from topotext.engine.tables.writers import check_destination
 from topotext.engine.wording import counted, quoted
 
 commands = typer.Typer(help="Find texts to label and labels to fix, and keep the edits.", no_args_is_help=True)

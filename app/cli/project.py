@@ -19,16 +19,16 @@ from topotext.app.drawing.projects import added_notes, added_sentence, undone_se
 from topotext.app.drawing.text import plain
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.labelling.editing import as_seen
-from topotext.engine.labels.adding import add_files
-from topotext.engine.labels.additions import arrivals, list_additions, undo_add
-from topotext.engine.labels.edit_requests import select_rows
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.projects import newest_first, project_path, read_whole
-from topotext.engine.labels.removal import remove_rows
-from topotext.engine.reading.cells import cell_text
-from topotext.engine.reading.datasets import load_dataset
-from topotext.engine.reading.formats.project import short_source
+from topotext.engine.projects.adding import add_files
+from topotext.engine.projects.additions import arrivals, list_additions, undo_add
+from topotext.engine.projects.edit_requests import select_rows
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.lookup import newest_first, project_path, read_whole
+from topotext.engine.projects.removal import remove_rows
 from topotext.engine.runs.store import list_runs
+from topotext.engine.tables.cells import cell_text
+from topotext.engine.tables.datasets import load_dataset
+from topotext.engine.tables.project_table import short_source
 from topotext.engine.wording import counted, listing, quoted
 
 commands = typer.Typer(help="Keep rows and their labels together, week after week.", no_args_is_help=True)

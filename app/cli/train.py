@@ -14,10 +14,10 @@ from topotext.app.drawing.scores import run_summary
 from topotext.app.drawing.text import plain
 from topotext.engine import presets
 from topotext.engine.errors import InputError
-from topotext.engine.labels.names import read_names
-from topotext.engine.reading.datasets import source_of
+from topotext.engine.projects.names import read_names
 from topotext.engine.runs.folder import SETTINGS, Run
 from topotext.engine.runs.summary import summarise_run
+from topotext.engine.tables.datasets import source_of
 from topotext.engine.workers.launch import start_training
 
 INTERRUPTED = 130

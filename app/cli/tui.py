@@ -39,7 +39,7 @@ def exit_with_terminal() -> None:
     """
     while os.isatty(0):
         time.sleep(0.5)
-    from topotext.engine.labels import backlog
+    from topotext.engine.projects import backlog
 
     for source in backlog.waiting_sources():
         backlog.wait_until_saved(source)

@@ -13,8 +13,8 @@ from rich.text import Text
 from topotext.app.drawing.figures import size
 from topotext.app.drawing.palette import ANSI, Palette
 from topotext.app.drawing.text import plain, visible
-from topotext.engine.bench.findings import Comparison, Findings, Result, findings_of
-from topotext.engine.bench.store import Benchmark
+from topotext.engine.experiments.findings import Comparison, Findings, Result, findings_of
+from topotext.engine.experiments.store import Benchmark
 from topotext.engine.wording import counted
 
 _RESULTS = ("data", "variant", "seeds", "accuracy", "macro-F1", "ECE", "train s", "memory")

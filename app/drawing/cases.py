@@ -16,8 +16,8 @@ from topotext.app.drawing.label_screen import label_name
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
 from topotext.app.drawing.ticket import draw_ticket, preview
-from topotext.engine.labels.edit_history import DISPUTED
-from topotext.engine.labels.edits import Edit
+from topotext.engine.projects.edit_history import DISPUTED
+from topotext.engine.projects.edits import Edit
 from topotext.engine.records.review import Case, Suspect
 from topotext.engine.records.tickets import Ticket
 

@@ -6,11 +6,11 @@ from topotext.app.drawing.bars import columns, slab
 from topotext.app.drawing.figures import percent, size
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import padded, plain
-from topotext.engine.data.statistics import Summary
 from topotext.engine.errors import TopotextError
-from topotext.engine.reading.catalogue import CatalogueEntry
 from topotext.engine.records.datasets import Dataset
 from topotext.engine.settings import column_names
+from topotext.engine.splits.statistics import Summary
+from topotext.engine.tables.catalogue import CatalogueEntry
 from topotext.engine.wording import counted
 
 

@@ -11,11 +11,11 @@ from topotext.app.drawing.cases import named
 from topotext.app.drawing.columns import widest
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import padded, plain
-from topotext.engine.labels.additions import Added, Undone
-from topotext.engine.labels.conflicts import Conflicts
-from topotext.engine.labels.edit_log import Rename
-from topotext.engine.labels.edits import Edit, Labels
-from topotext.engine.labels.importing import Imported
+from topotext.engine.projects.additions import Added, Undone
+from topotext.engine.projects.conflicts import Conflicts
+from topotext.engine.projects.edit_log import Rename
+from topotext.engine.projects.edits import Edit, Labels
+from topotext.engine.projects.importing import Imported
 from topotext.engine.wording import counted, listing, quoted
 
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from topotext.app.drawing.palette import Palette, background_tint
 from topotext.app.drawing.text import cut, paragraph, plain, visible
-from topotext.engine.preparation.step import Preparation
+from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.tickets import Line, Ticket
 from topotext.engine.wording import counted
 

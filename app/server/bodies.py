@@ -7,10 +7,10 @@ import msgspec
 
 from topotext.app.server.guard import Refusal
 from topotext.app.server.schemas import PredictRequest
-from topotext.engine.data.text_columns import cells_of, joined
 from topotext.engine.errors import InputError
 from topotext.engine.limits import check_text_length
-from topotext.engine.reading.cells import storable
+from topotext.engine.tables.cells import storable
+from topotext.engine.tables.text_columns import cells_of, joined
 
 Body = TypeVar("Body", bound=PredictRequest)
 

@@ -27,8 +27,8 @@ from topotext.app.tui.themes import DARK, own_themes, palette_of
 from topotext.app.tui.widgets.tab_strip import TABS
 from topotext.engine.errors import TopotextError, as_topotext_error
 from topotext.engine.files import ASSETS
-from topotext.engine.labels.database import InUse, this_thread
 from topotext.engine.preferences import load_preferences, remember_theme
+from topotext.engine.projects.database import InUse, this_thread
 
 _STYLES = ASSETS / "styles"
 
@@ -78,7 +78,7 @@ class TopotextApp(ExplorerApp):
             self.run_worker(self.open_run(self._opened.pop()))
 
     async def action_quit(self) -> None:
-        from topotext.engine.labels import backlog
+        from topotext.engine.projects import backlog
 
         waiting = visible(", ".join(backlog.waiting_sources()))
         words = f"Waiting to save your edits of {waiting}, which another process is writing…"

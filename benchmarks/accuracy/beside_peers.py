@@ -23,11 +23,11 @@ from typing import Any
 from unittest.mock import patch
 
 from benchmarks.commands import PEERS, RESULTS, ROOT, machine, timed_prediction, topotext
-from topotext.engine.bench.plan import parse_seeds
-from topotext.engine.data.splits import prepare_split
+from topotext.engine.experiments.plan import parse_seeds
 from topotext.engine.presets import resolve
 from topotext.engine.records.datasets import Split
 from topotext.engine.settings import Settings
+from topotext.engine.splits.assignment import prepare_split
 
 ENVIRONMENT = ROOT / ".venv-peers"
 PYTHON = ENVIRONMENT / "bin" / "python"

@@ -14,9 +14,9 @@ import numpy as np
 
 from benchmarks.commands import RESULTS
 from topotext.engine import presets, registry
-from topotext.engine.data.splits import prepare_split
 from topotext.engine.records.models import Examples, Task, TrainingData
 from topotext.engine.scoring.metrics import curve_accuracy, targets_of
+from topotext.engine.splits.assignment import prepare_split
 from topotext.engine.training.loop import Trainer
 
 SAVED = RESULTS / "corpus-steps.json"

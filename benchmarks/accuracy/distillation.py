@@ -20,10 +20,10 @@ from typing import Any
 from benchmarks.accuracy.beside_peers import PYTHON
 from benchmarks.commands import PEERS, RESULTS, save, topotext
 from topotext.engine import Classifier
-from topotext.engine.data.splits import prepare_split
 from topotext.engine.presets import resolve
 from topotext.engine.runs.folder import Run
 from topotext.engine.settings import DEFAULT_ENCODER
+from topotext.engine.splits.assignment import prepare_split
 
 ROWS, TEST_ROWS = 10_000, 2000
 

@@ -19,12 +19,12 @@ import numpy as np
 from benchmarks.commands import save, topotext
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import Model
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.drift import Drift
 from topotext.engine.records.models import ModelOutput
 from topotext.engine.review.drift import DriftDetector
 from topotext.engine.runs.folder import Run
 from topotext.engine.settings import ReadOptions
+from topotext.engine.tables.datasets import load_dataset
 
 SAMPLES, SIZE, NEW = 20, 500, 100
 RUNS = {"test split": (15, ["--shots", "5"]), "out of fold": (8, [])}

@@ -16,13 +16,13 @@ import numpy as np
 
 from benchmarks.commands import RESULTS, machine
 from topotext.engine import presets
-from topotext.engine.bench.plan import parse_seeds
+from topotext.engine.experiments.plan import parse_seeds
 from topotext.engine.labelling.queue import LabellingQueue
 from topotext.engine.labelling.session import ESTIMATE_WINDOW
+from topotext.engine.mail.parts import Part
 from topotext.engine.models.matching.online import OnlineLearner
-from topotext.engine.preparation.parts import Part
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.label_queue import LabellingState
+from topotext.engine.tables.datasets import load_dataset
 
 UNLABELLED, TEST = 3_000, 1_000
 LABELS_A_CLASS = (0.5, 1, 2, 3, 4)

@@ -17,8 +17,8 @@ from statistics import mean
 
 from topotext.engine import Classifier, presets
 from topotext.engine.labelling.groups import group_rows
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.datasets import Row
+from topotext.engine.tables.datasets import load_dataset
 
 SEEDS, LABELS = (0, 1, 2), 15
 NAMES = ["Ann", "Bo", "Carla", "Dev", "Emre", "Fay", "Gus", "Hana", "Ivo", "Jo", "Kim", "Lars", "Mia", "Noor"]

@@ -15,8 +15,8 @@ import numpy as np
 
 from benchmarks.commands import save
 from topotext.engine import Classifier
+from topotext.engine.mail.parts import Part
 from topotext.engine.models.matching.online import OnlineLearner
-from topotext.engine.preparation.parts import Part
 from topotext.engine.presets import resolve
 
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 from benchmarks.commands import save
 from topotext.engine import Classifier
-from topotext.engine.bench.plan import parse_seeds
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.experiments.plan import parse_seeds
+from topotext.engine.tables.datasets import load_dataset
 
 UNLABELLED, TEST = 3_000, 2_000
 

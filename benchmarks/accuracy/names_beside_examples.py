@@ -14,7 +14,7 @@ import numpy as np
 from benchmarks.accuracy.uneven import Draw, draw, texts_by_label
 from benchmarks.commands import save
 from topotext.engine import Classifier
-from topotext.engine.bench.plan import parse_seeds
+from topotext.engine.experiments.plan import parse_seeds
 
 EXAMPLES = 40
 

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from benchmarks.commands import save, topotext
 from topotext.engine import Classifier
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset
 
 
 def main(run: str, data: str) -> None:

@@ -15,15 +15,15 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.commands import save
-from topotext.engine.data.splits import prepare_split
 from topotext.engine.jobs.fit import train_run
-from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.presets import resolve
-from topotext.engine.reading.copies import text_key
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.review.run_predictions import read_predictions
 from topotext.engine.review.suspects import find_suspects
 from topotext.engine.runs.store import write_run
+from topotext.engine.splits.assignment import prepare_split
+from topotext.engine.tables.copies import text_key
+from topotext.engine.tables.datasets import load_dataset
 
 LABELLED, SLIPS = 200, 20
 

@@ -22,17 +22,17 @@ import numpy as np
 from benchmarks.accuracy import uneven
 from benchmarks.commands import RESULTS
 from topotext.engine import Classifier
-from topotext.engine.bench.plan import parse_seeds
+from topotext.engine.experiments.plan import parse_seeds
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.models.matching.setup import open_encoder
 from topotext.engine.presets import resolve
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.models import Task
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.stored_policy import SCORED_SPLITS, StoredPolicy
 from topotext.engine.scoring.metrics import score
 from topotext.engine.scoring.precision import choose_thresholds
+from topotext.engine.tables.datasets import load_dataset
 
 TEST, UNLABELLED, MANY_LABELS = 1000, 500, 60
 Pairs = list[tuple[str, str]]

@@ -16,16 +16,16 @@ from pathlib import Path
 from msgspec.structs import replace
 from scipy import stats
 
-from topotext.engine.data.splits import split_rows
 from topotext.engine.jobs.fit import train_run
 from topotext.engine.presets import parse_assignments, resolve
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.datasets import Dataset, Row, Split
 from topotext.engine.review.run_predictions import RunPredictions, read_predictions
 from topotext.engine.review.suggestions import suggest_texts
 from topotext.engine.review.suspects import find_suspects
 from topotext.engine.runs.store import write_run
 from topotext.engine.settings import Settings
+from topotext.engine.splits.assignment import split_rows
+from topotext.engine.tables.datasets import load_dataset
 
 LABELLED = 100
 

@@ -12,7 +12,7 @@ from statistics import fmean
 
 from benchmarks.commands import save
 from topotext.engine import Classifier
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset
 
 SEEDS = range(5)
 ROWS_A_LABEL, TEST_ROWS_A_LABEL = (2, 5, 10, 20, 36), 20

@@ -20,8 +20,8 @@ from sklearn.metrics import f1_score
 
 from benchmarks.commands import RESULTS
 from topotext.engine import Classifier
-from topotext.engine.bench.plan import parse_seeds
 from topotext.engine.encoders.encoder import Encoder
+from topotext.engine.experiments.plan import parse_seeds
 from topotext.engine.models.matching.setup import open_encoder
 from topotext.engine.presets import resolve
 

@@ -12,7 +12,7 @@ import tempfile
 import time
 from collections.abc import Callable
 
-from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.datasets import Dataset, Row
 
 ROWS = 100_000

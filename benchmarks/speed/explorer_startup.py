@@ -23,10 +23,10 @@ from contextlib import contextmanager
 import msgspec
 import psutil
 
-from topotext.engine.data.splits import prepare_split
 from topotext.engine.presets import resolve
 from topotext.engine.records.events import Ended, Epoch, Stage
 from topotext.engine.runs.store import create_run
+from topotext.engine.splits.assignment import prepare_split
 
 EVENTS = 100_000
 EXPLORER = ["-m", "topotext.app.cli.main", "tui"]

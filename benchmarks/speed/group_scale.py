@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.commands import TOPOTEXT, save
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset
 
 TEXTS = 100_000
 

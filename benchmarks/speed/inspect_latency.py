@@ -27,9 +27,9 @@ from rich.progress import track
 
 from benchmarks.commands import save
 from topotext.engine.presets import resolve
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
+from topotext.engine.tables.datasets import load_dataset
 from topotext.engine.workers.launch import follow, start_training
 
 WORDS = 20

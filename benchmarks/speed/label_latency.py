@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.commands import save
 from benchmarks.speed.explorer_startup import EXPLORER, launched
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset
 
 TEXTS, LABELLED, KEYS = 5_000, 300, 40
 PANEL = "Likeliest"

@@ -15,7 +15,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.commands import TOPOTEXT, save
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset
 
 HEADERS = """From user{number}@example.org Sat Mar  1 09:10:00 2025
 From: User {number} <user{number}@example.org>

@@ -13,8 +13,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from benchmarks.commands import TOPOTEXT, save
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.settings import ReadOptions
+from topotext.engine.tables.datasets import load_dataset
 
 FEW = 8000
 

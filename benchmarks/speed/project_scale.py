@@ -18,15 +18,15 @@ from pathlib import Path
 
 from benchmarks.commands import TOPOTEXT, save
 from benchmarks.speed.edit_latency import measure
-from topotext.engine.labels.database import opened
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.reading.datasets import source_of
+from topotext.engine.projects.database import opened
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.datasets import Row
+from topotext.engine.tables.datasets import source_of
 
 ROWS, ADDED, KILLS = 1_000_000, 10_000, 100
 WRITER = """
 import itertools, sys
-from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.datasets import Row
 edits = LabelEdits(sys.argv[1])
 for key in itertools.count(int(sys.argv[2])):

@@ -15,7 +15,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks.commands import save, timed_prediction, topotext
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset
 
 PREDICTED = 1000
 

@@ -27,9 +27,9 @@ import psutil
 
 from benchmarks.commands import PEERS, TOPOTEXT, save
 from topotext.engine.inference.predictor import Predictor
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs.store import find_run
 from topotext.engine.runs.weights import read_encoder_reference
+from topotext.engine.tables.datasets import load_dataset
 
 SCRIPT = Path(__file__).with_suffix(".lua")
 CLIENTS, TEXTS, ROUND_SECONDS = 32, 1024, 10

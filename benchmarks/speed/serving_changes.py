@@ -28,9 +28,9 @@ from benchmarks.speed.serving import serving
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.jobs.export import copy_run
 from topotext.engine.jobs.policy_changes import change_rules
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs.store import find_run
 from topotext.engine.runs.weights import weights_hash
+from topotext.engine.tables.datasets import load_dataset
 
 RELOADS, CLIENTS, SHORT_REQUESTS = 20, 4, 150
 

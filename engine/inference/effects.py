@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import UsesComplex, UsesEncoder
-from topotext.engine.preparation.parts import Part
+from topotext.engine.mail.parts import Part
 from topotext.engine.records.complexes import Edge, Piece, Triangle, Word
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.models import ModelOutput

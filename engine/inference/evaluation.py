@@ -6,12 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.reading.cells import label_key, number_key
-from topotext.engine.reading.copies import plain_form
-from topotext.engine.reading.datasets import load_alike, usual_reading
-from topotext.engine.reading.findings import ROWS_NAMED, unscorable_test
-from topotext.engine.reading.formats.project import is_project
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.datasets import Finding, Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.models import Task
@@ -20,6 +15,11 @@ from topotext.engine.runs import weights
 from topotext.engine.runs.folder import Run
 from topotext.engine.scoring import metrics
 from topotext.engine.settings import ReadOptions
+from topotext.engine.tables.cells import label_key, number_key
+from topotext.engine.tables.copies import plain_form
+from topotext.engine.tables.datasets import load_alike, usual_reading
+from topotext.engine.tables.findings import ROWS_NAMED, unscorable_test
+from topotext.engine.tables.project_table import is_project
 from topotext.engine.wording import counted, counted_rows, listing, quoted
 
 _TEXTS_PER_STEP = 512

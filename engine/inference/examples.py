@@ -1,7 +1,7 @@
 """Texts to try a run on."""
 
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs.folder import Run
+from topotext.engine.tables.datasets import load_dataset
 
 
 def example_texts(run: Run | None) -> list[str]:

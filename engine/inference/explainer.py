@@ -14,7 +14,7 @@ from topotext.engine.inference.nearest import NearestTexts
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import HasMatches, HasTokenAttention, UsesComplex, UsesEncoder
 from topotext.engine.limits import check_text_length
-from topotext.engine.preparation.parts import MESSAGE_WEIGHT, Part, line_parts, parts_of
+from topotext.engine.mail.parts import MESSAGE_WEIGHT, Part, line_parts, parts_of
 from topotext.engine.records.complexes import ComplexRule
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.questions import Question

@@ -15,16 +15,16 @@ from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.errors import InputError
-from topotext.engine.reading.columns import find_text_columns
-from topotext.engine.reading.datasets import locate
-from topotext.engine.reading.decoding import named_encoding
-from topotext.engine.reading.formats.grids import empty_file
-from topotext.engine.reading.open_table import open_table
-from topotext.engine.reading.row_parser import row_text
-from topotext.engine.reading.tables import Record, Table, unique_names
-from topotext.engine.reading.writers import check_destination, labels_cell, writing
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.settings import ReadOptions
+from topotext.engine.tables.columns import find_text_columns
+from topotext.engine.tables.datasets import locate
+from topotext.engine.tables.decoding import named_encoding
+from topotext.engine.tables.formats.grids import empty_file
+from topotext.engine.tables.open_table import open_table
+from topotext.engine.tables.row_parser import row_text
+from topotext.engine.tables.table import Record, Table, unique_names
+from topotext.engine.tables.writers import check_destination, labels_cell, writing
 
 ADDED_COLUMNS = ("predicted_label", "confidence", "abstained", "reason")
 CHUNK_ROWS = 1_024

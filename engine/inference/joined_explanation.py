@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from topotext.engine.preparation.parts import Part
+from topotext.engine.mail.parts import Part
 from topotext.engine.records.complexes import Complex, Edge
 from topotext.engine.records.explanations import Explanation, Sentence
 

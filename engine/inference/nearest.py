@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from topotext.engine.preparation.step import Preparation
+from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.explanations import Neighbour
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import read_answers

@@ -7,9 +7,9 @@ from itertools import chain
 import numpy as np
 
 from topotext.engine.inference.protocol import HasVectors, Model, UsesComplex
-from topotext.engine.preparation.parts import Part
-from topotext.engine.preparation.phrases import phrases
-from topotext.engine.preparation.weights import (
+from topotext.engine.mail.parts import Part
+from topotext.engine.mail.phrases import phrases
+from topotext.engine.mail.weights import (
     PHRASE_PENALTY,
     first_parts,
     part_weights,

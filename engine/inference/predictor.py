@@ -14,7 +14,7 @@ from topotext.engine.errors import TopotextError, as_topotext_error, is_out_of_m
 from topotext.engine.inference.pooling import PartPooling
 from topotext.engine.inference.protocol import Model
 from topotext.engine.limits import check_text_length
-from topotext.engine.preparation.step import Preparation
+from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.models import ModelOutput, Task
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.runs import folder, weights

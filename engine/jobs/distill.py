@@ -10,8 +10,6 @@ from topotext.engine import presets
 from topotext.engine.errors import InputError
 from topotext.engine.limits import check_row_count
 from topotext.engine.models.distilled.agreement import agreement
-from topotext.engine.reading.copies import plain_form
-from topotext.engine.reading.datasets import load_texts
 from topotext.engine.records.datasets import Finding, Row, Split
 from topotext.engine.records.events import Report
 from topotext.engine.records.scores import Scores
@@ -20,6 +18,8 @@ from topotext.engine.runs.folder import MANIFEST, Run
 from topotext.engine.runs.kept_policy import settings_to_repeat, with_kept_policy
 from topotext.engine.runs.weights import read_answers
 from topotext.engine.settings import DATA_SETTINGS, ReadOptions
+from topotext.engine.tables.copies import plain_form
+from topotext.engine.tables.datasets import load_texts
 
 _NO_UNLABELLED = (
     "There are no unlabelled texts for the teacher to label, so this run learns from the labels alone. "

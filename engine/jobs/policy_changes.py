@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from topotext.engine.errors import InputError
 from topotext.engine.files import write_atomically
 from topotext.engine.jobs.model_card import model_card
-from topotext.engine.reading.cells import label_key, storable
 from topotext.engine.records.datasets import Row
 from topotext.engine.runs.folder import ANSWERS, MODEL_CARD, Run
 from topotext.engine.runs.kept_policy import KeptPolicy, keep_rules, keep_target
@@ -18,6 +17,7 @@ from topotext.engine.scoring.promise import doubts
 from topotext.engine.scoring.router import Route, Router
 from topotext.engine.scoring.rules import Rule, RuleMatcher, folded
 from topotext.engine.settings import Settings
+from topotext.engine.tables.cells import label_key, storable
 from topotext.engine.wording import listing, quoted
 
 MOST_RULES = 1_000

@@ -13,7 +13,7 @@ from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.inference.pooling import PartPooling
 from topotext.engine.inference.protocol import HasVectors, Model
 from topotext.engine.jobs.training_parts import TrainingParts
-from topotext.engine.preparation.step import Preparation
+from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.datasets import SplitName
 from topotext.engine.records.models import Examples
 from topotext.engine.runs.folder import Run

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from topotext.engine.preparation.parts import MESSAGE_WEIGHT, Part
-from topotext.engine.preparation.weights import PHRASE_PENALTY, centred, first_parts, weights_without_labels
+from topotext.engine.mail.parts import MESSAGE_WEIGHT, Part
+from topotext.engine.mail.weights import PHRASE_PENALTY, centred, first_parts, weights_without_labels
 
 _SHARPNESS = 15
 _NEARLY_SAME = 0.8

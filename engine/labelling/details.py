@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from topotext.engine.errors import TopotextError
-from topotext.engine.reading.cells import cell_text
-from topotext.engine.reading.columns import find_columns, has_columns
-from topotext.engine.reading.datasets import locate
-from topotext.engine.reading.open_table import open_table
-from topotext.engine.reading.row_parser import row_text
 from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.tables.cells import cell_text
+from topotext.engine.tables.columns import find_columns, has_columns
+from topotext.engine.tables.datasets import locate
+from topotext.engine.tables.open_table import open_table
+from topotext.engine.tables.row_parser import row_text
 
 _MOST_COLUMNS = 8
 _LONGEST_VALUE = 100

@@ -9,17 +9,17 @@ from msgspec.structs import asdict, replace
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.editing import known_labels
 from topotext.engine.labelling.joining import on_project
-from topotext.engine.labels.edits import Edit, LabelEdits
-from topotext.engine.labels.importing import read_source
-from topotext.engine.labels.row_matching import match_edits
-from topotext.engine.reading.columns import has_columns
-from topotext.engine.reading.datasets import locate
-from topotext.engine.reading.formats.project import is_project
-from topotext.engine.reading.open_table import open_table
+from topotext.engine.projects.edits import Edit, LabelEdits
+from topotext.engine.projects.importing import read_source
+from topotext.engine.projects.row_matching import match_edits
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.runs.folder import Run
 from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.tables.columns import has_columns
+from topotext.engine.tables.datasets import locate
+from topotext.engine.tables.open_table import open_table
+from topotext.engine.tables.project_table import is_project
 
 
 def settings_with(run: Run, source: str, options: ReadOptions) -> Settings:

@@ -8,24 +8,24 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from topotext.engine.data.training_rows import read_training_rows
 from topotext.engine.errors import InputError, TopotextError
-from topotext.engine.labels.conflicts import find_conflicts
-from topotext.engine.labels.edited_tables import edited_cells
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.importing import overriding, read_source
-from topotext.engine.labels.notes import note_export
-from topotext.engine.labels.unused import describe_unused, find_unused
 from topotext.engine.preferences import load_preferences
 from topotext.engine.presets import resolve
-from topotext.engine.reading.cells import label_key
-from topotext.engine.reading.datasets import FIND_ALL, locate, source_of
-from topotext.engine.reading.formats.project import is_project
-from topotext.engine.reading.writers import check_destination, writing
+from topotext.engine.projects.conflicts import find_conflicts
+from topotext.engine.projects.edited_tables import edited_cells
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.importing import overriding, read_source
+from topotext.engine.projects.notes import note_export
+from topotext.engine.projects.unused import describe_unused, find_unused
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.events import Report
 from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.splits.training_rows import read_training_rows
+from topotext.engine.tables.cells import label_key
+from topotext.engine.tables.datasets import FIND_ALL, locate, source_of
+from topotext.engine.tables.project_table import is_project
+from topotext.engine.tables.writers import check_destination, writing
 from topotext.engine.wording import counted
 
 

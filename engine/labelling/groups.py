@@ -11,14 +11,14 @@ from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
 from topotext.engine.inference.advice import encoder_advice
-from topotext.engine.preparation.parts import Part
-from topotext.engine.preparation.step import Preparation
-from topotext.engine.preparation.weights import first_parts, weights_without_labels
-from topotext.engine.reading.copies import text_key
+from topotext.engine.mail.parts import Part
+from topotext.engine.mail.preparation import Preparation
+from topotext.engine.mail.weights import first_parts, weights_without_labels
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.groups import Group
 from topotext.engine.settings import Settings
+from topotext.engine.tables.copies import text_key
 from topotext.engine.topology.dictionary_words import word_splitter
 from topotext.engine.topology.vocabulary import Vocabulary, check_language
 from topotext.engine.wording import counted

@@ -9,10 +9,10 @@ from msgspec.structs import asdict, replace
 from topotext.engine import preferences
 from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.editing import as_seen
-from topotext.engine.labels.adding import add_files
-from topotext.engine.labels.additions import Added, Undone, undo_add
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.projects import (
+from topotext.engine.projects.adding import add_files
+from topotext.engine.projects.additions import Added, Undone, undo_add
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.lookup import (
     file_stamp,
     free_name,
     layout_of,
@@ -20,13 +20,13 @@ from topotext.engine.labels.projects import (
     project_path,
     project_with,
 )
-from topotext.engine.reading.columns import find_text_columns, has_columns
-from topotext.engine.reading.datasets import locate
-from topotext.engine.reading.formats.project import is_project
-from topotext.engine.reading.open_table import open_table
 from topotext.engine.records.events import Report
 from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.tables.columns import find_text_columns, has_columns
+from topotext.engine.tables.datasets import locate
+from topotext.engine.tables.open_table import open_table
+from topotext.engine.tables.project_table import is_project
 
 
 def find_related_data(file: str) -> str | None:

@@ -11,12 +11,12 @@ from topotext.engine import presets
 from topotext.engine.inference.advice import encoder_advice
 from topotext.engine.labelling.groups import FEWEST_TEXTS, Grouping
 from topotext.engine.labelling.selection import Selector, uncertainty_weights
-from topotext.engine.preparation.step import Preparation
-from topotext.engine.reading.copies import plain_form
+from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.label_queue import Candidate, GroupChange, LabellingState, Reason, Start, TextGroup, Update
 from topotext.engine.records.tickets import Ticket
+from topotext.engine.tables.copies import plain_form
 from topotext.engine.topology.vocabulary import check_language
 
 _LENGTH = 12

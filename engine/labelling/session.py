@@ -16,17 +16,14 @@ from topotext.engine.errors import InputError
 from topotext.engine.labelling.details import read_details
 from topotext.engine.labelling.editing import load_all_rows, spell_labels
 from topotext.engine.labelling.groups import distinct_texts, sample_size
-from topotext.engine.labels.adding import add_files
-from topotext.engine.labels.conflicts import SETTLED, Conflict, Conflicts, find_conflicts
-from topotext.engine.labels.database import InUse
-from topotext.engine.labels.edit_requests import for_every_copy
-from topotext.engine.labels.edits import LabelEdits, describe_change
-from topotext.engine.labels.names import parse_names
-from topotext.engine.labels.notes import group_changes, set_group_changes
 from topotext.engine.presets import as_values, resolve
-from topotext.engine.reading.cells import label_key
-from topotext.engine.reading.copies import plain_form, text_key
-from topotext.engine.reading.formats import project
+from topotext.engine.projects.adding import add_files
+from topotext.engine.projects.conflicts import SETTLED, Conflict, Conflicts, find_conflicts
+from topotext.engine.projects.database import InUse
+from topotext.engine.projects.edit_requests import for_every_copy
+from topotext.engine.projects.edits import LabelEdits, describe_change
+from topotext.engine.projects.names import parse_names
+from topotext.engine.projects.notes import group_changes, set_group_changes
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.label_queue import (
@@ -41,6 +38,9 @@ from topotext.engine.records.label_queue import (
 )
 from topotext.engine.scoring.metrics import wilson_interval
 from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.tables import project_table
+from topotext.engine.tables.cells import label_key
+from topotext.engine.tables.copies import plain_form, text_key
 from topotext.engine.wording import counted, quoted
 
 ESTIMATE_WINDOW = 30
@@ -309,7 +309,7 @@ class LabellingSession:
         self._steps.append(step)
         self._version += 1
         # A project remembers the switch once an answer needs it, so that every command reads that answer.
-        if self.settings.multi_label and project.is_project(self.dataset.source) and self.has_multi_label_edits:
+        if self.settings.multi_label and project_table.is_project(self.dataset.source) and self.has_multi_label_edits:
             with suppress(InUse):  # The next step tries again.
                 add_files(Path(self.dataset.source), (), ReadOptions(multi_label=True))
                 self.settings, self._edits_version = replace(self.settings, multi_label=False), self.edits.version

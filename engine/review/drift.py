@@ -16,11 +16,6 @@ from topotext.engine import presets
 from topotext.engine.errors import InputError
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.labelling.groups import find_groups
-from topotext.engine.reading.columns import find_text_columns
-from topotext.engine.reading.copies import text_key
-from topotext.engine.reading.datasets import locate
-from topotext.engine.reading.open_table import open_table
-from topotext.engine.reading.row_parser import row_text
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.drift import Drift, Share
 from topotext.engine.records.events import Report
@@ -33,6 +28,11 @@ from topotext.engine.runs.weights import read_held_out
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.significance import fisher_tails
 from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.tables.columns import find_text_columns
+from topotext.engine.tables.copies import text_key
+from topotext.engine.tables.datasets import locate
+from topotext.engine.tables.open_table import open_table
+from topotext.engine.tables.row_parser import row_text
 from topotext.engine.topology.tokens import clean_text
 from topotext.engine.topology.vocabulary import NO_LANGUAGE, languages
 from topotext.engine.wording import counted

@@ -8,11 +8,8 @@ from statistics import fmean
 from msgspec.structs import replace
 
 from topotext.engine.inference.predictor import Predictor
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.row_matching import is_same_text
-from topotext.engine.reading.cells import label_key
-from topotext.engine.reading.copies import text_key
-from topotext.engine.reading.datasets import load_alike, usual_reading
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.row_matching import is_same_text
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.review import ChangedAnswer, LabelChange, PairedRuns
@@ -20,6 +17,9 @@ from topotext.engine.review.check import checked
 from topotext.engine.runs.folder import Run
 from topotext.engine.scoring.significance import mcnemar
 from topotext.engine.settings import ReadOptions
+from topotext.engine.tables.cells import label_key
+from topotext.engine.tables.copies import text_key
+from topotext.engine.tables.datasets import load_alike, usual_reading
 from topotext.engine.wording import listing, quoted
 
 _MOST_SAMPLED = 5_000

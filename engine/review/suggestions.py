@@ -11,8 +11,7 @@ from topotext.engine.inference.protocol import UsesEncoder
 from topotext.engine.labelling.queue import LabellingQueue
 from topotext.engine.labelling.selection import Selector, uncertainty_weights
 from topotext.engine.labelling.session import LabellingSession
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.reading.copies import text_key
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.label_queue import FileSuggestions
@@ -22,6 +21,7 @@ from topotext.engine.review.run_predictions import RunPredictions, case_fields
 from topotext.engine.runs.folder import Run
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.settings import Settings
+from topotext.engine.tables.copies import text_key
 
 _MOST_CANDIDATES = 5_000
 

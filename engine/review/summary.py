@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from topotext.engine.labels.edits import Edit, LabelEdits
+from topotext.engine.projects.edits import Edit, LabelEdits
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import Case, ConfusedPair, PolicyPart, ReliabilityBin, ThresholdResult
 from topotext.engine.records.runs import Manifest

@@ -6,8 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine.errors import TopotextError
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.reading.copies import text_key
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.datasets import Row, SplitName
 from topotext.engine.records.events import Report
 from topotext.engine.records.models import Task
@@ -16,6 +15,7 @@ from topotext.engine.review.leave_one_out import leave_one_out_probabilities
 from topotext.engine.review.run_predictions import RunPredictions, case_fields
 from topotext.engine.scoring.metrics import targets_of
 from topotext.engine.scoring.policy import Policy
+from topotext.engine.tables.copies import text_key
 
 _FEWEST_TEXTS = 3
 """A label with fewer has too few left when one is left out, and all its texts would look wrong."""

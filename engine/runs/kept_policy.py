@@ -17,18 +17,18 @@ from typing import Any
 from msgspec.structs import replace
 
 from topotext.engine.errors import TopotextError
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.projects import layouts
-from topotext.engine.labels.renames import apply_renames
-from topotext.engine.labels.stored_values import StoredValue, read_values, write_values
-from topotext.engine.reading.cells import label_key
-from topotext.engine.reading.formats.project import is_project
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.lookup import layouts
+from topotext.engine.projects.renames import apply_renames
+from topotext.engine.projects.stored_values import StoredValue, read_values, write_values
 from topotext.engine.records.datasets import Finding, Split
 from topotext.engine.runs.folder import SETTINGS, Run
 from topotext.engine.runs.store import list_runs
 from topotext.engine.scoring.promise import policy_in_words
 from topotext.engine.scoring.rules import Rule, folded
 from topotext.engine.settings import Settings
+from topotext.engine.tables.cells import label_key
+from topotext.engine.tables.project_table import is_project
 
 _TARGET = "precision"
 _RULE = "rule:"

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import replacing
-from topotext.engine.labels.edit_log import edited_sources
 from topotext.engine.presets import read_config
-from topotext.engine.reading.formats.project import is_project
+from topotext.engine.projects.edit_log import edited_sources
 from topotext.engine.runs.folder import CONTENTS, MANIFEST, SETTINGS, Run
 from topotext.engine.runs.store import list_runs
+from topotext.engine.tables.project_table import is_project
 
 
 def why_protected(out: Path, run: Run | None = None) -> str | None:

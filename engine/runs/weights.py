@@ -10,7 +10,7 @@ from safetensors.numpy import save_file
 from xxhash import xxh3_64
 
 from topotext.engine.files import replacing
-from topotext.engine.preparation.step import Preparation
+from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.models import State
 from topotext.engine.runs.folder import ANSWERS, HELD_OUT, WEIGHTS, Run
 from topotext.engine.scoring.policy import NeighbourIndex, Policy

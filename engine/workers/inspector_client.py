@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 
 from topotext.engine.errors import TopotextError
-from topotext.engine.preparation.step import Preparation
+from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.predictions import Prediction

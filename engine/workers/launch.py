@@ -40,8 +40,8 @@ def start_training(
 
 def prepare_run(settings: Settings, report: Report | None = None) -> tuple[Split, Settings]:
     """The split, and the settings as the run stores them."""
-    from topotext.engine.data.splits import prepare_split
     from topotext.engine.presets import as_values, resolve
+    from topotext.engine.splits.assignment import prepare_split
 
     settings = settings.located()
     dataset, split = prepare_split(settings, report)

@@ -4,7 +4,7 @@ import numpy as np
 
 from tests.conftest import FILLERS, THEMES
 from topotext.engine.labelling.queue import LabellingQueue
-from topotext.engine.preparation.step import Preparation
+from topotext.engine.mail.preparation import Preparation
 
 WORDS = [word for theme in THEMES.values() for word in theme] + FILLERS
 

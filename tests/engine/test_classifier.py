@@ -16,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 
 from tests.conftest import THEMES, themed_rows
 from topotext.engine import Classifier, InputError, limits
-from topotext.engine.data.in_memory import read_labels, read_texts
 from topotext.engine.runs.store import find_run
+from topotext.engine.splits.in_memory import read_labels, read_texts
 
 TEXTS, LABELS = map(list, zip(*themed_rows(12), strict=True))
 NEW = ["password locked", "parcel courier", "invoice refund"]

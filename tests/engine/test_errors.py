@@ -4,7 +4,7 @@ import os
 import pytest
 
 from topotext.engine.errors import TopotextError, as_topotext_error
-from topotext.engine.reading.writers import writing
+from topotext.engine.tables.writers import writing
 
 
 @pytest.mark.parametrize(

@@ -27,8 +27,8 @@ from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import ASSETS, typed_path
 from topotext.engine.labelling.drift_groups import DriftLabelling, settings_with
-from topotext.engine.labels.edits import describe_change
 from topotext.engine.preferences import load_preferences
+from topotext.engine.projects.edits import describe_change
 from topotext.engine.review.drift import labelling_settings
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.protected import why_protected

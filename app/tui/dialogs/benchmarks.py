@@ -15,10 +15,10 @@ from topotext.app.drawing import benchmark as drawing
 from topotext.app.drawing.text import plain, visible
 from topotext.app.tui.dialogs.base import Dialog
 from topotext.engine import presets
-from topotext.engine.bench.plan import make_plan
-from topotext.engine.bench.store import Benchmark, read_benchmark
-from topotext.engine.bench.worker import start_benchmark
 from topotext.engine.errors import TopotextError
+from topotext.engine.experiments.plan import make_plan
+from topotext.engine.experiments.store import Benchmark, read_benchmark
+from topotext.engine.experiments.worker import start_benchmark
 from topotext.engine.settings import ReadOptions
 
 _FIELDS = {

@@ -18,7 +18,7 @@ from topotext.app.tui.dialogs.projects import name_of
 from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.engine.errors import TopotextError
 from topotext.engine.files import ASSETS
-from topotext.engine.labels.projects import project_with
+from topotext.engine.projects.lookup import project_with
 from topotext.engine.records.review import PairedRuns
 from topotext.engine.runs.folder import Run
 from topotext.engine.workers.client import result_of

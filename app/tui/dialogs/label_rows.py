@@ -18,10 +18,10 @@ from topotext.app.tui.messages import ShowError
 from topotext.app.tui.widgets.review.listing import Listing
 from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.editing import label_rows
-from topotext.engine.labels.edit_requests import rows_reached
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.reading.cells import label_key
+from topotext.engine.projects.edit_requests import rows_reached
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.datasets import Row
+from topotext.engine.tables.cells import label_key
 from topotext.engine.wording import counted, quoted
 
 _FEW = 5

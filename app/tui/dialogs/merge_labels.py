@@ -10,7 +10,7 @@ from textual.widgets import OptionList, Static
 from topotext.app.drawing.text import plain
 from topotext.app.tui.dialogs.base import Dialog
 from topotext.engine.labelling.editing import count_labels
-from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.settings import Settings
 from topotext.engine.wording import counted, quoted
 

@@ -14,7 +14,7 @@ from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import cut, plain
 from topotext.app.drawing.ticket import preview
 from topotext.app.tui.dialogs.choose import Choose
-from topotext.engine.reading.cells import label_key
+from topotext.engine.tables.cells import label_key
 
 
 def search_labels(typed: str, labels: Sequence[str]) -> list[str]:

@@ -27,21 +27,21 @@ from topotext.app.tui.dialogs.base import Dialog
 from topotext.app.tui.dialogs.browse import Browse
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.job_bar import JobBar
-from topotext.engine.data.training_rows import read_training_rows
 from topotext.engine.files import ASSETS
 from topotext.engine.labelling.editing import as_seen
 from topotext.engine.labelling.joining import is_added, join, on_project, undo_join
-from topotext.engine.labels.additions import undo_add
-from topotext.engine.labels.conflicts import find_conflicts
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.importing import read_source
-from topotext.engine.labels.merging import import_labels
-from topotext.engine.labels.projects import project_with
-from topotext.engine.labels.unused import UnusedLabels
-from topotext.engine.reading.datasets import source_of
-from topotext.engine.reading.formats.project import is_project, short_source
+from topotext.engine.projects.additions import undo_add
+from topotext.engine.projects.conflicts import find_conflicts
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.importing import read_source
+from topotext.engine.projects.lookup import project_with
+from topotext.engine.projects.merging import import_labels
+from topotext.engine.projects.unused import UnusedLabels
 from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.splits.training_rows import read_training_rows
+from topotext.engine.tables.datasets import source_of
+from topotext.engine.tables.project_table import is_project, short_source
 from topotext.engine.wording import counted
 
 Result = TypeVar("Result")

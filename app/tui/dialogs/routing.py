@@ -19,12 +19,12 @@ from topotext.app.tui.dialogs.prompt import Prompt
 from topotext.engine.errors import InputError
 from topotext.engine.files import typed_path
 from topotext.engine.jobs.policy_changes import adopt, change_rules, preview_precision, withdraw_target
-from topotext.engine.reading.cells import label_key
 from topotext.engine.records.review import PolicyPart, ThresholdResult
 from topotext.engine.review.report import read_report
 from topotext.engine.review.summary import Summary
 from topotext.engine.runs.protected import why_protected, write_output
 from topotext.engine.scoring.promise import doubts, promise
+from topotext.engine.tables.cells import label_key
 from topotext.engine.wording import quoted
 
 

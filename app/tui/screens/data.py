@@ -21,12 +21,12 @@ from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.app.tui.widgets.source_list import BROWSE, SourceList
 from topotext.engine import preferences
 from topotext.engine.errors import InputError, TopotextError, as_topotext_error
-from topotext.engine.labels.projects import layout_of
-from topotext.engine.reading import catalogue
-from topotext.engine.reading.datasets import list_columns, load_dataset, locate, source_of
-from topotext.engine.reading.formats.project import is_project, project_paths
+from topotext.engine.projects.lookup import layout_of
 from topotext.engine.records.datasets import Dataset
 from topotext.engine.settings import ReadOptions
+from topotext.engine.tables import catalogue
+from topotext.engine.tables.datasets import list_columns, load_dataset, locate, source_of
+from topotext.engine.tables.project_table import is_project, project_paths
 
 _SAMPLE = "Support messages, model-written and model-labelled."
 _BROWSING = "CSV, TSV, JSON, JSON Lines, xlsx, Parquet, fastText, plain lines, or a folder for each label."
@@ -112,8 +112,8 @@ class DataScreen(ExplorerScreen):
 
     @work(group="offer")
     async def _offer_to_keep(self, dataset: Dataset, options: ReadOptions) -> None:
-        from topotext.engine.labels.edits import LabelEdits
-        from topotext.engine.labels.unused import find_unused
+        from topotext.engine.projects.edits import LabelEdits
+        from topotext.engine.projects.unused import find_unused
 
         try:
             relabelled, _, unmatched = await asyncio.to_thread(LabelEdits(dataset.source).match, dataset)
@@ -244,7 +244,7 @@ class DataScreen(ExplorerScreen):
     @work
     async def action_pick_columns(self) -> None:
         from topotext.app.tui.dialogs.pick_columns import PickColumns
-        from topotext.engine.labels.adding import add_files
+        from topotext.engine.projects.adding import add_files
 
         source, options = self._source, self._options
         columns: tuple[str, ...] = ()

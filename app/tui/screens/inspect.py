@@ -22,7 +22,7 @@ from topotext.app.tui.widgets.inspect.pane import Pane
 from topotext.app.tui.widgets.inspect.runs import InspectedRuns
 from topotext.app.tui.widgets.inspect.selection import Selection
 from topotext.app.tui.widgets.inspect.state import InspectState
-from topotext.engine.preparation.html import without_html
+from topotext.engine.mail.html import without_html
 from topotext.engine.records.questions import Question
 from topotext.engine.workers.inspector_client import InspectorClient
 

@@ -28,7 +28,7 @@ from topotext.app.tui.widgets.label_disputes import DisputesView
 from topotext.engine.errors import InputError, TopotextError, as_topotext_error
 from topotext.engine.labelling.editing import settings_for
 from topotext.engine.labelling.session import LabellingSession
-from topotext.engine.labels.projects import layout_of
+from topotext.engine.projects.lookup import layout_of
 from topotext.engine.records.events import Progress
 from topotext.engine.records.label_queue import Update
 from topotext.engine.settings import Settings

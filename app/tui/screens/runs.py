@@ -146,7 +146,7 @@ class RunsScreen(ExplorerScreen):
     async def action_benchmarks(self) -> None:
         from topotext.app.drawing.benchmark import standing, title
         from topotext.app.tui.dialogs.benchmarks import BenchmarkView, NewBenchmark
-        from topotext.engine.bench.store import Benchmark, list_benchmarks
+        from topotext.engine.experiments.store import Benchmark, list_benchmarks
 
         options: list[tuple[str, Benchmark | str]] = [("New benchmark…", "new")]
         options += [(f"{standing(each)[0]} {title(each)}", each) for each in await asyncio.to_thread(list_benchmarks)]

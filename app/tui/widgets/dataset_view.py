@@ -24,13 +24,13 @@ from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.filter_line import FilterLine
 from topotext.app.tui.widgets.row_list import RowList
-from topotext.engine.data.audit import audit
-from topotext.engine.data.statistics import Summary, summarise
 from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.editing import filter_rows, known_labels, spell_labels
-from topotext.engine.labels.edit_requests import rows_reached
-from topotext.engine.labels.edits import LabelEdits, describe_change, find_moved_edits
+from topotext.engine.projects.edit_requests import rows_reached
+from topotext.engine.projects.edits import LabelEdits, describe_change, find_moved_edits
 from topotext.engine.records.datasets import Dataset, Finding
+from topotext.engine.splits.audit import audit
+from topotext.engine.splits.statistics import Summary, summarise
 from topotext.engine.wording import counted, quoted
 
 

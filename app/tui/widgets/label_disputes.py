@@ -13,8 +13,8 @@ from topotext.app.drawing.text import paragraph, plain
 from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.review.panel import Panel
-from topotext.engine.labels.conflicts import Conflict
-from topotext.engine.labels.edits import Edit, Labels
+from topotext.engine.projects.conflicts import Conflict
+from topotext.engine.projects.edits import Edit, Labels
 from topotext.engine.records.review import Case
 from topotext.engine.wording import quoted
 

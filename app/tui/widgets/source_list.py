@@ -10,10 +10,10 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from topotext.app.drawing.text import plain
-from topotext.engine.labels.database import SUFFIX
 from topotext.engine.preferences import load_preferences
-from topotext.engine.reading import catalogue
-from topotext.engine.reading.formats.project import project_paths
+from topotext.engine.projects.database import SUFFIX
+from topotext.engine.tables import catalogue
+from topotext.engine.tables.project_table import project_paths
 
 BROWSE = "browse"
 """The entry that opens the file browser. A file's source is an absolute path, so none is called this."""

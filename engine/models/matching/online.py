@@ -10,6 +10,8 @@ from functools import cached_property
 import numpy as np
 
 from topotext.engine.devices import choose_device
+from topotext.engine.mail.parts import Part
+from topotext.engine.mail.weights import first_parts, weights_without_labels
 from topotext.engine.models.matching import self_training, setup
 from topotext.engine.models.matching.documents import MOST_CHARACTERS, Document, DocumentReader
 from topotext.engine.models.matching.features import Featurizer, unit
@@ -20,8 +22,6 @@ from topotext.engine.models.matching.settings import MatchingSettings
 from topotext.engine.models.matching.stacking import Stacker
 from topotext.engine.models.matching.states import StateReader, TextStates
 from topotext.engine.models.ridge import Solution
-from topotext.engine.preparation.parts import Part
-from topotext.engine.preparation.weights import first_parts, weights_without_labels
 from topotext.engine.records.events import Report
 from topotext.engine.scoring.policy import to_probabilities
 from topotext.engine.topology.label_text import label_text

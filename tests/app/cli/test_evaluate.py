@@ -3,10 +3,10 @@ import json
 import pytest
 
 from tests.conftest import THEMES, themed_rows
-from topotext.engine.data.splits import prepare_split
 from topotext.engine.jobs.fit import train_run
 from topotext.engine.presets import resolve
 from topotext.engine.runs.store import create_run
+from topotext.engine.splits.assignment import prepare_split
 
 NUMBERS = {label: number for number, label in enumerate(THEMES)}
 

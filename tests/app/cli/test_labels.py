@@ -128,9 +128,9 @@ def test_the_queues_load_no_model():
 
 
 def test_set_and_export_read_the_file_as_its_last_run_did(labels, tmp_path):
-    from topotext.engine.data.splits import prepare_split
     from topotext.engine.presets import resolve
     from topotext.engine.runs.store import create_run
+    from topotext.engine.splits.assignment import prepare_split
 
     data = tmp_path / "desk.csv"
     data.write_text("Subject;Body;Queue\nlate;no box;post\npaid;twice;money|urgent\nlost;my box;post\nfee;why;money\n")

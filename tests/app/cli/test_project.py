@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import themed_rows
-from topotext.engine.data.splits import prepare_split
 from topotext.engine.presets import resolve
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.runs.store import create_run
+from topotext.engine.splits.assignment import prepare_split
+from topotext.engine.tables.datasets import load_dataset
 
 WEEK_1 = [
     ["id", "subject", "text", "status"],

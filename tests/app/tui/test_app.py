@@ -11,8 +11,8 @@ from tests.engine.review.staged import staged_run, with_topics
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.themes import LIGHT, palette_of
 from topotext.app.tui.widgets.tab_strip import TABS
-from topotext.engine.bench.store import Benchmark
 from topotext.engine.errors import InputError
+from topotext.engine.experiments.store import Benchmark
 from topotext.engine.preferences import load_preferences, remember_theme
 
 
@@ -123,7 +123,7 @@ def harmless(monkeypatch, tmp_path):
         "app.tui.screens.train.start_training",
         "app.tui.widgets.review.retraining.start_training",
         "engine.workers.launch.resume_training",
-        "engine.reading.catalogue.fetch",
+        "engine.tables.catalogue.fetch",
         "engine.jobs.export.export_run",
         "app.tui.dialogs.export_edits.export_edited",
         "app.tui.widgets.inspect.export.write_output",

@@ -8,11 +8,11 @@ from tests.app.tui.conftest import errors, see, shown, until
 from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import LabelTexts
-from topotext.engine.data.splits import prepare_split
 from topotext.engine.jobs.export import export_run
-from topotext.engine.reading.datasets import source_of
 from topotext.engine.runs import store
 from topotext.engine.settings import ReadOptions
+from topotext.engine.splits.assignment import prepare_split
+from topotext.engine.tables.datasets import source_of
 from topotext.engine.workers.client import result_of
 from topotext.engine.workers.requests import PredictFile
 

@@ -10,7 +10,7 @@ from tests.app.tui.made_runs import HOSTILE
 from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
 from topotext.engine.preferences import load_preferences
-from topotext.engine.reading import catalogue
+from topotext.engine.tables import catalogue
 
 
 def write_csv(path, rows):

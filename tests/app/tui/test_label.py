@@ -12,8 +12,8 @@ from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import LabelTexts
 from topotext.engine.labelling.session import LabellingSession
-from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.presets import resolve
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.workers.client import follow_labelling
 
 TRUTH = dict(themed_rows(20))

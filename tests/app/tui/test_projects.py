@@ -8,13 +8,13 @@ from tests.app.tui.conftest import errors, see, until
 from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.widgets.row_list import RowList
-from topotext.engine.labels import backlog
-from topotext.engine.labels.adding import add_files
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.labels.projects import project_path
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.projects import backlog
+from topotext.engine.projects.adding import add_files
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.lookup import project_path
 from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions
+from topotext.engine.tables.datasets import load_dataset
 
 ROWS = [(number, f"case {number} of ours", *row) for number, row in enumerate(themed_rows(20, seed=4))]
 

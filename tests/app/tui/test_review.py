@@ -11,7 +11,7 @@ from tests.app.tui.conftest import SIZES, errors, shown, until
 from tests.engine.review.staged import WRONG, many_labels, several_labels, staged_run, tickets
 from topotext.app.tui.app import TopotextApp
 from topotext.engine.jobs.policy_changes import adopt
-from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.datasets import Row
 from topotext.engine.runs import folder, store
 from topotext.engine.runs.kept_policy import KeptPolicy

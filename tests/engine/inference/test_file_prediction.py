@@ -17,10 +17,10 @@ from python_calamine import CalamineWorkbook
 from topotext.engine.errors import InputError
 from topotext.engine.inference import file_prediction as labelling
 from topotext.engine.inference.file_prediction import label_file
-from topotext.engine.reading import decoding, writers
-from topotext.engine.reading.datasets import load_dataset
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.settings import ReadOptions
+from topotext.engine.tables import decoding, writers
+from topotext.engine.tables.datasets import load_dataset
 
 ODD = ["=1+1", "", "@all", "-5", "'=kept", "\x1b[2J\x07 hi", "<r>x & y</r>", "_x000A_", 'a,"b"\n\tc', "007", "🙂 届く"]
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from topotext.engine.jobs.training_parts import TrainingParts
-from topotext.engine.preparation.step import Preparation
+from topotext.engine.mail.preparation import Preparation
 
 AXES = ["refund", "parcel", "yours"]
 

@@ -10,11 +10,11 @@ from topotext.engine.errors import InputError
 from topotext.engine.labelling import session as sessions
 from topotext.engine.labelling.editing import label_rows, settings_for
 from topotext.engine.labelling.session import LabellingSession
-from topotext.engine.labels.adding import add_files
-from topotext.engine.labels.edits import LabelEdits
-from topotext.engine.reading.datasets import load_dataset
+from topotext.engine.projects.adding import add_files
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.label_queue import Update
 from topotext.engine.settings import ReadOptions
+from topotext.engine.tables.datasets import load_dataset
 
 TRUTH = dict(themed_rows(40))
 

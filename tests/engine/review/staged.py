@@ -6,7 +6,6 @@ import random
 import numpy as np
 
 from tests.conftest import THEMES, themed_rows
-from topotext.engine.data.splits import prepare_split
 from topotext.engine.files import data_home
 from topotext.engine.presets import resolve
 from topotext.engine.records.events import Ended
@@ -16,6 +15,7 @@ from topotext.engine.records.topics import Topic
 from topotext.engine.runs import folder, store, weights
 from topotext.engine.scoring.metrics import score
 from topotext.engine.scoring.policy import NeighbourIndex, Policy
+from topotext.engine.splits.assignment import prepare_split
 
 WRONG = {"refund the invoice tax payment": "login", "courier shipped my parcel late": "billing"}
 """Training rows with a wrong label."""

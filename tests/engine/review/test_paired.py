@@ -6,13 +6,13 @@ import pytest
 from scipy.stats import binomtest
 
 from tests.conftest import themed_rows
-from topotext.engine.data.splits import prepare_split
 from topotext.engine.jobs.fit import train_run
-from topotext.engine.labels.edits import LabelEdits
 from topotext.engine.presets import resolve
-from topotext.engine.reading.datasets import source_of
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.runs.store import create_run
 from topotext.engine.scoring.significance import mcnemar, rows_to_rule_out_loss, rules_out_loss
+from topotext.engine.splits.assignment import prepare_split
+from topotext.engine.tables.datasets import source_of
 
 ROWS = themed_rows(50, seed=3)
 

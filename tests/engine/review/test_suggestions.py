@@ -6,7 +6,7 @@ from tests.engine.review.staged import staged_run, tickets
 from topotext.engine.labelling.editing import settings_for
 from topotext.engine.labelling.queue import LabellingQueue
 from topotext.engine.labelling.selection import Selector
-from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.review.run_predictions import read_predictions
 from topotext.engine.review.suggestions import suggest_in_file, suggest_texts
 from topotext.engine.settings import ReadOptions

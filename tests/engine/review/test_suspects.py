@@ -1,5 +1,5 @@
 from tests.engine.review.staged import WRONG, several_labels, staged_run, tickets
-from topotext.engine.labels.edits import LabelEdits
+from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.review.run_predictions import read_predictions
 from topotext.engine.review.suspects import find_suspects
 

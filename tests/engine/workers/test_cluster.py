@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 from tests.conftest import themed_rows
-from topotext.engine.bench.plan import make_plan
-from topotext.engine.bench.store import Benchmark
-from topotext.engine.bench.trials import run_benchmark
+from topotext.engine.experiments.plan import make_plan
+from topotext.engine.experiments.store import Benchmark
+from topotext.engine.experiments.trials import run_benchmark
 from topotext.engine.inference import file_prediction as labelling
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.runs import store

@@ -20,8 +20,8 @@ from topotext.app.tui.dialogs import Prompt
 from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.review.panel import Panel
-from topotext.engine.preparation.parts import parts_of
-from topotext.engine.preparation.step import Preparation
+from topotext.engine.mail.parts import parts_of
+from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.label_queue import Candidate
 from topotext.engine.records.review import Case

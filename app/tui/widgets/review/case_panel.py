@@ -10,7 +10,7 @@ from topotext.app.tui.widgets.drawing_view import Draw
 from topotext.app.tui.widgets.review.panel import Panel
 from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.details import read_details
-from topotext.engine.preparation.step import Preparation
+from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.questions import Answer, Question
 from topotext.engine.records.tickets import Ticket
 from topotext.engine.runs.folder import Run

@@ -15,7 +15,7 @@ from topotext.app.tui.widgets.review.tabs import ReviewTabs
 from topotext.app.tui.widgets.review.views import ConfusionView
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.labelling.editing import known_labels, no_dataset, spell_labels
-from topotext.engine.labels.edits import LabelEdits, describe_change
+from topotext.engine.projects.edits import LabelEdits, describe_change
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import Suspect
 from topotext.engine.wording import quoted

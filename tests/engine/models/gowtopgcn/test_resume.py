@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from topotext.engine.data.splits import prepare_split
 from topotext.engine.jobs.fit import train_run
 from topotext.engine.presets import resolve
 from topotext.engine.runs.store import write_run
 from topotext.engine.runs.weights import read_model
+from topotext.engine.splits.assignment import prepare_split
 from topotext.engine.training.reporter import Reporter, Throttle
 
 

@@ -5,12 +5,12 @@ import pytest
 
 from tests.conftest import THEMES, themed_rows
 from topotext.engine.inference.explainer import Explainer
+from topotext.engine.mail.parts import Part
 from topotext.engine.models.matching import self_training, training_texts
 from topotext.engine.models.matching.online import OnlineLearner
 from topotext.engine.models.matching.shares import estimate_shares
 from topotext.engine.models.matching.training import TrainableMatchingModel
 from topotext.engine.models.matching.training_texts import TrainingTexts
-from topotext.engine.preparation.parts import Part
 from topotext.engine.presets import resolve
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.events import Epoch, Notice

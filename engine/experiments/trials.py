@@ -1,0 +1,169 @@
+"""Running a plan. Each trial is an ordinary run in its own worker, and each result is saved as it comes."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+import xxhash
+from filelock import FileLock, Timeout
+
+from topotext.engine import presets
+from topotext.engine.errors import InputError, as_topotext_error
+from topotext.engine.experiments.plan import Plan, Variant
+from topotext.engine.experiments.store import Benchmark
+from topotext.engine.files import write_atomically
+from topotext.engine.records.runs import LIVE
+from topotext.engine.records.trials import Trial
+from topotext.engine.runs import store
+from topotext.engine.runs.folder import Run
+from topotext.engine.settings import DATA_SETTINGS, Settings
+from topotext.engine.splits.assignment import prepare_split
+from topotext.engine.workers.launch import resume_training, start_training
+
+if TYPE_CHECKING:
+    from topotext.engine.workers.cluster import Cluster
+
+
+Wait = Callable[[Run, str], None]
+"""Waits for a run, given a title for it."""
+
+
+class _Step(NamedTuple):
+    data: str
+    variant: Variant
+    settings: Settings
+    run_name: str
+    result_file: Path
+
+
+def run_benchmark(benchmark: Benchmark, wait: Wait, cluster: "Cluster | None" = None) -> None:
+    """Fill in its trials, training those whose results are not saved yet."""
+    plan = benchmark.plan
+    check_data(plan)
+    with _locked(benchmark):
+        fingerprints: dict[object, str] = {}
+        # Seed by seed, so that a benchmark cut short has whole pairs.
+        steps = [_step(benchmark, fingerprints, *each) for each in product(plan.seeds, plan.data, plan.variants)]
+        saved = {step.run_name: trial for step in steps if (trial := _saved(step))}
+
+        def record() -> None:
+            benchmark.trials = [_named(saved[step.run_name], step, plan) for step in steps if step.run_name in saved]
+            benchmark.save()
+
+        record()
+        missing = {step.run_name: step for step in steps if step.run_name not in saved}
+        for step, run in _started(missing, benchmark.name, cluster):
+            which = f"{step.variant.name} on {run.manifest().data}, seed {step.settings.seed}"
+            wait(run, f"{len(saved) + 1} of {len(steps)}: {which}")
+            saved[step.run_name] = _result(run, step.variant)
+            write_atomically(step.result_file, msgspec.json.encode(saved[step.run_name]) + b"\n")
+            record()
+
+
+def check_data(plan: Plan) -> None:
+    """Refuse a file that cannot be used, before anything trains."""
+    for data in plan.data:
+        prepare_split(plan.variants[0].settings(data, plan.seeds[0]))
+
+
+@contextmanager
+def _locked(benchmark: Benchmark) -> Iterator[None]:
+    """Be its one writer, and record why it ends early."""
+    for folder in (benchmark.folder, benchmark.results_folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(benchmark.lock_file, timeout=0.5)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError("Benchmark in use", f"Another process is running {benchmark.name}.", "Wait for it.") from None
+    try:
+        benchmark.stop_file.unlink(missing_ok=True)
+        benchmark.failure = None
+        yield
+    except Exception as error:
+        if not benchmark.stop_file.exists():
+            benchmark.failure = str(as_topotext_error(error))
+            benchmark.save()
+        raise
+    finally:
+        lock.release()
+
+
+def _step(benchmark: Benchmark, fingerprints: dict[object, str], seed: int, data: str, variant: Variant) -> _Step:
+    settings = variant.settings(data, seed)
+    rows = seed, *(getattr(settings, name) for name in DATA_SETTINGS)
+    if rows not in fingerprints:
+        fingerprints[rows] = prepare_split(settings)[1].fingerprint
+    identity = [variant.name, _portable(settings), fingerprints[rows]]
+    key = xxhash.xxh64_hexdigest(msgspec.json.encode(identity))
+    return _Step(data, variant, settings, f"{benchmark.name[:60]}-{key[:10]}", benchmark.results_folder / f"{key}.json")
+
+
+def _saved(step: _Step) -> Trial | None:
+    """None also for a damaged file, whose trial is then taken again."""
+    try:
+        return msgspec.json.decode(step.result_file.read_bytes(), type=Trial)
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _named(trial: Trial, step: _Step, plan: Plan) -> Trial:
+    """Two files of one name go by their paths."""
+    ambiguous = sum(Path(other).stem == Path(step.data).stem for other in plan.data) > 1
+    return msgspec.structs.replace(trial, data=step.data) if ambiguous else trial
+
+
+def _portable(settings: Settings) -> dict[str, Any]:
+    """What decides a result on any machine. Defaults are left out, so that a new setting repeats no trial."""
+    same = presets.as_values(type(settings)())
+    values = presets.as_values(settings).items()
+    return {key: value for key, value in values if key not in ("data", "seed", "device") and value != same.get(key)}
+
+
+def _started(steps: dict[str, _Step], benchmark: str, cluster: "Cluster | None") -> Iterator[tuple[_Step, Run]]:
+    """Each step with its run, as that starts here or comes back. A run that an earlier attempt left goes on here."""
+    left = {manifest.name: run for run, manifest in store.list_runs()}
+    for name, step in steps.items():
+        if run := left.get(name):
+            if run.status() not in (*LIVE, "finished"):
+                resume_training(run)
+            yield step, run
+        elif not cluster:
+            yield step, start_training(step.settings, name, benchmark=benchmark)
+    if cluster:
+        for run in cluster.train({name: step.settings for name, step in steps.items() if name not in left}, benchmark):
+            yield steps[run.manifest().name], run
+
+
+def _result(run: Run, variant: Variant) -> Trial:
+    manifest, metrics = run.manifest(), run.metrics()
+    if run.status() != "finished":
+        raise InputError("Benchmark stopped", f"{manifest.name} was stopped.", "Run the command again to carry on.")
+    if metrics is None or metrics.test is None:
+        advice = "A benchmark needs test rows: use --shots, or mark some in the split column."
+        raise InputError("Nothing to score", f"{manifest.data} has no test split.", advice)
+    scored_split = "train" if manifest.out_of_fold else "test"
+    scored = [(row.text, row.labels) for row in run.rows() if row.split == scored_split]
+    omitted = ("data", "seed", "model", "preset", "text_column", "label_column")
+    parameters = metrics.details.get("parameters")
+    return Trial(
+        data=manifest.data,
+        variant=variant.name,
+        seed=manifest.seed,
+        model=manifest.model,
+        preset=manifest.preset,
+        settings={key: value for key, value in presets.changed_values(run.settings()).items() if key not in omitted},
+        scored_rows=xxhash.xxh64_hexdigest(msgspec.json.encode(scored)),
+        accuracy=metrics.test.accuracy,
+        macro_f1=metrics.test.macro_f1,
+        micro_f1=metrics.test.micro_f1,
+        calibration_error=metrics.test.calibration_error,
+        branches=metrics.test.branches,
+        seconds=metrics.seconds,
+        test_seconds=metrics.test_seconds,
+        peak_memory=metrics.peak_memory,
+        parameters=parameters if isinstance(parameters, int) else None,
+    )

@@ -1,0 +1,38 @@
+"""The process that runs a benchmark for the explorer: `python -m topotext.engine.experiments.worker FOLDER`."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from topotext.engine.experiments.store import Benchmark, read_benchmark
+from topotext.engine.experiments.trials import check_data, run_benchmark
+from topotext.engine.processes import start_detached, worker_command
+from topotext.engine.runs.folder import Run
+from topotext.engine.workers.launch import follow
+
+
+def start_benchmark(benchmark: Benchmark) -> None:
+    """Run it in a worker, which outlives this process. Returns once its status is right."""
+    if benchmark.running:
+        return
+    check_data(benchmark.plan)
+    benchmark.failure = None
+    benchmark.save()
+    command = worker_command("experiments.worker", str(benchmark.folder))
+    worker = start_detached(command, subprocess.DEVNULL, subprocess.DEVNULL)
+    while worker.returncode is None and not benchmark.running:
+        time.sleep(0.05)
+
+
+def work(benchmark: Benchmark) -> None:
+    def wait(run: Run, _: str) -> None:
+        for _history in follow(run):
+            if benchmark.stop_file.exists():
+                run.request_stop()
+
+    run_benchmark(benchmark, wait)
+
+
+if __name__ == "__main__":
+    work(read_benchmark(Path(sys.argv[1])))

@@ -1,0 +1,55 @@
+"""How much each part of a ticket counts: its weight by structure, lowered by evidence that it says nothing."""
+
+from collections.abc import Callable, Sequence
+from itertools import chain
+
+import numpy as np
+
+from topotext.engine.mail.parts import BOILERPLATE_WEIGHT, Part
+from topotext.engine.mail.phrases import phrases
+
+PHRASE_PENALTY = 50
+"""What a part's log weight loses for each unit of cosine by which it is nearer to phrases than to training texts."""
+_LOW_SHARE = 0.02
+_NEAREST = 3
+_LARGEST_PENALTY = 30
+
+
+def phrase_similarity(vectors: np.ndarray, phrase_vectors: np.ndarray) -> np.ndarray:
+    """Each one's mean cosine to its few nearest phrases of correspondence, as familiarity is to training texts."""
+    return np.partition(vectors.astype(np.float32) @ phrase_vectors.T, -_NEAREST, axis=1)[:, -_NEAREST:].mean(1)
+
+
+def penalties_without_texts(vectors: np.ndarray, phrase_vectors: np.ndarray) -> np.ndarray:
+    """With no training texts, a part loses weight if it is as near to the phrases as they are to each other."""
+    others = np.sort(phrase_vectors @ phrase_vectors.T)[:, -_NEAREST - 1 : -1].mean(1)
+    return PHRASE_PENALTY * (phrase_similarity(vectors, phrase_vectors) - np.quantile(others, _LOW_SHARE))
+
+
+def part_weights(texts: Sequence[Sequence[Part]], penalties: np.ndarray) -> np.ndarray:
+    """For all the texts' parts in order, each with what its log weight loses. Those of one text add up to 1."""
+    by_structure = np.array([part.weight for part in chain.from_iterable(texts)])
+    weights = by_structure * np.exp(-np.clip(penalties.astype(float), 0, _LARGEST_PENALTY))
+    return weights / np.repeat(np.add.reduceat(weights, first_parts(texts)), list(map(len, texts)))
+
+
+def first_parts(texts: Sequence[Sequence[Part]]) -> np.ndarray:
+    """Where each text starts among all the parts."""
+    return np.cumsum([0, *map(len, texts[:-1])])
+
+
+def centred(vectors: np.ndarray, of_parts: np.ndarray, texts: Sequence[Sequence[Part]]) -> np.ndarray:
+    """As unit vectors from the mean of the parts that are not boilerplate: what all texts share says nothing of one."""
+    is_message = [part.weight > BOILERPLATE_WEIGHT for part in chain.from_iterable(texts)]
+    differences = vectors - of_parts[is_message].mean(0)
+    return differences / np.maximum(np.linalg.norm(differences, axis=1, keepdims=True), 1e-9)
+
+
+def weights_without_labels(
+    texts: Sequence[Sequence[Part]], vectors: np.ndarray, encode: Callable[[list[str]], np.ndarray]
+) -> list[np.ndarray]:
+    """Each text's weights, from the encoder's vectors for all the parts."""
+    if len(vectors) == len(texts):
+        return [np.ones(1)] * len(texts)
+    penalties = penalties_without_texts(centred(vectors, vectors, texts), centred(encode(phrases()), vectors, texts))
+    return np.split(part_weights(texts, penalties), first_parts(texts)[1:])

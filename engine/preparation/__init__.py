@@ -1,1 +1,0 @@
-"""Turning a mail or a ticket into the text that a model reads."""

@@ -1,1 +1,0 @@
-"""From a file to a dataset: formats, columns and cells; and writing a table back."""
