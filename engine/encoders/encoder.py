@@ -22,7 +22,7 @@ from topotext.engine.encoders.pooling import Pooling
 from topotext.engine.encoders.source import Reference
 from topotext.engine.encoders.subwords import Subwords
 from topotext.engine.errors import TopotextError
-from topotext.engine.migrations.rounding import format_1_precisions
+from topotext.engine.migrations.encoders import earlier_precisions, migrated
 from topotext.engine.records.events import Report
 from topotext.engine.records.explanations import TokenAttention
 from topotext.engine.settings import Settings
@@ -93,7 +93,7 @@ class Encoder:
     @classmethod
     def reopen(cls, reference: dict[str, Any], device: str, folder: Path | None = None) -> Self:
         """A saved run's encoder, which never fills the cache. With `folder`, an export's copy, it reads none either."""
-        known = msgspec.convert(reference, Reference)
+        known = msgspec.convert(migrated(reference), Reference)
         return cls(folder or source.find_again(known), known, device, remember=False, is_export=folder is not None)
 
     def export(self, destination: Path) -> None:
@@ -298,6 +298,4 @@ class Encoder:
 
 def _precisions(reference: Reference) -> Sequence[Precision]:
     """The first is the one to run here. An export holds them all."""
-    if reference.format == 1:
-        return format_1_precisions(reference.quantize)
-    return ["int8" if reference.quantize else "float32"]
+    return earlier_precisions(reference.format, reference.quantize) or ["int8" if reference.quantize else "float32"]

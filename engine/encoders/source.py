@@ -20,7 +20,7 @@ _FOLDER_REVISION = "files-"
 
 
 class Reference(Struct, frozen=True):
-    """Everything that decides an encoder's output for a text. The defaults are how format 1 behaved."""
+    """Everything that decides an encoder's output for a text."""
 
     name: str
     revision: str
@@ -34,8 +34,7 @@ class Reference(Struct, frozen=True):
     """The folders of the Dense modules that follow pooling."""
     pool_prompt: bool = True
     lowercase: bool = False
-    format: int = 1
-    """Format 1 quantized in its own way, and only on CPUs with VNNI."""
+    format: int = 2
 
 
 def find(name: str, max_tokens: int, report: Report | None = None) -> tuple[Path, Reference]:
@@ -45,7 +44,7 @@ def find(name: str, max_tokens: int, report: Report | None = None) -> tuple[Path
     usage = declared_usage(folder, name)
     usage["max_tokens"] = min(max_tokens, usage["max_tokens"])
     revision = _folder_revision(folder, usage["dense"]) if is_local else folder.name
-    return folder, Reference(name, revision, format=2, **usage)
+    return folder, Reference(name, revision, **usage)
 
 
 def find_again(reference: Reference) -> Path:

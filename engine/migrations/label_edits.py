@@ -1,38 +1,49 @@
-"""Label edits from before the database.
+"""Label edits from before the database. They are read as they are until the first new step copies them into it.
 
 Format 1 kept a file's edits in a JSON header, and format 2 added a JSON Lines log and a file of changes to the groups.
 """
 
-from contextlib import suppress
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from topotext.engine.files import data_home
+from topotext.engine.files import data_home, write_atomically
 from topotext.engine.records.label_queue import GroupChange
 
 
-def log_file(header: Path) -> Path:
-    return header.with_suffix(".jsonl")
+class _Header(msgspec.Struct):
+    edits: list[Any] = []
 
 
-def earlier_entries(header: Path, edits: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """As today's log has them, given the header's own edits. A line that a kill cut short never happened."""
-    entries = [{"type": "change", "key": str(number), "edits": [edit]} for number, edit in enumerate(edits)]
-    with suppress(FileNotFoundError, msgspec.DecodeError):  # It only arranges the groups.
-        changes = msgspec.json.decode(_groups_file(header).read_bytes(), type=list[GroupChange])
-        entries.append({"type": "grouping", "changes": msgspec.to_builtins(changes)})
-    with suppress(FileNotFoundError):
-        lines = log_file(header).read_bytes()
-        entries += msgspec.json.Decoder().decode_lines(lines[: lines.rfind(b"\n") + 1])
-    return entries
+class EarlierEdits:
+    def __init__(self, header: Path) -> None:
+        self._header, self._log = header, header.with_suffix(".jsonl")
+        self._groups = data_home() / "groups" / header.name
+        self.files = self._header, self._log
+        """Those that an earlier release may still be adding edits to."""
 
+    def entries(self, kind: Any, reading: Callable[[Path], AbstractContextManager[None]]) -> list[Any]:
+        """As today's log has them, each of this `kind`. A line that a kill cut short never happened."""
+        entries = []
+        with suppress(FileNotFoundError), reading(self._header):
+            edits = enumerate(msgspec.json.decode(self._header.read_bytes(), type=_Header).edits)
+            entries += [msgspec.convert({"type": "change", "key": str(n), "edits": [each]}, kind) for n, each in edits]
+        with suppress(FileNotFoundError, msgspec.DecodeError):  # It only arranges the groups.
+            changes = msgspec.json.decode(self._groups.read_bytes(), type=list[GroupChange])
+            entries.append(msgspec.convert({"type": "grouping", "changes": changes}, kind))
+        with suppress(FileNotFoundError), reading(self._log):
+            lines = self._log.read_bytes()
+            entries += msgspec.json.Decoder(kind).decode_lines(lines[: lines.rfind(b"\n") + 1])
+        return entries
 
-def delete_earlier_files(header: Path) -> None:
-    log_file(header).unlink(missing_ok=True)
-    _groups_file(header).unlink(missing_ok=True)
+    def renumber(self, version: int) -> None:
+        """An earlier release then refuses the edits, where it would otherwise miss the database. They all stay."""
+        header = msgspec.json.decode(self._header.read_bytes())
+        write_atomically(self._header, msgspec.json.encode(header | {"format": version}))
 
-
-def _groups_file(header: Path) -> Path:
-    return data_home() / "groups" / header.name
+    def delete(self) -> None:
+        self._log.unlink(missing_ok=True)
+        self._groups.unlink(missing_ok=True)

@@ -1,7 +1,4 @@
-"""How label edits are stored: a log of steps, in the project's file or, for other data, in one of the same kind.
-
-The files of formats 1 and 2 are read as they are until the first new step, which copies them into the database.
-"""
+"""How label edits are stored: a log of steps, in the project's file or, for other data, in one of the same kind."""
 
 import sqlite3
 import weakref
@@ -17,7 +14,7 @@ from xxhash import xxh3_64_hexdigest
 
 from topotext.engine.errors import TopotextError
 from topotext.engine.files import Versioned, check_format, data_home, write_atomically
-from topotext.engine.migrations.label_edits import delete_earlier_files, earlier_entries, log_file
+from topotext.engine.migrations.label_edits import EarlierEdits
 from topotext.engine.projects.database import (
     FORMAT,
     check_last_step,
@@ -45,7 +42,7 @@ class Edit(Struct, frozen=True, omit_defaults=True, gc=False):
     guess: tuple[str, ...] | None = None
     """What the model predicted for the row before it was labelled."""
     by: str = ""
-    """Who gave the label. Formats 1 and 2 did not say."""
+    """Who gave the label. It is empty where that is not known."""
     key: int | None = None
     """That of a project's row. The edit then applies to that row, whatever its text."""
     imported: bool = False
@@ -131,11 +128,8 @@ Entry = Change | Undo | Flagged | Exported | Grouping | Value
 
 
 class _Header(Versioned):
-    source: str
-    edits: list[Edit] = []
+    """Beside the database of a plain file's edits."""
 
-
-class _Source(Struct):
     source: str
 
 
@@ -146,7 +140,7 @@ def edited_sources() -> Iterator[str]:
     """The `Dataset.source` of every dataset that has been edited, projects aside."""
     for path in sorted((data_home() / "edits").glob("*.json")):
         with suppress(OSError, ValueError):
-            yield msgspec.json.decode(path.read_bytes(), type=_Source).source
+            yield msgspec.json.decode(path.read_bytes(), type=_Header).source
 
 
 class EditLog:
@@ -157,6 +151,7 @@ class EditLog:
         name = f"{xxh3_64_hexdigest(source.encode(errors='replace'))}.json"
         self._header = None if is_project(source) else data_home() / "edits" / name
         self.path = self._header.with_suffix(".db") if self._header else Path(source)
+        self._earlier = self._header and EarlierEdits(self._header)
         self._connection: tuple[sqlite3.Connection, int] | None = None
         self._last: tuple[int, int] | None = None
         """The step and the random token of the newest entry read. If that is gone, the log has been rewritten."""
@@ -184,7 +179,7 @@ class EditLog:
             entries, restart = [_ENTRIES.decode(each[2]) for each in found], bool(found or self._last or from_start)
             self._last = found[-1][:2] if found else None
             return entries, restart
-        stamps = [_stamp(self._header), _stamp(log_file(self._header))] if self._header else []
+        stamps = list(map(_stamp, self._earlier.files)) if self._earlier else []
         if stamps == self._earlier_stamps and not (self._last or from_start):
             return [], False
         entries = self._earlier_entries()
@@ -210,10 +205,11 @@ class EditLog:
                 if not earlier_format:
                     for entry in self._earlier_entries():
                         self.append(entry)
-                if self._header and earlier_format != FORMAT:
-                    # An older topotext then refuses the edits by name, where it would otherwise miss the database.
-                    header = self._read_header() or _Header(FORMAT, storable(self.source))
-                    write_atomically(self._header, msgspec.json.encode(replace(header, format=FORMAT)))
+                if self._earlier and earlier_format != FORMAT:
+                    if self._check_header():
+                        self._earlier.renumber(FORMAT)
+                    else:
+                        self._write_header()
                 yield database
 
     def append(self, entry: Entry) -> None:
@@ -235,9 +231,9 @@ class EditLog:
 
     def delete_earlier_formats(self) -> None:
         """What their files held has been committed to the database."""
-        if self._header:
-            write_atomically(self._header, msgspec.json.encode(_Header(FORMAT, storable(self.source))))
-            delete_earlier_files(self._header)
+        if self._earlier:
+            self._write_header()
+            self._earlier.delete()
 
     def close(self) -> None:
         if self._connection:
@@ -250,7 +246,7 @@ class EditLog:
         if self._connection and (not stamp or stamp[0] != self._connection[1]):
             self.close()
         if not self._connection and (stamp or create):
-            self._read_header()  # It refuses a newer format, which may not be in this database.
+            self._check_header()  # A newer format may not be in this database.
             self.path.parent.mkdir(parents=True, exist_ok=True)
             database = connect(self.path)
             weakref.finalize(self, database.close)
@@ -260,20 +256,21 @@ class EditLog:
         return self._connection and self._connection[0]
 
     def _earlier_entries(self) -> list[Entry]:
-        if not self._header:
-            return []
-        oldest = header.edits if (header := self._read_header()) else []
-        with _reading(log_file(self._header)):
-            return msgspec.convert(earlier_entries(self._header, msgspec.to_builtins(oldest)), list[Entry])
+        self._check_header()
+        return self._earlier.entries(Entry, _reading) if self._earlier else []
 
-    def _read_header(self) -> _Header | None:
+    def _check_header(self) -> bool:
+        """Refuse one that is damaged or of a newer format, and say whether there is one."""
         if self._header:
             with suppress(FileNotFoundError), _reading(self._header):
-                content = self._header.read_bytes()
-                version = msgspec.json.decode(content, type=Versioned)
+                version = msgspec.json.decode(self._header.read_bytes(), type=Versioned)
                 check_format(version, FORMAT, "Label edits", self._header, "Upgrade topotext, or use --no-edits.")
-                return msgspec.json.decode(content, type=_Header)
-        return None
+                return True
+        return False
+
+    def _write_header(self) -> None:
+        assert self._header
+        write_atomically(self._header, msgspec.json.encode(_Header(FORMAT, storable(self.source))))
 
 
 def _stamp(path: Path) -> tuple[int, int, int] | None:

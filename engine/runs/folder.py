@@ -12,6 +12,7 @@ import msgspec
 from topotext.engine import presets
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import Versioned, check_format, is_locked, replacing, write_atomically
+from topotext.engine.migrations.runs import network_of
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Ended, Failed, Queued
 from topotext.engine.records.runs import FORMAT, Manifest, Status
@@ -94,10 +95,10 @@ class Run:
     def manifest(self) -> Manifest:
         check_format(self._read(MANIFEST, Versioned), FORMAT, "Run", self.path)
         manifest = self._read(MANIFEST, Manifest)
-        if not manifest.network:  # Formats 1 and 2 say it in the settings alone.
+        if not manifest.network:
             with suppress(TopotextError):
-                values = presets.read_config(self.file(SETTINGS))
-                return msgspec.structs.replace(manifest, network=str(values.get("network", manifest.model)))
+                network = network_of(presets.read_config(self.file(SETTINGS)), manifest.model)
+                return msgspec.structs.replace(manifest, network=network)
         return manifest
 
     def settings(self) -> Settings:

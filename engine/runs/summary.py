@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from topotext.engine.errors import TopotextError
-from topotext.engine.migrations import details
+from topotext.engine.migrations.runs import details_of
 from topotext.engine.records.runs import Status
 from topotext.engine.records.scores import Scores
 from topotext.engine.runs.folder import Run
@@ -46,7 +46,7 @@ class RunSummary(Struct, kw_only=True):
 def summarise_run(run: Run) -> RunSummary:
     manifest, metrics = run.manifest(), run.metrics()
     if metrics:
-        metrics = replace(metrics, details=details.migrated(metrics.details, manifest.network))
+        metrics = replace(metrics, details=details_of(metrics.details, manifest.network))
     described = ("name", "created", "data", "model", "preset", "network", "seed", "labels", "multi_label", "counts")
     return RunSummary(
         run=str(run.path),

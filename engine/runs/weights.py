@@ -11,6 +11,7 @@ from xxhash import xxh3_64
 
 from topotext.engine.files import replacing
 from topotext.engine.mail.preparation import Preparation
+from topotext.engine.migrations.runs import checksum_of, held_out_of
 from topotext.engine.records.models import State
 from topotext.engine.runs.folder import ANSWERS, HELD_OUT, WEIGHTS, Run
 from topotext.engine.scoring.policy import NeighbourIndex, Policy
@@ -49,8 +50,8 @@ class HeldOut:
     familiarity: np.ndarray
     label_counts: np.ndarray
     """For each label, how many of the texts have it as their best guess."""
-    likeliest: np.ndarray | None = None
-    """Each text's likeliest label, for labels' own thresholds. Exports of format 2 lack it."""
+    likeliest: np.ndarray | None
+    """Each text's likeliest label, for labels' own thresholds."""
 
 
 def write_model(run: Run, state: State, policy: Policy, index: NeighbourIndex) -> None:
@@ -111,7 +112,7 @@ def write_held_out(run: Run, held_out: HeldOut) -> None:
 def read_held_out(run: Run) -> HeldOut | None:
     """An export's stored summary, or else one made from the run's answers. None where the run has neither."""
     if run.file(HELD_OUT).exists():
-        return HeldOut(**_read(run, HELD_OUT))
+        return HeldOut(**held_out_of(_read(run, HELD_OUT)))
     if (answers := read_answers(run)) is None:
         return None
     rows, labels, policy = run.rows(), set(run.manifest().labels), read_policy(run)
@@ -157,7 +158,7 @@ def _read(run: Run, name: str, only: str | None = None) -> dict[str, np.ndarray]
     try:
         with safe_open(run.file(name), "np") as file:
             arrays = {key: file.get_tensor(key) for key in ([only] if only else file.keys())}
-            stored = None if only else (file.metadata() or {}).get("checksum")  # Formats 1 and 2 have none.
+            stored = None if only else checksum_of(file.metadata())
     except SafetensorError as error:
         raise run.damaged(name, error) from None
     if stored and stored != _checksum(arrays):

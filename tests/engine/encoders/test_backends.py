@@ -86,7 +86,7 @@ def test_a_format_1_reference_is_rounded_as_it_was_and_only_where_it_was(tiny_en
         scale = rows.abs().amax(-1, keepdim=True) / 127
         return (rows / scale).round() * scale
 
-    monkeypatch.setattr("topotext.engine.migrations.rounding._has_vnni", lambda: vnni)
+    monkeypatch.setattr("topotext.engine.migrations.encoders._has_vnni", lambda: vnni)
     plain = opened(tiny_encoder)
     for layer in plain.transformer.modules():
         if vnni and isinstance(layer, torch.nn.Linear):
