@@ -1,17 +1,20 @@
 """Which of a file's rows a project has already.
 
-A row is a known one where the text and every other cell that both have agree. A cell may differ only where the file
-as a whole shows that it holds the same rows as before: by ids that come with the same texts or, with no ids, by texts
-that nobody would write twice. Each known row is matched once at most, and whatever is in doubt is a new row.
+A row is a known one where the text and every other cell that both have agree, and two people would not write them
+alike. A cell may differ only where the file as a whole shows that it holds the same rows as before: by ids that come
+with the same texts or, with no ids, by texts that nobody would write twice. A common text needs an id that holds, a
+cell such as a time, or its place among known rows. Each known row is matched once at most, and whatever is in doubt is
+a new row.
 """
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from topotext.engine.projects.project_rows import Cells, ProjectRows, Removed, Stored, text_hash
 from topotext.engine.projects.row_matching import IdEvidence, is_long, is_same_text
+from topotext.engine.projects.row_order import Alignment
 from topotext.engine.tables.cells import cell_text
 from topotext.engine.tables.contents import is_worded
 
@@ -20,6 +23,7 @@ _FEWEST_ANCHORS, _MANY_ANCHORS = 2, 5
 
 Outcome = Literal["new", "known", "corrected", "removed", "same id", "same text"]
 """The last two are new rows that have only that in common with a known one."""
+_Content = tuple[int | None, ...]
 
 
 class Recognised(NamedTuple):
@@ -57,29 +61,25 @@ class _Copies:
         self.by_number: dict[int, list[_Known]] = defaultdict(list)
         for form in forms:
             self.by_number[form.number].append(form)
-        self._groups: dict[tuple[str, ...], dict[tuple[int | None, ...], deque[_Known]]] = {}
+        self._groups: dict[tuple[str, ...], dict[_Content, list[_Known]]] = {}
+        self._agreeing: dict[tuple[tuple[str, ...], _Content], dict[int, _Known]] = {}
 
-    def first_free(self, hashes: Mapping[str, int], columns: tuple[str, ...], taken: set[int]) -> _Known | None:
-        """The first that agrees in these columns. An empty cell agrees with any, since a column may be new."""
+    def agreeing(self, hashes: Mapping[str, int], columns: tuple[str, ...]) -> dict[int, _Known]:
+        """By number, those that agree in these columns. An empty cell agrees with any, since a column may be new."""
+        wanted = tuple(map(hashes.get, columns))
+        if (found := self._agreeing.get((columns, wanted))) is not None:
+            return found
         if (groups := self._groups.get(columns)) is None:
-            groups = self._groups[columns] = defaultdict(deque)
+            groups = self._groups[columns] = defaultdict(list)
             for form in self.forms:
                 groups[tuple(map(form.hashes.get, columns))].append(form)
-        wanted = tuple(map(hashes.get, columns))
-        for content in _own_first(wanted, groups):
-            if all(ours == theirs or None in (ours, theirs) for ours, theirs in zip(content, wanted, strict=True)):
-                while groups.get(content):
-                    if (form := groups[content].popleft()).number not in taken:
-                        if not groups[content]:
-                            del groups[content]
-                        return form
-                groups.pop(content, None)
-        return None
-
-
-def _own_first(wanted: tuple[int | None, ...], groups: Iterable[tuple[int | None, ...]]) -> Iterator[tuple]:
-    yield wanted
-    yield from list(islice(groups, _MOST_COMPARED))
+        found = self._agreeing[columns, wanted] = {
+            form.number: form
+            for content in (wanted, *islice(groups, _MOST_COMPARED))
+            if all(ours == theirs or None in (ours, theirs) for ours, theirs in zip(content, wanted, strict=True))
+            for form in groups.get(content, ())
+        }
+        return found
 
 
 class Recogniser:
@@ -98,6 +98,7 @@ class Recogniser:
         self._telling = [name for name in others if _tells_rows_apart(values[name])]
         self._proving = [name for name in self._telling if "@" not in values[name][0]]
         """The same address is only the same person."""
+        self._every_column = (*values, self._layout.label_column)
         self._many_copies: dict[int, _Copies] = {}
         self._taken: set[int] = set()
         self._ids: dict[int, IdEvidence] = defaultdict(IdEvidence)
@@ -107,45 +108,102 @@ class Recogniser:
         self._column_sets: dict[frozenset[str], frozenset[str]] = {}
         self._long_texts = self._newest_file = 0
 
-    def recognise(self, scan: Callable[[], Iterable[Cells]]) -> Recognised:
-        """The rows that agree in everything are matched first, while the evidence on the others is gathered."""
+    def recognise(self, scan: Callable[[], Iterable[Cells]], came_before: bool) -> Recognised:
+        """The rows that need no evidence are matched first, while the evidence on the others is gathered.
+
+        `came_before` says that this very file has been added, so that it has no new rows.
+        """
+        outcomes, numbers = self._match_exact(scan())
+        changing = self._match_on_evidence(scan(), outcomes, numbers, came_before) if "same text" in outcomes else set()
+        return Recognised(outcomes, numbers, self._newest_file, [name for name in self._values if name in changing])
+
+    def _match_exact(self, rows: Iterable[Cells]) -> tuple[list[Outcome], list[int]]:
         outcomes: list[Outcome] = []
         numbers: list[int] = []
-        every_column = (*self._values, self._layout.label_column)
-        for cells in scan():
+        by_text_alone: dict[int, int] = {}
+        for cells in rows:
             text = self._stored.main_text(cells)
             copies, same_id = self._copies(text), self._with_id(cells)
             hashes = self._hashes(cells, None) if copies.forms else {}
             self._weigh_ids(cells, hashes, copies, same_id)
-            self._note_anchor(text, hashes, copies)
-            known = copies.first_free(hashes, every_column, self._taken) if copies.forms else None
+            is_anchor, known = self._note_anchor(text, hashes, copies), None
+            if copies.forms:
+                agreeing = copies.agreeing(hashes, self._every_column)
+                if not (known := self._proven(agreeing, hashes)) and is_anchor and is_long(text):
+                    if known := self._first_free(agreeing):
+                        by_text_alone[known.number] = len(outcomes)
+                elif (index := by_text_alone.pop(copies.forms[0].number, None)) is not None:  # It is a common text.
+                    self._taken.remove(numbers[index])
+                    outcomes[index], numbers[index] = "same text", 0
             outcomes.append(self._take(known) if known else "same text" if copies.forms or same_id else "new")
             numbers.append(known.number if known else 0)
+        return outcomes, numbers
 
+    def _match_on_evidence(
+        self, rows: Iterable[Cells], outcomes: list[Outcome], numbers: list[int], came_before: bool
+    ) -> set[str]:
+        """Returns the columns in which rows with no id differed from the known ones that they are."""
         self._ids_collide = not all(each.holds for each in self._ids.values())
         stable = self._stable_columns(len(outcomes))
         # Corrections need more evidence than one small file may give, so all whose ids hold count together.
         corrects = sum((each for each in self._ids.values() if each.holds), IdEvidence()).allows_corrections
+        are_long = [each.is_long for each in self._anchors.values() if each]
+        short_texts_are_rare = 2 * sum(are_long) <= len(are_long)
         changing: set[str] = set()
-        for index, cells in enumerate(scan() if "same text" in outcomes else ()):
-            if outcomes[index] == "same text":
-                text, hashes = self._stored.main_text(cells), self._hashes(cells, None)
-                copies, same_id = self._copies(text), self._with_id(cells)
-                free = [each for each in same_id if each.number not in self._taken]
-                known = self._same_by_id(free, text, hashes, copies)
-                free = [each for each in free if self._id_holds(each) and each.number not in copies.by_number]
-                if not known and stable and (known := copies.first_free(hashes, stable, self._taken)):
+        exact: dict[int, dict[int, _Known]] = {}
+        alike: dict[int, dict[int, _Known]] = {}
+        for index, cells in enumerate(rows):
+            if outcomes[index] != "same text":
+                continue
+            text, hashes = self._stored.main_text(cells), self._hashes(cells, None)
+            copies, same_id = self._copies(text), self._with_id(cells)
+            free = [each for each in same_id if each.number not in self._taken]
+            known = self._same_by_id(free, text, hashes, copies)
+            free = [each for each in free if self._id_holds(each) and each.number not in copies.by_number]
+            agreeing = {} if known else copies.agreeing(hashes, stable or self._every_column)
+            if agreeing and stable:
+                anchor = self._anchors.get(copies.forms[0].number)
+                is_rare = anchor and (anchor.is_long or short_texts_are_rare)
+                if known := self._first_free(agreeing) if is_rare else self._proven(agreeing, hashes):
                     changing.update(name for name in self._values if _differ(known.hashes, hashes, name))
-                if known:
-                    outcomes[index] = self._take(known)
-                elif corrects and len(free) == 1 and (not free[0].cells or self._is_version(cells, free[0].cells)):
-                    outcomes[index] = self._take(known := free[0], "corrected")
-                elif any(each.cells and not self._has_same_text(each, hashes, copies) for each in same_id):
-                    outcomes[index] = "same id"
-                elif not any(each.cells for each in copies.forms):
-                    outcomes[index] = "new"
-                numbers[index] = known.number if known else 0
-        return Recognised(outcomes, numbers, self._newest_file, [name for name in self._values if name in changing])
+            if known:
+                outcomes[index] = self._take(known)
+            elif corrects and len(free) == 1 and (not free[0].cells or self._is_version(cells, free[0].cells)):
+                outcomes[index] = self._take(known := free[0], "corrected")
+            elif any(each.cells and not self._has_same_text(each, hashes, copies) for each in same_id):
+                outcomes[index] = "same id"
+            elif not any(each.cells for each in copies.forms):
+                outcomes[index] = "new"
+            if known:
+                numbers[index] = known.number
+            elif agreeing:
+                alike[index], exact[index] = agreeing, copies.agreeing(hashes, self._every_column)
+        if alike:
+            alignment = Alignment(numbers, alike)
+            alignment.match_neighbours(max(self._stored.count(), 1))
+            if stable:
+                alignment.match_moved(exact)
+            for candidates in (exact, alike) if came_before else ():
+                alignment.match_any(candidates)
+            for index, its in alike.items():
+                if numbers[index]:
+                    outcomes[index] = self._take(its[numbers[index]])
+                    if numbers[index] not in exact[index]:
+                        changing.update(self._values.keys() - stable)
+        return changing
+
+    def _first_free(self, agreeing: dict[int, _Known]) -> _Known | None:
+        return next((each for each in agreeing.values() if each.number not in self._taken), None)
+
+    def _proven(self, agreeing: dict[int, _Known], hashes: dict[str, int]) -> _Known | None:
+        """One that has the same cell in a column that tells rows apart."""
+        for known in islice(agreeing.values(), _MOST_COMPARED if self._proving else 0):
+            if known.number not in self._taken and self._shares_proof(known, hashes):
+                return known
+        return None
+
+    def _shares_proof(self, known: _Known, hashes: dict[str, int]) -> bool:
+        return any(hashes.get(name, -1) == known.hashes.get(name) for name in self._proving)
 
     def _take(self, known: _Known, outcome: Outcome = "known") -> Outcome:
         self._taken.add(known.number)
@@ -166,8 +224,7 @@ class Recogniser:
         """Where some ids collide, an id and a common text may meet by chance, so it takes more."""
         found = [each for each in same_id if self._has_same_text(each, hashes, copies)]
         for known in found:
-            forms = copies.by_number[known.number]
-            if any(hashes.get(name, -1) == form.hashes.get(name) for name in self._proving for form in forms):
+            if any(self._shares_proof(form, hashes) for form in copies.by_number[known.number]):
                 return known
         if self._ids_collide and not (is_long(text) and len(copies.by_number) == 1):
             found = [
@@ -191,8 +248,9 @@ class Recogniser:
 
     # The evidence of texts
 
-    def _note_anchor(self, text: str, hashes: dict[str, int], copies: _Copies) -> None:
-        self._long_texts += is_long(text)
+    def _note_anchor(self, text: str, hashes: dict[str, int], copies: _Copies) -> bool:
+        """Whether the project has the text once, and the file so far too. Rows that have ids go by those."""
+        self._long_texts += is_long(text) and len(copies.by_number) <= 1
         if len(copies.by_number) == 1:
             known, id_column = copies.forms[-1], self._layout.id_column
             shared = frozenset(name for name in self._values if name in hashes and name in known.hashes)
@@ -203,6 +261,9 @@ class Recogniser:
                 self._anchors[known.number] = (
                     None if is_repeated else _Anchor(known.number, is_long(text), same, different)
                 )
+                return not is_repeated
+            return id_column not in different
+        return False
 
     def _stable_columns(self, rows: int) -> tuple[str, ...]:
         """Those that stay the same across the file. None where nothing shows that it holds the same rows as before."""

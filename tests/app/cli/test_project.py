@@ -126,8 +126,8 @@ def test_a_damaged_project_is_listed_with_what_can_be_done(run, topotext):
 def test_copies_are_rows_of_their_own_and_other_files_may_name_their_columns_otherwise(run):
     write("a.csv", [["text", "queue"], ["thanks", "praise"], ["thanks", "bye"], ["late box", "post"]])
     Path("b.jsonl").write_text('{"body": "lost box", "label": "post", "n": 7}\n{"body": "Thanks", "label": null}\n')
-    assert counts(run("project add desk a.csv a.csv b.jsonl")) == (4, 4, 0, 4)
-    assert exported(run, "desk", "n") == [None, None, None, 7]
+    assert counts(run("project add desk a.csv a.csv b.jsonl")) == (5, 3, 0, 5)
+    assert exported(run, "desk", "n") == [None, None, None, 7, None]
 
 
 def test_a_file_s_renames_come_with_it_and_are_made_once(run):

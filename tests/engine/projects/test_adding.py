@@ -55,12 +55,35 @@ def test_an_export_in_which_statuses_changed_makes_no_copies(desk, header, start
 
     desk.add(f"{header}text,status", export(range(30), 1))
     done = desk.add(f"{header}text,status", export(range(start, 40), 2))
-    if start and header in ("", "position,"):  # Nothing tells a new `Nothing` from one that has left the export.
-        assert done.rows == 37
-    else:
-        assert (done.known, done.rows) == (30 - start, 40)
+    assert (done.known, done.rows) == (30 - start, 40)
     [row] = [row for row in desk.rows() if row.text == text(13)]
     assert [each.cells["status"] for each in arrivals(desk.path, row.line)] == ["open", "closed"]
+
+
+@pytest.mark.parametrize("header", ["text", "score,text", "id,score,text"])
+def test_a_common_answer_is_known_only_among_known_rows(desk, header):
+    draw = random.Random(0)
+
+    def wave(start):
+        common = ["Nothing", "no", "Nothing comes to mind"]
+        texts = [text(3 * n) if n % 10 == 5 else draw.choice(common) for n in range(start, start + 30)]
+        return [(n + 1, draw.randrange(2), each)[-len(header.split(",")) :] for n, each in enumerate(texts)]
+
+    first, second = wave(0), wave(30)
+    desk.add(header, first)
+    for index in range(30):
+        desk.label(index, "first")
+    assert desk.add(header, second).known == 0
+    assert desk.labels() == ["first"] * 30 + [None] * 30
+    assert [desk.add(header, rows).rows for rows in (second, first[::-1], second[6:15], first[10:] + second)] == [
+        60
+    ] * 4
+
+
+def test_an_export_that_is_sorted_anew_makes_no_copies(desk):
+    desk.add("text,status", [(text(n), "open") for n in range(2, 33)])
+    rows = [(text(n), "closed" if n % 4 else "open") for n in range(2, 42)]
+    assert counts(desk.add("text,status", sorted(rows))) == (9, 31, 0, 40)
 
 
 def test_a_version_of_a_text_keeps_its_label_only_where_the_ids_are_the_same_ones(desk):
