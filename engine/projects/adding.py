@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,10 +18,11 @@ from topotext.engine.projects.additions import Added, Addition, record_addition,
 from topotext.engine.projects.database import AddedFile, read_layout
 from topotext.engine.projects.edit_history import labels_key
 from topotext.engine.projects.edit_log import with_edits
-from topotext.engine.projects.edit_requests import stored_edits
+from topotext.engine.projects.edit_requests import labels_in_use, stored_edits
 from topotext.engine.projects.edits import ADDING, Edit, LabelEdits, Labels
 from topotext.engine.projects.importing import FILE, Source, newer_edits, overriding, unknown_names
-from topotext.engine.projects.lookup import file_stamp, read_whole
+from topotext.engine.projects.lookup import file_stamp, layout_of, read_whole
+from topotext.engine.projects.merging import merge_renames
 from topotext.engine.projects.project_columns import first_layout, map_columns, options_that_fit
 from topotext.engine.projects.project_rows import (
     Cells,
@@ -122,17 +123,12 @@ class _Adding:
             self._edits.append(value)
         self._file = record_file(self._database, name := storable(theirs.source), began)
         self._done.files.append(name)
-        shared = {(rename.old, rename.new) for rename in theirs.renames()}
-        renames = [rename for rename in self._edits.renames() if (rename.old, rename.new) not in shared]
-        edits = [replace(edit, labels=apply_renames(edit.labels, renames)) for edit in self._not_yet_taken(theirs)]
-        self._names |= {(apply_renames((name,), renames) or ())[0]: text for name, text in theirs.names().items()}
+        translate, meant = self._present_names(theirs, source)
+        edits = [replace(edit, labels=translate(edit.labels)) for edit in self._not_yet_taken(theirs)]
+        self._names |= {(translate((name,)) or ())[0]: text for name, text in theirs.names().items()}
         matches: list[list[int]] = [[]] * len(edits)
         numbers: list[int] = []
         if source:
-            if shared:
-                meant = {own: apply_renames(now, renames) for own, now in theirs.file_labels(source.dataset).items()}
-            else:
-                meant = rename_file_labels(source.dataset.rows, renames, notes.exports(self._edits))
             numbers, matches = self._add_rows(source, meant), match_edits(edits, source.dataset.rows, source.table)
         for edit, indices in zip(edits, matches, strict=True):
             rows = [each for index in indices for each in self._stored.with_number(numbers[index])]
@@ -186,6 +182,23 @@ class _Adding:
         self._done.notices += [f"In {table.name}: {finding.message}" for finding in dataset.findings]
         return Source(table, dataset)
 
+    def _present_names(
+        self, theirs: LabelEdits, source: Source | None
+    ) -> tuple[Callable[[Labels], Labels], dict[Labels, Labels]]:
+        """What the labels of the file's edits, and those of its rows, are called here. A copy's renames are merged."""
+        assert self._stored
+        ours, rows = self._edits, source.dataset.rows if source else []
+        shared = {(rename.old, rename.new) for rename in theirs.renames()}
+        renames = [rename for rename in ours.renames() if (rename.old, rename.new) not in shared]
+        translate: Callable[[Labels], Labels] = partial(apply_renames, renames=renames)
+        if source and (layout := layout_of(theirs.source)) and layout.first_key == self._stored.layout.first_key:
+            in_use = labels_in_use(ours.apply(source.dataset)[0], ours)
+            taken, _, translate = merge_renames(ours, theirs, in_use, time.time())
+            ours.save(renames=taken)
+        if source and shared:
+            return translate, {own: translate(now) for own, now in theirs.file_labels(source.dataset).items()}
+        return translate, rename_file_labels(rows, renames, notes.exports(ours))
+
     def _not_yet_taken(self, theirs: LabelEdits) -> list[Edit]:
         """An edit that came before stays with its row, and does not also go to a later row that repeats the text."""
         assert self._stored
@@ -231,7 +244,9 @@ class _Adding:
         else:
             values = first_values(table)
             by_name = {name: values[at] for at, name in names.items()}
-            found = Recogniser(stored, by_name, lambda cell: value_of(layout.label_column, cell)).recognise(scan)
+            earlier, stamp = layout.files.get(storable(dataset.source)), file_stamp(dataset.source)
+            recogniser = Recogniser(stored, by_name, lambda cell: value_of(layout.label_column, cell))
+            found = recogniser.recognise(scan, came_before=bool(earlier and stamp and earlier.stamp == stamp))
         done.changing_columns += [name for name in found.changing_columns if name not in done.changing_columns]
         repeated_ids = {row_id for row_id, count in Counter(row.id for row in dataset.rows).items() if count > 1}
         repeats: dict[str, int] = {}

@@ -67,7 +67,7 @@ def _merge_copy(
     }
     with edits.changing():
         in_use = labels_in_use(edits.apply(dataset)[0], edits)
-        done.renames, done.renames_left, translate = _merge_renames(edits, theirs, in_use, now)
+        done.renames, done.renames_left, translate = merge_renames(edits, theirs, in_use, now)
         here = _Side(edits, dataset, lambda labels: apply_renames(labels, done.renames))
         there = _Side(theirs, their_data, translate)
         new: list[Edit] = []
@@ -141,9 +141,10 @@ def _merge_row(mine: _RowState, theirs: _RowState, by: str, now: float, done: Im
         done.removals_left += has_label
         return []
     beside = [] if is_unchanged_here or mine.in_force else [Edit("", mine.from_file, time=now, origin=FILE, by=FILE)]
+    is_disputed_there = not {edit.time for edit in mine.in_force}.isdisjoint(edit.time for edit in theirs.in_force)
     for edit in offered:
         # What they imported in their turn keeps its author, and stands beside the others here as it does there.
-        replaces = has_label and is_unchanged_here and (edit.replaces or not edit.imported)
+        replaces = has_label and is_unchanged_here and not is_disputed_there and (edit.replaces or not edit.imported)
         beside.append(replace(edit, by=edit.by if edit.imported else by, replaces=replaces))
     return beside
 
@@ -190,7 +191,7 @@ def _is_new_label(dataset: Dataset, layout: Layout, row: Row, labels: Labels) ->
     return labels_key(labels) not in map(labels_key, map(cell_labels, cells))
 
 
-def _merge_renames(
+def merge_renames(
     edits: LabelEdits, theirs: LabelEdits, in_use: Iterable[str], now: float
 ) -> tuple[list[Rename], list[Rename], _Translate]:
     """Their renames to make here, those left out since the label has another new name here, and a translation of

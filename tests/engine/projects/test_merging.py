@@ -71,6 +71,26 @@ def test_where_both_renamed_a_label_the_name_here_stays(desk, ana):
     assert (desk.labels(), disputes(desk)) == (["delivery", "delivery", "fees", "fees", "login", "delivery"], [])
 
 
+@pytest.mark.parametrize("is_imported", [False, True])
+def test_adding_her_copy_merges_the_renames_as_importing_it_does(desk, ana, is_imported):
+    desk.edits.rename("post", "delivery")
+    ana.edits.rename("post", "shipping")
+    ana.edits.rename("fees", "money")
+    ana.add(HEADER, [(6, text(18), "post")])
+    if is_imported:
+        desk.merge(ana)
+    assert add_files(desk.path, [ana.source], ReadOptions()).updated == 0
+    assert desk.labels() == ["delivery", "delivery", "money", "money", "login", None, "delivery"]
+
+
+def test_a_dispute_that_goes_back_to_her_is_one_there_too(desk, ana):
+    desk.label(5, "fees")
+    ana.label(5, "post")
+    desk.merge(ana)
+    ana.merge(desk, "bo")
+    assert disputes(ana) == [{"me": "post", "bo": "fees"}]
+
+
 def test_rows_that_either_added_or_removed_are_not_confused(desk, ana):
     desk.add("text", [("I want to keep my plan",)])
     ana.add("text", [("I do not want to keep my plan",)])
