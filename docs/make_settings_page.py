@@ -52,7 +52,7 @@ def _shown(value: Any) -> str:
 
 
 def _meaning(setting: presets.SettingHelp) -> str:
-    listed = setting.choices and setting.choices != ("true", "false")
+    listed = setting.choices and not setting.is_switch
     return setting.description + (f" One of {', '.join(setting.choices)}." if listed else "")
 
 

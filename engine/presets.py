@@ -15,7 +15,7 @@ from topotext.engine import registry
 from topotext.engine.errors import InputError
 from topotext.engine.files import typed_path
 from topotext.engine.migrations import stored_settings
-from topotext.engine.settings import MULTILINGUAL_ENCODER, Settings
+from topotext.engine.settings import MULTILINGUAL_ENCODER, ReadOptions, Settings, Wording, column_setting
 from topotext.engine.wording import listing
 
 _PLAIN_WORDS = {
@@ -33,8 +33,11 @@ _TURNED_OFF = {"tuned_layers": "0", "devices": "1"}
 
 class SettingHelp(NamedTuple):
     name: str
-    description: str
-    choices: tuple[str, ...]
+    description: str = ""
+    choices: tuple[str, ...] = ()
+    is_switch: bool = False
+    is_list: bool = False
+    wording: Wording = Wording()
 
 
 def resolve(values: Mapping[str, Any], warn: Callable[[str], object] = lambda message: None) -> Settings:
@@ -75,6 +78,16 @@ def resolve(values: Mapping[str, Any], warn: Callable[[str], object] = lambda me
         about = f"the {given['network']} network of {model}" if entry.networks else model
         warn(f"{listing(idle)} {'has' if len(idle) == 1 else 'have'} no effect on {about}.")
     return settings
+
+
+def read_options(values: Mapping[str, Any]) -> ReadOptions:
+    """From flags or a form. Strings are converted, and None counts as not given."""
+    given = {key: value for key, value in values.items() if value is not None}
+    given["label_column"] = column_setting(given.get("label_column", ()))
+    try:
+        return msgspec.convert(given, ReadOptions, strict=False)
+    except msgspec.ValidationError as error:
+        raise _invalid_setting(str(error), given, ReadOptions) from None
 
 
 def with_network(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -176,24 +189,28 @@ def read_config(path: Path) -> dict[str, Any]:
         raise InputError("Cannot read the settings", f"{path}: {error}.", advice) from None
 
 
-def describe(kind: type[Settings]) -> list[SettingHelp]:
-    """Each setting's description and choices, for the form and the reference."""
+def describe(kind: type[ReadOptions]) -> list[SettingHelp]:
+    """Each setting's description and choices, for the flags, the forms and the reference."""
     info = inspect.type_info(kind)
     assert isinstance(info, inspect.StructType)
-    return [_describe(field.name, field.type) for field in info.fields]
+    return [_describe(SettingHelp(field.name), field.type) for field in info.fields]
 
 
-def _describe(name: str, kind: inspect.Type, description: str = "") -> SettingHelp:
+def _describe(setting: SettingHelp, kind: inspect.Type) -> SettingHelp:
     match kind:
         case inspect.Metadata():
-            return _describe(name, kind.type, (kind.extra_json_schema or {}).get("description", ""))
+            description = (kind.extra_json_schema or {}).get("description", "")
+            return _describe(setting._replace(description=description, **kind.extra or {}), kind.type)
         case inspect.UnionType():
-            return _describe(name, kind.types[0], description)
+            is_list = any(isinstance(each, inspect.VarTupleType) for each in kind.types)
+            return _describe(setting._replace(is_list=is_list), kind.types[0])
+        case inspect.VarTupleType():
+            return setting._replace(is_list=True)
         case inspect.LiteralType():
-            return SettingHelp(name, description, tuple(map(str, kind.values)))
+            return setting._replace(choices=tuple(map(str, kind.values)))
         case inspect.BoolType():
-            return SettingHelp(name, description, ("true", "false"))
-    return SettingHelp(name, description, ())
+            return setting._replace(choices=("true", "false"), is_switch=True)
+    return setting
 
 
 def _encoder_name(name: str) -> str:
@@ -209,7 +226,7 @@ def _unknown_setting(key: str, model: str, known: set[str]) -> InputError:
     return InputError("Unknown setting", f"{model} has no setting {key!r}.", advice)
 
 
-def _invalid_setting(problem: str, given: Mapping[str, Any], kind: type[Settings]) -> InputError:
+def _invalid_setting(problem: str, given: Mapping[str, Any], kind: type[ReadOptions]) -> InputError:
     index = re.search(r" - at `\$\.(\w+)", problem)
     if not index:
         return InputError("Invalid settings", problem)

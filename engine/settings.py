@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
 from topotext.engine.records.complexes import ComplexRule
@@ -14,28 +15,95 @@ DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
-class ReadOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """How to read a file. Whatever is left empty is found from the file itself."""
+class Wording(NamedTuple):
+    """What the command line and the Columns dialog call a reading option, beside its name and description."""
 
-    text_column: Annotated[tuple[str, ...], Meta(description="The columns that hold the text, joined in order.")] = ()
+    metavar: str = ""
+    """Its value, in --help."""
+    title: str = ""
+    """Its field's name, where that is not its own."""
+    unset: str = ""
+    """What its field shows until it is set."""
+    on: str = "yes"
+    """What a switch's field shows once it is set."""
+
+
+def _option(description: str, metavar: str = "", **words: str) -> Meta:
+    return Meta(description=description, extra={"wording": Wording(metavar, **words)})
+
+
+class ReadOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How to read a file. Whatever is left empty is found from the file itself.
+
+    Each field is also a setting, a flag of every command that reads a file, and a part of the Columns dialog. Runs and
+    projects store it, and read further files with it. One whose name ends in `_column` names columns of the file.
+    """
+
+    text_column: Annotated[tuple[str, ...], _option("The columns that hold the text, joined in order.", "COLUMN")] = ()
     label_column: Annotated[
-        str | tuple[str, ...] | None, Meta(description="The column that holds the label, or several one-hot columns.")
+        str | tuple[str, ...] | None, _option("The column that holds the label, or several one-hot columns.", "COLUMN")
     ] = None
-    label_separator: Annotated[str | None, Meta(description="What separates several labels in one cell.")] = None
-    multi_label: Annotated[bool, Meta(description="A text may have several labels, even if none has yet.")] = False
-    parent_column: Annotated[
-        str | None, Meta(description="The column of each label's parent. The label becomes `parent > child`.")
+    label_separator: Annotated[
+        str | None, _option("What separates several labels in one cell.", "TEXT", unset="one label a cell")
     ] = None
-    id_column: Annotated[str | None, Meta(description="The column that identifies a row, for label edits.")] = None
-    encoding: Annotated[str | None, Meta(description="The file's character encoding.")] = None
+    id_column: Annotated[str | None, _option("The column that identifies a row, for label edits.", "COLUMN")] = None
+    encoding: Annotated[
+        str | None, _option("The file's character encoding, such as cp1252.", "NAME", unset="found from the file")
+    ] = None
     empty_list: Annotated[
         Literal["none", "unlabelled"] | None,
-        Meta(description="What an empty list of labels means: that none applies (the default), or an unlabelled row."),
+        _option(
+            "What an empty list of labels means: that none applies (the default), or an unlabelled row.",
+            title="an empty list means",
+        ),
+    ] = None
+    multi_label: Annotated[
+        bool,
+        _option(
+            "A text may have several labels, even if none has yet.",
+            title="labels for a text",
+            unset="as in the file",
+            on="several",
+        ),
+    ] = False
+    parent_column: Annotated[
+        str | None, _option("The column of each label's parent. The label becomes `parent > child`.", "COLUMN")
     ] = None
 
     @property
     def label_columns(self) -> tuple[str, ...]:
         return column_names(self.label_column)
+
+    def given(self) -> dict[str, Any]:
+        """The options that are not at their defaults."""
+        empty = ReadOptions()
+        return {key: value for key in empty.__struct_fields__ if (value := getattr(self, key)) != getattr(empty, key)}
+
+    def overridden_by(self, other: "ReadOptions") -> Self:
+        return replace(self, **other.given())
+
+    def named_columns(self) -> dict[str, tuple[str, ...]]:
+        """The columns that each option names."""
+        return {key: column_names(getattr(self, key)) for key in COLUMN_OPTIONS}
+
+    def flags(self) -> list[str]:
+        """The words of a command line that give these options."""
+        return [word for key, value in self.given().items() for word in flag_words(key, value)]
+
+
+COLUMN_OPTIONS = tuple(key for key in ReadOptions.__struct_fields__ if key.endswith("_column"))
+
+
+def flag_of(setting: str) -> str:
+    return f"--{setting.replace('_', '-')}"
+
+
+def flag_words(setting: str, value: Any) -> list[str]:
+    """A switch stands alone, and a flag is repeated for each of several values."""
+    if value is True:
+        return [flag_of(setting)]
+    values = value if isinstance(value, tuple) else [value]
+    return [word for each in values for word in (flag_of(setting), str(each))]
 
 
 def column_setting(names: Sequence[str]) -> str | tuple[str, ...] | None:
@@ -122,7 +190,7 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         return {"encoder": Path(self.encoder)} if self.uses_encoder and Path(self.encoder).is_dir() else {}
 
     def read_options(self) -> ReadOptions:
-        return ReadOptions(**{name: getattr(self, name) for name in ReadOptions.__struct_fields__})
+        return ReadOptions(**self.given())
 
     @property
     def complex_rule(self) -> ComplexRule:

@@ -11,10 +11,13 @@ from topotext.app.cli import options
 from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import watch
 from topotext.engine.runs.folder import Run
+from topotext.engine.settings import ReadOptions
 
 
+@options.with_reading_flags
 def bench(
     data: Annotated[list[str], typer.Argument(metavar="DATA", help=options.DATA_HELP)],
+    reading: ReadOptions,
     models: Annotated[str | None, typer.Option("--models", "--model", metavar="A,B", help="Models to compare.")] = None,
     variant: Annotated[
         list[Path] | None, typer.Option(metavar="CONFIG_FILE", help="Settings to compare, in TOML. Repeatable.")
@@ -29,14 +32,6 @@ def bench(
     config: options.Config = None,
     assignments: options.Set = None,
     no_edits: options.NoEdits = False,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
-    empty_list: options.EmptyList = None,
-    multi_label: options.MultiLabel = False,
-    parent_column: options.ParentColumn = None,
     prepare: options.Prepare = None,
     device: options.Device = None,
     name: Annotated[
@@ -61,9 +56,7 @@ def bench(
     values = options.setting_values(
         config,
         assignments,
-        options.read_options(
-            text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-        ),
+        **reading.given(),
         preset=preset,
         encoder=encoder,
         shots=shots,

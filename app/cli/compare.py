@@ -22,8 +22,10 @@ from topotext.engine.settings import ReadOptions
 _LISTED = 10
 
 
+@options.with_reading_flags
 def compare(
     runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Names or folders. With --data: OLD NEW.")],
+    reading: ReadOptions,
     data: Annotated[
         str | None,
         typer.Option("--data", metavar="DATA", help="Pair two runs on the rows of this data that neither trained on."),
@@ -31,22 +33,11 @@ def compare(
     check: Annotated[
         bool, typer.Option("--check", metavar="", help="Exit with 1 unless NEW is shown to be safe.")
     ] = False,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
-    empty_list: options.EmptyList = None,
-    multi_label: options.MultiLabel = False,
-    parent_column: options.ParentColumn = None,
     device: options.Device = None,
     json: options.Json = False,
 ) -> None:
     """The runs' scores, beside only the settings that differ. With --data, whether NEW is better than OLD."""
-    given = options.read_options(
-        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-    )
-    if data is None and (check or given != ReadOptions()):
+    if data is None and (check or reading.given()):
         raise InputError("No data to compare on", "These options are for a paired comparison.", "Give --data DATA.")
     if data is not None and len(runs) != 2:
         raise InputError("Two runs needed", "--data compares a new run with an old one.", "Give OLD and then NEW.")
@@ -73,7 +64,7 @@ def compare(
     from topotext.engine.review.paired import compare_on_data
 
     with reporting() as report:
-        paired = compare_on_data(found[0], found[1], data, given, device or "auto", report)
+        paired = compare_on_data(found[0], found[1], data, reading, device or "auto", report)
     if json:
         print_json(record | msgspec.structs.asdict(paired))
     else:

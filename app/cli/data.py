@@ -17,7 +17,7 @@ from topotext.app.drawing.figures import percent, size
 from topotext.app.drawing.palette import ANSI
 from topotext.app.drawing.text import plain
 from topotext.engine.records.datasets import Dataset, Finding
-from topotext.engine.settings import column_names
+from topotext.engine.settings import ReadOptions, column_names
 from topotext.engine.splits.audit import audit, with_edits
 from topotext.engine.splits.statistics import Summary, summarise
 from topotext.engine.tables import catalogue
@@ -66,25 +66,16 @@ def get(
 
 
 @commands.command()
+@options.with_reading_flags
 def check(
     data: options.Data,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
-    empty_list: options.EmptyList = None,
-    multi_label: options.MultiLabel = False,
-    parent_column: options.ParentColumn = None,
+    reading: ReadOptions,
     no_edits: options.NoEdits = False,
     json: options.Json = False,
 ) -> None:
     """Show how a file is read, and audit it with its label edits: leaks, conflicts, duplicates and odd labels."""
     with reporting() as report, text_spool() as spool:
-        given = options.read_options(
-            text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-        )
-        dataset = load_dataset(data, given, report, spool)
+        dataset = load_dataset(data, reading, report, spool)
         if not no_edits:
             dataset = with_edits(dataset)
         summary, findings = summarise(dataset), audit(dataset)

@@ -24,8 +24,10 @@ _OTHER_KIND = {
 }
 
 
+@options.with_reading_flags
 def distill(
     run: options.RunName,
+    reading: ReadOptions,
     unlabelled: options.Unlabelled = None,
     student: Annotated[
         Literal["linear", "transformer"] | None,
@@ -33,8 +35,6 @@ def distill(
     ] = None,
     assignments: options.Set = None,
     no_test: options.NoTest = False,
-    text_column: options.TextColumn = None,
-    encoding: options.Encoding = None,
     device: options.Device = None,
     name: Annotated[str | None, typer.Option(metavar="NAME", help="The new run's name.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="A new or empty folder for the run.")] = None,
@@ -44,10 +44,9 @@ def distill(
     """Make a small, fast run, trained on RUN's answers for the unlabelled texts."""
     from topotext.engine.jobs.distill import comparable_scores, create_student, teacher_agreement
 
-    values = options.setting_values(None, assignments, ReadOptions(), device=device, network=student)
+    values = options.setting_values(None, assignments, device=device, network=student)
     for key in values.keys() & {*DATA_SETTINGS, "model"}:
         raise InputError("Invalid setting", f"A distilled run cannot change {key}.", "Train a new teacher instead.")
-    reading = options.read_options(text_column, None, None, None, encoding)
     teacher = find_run(run, needs_weights=True)
     with reporting() as report:
         made = create_student(teacher, values | {"test": not no_test}, unlabelled, reading, name, out, report, warn)

@@ -5,23 +5,20 @@ from topotext.app.cli.output import print_json, results, warn
 from topotext.app.cli.progress import reporting
 from topotext.engine.records.drift import Drift
 from topotext.engine.runs.store import find_run
+from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import counted
 
 _SHOWN_LABELS = 10
 _SHOWN_GROUPS = 12
 
 
+@options.with_reading_flags
 def drift(
     run: options.RunName,
     data: options.Data,
+    reading: ReadOptions,
     min_confidence: options.MinConfidence = None,
     min_familiarity: options.MinFamiliarity = None,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
-    parent_column: options.ParentColumn = None,
     device: options.Device = None,
     json: options.Json = False,
 ) -> None:
@@ -30,12 +27,9 @@ def drift(
     from topotext.engine.review.drift import DriftDetector
 
     found = find_run(run, needs_weights=True)
-    given = options.read_options(
-        text_column, label_column, label_separator, id_column, encoding, parent_column=parent_column
-    )
     detector = DriftDetector(found, Predictor.load(found, device or "auto", min_confidence, min_familiarity))
     with reporting() as report:
-        result, _ = detector.on_data(data, given, report)
+        result, _ = detector.on_data(data, reading, report)
     for notice in result.notices:
         warn(notice)
     if json:

@@ -9,21 +9,16 @@ from topotext.app.cli.output import print_json, results, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.scores import score_report
 from topotext.engine.runs.store import find_run
+from topotext.engine.settings import ReadOptions
 
 
+@options.with_reading_flags
 def evaluate(
     run: options.RunName,
+    reading: ReadOptions,
     data: Annotated[str | None, typer.Argument(metavar="DATA", help="Labelled data, else the test split.")] = None,
     min_confidence: options.MinConfidence = None,
     min_familiarity: options.MinFamiliarity = None,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
-    empty_list: options.EmptyList = None,
-    multi_label: options.MultiLabel = False,
-    parent_column: options.ParentColumn = None,
     device: options.Device = None,
     json: options.Json = False,
 ) -> None:
@@ -31,12 +26,9 @@ def evaluate(
     from topotext.engine.inference.evaluation import Evaluator
 
     found = find_run(run, needs_weights=True)
-    given = options.read_options(
-        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-    )
     with reporting() as report:
         evaluator = Evaluator(found, device or "auto", min_confidence, min_familiarity, report)
-        scores = evaluator.on_data(data, given) if data else evaluator.on_own_split()
+        scores = evaluator.on_data(data, reading) if data else evaluator.on_own_split()
     for finding in evaluator.findings:
         warn(finding.message)
     if data and not found.has_rows:

@@ -10,22 +10,20 @@ from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.groups import group_table
 from topotext.engine import presets
+from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.datasets import load_dataset
 from topotext.engine.wording import counted
 
 
+@options.with_reading_flags
 def groups(
     data: options.Data,
+    reading: ReadOptions,
     count: Annotated[
         int | None, Option(min=1, metavar="N", help="How many groups. By default, more for more texts.")
     ] = None,
     encoder: options.Encoder = None,
     language: Annotated[str, Option(metavar="NAME", help="The language of the stop words and stems.")] = "english",
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
     json: options.Json = False,
     prepare: options.Prepare = None,
 ) -> None:
@@ -33,8 +31,7 @@ def groups(
     from topotext.engine.labelling.groups import group_rows
 
     with reporting() as report:
-        given = options.read_options(text_column, label_column, label_separator, id_column, encoding)
-        dataset = load_dataset(data, given, report)
+        dataset = load_dataset(data, reading, report)
         values = {"language": language, "encoder": encoder, "prepare": prepare, "text_column": dataset.text_column}
         found, notices = group_rows(dataset.rows, presets.resolve(values).located(), count, report)
     for notice in notices:

@@ -22,6 +22,7 @@ from topotext.engine.projects.edit_requests import stored_edits
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.importing import copy_edits, read_source
 from topotext.engine.projects.merging import import_labels
+from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.datasets import load_dataset, source_of
 from topotext.engine.tables.project_table import is_project
 from topotext.engine.wording import counted, quoted
@@ -29,30 +30,21 @@ from topotext.engine.wording import counted, quoted
 _LISTED = 20
 
 
+@options.with_reading_flags
 def import_(
     data: options.Data,
     file: Annotated[str, Argument(metavar="FILE", help="Labels with ids or texts, or a copy of the project.")],
     by: Annotated[str, Option(metavar="NAME", help="The person, system or model that gave them.")],
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
-    empty_list: options.EmptyList = None,
-    multi_label: options.MultiLabel = False,
-    parent_column: options.ParentColumn = None,
+    reading: ReadOptions,
     json: options.Json = False,
 ) -> None:
     """Take another's labels, as one edit. The reading options are FILE's. A row that is disputed does not train."""
-    given = options.read_options(
-        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-    )
     with reporting() as report:
         try:
             target = read_source(data, usual := as_seen(data), report)
         except InputError:  # Its columns cannot be told, and may be those that were named for FILE.
-            target = read_source(data, usual := as_seen(data, given), report)
-        done = import_labels(target, usual, file, given, by, report)
+            target = read_source(data, usual := as_seen(data, reading), report)
+        done = import_labels(target, usual, file, reading, by, report)
     found = find_conflicts(target.dataset, LabelEdits(target.dataset.source))
     if json:
         print_json(asdict(done) | {"conflicts": len(found.conflicts)})
@@ -65,24 +57,15 @@ def import_(
         warn(f"The labels of {counted(len(found.conflicts), 'row')} are disputed. To see them: {command}")
 
 
+@options.with_reading_flags
 def conflicts(
     data: options.Data,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
-    empty_list: options.EmptyList = None,
-    multi_label: options.MultiLabel = False,
-    parent_column: options.ParentColumn = None,
+    reading: ReadOptions,
     json: options.Json = False,
 ) -> None:
     """List the rows on which people disagree, and their agreement over all as Krippendorff's alpha."""
-    given = options.read_options(
-        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-    )
     with reporting() as report:
-        dataset = load_dataset(data, as_seen(data, given), report)
+        dataset = load_dataset(data, as_seen(data, reading), report)
     found = find_conflicts(dataset, LabelEdits(dataset.source))
     if json:
         records = [
@@ -117,19 +100,13 @@ def conflicts(
         say(f"A disputed row does not train. Settle them on the explorer's Label screen, or with: {command}")
 
 
+@options.with_reading_flags
 def copy(
     old: Annotated[
         str, Argument(metavar="FROM", help="The data that has the edits. Its file need not exist any more.")
     ],
     data: Annotated[str, Argument(metavar="TO", help="The data that is to have them too.")],
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
-    empty_list: options.EmptyList = None,
-    multi_label: options.MultiLabel = False,
-    parent_column: options.ParentColumn = None,
+    reading: ReadOptions,
     json: options.Json = False,
 ) -> None:
     """Carry the edits over to a file that was moved or exported again, as one edit. The newer of two edits wins."""
@@ -138,10 +115,7 @@ def copy(
         raise InputError(
             "No edits", f"{old} has no label edits.", "Give the path that the file had when it was edited."
         )
-    given = options.read_options(
-        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-    )
-    reading = as_last_read(data, given)
+    reading = as_last_read(data, reading)
     with reporting() as report:
         target = read_source(
             data, reading if is_project(source_of(data)) else as_last_read(other.source, reading), report

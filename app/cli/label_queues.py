@@ -6,20 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from topotext.app.cli.options import (
-    EmptyList,
-    Encoder,
-    Encoding,
-    IdColumn,
-    Json,
-    LabelColumn,
-    LabelSeparator,
-    MultiLabel,
-    ParentColumn,
-    RunName,
-    TextColumn,
-    read_options,
-)
+from topotext.app.cli import options
 from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import Entry, Kind, case_table
@@ -37,7 +24,9 @@ from topotext.engine.wording import counted, listing
 Limit = Annotated[int, Option("--limit", "-n", min=1, metavar="N", help="The most texts to list.")]
 
 
+@options.with_reading_flags
 def suggest(
+    reading: ReadOptions,
     run: Annotated[
         str | None, Argument(metavar="RUN", help="A run's name or folder. Without --data, latest unless given.")
     ] = None,
@@ -45,28 +34,17 @@ def suggest(
         str | None, Option(metavar="FILE", help="Choose among this file's texts, with its edits. It needs no run.")
     ] = None,
     limit: Limit = 100,
-    encoder: Encoder = None,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    label_separator: LabelSeparator = None,
-    id_column: IdColumn = None,
-    encoding: Encoding = None,
-    empty_list: EmptyList = None,
-    multi_label: MultiLabel = False,
-    parent_column: ParentColumn = None,
-    json: Json = False,
+    encoder: options.Encoder = None,
+    json: options.Json = False,
 ) -> None:
     """List the unlabelled texts most worth labelling, best first."""
     from topotext.engine.review.run_predictions import read_predictions
     from topotext.engine.review.suggestions import suggest_in_file, suggest_texts
 
-    given = read_options(
-        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-    )
     if encoder and (run or data is None):
         raise InputError("Encoder not used", "A run has its own encoder.", "Give --encoder with --data and no run.")
     if data is None:
-        if given != ReadOptions():
+        if reading.given():
             raise InputError("No file to read", "Options for reading a file were given.", "Name it with --data.")
         source = find_run(run or LATEST, needs_weights=True)
         settings, multi_label = source.settings(), source.manifest().multi_label
@@ -74,10 +52,10 @@ def suggest(
         cases, unlabelled = found.cases, found.unlabelled
         none_left = "This run has no unlabelled texts left. To choose among a file's, give --data FILE."
     else:
-        asked, given = find_run(run, needs_weights=True) if run else None, as_last_read(data, given)
+        asked, reading = find_run(run, needs_weights=True) if run else None, as_last_read(data, reading)
         if asked:
-            given = options_alike(data, given, usual_reading(asked.settings(), data))
-        settings = presets.resolve(presets.as_values(settings_for(data, given)) | {"encoder": encoder})
+            reading = options_alike(data, reading, usual_reading(asked.settings(), data))
+        settings = presets.resolve(presets.as_values(settings_for(data, reading)) | {"encoder": encoder})
         with reporting() as report:
             in_file = suggest_in_file(settings, limit, asked, report)
         cases, unlabelled, multi_label = in_file.cases, in_file.unlabelled, in_file.multi_label
@@ -93,10 +71,10 @@ def suggest(
 
 
 def suspects(
-    run: RunName = LATEST,
+    run: options.RunName = LATEST,
     limit: Limit = 100,
     with_test: Annotated[bool, Option("--with-test", metavar="", help="Check the test rows too.")] = False,
-    json: Json = False,
+    json: options.Json = False,
 ) -> None:
     """List the labels that look wrong, likeliest mistakes first."""
     from topotext.engine.review.run_predictions import read_predictions
@@ -156,5 +134,5 @@ def _set_command(settings: Settings, row: Row) -> str:
         return shlex.join(["topotext", "labels", "set", "FILE", "LABEL", "--text", "TEXT"])
     # An edit of a plain file fits the text under one choice of columns.
     if not is_project(settings.data) and settings.text_column != as_last_read(settings.data, ReadOptions()).text_column:
-        which += [f"--text-column={column}" for column in settings.text_column]
+        which += ReadOptions(text_column=settings.text_column).flags()
     return shlex.join(["topotext", "labels", "set", short_source(settings.data), "LABEL", *which])

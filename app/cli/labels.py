@@ -8,22 +8,9 @@ import typer
 from msgspec.structs import replace
 from typer import Argument, Option
 
+from topotext.app.cli import options
 from topotext.app.cli.label_imports import conflicts, copy, import_
 from topotext.app.cli.label_queues import suggest, suspects
-from topotext.app.cli.options import (
-    Data,
-    EmptyList,
-    Encoding,
-    Force,
-    IdColumn,
-    Json,
-    LabelColumn,
-    LabelSeparator,
-    MultiLabel,
-    ParentColumn,
-    TextColumn,
-    read_options,
-)
 from topotext.app.cli.output import print_json, results, say, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import Entry, case_table, named
@@ -40,6 +27,7 @@ from topotext.engine.projects.names import clean_name, parse_names
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import Case
 from topotext.engine.runs.protected import check_replaceable
+from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.datasets import load_dataset, load_texts, locate
 from topotext.engine.tables.writers import check_destination
 from topotext.engine.wording import counted, quoted
@@ -56,8 +44,10 @@ _PREVIEW_ROWS = 20
 
 
 @commands.command("set")
+@options.with_reading_flags
 def set_labels(
-    data: Data,
+    data: options.Data,
+    reading: ReadOptions,
     labels: Annotated[list[str] | None, Argument(metavar="LABEL", help="A new name makes a new label.")] = None,
     row: Annotated[
         list[int] | None, Option(metavar="N", help="By its number in the file.", rich_help_panel=_WHICH)
@@ -76,30 +66,17 @@ def set_labels(
     ] = False,
     remove: Annotated[bool, Option("--remove", metavar="", help="Make the rows unlabelled.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", metavar="", help="Show the rows, and change nothing.")] = False,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    label_separator: LabelSeparator = None,
-    id_column: IdColumn = None,
-    encoding: Encoding = None,
-    empty_list: EmptyList = None,
-    multi_label: MultiLabel = False,
-    parent_column: ParentColumn = None,
-    json: Json = False,
+    json: options.Json = False,
 ) -> None:
     """Set the label of some rows, as one edit. It is kept beside the runs, and DATA is never written."""
     if bool(labels) + none + remove != 1:
         raise InputError("Which label?", "An edit needs one answer.", "Give the label, or else --none or --remove.")
-    options = as_last_read(
-        data,
-        read_options(
-            text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-        ),
-    )
-    if labels and options.label_separator:
-        labels = [part for label in labels for part in label.split(options.label_separator) if part.strip()]
+    reading = as_last_read(data, reading)
+    if labels and reading.label_separator:
+        labels = [part for label in labels for part in label.split(reading.label_separator) if part.strip()]
     with reporting() as report:
-        dataset = load_dataset(data, options, report)
-        rows = load_texts(unlabelled, options, dataset.text_column, report) if unlabelled else []
+        dataset = load_dataset(data, reading, report)
+        rows = load_texts(unlabelled, reading, dataset.text_column, report) if unlabelled else []
     if not unlabelled or text:
         rows += dataset.rows
     found = select_rows(rows, unlabelled or dataset.name, row or (), row_id or (), text or (), match or ())
@@ -136,31 +113,20 @@ def set_labels(
 
 
 @commands.command()
+@options.with_reading_flags
 def rename(
-    data: Data,
+    data: options.Data,
     old: Annotated[str, Argument(metavar="OLD", help="A label of the data.")],
     new: Annotated[str, Argument(metavar="NEW", help="Its new name, or the label to merge it into.")],
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    label_separator: LabelSeparator = None,
-    id_column: IdColumn = None,
-    encoding: Encoding = None,
-    empty_list: EmptyList = None,
-    multi_label: MultiLabel = False,
-    parent_column: ParentColumn = None,
-    json: Json = False,
+    reading: ReadOptions,
+    json: options.Json = False,
 ) -> None:
     """Rename a label, or merge it into another, as one edit."""
-    options = as_last_read(
-        data,
-        read_options(
-            text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-        ),
-    )
+    reading = as_last_read(data, reading)
     with reporting() as report:
-        dataset = load_dataset(data, options, report)
+        dataset = load_dataset(data, reading, report)
     done = rename_label(dataset, LabelEdits(dataset.source), old, new)
-    if options.label_separator and options.label_separator in done.new:
+    if reading.label_separator and reading.label_separator in done.new:
         warn(f"{quoted(done.new)} holds the label separator, so an export writes the labels of its rows as a list.")
     if json:
         print_json(done._asdict())
@@ -171,10 +137,10 @@ def rename(
 
 @commands.command("name")
 def name_labels(
-    data: Data,
+    data: options.Data,
     names: Annotated[list[str], Argument(metavar="NAME", help="`NAME: description` says more.")],
     remove: Annotated[bool, Option("--remove", metavar="", help="Withdraw the names. Rows keep their labels.")] = False,
-    json: Json = False,
+    json: options.Json = False,
 ) -> None:
     """Keep names of labels with the data, so that training uses them even with no example."""
     edits, described = _edits_of(data), parse_names(names)
@@ -189,7 +155,7 @@ def name_labels(
 
 
 @commands.command()
-def undo(data: Data, json: Json = False) -> None:
+def undo(data: options.Data, json: options.Json = False) -> None:
     """Take back the newest edit, wherever it was made."""
     change = _edits_of(data).undo(any_author=True)
     if json:
@@ -199,7 +165,7 @@ def undo(data: Data, json: Json = False) -> None:
 
 
 @commands.command("list")
-def list_edits(data: Data, json: Json = False) -> None:
+def list_edits(data: options.Data, json: options.Json = False) -> None:
     """List the edits, oldest first, with who gave each and when."""
     stored = _edits_of(data)
     edits, renames, names = stored.standing(), stored.renames(), stored.names()
@@ -216,30 +182,21 @@ def list_edits(data: Data, json: Json = False) -> None:
 
 
 @commands.command()
+@options.with_reading_flags
 def export(
-    data: Data,
+    data: options.Data,
+    reading: ReadOptions,
     file: Annotated[Path | None, Argument(metavar="OUT", help="A .csv, .tsv, .xlsx or .jsonl file.")] = None,
     out: Annotated[Path | None, Option("--out", "-o", metavar="OUT", help="The same, as an option.")] = None,
-    force: Force = False,
-    text_column: TextColumn = None,
-    label_column: LabelColumn = None,
-    label_separator: LabelSeparator = None,
-    id_column: IdColumn = None,
-    encoding: Encoding = None,
-    empty_list: EmptyList = None,
-    multi_label: MultiLabel = False,
-    parent_column: ParentColumn = None,
-    json: Json = False,
+    force: options.Force = False,
+    json: options.Json = False,
 ) -> None:
     """Write the data with its edits, and all its other columns, to another file."""
     if not (path := out or file) or (out and file):
         raise InputError("Which file?", "An export needs one file to write.", "Name it, as in edited.csv.")
-    given = read_options(
-        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-    )
     check_destination(path, locate(data))
     check_replaceable(path, force)
-    done = export_edited(data, as_last_read(data, given), path)
+    done = export_edited(data, as_last_read(data, reading), path)
     if done.unmatched:
         warn(f"Left out {counted(done.unmatched, 'edit')} that matched no row. `topotext labels list` has them all.")
     for notice in done.notices:

@@ -1,13 +1,15 @@
 """The arguments and options that several commands share."""
 
+from collections.abc import Callable
+from functools import wraps
+from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from msgspec.structs import asdict
 from typer import Argument, Option
 
 from topotext.engine import presets
-from topotext.engine.settings import ReadOptions, column_setting
+from topotext.engine.settings import ReadOptions, flag_of
 
 _READING, _TRAINING = "Reading the file", "Training"
 DATA_HELP = "A file, a mailbox, a folder with a subfolder for each label, a project, a catalogue name, or sample."
@@ -17,42 +19,6 @@ RunName = Annotated[str, Argument(metavar="RUN", help="A run's name, its folder,
 # Without an empty metavar, Typer prints <bool> beside a flag.
 Json = Annotated[bool, Option("--json", metavar="", help="Print JSON.")]
 
-TextColumn = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN", help="The column with the text. Repeat it to join several.", rich_help_panel=_READING),
-]
-LabelColumn = Annotated[
-    list[str] | None,
-    Option(
-        metavar="COLUMN",
-        help="The column with the label. Repeat it for several, such as one-hot.",
-        rich_help_panel=_READING,
-    ),
-]
-LabelSeparator = Annotated[
-    str | None, Option(metavar="TEXT", help="What separates several labels in a cell.", rich_help_panel=_READING)
-]
-MultiLabel = Annotated[
-    bool, Option("--multi-label", metavar="", help="A text may have several labels.", rich_help_panel=_READING)
-]
-ParentColumn = Annotated[
-    str | None,
-    Option(
-        metavar="COLUMN", help="The column with each label's parent, as in parent > child.", rich_help_panel=_READING
-    ),
-]
-IdColumn = Annotated[
-    str | None, Option(metavar="COLUMN", help="The column that identifies a row.", rich_help_panel=_READING)
-]
-Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="The file's encoding, such as cp1252.", rich_help_panel=_READING)
-]
-EmptyList = Annotated[
-    Literal["none", "unlabelled"] | None,
-    Option(
-        help="What [] means: that none of the labels applies (the default), or unlabelled.", rich_help_panel=_READING
-    ),
-]
 Force = Annotated[
     bool, Option("--force", metavar="", help="Replace even a read-only file, or one that a run or an edit came from.")
 ]
@@ -114,32 +80,35 @@ MinFamiliarity = Annotated[
 ]
 
 
-def read_options(
-    text_column: list[str] | None,
-    label_column: list[str] | None,
-    label_separator: str | None,
-    id_column: str | None,
-    encoding: str | None,
-    empty_list: Literal["none", "unlabelled"] | None = None,
-    multi_label: bool = False,
-    parent_column: str | None = None,
-) -> ReadOptions:
-    return ReadOptions(
-        text_column=tuple(text_column or ()),
-        label_column=column_setting(label_column or ()),
-        label_separator=label_separator,
-        id_column=id_column,
-        encoding=encoding,
-        empty_list=empty_list,
-        multi_label=multi_label,
-        parent_column=parent_column,
+def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command a flag for each reading option. It gets their values as one `ReadOptions`, in `reading`."""
+    own = [each for each in signature(command).parameters.values() if each.name != "reading"]
+    flags = [_parameter(option) for option in presets.describe(ReadOptions)]
+
+    @wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        reading = presets.read_options({flag.name: arguments.pop(flag.name) for flag in flags})
+        command(reading=reading, **arguments)
+
+    # Typer makes a command from these two.
+    with_flags.__signature__ = Signature([*own, *flags])  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {each.name: each.annotation for each in (*own, *flags)}
+    return with_flags
+
+
+def _parameter(option: presets.SettingHelp) -> Parameter:
+    kind: Any = list[str] if option.is_list else Literal[option.choices] if option.choices else str
+    kind, default = (bool, False) if option.is_switch else (kind | None, None)
+    flag = Option(
+        flag_of(option.name),
+        metavar="" if option.is_switch else option.wording.metavar or None,
+        help=option.description + " Repeatable." * option.is_list,
+        rich_help_panel=_READING,
     )
+    return Parameter(option.name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, flag])
 
 
-def setting_values(
-    config: Path | None, assignments: list[str] | None, reading: ReadOptions, **flags: Any
-) -> dict[str, Any]:
+def setting_values(config: Path | None, assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     """The values for `presets.resolve`: the file's, then the flags that were given, then each --set."""
-    read = asdict(reading) | {"multi_label": reading.multi_label or None}
-    given = {key: value for key, value in (read | flags).items() if value not in (None, ())}
+    given = {key: value for key, value in flags.items() if value not in (None, ())}
     return (presets.read_config(config) if config else {}) | given | presets.parse_assignments(assignments or ())

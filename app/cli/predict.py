@@ -17,13 +17,16 @@ from topotext.engine.processes import keep_few_kernels
 from topotext.engine.records.events import Report
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.runs.store import find_run
+from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import counted, quoted
 
 _SHOWN_CHARACTERS = 200
 
 
+@options.with_reading_flags
 def predict(
     run: options.RunName,
+    reading: ReadOptions,
     texts: Annotated[list[str] | None, typer.Argument(metavar="TEXT", help="Texts to label.")] = None,
     file: Annotated[
         str | None, typer.Option(metavar="FILE", help="A file to label, or - for lines from standard input.")
@@ -34,11 +37,6 @@ def predict(
     force: options.Force = False,
     min_confidence: options.MinConfidence = None,
     min_familiarity: options.MinFamiliarity = None,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
     device: options.Device = None,
     ray: options.Ray = None,
     json: options.Json = False,
@@ -71,9 +69,8 @@ def predict(
         from topotext.engine.runs.protected import check_replaceable
         from topotext.engine.runs.stored_policy import routing_columns
 
-        given = options.read_options(text_column, label_column, label_separator, id_column, encoding)
         remembered = found.settings().text_column
-        predictions = label_file(file, out, given, classify, remembered, warn, routing_columns(found))
+        predictions = label_file(file, out, reading, classify, remembered, warn, routing_columns(found))
         if out:
             check_replaceable(out, force, found)
     else:

@@ -26,6 +26,7 @@ from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.lookup import newest_first, project_path, read_whole
 from topotext.engine.projects.removal import remove_rows
 from topotext.engine.runs.store import list_runs
+from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import cell_text
 from topotext.engine.tables.datasets import load_dataset
 from topotext.engine.tables.project_table import short_source
@@ -38,26 +39,17 @@ DryRun = Annotated[bool, Option("--dry-run", metavar="", help="Say what would ha
 
 
 @commands.command()
+@options.with_reading_flags
 def add(
     name: Name,
+    reading: ReadOptions,
     files: Annotated[list[str] | None, Argument(metavar="FILE", help="Their label edits come with them.")] = None,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
-    empty_list: options.EmptyList = None,
-    multi_label: options.MultiLabel = False,
-    parent_column: options.ParentColumn = None,
     dry_run: DryRun = False,
     json: options.Json = False,
 ) -> None:
     """Make or extend a project. Its name then serves as DATA. --text-column alone changes its text columns."""
-    given = options.read_options(
-        text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-    )
     with reporting() as report:
-        done = add_files(project_path(name), files or (), given, as_seen, report, dry_run)
+        done = add_files(project_path(name), files or (), reading, as_seen, report, dry_run)
     for notice in done.notices:
         warn(notice)
     if json:

@@ -17,13 +17,16 @@ from topotext.engine.errors import InputError
 from topotext.engine.projects.names import read_names
 from topotext.engine.runs.folder import SETTINGS, Run
 from topotext.engine.runs.summary import summarise_run
+from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.datasets import source_of
 from topotext.engine.workers.launch import start_training
 
 INTERRUPTED = 130
 
 
+@options.with_reading_flags
 def train(
+    reading: ReadOptions,
     data: Annotated[
         list[str] | None, typer.Argument(metavar="DATA", help=f"{options.DATA_HELP} Several train together.")
     ] = None,
@@ -47,14 +50,6 @@ def train(
     assignments: options.Set = None,
     no_test: options.NoTest = False,
     no_edits: options.NoEdits = False,
-    text_column: options.TextColumn = None,
-    label_column: options.LabelColumn = None,
-    label_separator: options.LabelSeparator = None,
-    id_column: options.IdColumn = None,
-    encoding: options.Encoding = None,
-    empty_list: options.EmptyList = None,
-    multi_label: options.MultiLabel = False,
-    parent_column: options.ParentColumn = None,
     prepare: options.Prepare = None,
     device: options.Device = None,
     name: Annotated[str | None, typer.Option(metavar="NAME", help="The run's name.")] = None,
@@ -66,9 +61,7 @@ def train(
     values = options.setting_values(
         None,
         assignments,
-        options.read_options(
-            text_column, label_column, label_separator, id_column, encoding, empty_list, multi_label, parent_column
-        ),
+        **reading.given(),
         data=data[0] if data else None,
         more_data=[source_of(each) for each in data[1:]] if data else None,  # Even empty, it overrides --config.
         label=(*(read_names(label_file) if label_file else ()), *(label or ())),

@@ -4,7 +4,7 @@ import shlex
 
 from topotext.app.drawing.run_settings import setting_text
 from topotext.engine.presets import changed_values
-from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.settings import ReadOptions, Settings, flag_words
 
 _FLAGS = ("model", "preset", "encoder", "shots", "hide_labels", "unlabelled", "label", "seed", "device")
 _SWITCHES = {"test": "--no-test", "edits": "--no-edits"}
@@ -22,8 +22,7 @@ def train_command(settings: Settings, name: str | None = None) -> str:
         if key in _SWITCHES and value is False:
             words.append(_SWITCHES[key])
         elif key in _FLAGS or key in ReadOptions.__struct_fields__:
-            for each in value if isinstance(value, tuple) else [value]:
-                words += [f"--{key.replace('_', '-')}", str(each)]
+            words += flag_words(key, value)
         else:
             words += ["--set", f"{key}={setting_text(value)}"]
     return shlex.join([*words, *(["--name", name] if name else [])])

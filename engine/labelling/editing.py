@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.preferences import load_preferences
@@ -14,7 +14,7 @@ from topotext.engine.presets import resolve
 from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edited_tables import edited_cells
 from topotext.engine.projects.edits import LabelEdits
-from topotext.engine.projects.importing import overriding, read_source
+from topotext.engine.projects.importing import read_source
 from topotext.engine.projects.notes import note_export
 from topotext.engine.projects.unused import describe_unused, find_unused
 from topotext.engine.records.datasets import Dataset, Row
@@ -72,7 +72,7 @@ def label_rows(edits: LabelEdits, rows: Sequence[Row], label: str, multi_label: 
 
 def settings_for(data: str, options: ReadOptions) -> Settings:
     """The default model's, on this data."""
-    return resolve({"data": source_of(data)} | {key: value for key, value in asdict(options).items() if value})
+    return resolve({"data": source_of(data)} | options.given())
 
 
 def as_last_read(data: str, given: ReadOptions) -> ReadOptions:
@@ -82,13 +82,13 @@ def as_last_read(data: str, given: ReadOptions) -> ReadOptions:
         with suppress(TopotextError):
             if manifest.benchmark is None and (settings := run.settings()).data == source:
                 usual = settings.read_options()  # A project knows its own text columns.
-                return overriding(replace(usual, text_column=()) if is_project(source) else usual, given)
+                return (replace(usual, text_column=()) if is_project(source) else usual).overridden_by(given)
     return given
 
 
 def as_seen(data: str, given: ReadOptions = FIND_ALL) -> ReadOptions:
     """As `as_last_read`, but that the columns chosen in the explorer come before the run's."""
-    return as_last_read(data, overriding(load_preferences().files.get(source_of(data), FIND_ALL), given))
+    return as_last_read(data, load_preferences().files.get(source_of(data), FIND_ALL).overridden_by(given))
 
 
 def no_dataset(name: str) -> InputError:

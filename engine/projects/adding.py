@@ -20,10 +20,10 @@ from topotext.engine.projects.edit_history import labels_key
 from topotext.engine.projects.edit_log import with_edits
 from topotext.engine.projects.edit_requests import labels_in_use, stored_edits
 from topotext.engine.projects.edits import ADDING, Edit, LabelEdits, Labels
-from topotext.engine.projects.importing import FILE, Source, newer_edits, overriding, unknown_names
+from topotext.engine.projects.importing import FILE, Source, newer_edits, unknown_names
 from topotext.engine.projects.lookup import file_stamp, layout_of, read_whole
 from topotext.engine.projects.merging import merge_renames
-from topotext.engine.projects.project_columns import first_layout, map_columns, options_that_fit
+from topotext.engine.projects.project_columns import first_layout, map_columns
 from topotext.engine.projects.project_rows import (
     Cells,
     ProjectRows,
@@ -40,7 +40,7 @@ from topotext.engine.projects.stored_values import newer_values
 from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import cell_text, storable
-from topotext.engine.tables.columns import has_columns, plain_name
+from topotext.engine.tables.columns import has_columns, options_that_fit, plain_name
 from topotext.engine.tables.contents import first_values
 from topotext.engine.tables.copies import plain_form
 from topotext.engine.tables.datasets import REPORT_EVERY, dataset_of, locate, source_of
@@ -115,7 +115,7 @@ class _Adding:
         is_gone = Path(theirs.source).is_absolute() and not Path(theirs.source).exists() and not theirs.is_empty
         source = None if is_gone else self._read(file, given, usual)
         if not self._stored:
-            self._stored = ProjectRows(self._database, first_layout(source, overriding(usual, given), first_key))
+            self._stored = ProjectRows(self._database, first_layout(source, usual.overridden_by(given), first_key))
             self._edits.save(renames=theirs.renames())
             notes.copy_exports(self._edits, theirs)
             notes.set_group_changes(self._edits, notes.group_changes(theirs))
@@ -140,7 +140,7 @@ class _Adding:
         assert self._stored
         layout, edits, done = self._stored.layout, self._edits, self._done
         remembered = ReadOptions(multi_label=given.multi_label, parent_column=given.parent_column)
-        layout.reading = overriding(layout.reading, remembered)
+        layout.reading = layout.reading.overridden_by(remembered)
         ours = {plain_name(column): column for column in layout.columns}
         columns = tuple(ours.get(plain_name(column), "") for column in given.text_column)
         if columns and all(columns):
@@ -171,10 +171,10 @@ class _Adding:
         table = open_table(path, replace(given, encoding=given.encoding or usual.encoding))
         if layout and not is_project(path):
             texts = tuple(name for name in layout.text_columns if has_columns(table, [name]))
-            usual = overriding(usual, options_that_fit(replace(layout.reading, text_column=texts), table))
+            usual = usual.overridden_by(options_that_fit(replace(layout.reading, text_column=texts), table))
             if layout.id_column and has_columns(table, [layout.id_column]):
                 usual, table.ids_may_repeat = replace(usual, id_column=layout.id_column), True
-        options = overriding(options_that_fit(usual, table), given)
+        options = options_that_fit(usual, table).overridden_by(given)
         dataset = dataset_of(table, path, source_of(file), options, self._report)
         others = {*layout.columns} - {layout.label_column} if layout else set()
         if options.label_column is None and dataset.label_column in others:  # It was no label in the earlier files.

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
 from topotext.engine.projects import notes
@@ -23,7 +23,14 @@ from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions, column_names
 from topotext.engine.tables.cells import label_key
-from topotext.engine.tables.columns import ID_NAMES, find_text_columns, has_columns, is_text_name, plain_name
+from topotext.engine.tables.columns import (
+    ID_NAMES,
+    find_text_columns,
+    has_columns,
+    is_text_name,
+    options_that_fit,
+    plain_name,
+)
 from topotext.engine.tables.datasets import dataset_of, locate, reading_beside, source_of
 from topotext.engine.tables.open_table import open_table
 from topotext.engine.tables.project_table import is_project
@@ -73,10 +80,6 @@ class Copied(Struct):
     overrode: list[Disagreement] = []
     kept: list[Disagreement] = []
     """Where the label here was the newer, and stays."""
-
-
-def overriding(usual: ReadOptions, given: ReadOptions) -> ReadOptions:
-    return replace(usual, **{key: value for key, value in asdict(given).items() if value not in (None, (), False)})
 
 
 def read_source(data: str, options: ReadOptions, report: Report | None = None) -> Source:
@@ -226,7 +229,7 @@ def _read_labels(file: str, given: ReadOptions, target: Source, usual: ReadOptio
     if given.label_column is None and labels and has_columns(table, labels) and not has_columns(table, ["label"]):
         given = replace(given, label_column=ours.label_column)
     if not is_project(path):
-        parent = usual.parent_column if usual.parent_column and has_columns(table, [usual.parent_column]) else None
-        given = overriding(ReadOptions(parent_column=parent, label_separator=usual.label_separator), given)
+        label_format = ReadOptions(parent_column=usual.parent_column, label_separator=usual.label_separator)
+        given = options_that_fit(label_format, table).overridden_by(given)
     theirs = dataset_of(table, path, source_of(file), given, report)
     return replace(theirs, rows=[replace(row, text="") for row in theirs.rows]) if by_id else theirs

@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Sequence
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from topotext.engine.projects.database import Layout
 from topotext.engine.projects.importing import Source
@@ -13,18 +13,11 @@ from topotext.engine.settings import ReadOptions, column_names
 from topotext.engine.tables.cells import storable
 from topotext.engine.tables.columns import has_columns, plain_name
 from topotext.engine.tables.contents import first_values
-from topotext.engine.tables.table import Table, unique_names
+from topotext.engine.tables.table import unique_names
 
 _CODE = re.compile(r"[\w#:/.=+{}-]{1,200}")
 _DATE_OR_DECIMAL = re.compile(r"\d{1,4}([-/.])\d\d?\1\d{1,4}(T.*)?|\d\d?-[A-Za-z]{3}-\d+|\d+:\d\d.*|[-+]?\d*\.\d+")
 _FEW_ROWS = 5
-
-
-def options_that_fit(options: ReadOptions, table: Table) -> ReadOptions:
-    """Without the columns that the table lacks."""
-    named = {key: column_names(value) for key, value in asdict(options).items() if key.endswith("_column")}
-    empty = ReadOptions()
-    return replace(options, **{key: getattr(empty, key) for key in named if not has_columns(table, named[key])})
 
 
 def _longest_text_column(source: Source) -> str:

@@ -6,12 +6,14 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from topotext.engine.errors import TopotextError
 from topotext.engine.projects.database import opened
 from topotext.engine.projects.edits import Edit, LabelEdits, Labels
 from topotext.engine.projects.lookup import free_name, project_with
 from topotext.engine.records.datasets import Dataset
-from topotext.engine.settings import ReadOptions, column_names
+from topotext.engine.settings import ReadOptions
 from topotext.engine.tables import project_table
 from topotext.engine.tables.cells import label_key
 from topotext.engine.wording import listing, quoted
@@ -70,10 +72,8 @@ def describe_unused(unused: UnusedLabels, dataset: Dataset, options: ReadOptions
     if project_table.is_project(dataset.source):
         return f"{unused.sentence()} They were given outside the project. To keep them: {shlex.join(command)}"
     if len(dataset.columns) > 1:
-        flags = {"text-column": dataset.text_column, "label-column": dataset.label_column}
-        flags |= {"id-column": dataset.id_column, "parent-column": options.parent_column}
-        flags |= {"label-separator": options.label_separator, "encoding": options.encoding}
-        command += [f"--{flag}={value}" for flag, values in flags.items() for value in column_names(values)]
-    command += ["--multi-label"] * options.multi_label
+        found = {"text_column": dataset.text_column, "label_column": dataset.label_column}
+        options = replace(options, id_column=dataset.id_column, **found)
+    command += options.flags()
     cause = f"No row has their texts now. To keep them, and then use {shlex.quote(unused.project)} as DATA"
     return f"{unused.sentence()} {cause}: {shlex.join(command)}"

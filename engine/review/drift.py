@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from topotext.engine import presets
 from topotext.engine.errors import InputError
@@ -181,8 +181,7 @@ def labelling_settings(run: Run, new_file: Path, options: ReadOptions) -> Settin
         return replace(settings, unlabelled=source) if source != settings.data else settings
     manifest = run.manifest()
     names = [": ".join(filter(None, (label, manifest.descriptions.get(label)))) for label in manifest.labels]
-    reading = asdict(options) | {"text_column": options.text_column or None}
-    return presets.resolve(reading | {"data": source, "label": names})
+    return presets.resolve(options.given() | {"data": source, "label": names})
 
 
 def _can_find(data: str) -> bool:

@@ -66,7 +66,13 @@ def is_column_name(cell: Any, options: ReadOptions, usual: bool = True) -> bool:
 
 
 def asked_columns(options: ReadOptions) -> list[str]:
-    return list(filter(None, [*options.text_column, *options.label_columns, options.id_column, options.parent_column]))
+    return [name for names in options.named_columns().values() for name in names]
+
+
+def options_that_fit(options: ReadOptions, table: Table) -> ReadOptions:
+    """Without the columns that the table lacks."""
+    lacking = {key for key, names in options.named_columns().items() if not (names and has_columns(table, names))}
+    return ReadOptions(**{key: value for key, value in options.given().items() if key not in lacking})
 
 
 def is_text_name(name: str) -> bool:

@@ -17,7 +17,7 @@ from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions, Settings, column_setting
 from topotext.engine.tables import catalogue
 from topotext.engine.tables.cells import storable
-from topotext.engine.tables.columns import find_columns, find_text_columns, has_columns
+from topotext.engine.tables.columns import find_columns, find_text_columns, options_that_fit
 from topotext.engine.tables.formats.grids import empty_file, filled
 from topotext.engine.tables.open_table import open_table
 from topotext.engine.tables.project_table import is_project, project_paths
@@ -53,20 +53,7 @@ def options_alike(data: str, given: ReadOptions, usual: ReadOptions) -> ReadOpti
 
 
 def _alike(table: Table, given: ReadOptions, usual: ReadOptions) -> ReadOptions:
-    if not given.text_column and has_columns(table, usual.text_column):
-        given = replace(given, text_column=usual.text_column)
-    if given.label_column is None and usual.label_columns and has_columns(table, usual.label_columns):
-        given = replace(given, label_column=usual.label_column)
-    if not given.id_column and usual.id_column and has_columns(table, [usual.id_column]):
-        given = replace(given, id_column=usual.id_column)
-    if not given.parent_column and usual.parent_column and has_columns(table, [usual.parent_column]):
-        given = replace(given, parent_column=usual.parent_column)
-    return replace(
-        given,
-        multi_label=given.multi_label or usual.multi_label,
-        label_separator=given.label_separator or usual.label_separator,
-        empty_list=given.empty_list or usual.empty_list,
-    )
+    return options_that_fit(replace(usual, encoding=None), table).overridden_by(given)
 
 
 def usual_reading(settings: Settings, data: str) -> ReadOptions:
@@ -78,12 +65,9 @@ def reading_beside(source: str, usual: ReadOptions, data: str) -> ReadOptions:
     """`usual` is how `source` is read. A project holds its labels parsed, so a file's are read as its files' were."""
     if is_project(source) and not is_project(source_of(data)):
         with suppress(TopotextError), opened(Path(source)) as (_, layout):
-            return replace(
-                usual,
-                parent_column=usual.parent_column or layout.reading.parent_column,
-                label_separator=usual.label_separator or layout.reading.label_separator,
-                empty_list=usual.empty_list or layout.reading.empty_list,
-            )
+            # These describe the project's own table, and not the files that it came from.
+            files = replace(layout.reading, text_column=(), label_column=None, id_column=None, multi_label=False)
+            return files.overridden_by(usual)
     return usual
 
 

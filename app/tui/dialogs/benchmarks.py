@@ -3,7 +3,6 @@
 import asyncio
 from typing import ClassVar
 
-from msgspec.structs import asdict
 from rich.console import Group
 from textual import work
 from textual.app import ComposeResult
@@ -63,8 +62,7 @@ class NewBenchmark(Dialog[Benchmark | None]):
 
     def _start(self, typed: dict[str, str]) -> Benchmark:
         reading = self._reading if typed["data"] == self._first_values["data"] else ReadOptions()
-        given = asdict(reading) | {"shots": typed["shots"]}
-        values = {key: value for key, value in given.items() if value}
+        values = reading.given() | ({"shots": typed["shots"]} if typed["shots"] else {})
         values |= presets.parse_assignments(typed["settings"].split())
         models = typed["models"].replace(",", " ").split()
         plan = make_plan([typed["data"]], values, typed["seeds"], models, sweep=typed["sweep"] or None)

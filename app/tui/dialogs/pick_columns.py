@@ -13,12 +13,29 @@ from topotext.app.tui.dialogs.base import Dialog
 from topotext.app.tui.widgets.fields import Choice, Field
 from topotext.app.tui.widgets.value_list import NAME_WIDTH, NamedValue, ValueList
 from topotext.engine.errors import InputError
-from topotext.engine.settings import ReadOptions, column_setting
+from topotext.engine.presets import SettingHelp, describe, read_options
+from topotext.engine.settings import COLUMN_OPTIONS, ReadOptions
 
-_ROLES = ("unused", "text", "label", "id", "parent")
+_ROLES = {each.name.removesuffix("_column"): each for each in describe(ReadOptions) if each.name in COLUMN_OPTIONS}
+_FIELDS = [each for each in describe(ReadOptions) if each.name not in COLUMN_OPTIONS]
 _NOTE = "Several text columns are joined, and several may hold labels."
 _NOTE_WIDTH = 66
-_HOW_MANY = ("as in the file", "several")
+
+
+def _control(option: SettingHelp, value: object) -> Choice | Input:
+    if option.is_switch:
+        choices = option.wording.unset or "no", option.wording.on
+        return Choice(choices, choices[bool(value)])
+    if option.choices:
+        return Choice(option.choices, str(value or option.choices[0]))
+    return Input("" if value is None else str(value), placeholder=option.wording.unset, compact=True)
+
+
+def _value(option: SettingHelp, control: Choice | Input) -> str | bool | None:
+    """An empty field, or the first choice, leaves the option at its default."""
+    if control.value == (control.choices[0] if isinstance(control, Choice) else ""):
+        return None
+    return option.is_switch or control.value
 
 
 class _Roles(ValueList):
@@ -36,22 +53,17 @@ class PickColumns(Dialog[ReadOptions | None]):
 
     def __init__(self, columns: Sequence[str], options: ReadOptions) -> None:
         super().__init__("Columns")
-        roles = dict.fromkeys(options.text_column, "text") | dict.fromkeys(options.label_columns, "label")
-        roles |= {options.id_column or "": "id", options.parent_column or "": "parent"}
+        named = options.named_columns()
+        roles = {column: role for role, option in _ROLES.items() for column in named[option.name]}
         self._roles = {column: roles.get(column, "unused") for column in columns}
         self._note = Static(_NOTE, classes="muted", markup=False)
-        self._empty_list = Choice(("none", "unlabelled"), options.empty_list or "none")
-        self._how_many = Choice(_HOW_MANY, _HOW_MANY[options.multi_label])
-        self._separator = Input(options.label_separator, placeholder="one label a cell", compact=True)
-        self._encoding = Input(options.encoding, placeholder="found from the file", compact=True)
+        self._controls = {option: _control(option, getattr(options, option.name)) for option in _FIELDS}
 
     def compose_body(self) -> ComposeResult:
         yield self._note
         yield _Roles()
-        yield Field("label separator", self._separator)
-        yield Field("encoding", self._encoding)
-        yield Field("an empty list means", self._empty_list)
-        yield Field("labels for a text", self._how_many)
+        for option, control in self._controls.items():
+            yield Field(option.wording.title or option.name.replace("_", " "), control)
         yield Button("Read the file", "primary", compact=True, action="screen.accept")
 
     def on_mount(self) -> None:
@@ -72,24 +84,15 @@ class PickColumns(Dialog[ReadOptions | None]):
 
     def _list_roles(self) -> None:
         self.query_one(ValueList).show(
-            [NamedValue(column, role, _ROLES, role != "unused") for column, role in self._roles.items()]
+            [NamedValue(column, role, ("unused", *_ROLES), role != "unused") for column, role in self._roles.items()]
         )
 
     def action_accept(self) -> None:
-        named = {role: [column for column, its in self._roles.items() if its == role] for role in _ROLES}
-        for role in ("id", "parent"):
-            if len(named[role]) > 1:
-                raise InputError(
-                    f"Two {role} columns", f"Only one column can be the {role}.", "Set the others to unused."
-                )
-        options = ReadOptions(
-            text_column=tuple(named["text"]),
-            label_column=column_setting(named["label"]),
-            id_column=next(iter(named["id"]), None),
-            parent_column=next(iter(named["parent"]), None),
-            multi_label=self._how_many.value == "several",
-            label_separator=self._separator.value or None,
-            encoding=self._encoding.value.strip() or None,
-            empty_list="unlabelled" if self._empty_list.value == "unlabelled" else None,
-        )
-        self.dismiss(options)
+        values: dict[str, object] = {option.name: _value(option, each) for option, each in self._controls.items()}
+        for role, option in _ROLES.items():
+            columns = [column for column, its in self._roles.items() if its == role]
+            if len(columns) > 1 and not option.is_list:
+                cause = f"Only one column can be the {role}."
+                raise InputError(f"Two {role} columns", cause, "Set the others to unused.")
+            values[option.name] = columns if option.is_list else next(iter(columns), None)
+        self.dismiss(read_options(values))

@@ -14,6 +14,7 @@ from topotext.engine.presets import resolve
         {"data": "sample"},
         {"data": "it's $HOME.csv", "model": "tfidf", "preset": "paper", "balance": True, "test": False, "seed": 3},
         {"data": "a.csv", "text_column": ("a b", "c"), "label_separator": ";", "edits": False, "train_share": 0.5},
+        {"data": "a.csv", "multi_label": True, "label_column": ("a", "b"), "empty_list": "unlabelled"},
     ],
 )
 def test_the_command_gives_the_same_settings(values, topotext, monkeypatch):

@@ -1,5 +1,7 @@
+from tests.app.cli.test_options import EVERY_OPTION
 from tests.app.tui.conftest import see
 from topotext.app.tui.app import TopotextApp
+from topotext.app.tui.dialogs.pick_columns import PickColumns
 
 
 async def test_one_hot_columns_and_unread_rows(tmp_path):
@@ -35,3 +37,12 @@ async def test_a_long_name_is_shown_to_its_end(tmp_path):
         await see(pilot, "[unused]")
         await pilot.press("down")
         await see(pilot, "own? [b]Oven")
+
+
+async def test_accepting_at_once_keeps_every_option():
+    picked, columns = [], [name for names in EVERY_OPTION.named_columns().values() for name in names]
+    async with TopotextApp().run_test() as pilot:
+        await pilot.app.push_screen(PickColumns([*columns, "other"], EVERY_OPTION), picked.append)
+        await see(pilot, "[several]", "cp1252")
+        await pilot.press("enter")
+    assert picked == [EVERY_OPTION]
