@@ -19,7 +19,7 @@ from topotext.engine.runs.kept_policy import settings_to_repeat, with_kept_polic
 from topotext.engine.runs.weights import read_answers
 from topotext.engine.settings import DATA_SETTINGS, ReadOptions
 from topotext.engine.tables.copies import plain_form
-from topotext.engine.tables.datasets import load_texts
+from topotext.engine.tables.datasets import FIND_ALL, load_texts
 
 _NO_UNLABELLED = (
     "There are no unlabelled texts for the teacher to label, so this run learns from the labels alone. "
@@ -35,7 +35,7 @@ def create_student(
     teacher: Run,
     values: dict[str, object],
     unlabelled: str | None = None,
-    options: ReadOptions | None = None,
+    options: ReadOptions = FIND_ALL,
     name: str | None = None,
     out: Path | None = None,
     report: Report | None = None,
@@ -56,7 +56,8 @@ def create_student(
     )
     rows, remarks = teacher.rows(), []
     if unlabelled:
-        rows += _unseen(load_texts(unlabelled, options or ReadOptions(), teachers_settings.text_column, report), rows)
+        preferred = () if options.text_column else teachers_settings.text_column
+        rows += _unseen(load_texts(unlabelled, options, preferred, report), rows)
         check_row_count(len(rows))
     if manifest.out_of_fold and not settings.cheap_to_refit:  # One fold calibrates it.
         rows = [replace(row, split="validation") if row.fold == 0 and row.split == "train" else row for row in rows]

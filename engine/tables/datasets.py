@@ -80,11 +80,12 @@ def load_texts(
 ) -> list[Row]:
     """The texts of a second file as unlabelled rows. It may have other columns and another encoding than the first.
 
+    Its text is in the first file's text columns, `preferred`, where it has them. With none, `options` may name its own.
     The limit on rows counts them together with the `beside` rows of the first.
     """
     try:
         table = open_table(locate(data, report), options)
-        indices = find_text_columns(table, FIND_ALL, preferred)
+        indices = find_text_columns(table, FIND_ALL if preferred else options, preferred)
         records = _scan(table, report, beside)
         return [Row(row_text(table, line, cells, indices).strip(), line=line) for line, cells in records]
     except InputError as error:

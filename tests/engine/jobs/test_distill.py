@@ -8,12 +8,14 @@ import pytest
 
 from tests.conftest import themed_rows
 from topotext.engine import Classifier
+from topotext.engine.errors import InputError
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.jobs.distill import create_student
 from topotext.engine.jobs.fit import train_run
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import read_answers
+from topotext.engine.settings import ReadOptions
 
 
 def test_a_distilled_run_answers_with_no_teacher_and_no_transformer(topotext, trained, tiny_encoder, tmp_path):
@@ -54,6 +56,15 @@ def test_unlabelled_texts_teach_new_words_and_take_in_no_test_text(trained, tmp_
     train_run(student := create_student(teacher, values, str(tmp_path / "more.txt")))
     assert student.manifest().counts["unlabelled"] == teacher.manifest().counts["unlabelled"] + len(lines)
     assert Predictor.load(student).classify(["zebra"])[0].probabilities["login"] > 0.6
+
+
+def test_a_text_column_that_is_given_wins_over_the_teachers(trained, tmp_path):
+    teacher, more = trained(model="tfidf"), tmp_path / "more.csv"
+    more.write_text("text,note\na zebra in my parcel,a walrus on my invoice\n")
+    student = create_student(teacher, {}, str(more), ReadOptions(text_column=("note",)))
+    assert student.rows()[-1].text == "a walrus on my invoice"
+    with pytest.raises(InputError, match="No column"):
+        create_student(teacher, {}, str(more), ReadOptions(text_column=("missing",)))
 
 
 def test_with_no_unlabelled_texts_it_says_so(new_run, tmp_path):
