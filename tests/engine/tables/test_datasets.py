@@ -150,7 +150,7 @@ def test_progress_can_cancel(file, monkeypatch):
 def test_the_data_layer_imports_nothing_heavy():
     modules = ", ".join(
         f"topotext.engine.{name}"
-        for name in ("data.splits", "data.audit", "data.statistics", "inference.file_prediction")
+        for name in ("splits.assignment", "splits.audit", "splits.statistics", "inference.file_prediction")
     )
     heavy = {"numpy", "sklearn", "torch", "pyarrow", "pooch", "xlsxwriter", "chardet", "yaml", "python_calamine"}
     code = f"import sys, {modules}; print(sorted({heavy} & sys.modules.keys()))"
