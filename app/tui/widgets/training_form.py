@@ -230,7 +230,7 @@ class TrainingForm(Container):
         self._more.show(
             [
                 NamedValue(name, self._chosen(name, base), choices or self._choices(name), name in given)
-                for name, _, choices in others
+                for name, _, choices, *_ in others
             ]
         )
         changed = sum(each.name in given for each in others)
