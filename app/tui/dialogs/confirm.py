@@ -12,9 +12,8 @@ from topotext.app.tui.dialogs.base import Dialog
 
 
 class Confirm(Dialog[bool]):
-    """Cancel has the focus, so that a stray enter destroys nothing."""
+    """Where it is `destructive`, Cancel has the focus, so that a stray enter destroys nothing."""
 
-    AUTO_FOCUS = "#no"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("y", "dismiss(True)", "Yes"),
         Binding("n", "cancel", "No"),
@@ -22,14 +21,17 @@ class Confirm(Dialog[bool]):
     ]
     hint = "y yes · n no"
 
-    def __init__(self, title: str, question: str, verb: str = "Yes") -> None:
+    def __init__(self, title: str, question: str, verb: str = "Yes", destructive: bool = True) -> None:
         super().__init__(title)
-        self._question, self._verb = question, verb
+        self._question, self._verb, self._destructive = question, verb, destructive
+
+    def on_mount(self) -> None:
+        self.query_one("#no" if self._destructive else "#yes").focus()
 
     def compose_body(self) -> ComposeResult:
         yield Static(plain(self._question))
         with Horizontal(classes="buttons"):
-            yield Button(self._verb, "error", id="yes", compact=True)
+            yield Button(self._verb, "error" if self._destructive else "primary", id="yes", compact=True)
             yield Button("Cancel", id="no", compact=True)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:

@@ -47,7 +47,7 @@ async def add_rule(app: App[None], summary: Summary) -> bool:
         return False
     change = await asyncio.to_thread(change_rules, summary.run, label, [phrase], dry_run=True)
     question = f"{quoted(phrase)} gives {quoted(label)}. {effect_in_words(change, removed=False)}"
-    if not await app.push_screen_wait(Confirm("Add this rule?", question, "Add")):
+    if not await app.push_screen_wait(Confirm("Add this rule?", question, "Add", destructive=False)):
         return False
     await asyncio.to_thread(change_rules, summary.run, label, [phrase])
     return True
@@ -73,7 +73,7 @@ async def adopt_threshold(app: App[None], summary: Summary, chosen: ThresholdRes
     question += f" Until now it would {describe_threshold(own)}."
     if chosen.setting == "min_confidence" and any(part.precision for part in summary.policy):
         question += " The precision target is withdrawn, for later trainings too."
-    if accepted := await app.push_screen_wait(Confirm("Adopt this threshold?", question, "Adopt")):
+    if accepted := await app.push_screen_wait(Confirm("Adopt this threshold?", question, "Adopt", destructive=False)):
         await asyncio.to_thread(adopt, summary.run, **{chosen.setting: chosen.value})
         app.notify(f"The run will now {describe_threshold(chosen)}.", title="Threshold adopted")
     return accepted
@@ -88,7 +88,7 @@ async def set_precision(app: App[None], summary: Summary) -> bool:
     target = (await asyncio.to_thread(preview_precision, summary.run, precision)).target
     assert target
     question = " ".join([promise(target), *doubts(target, bool(summary.settings.teacher_folder))])
-    if not await app.push_screen_wait(Confirm("Adopt this target?", question, "Adopt")):
+    if not await app.push_screen_wait(Confirm("Adopt this target?", question, "Adopt", destructive=False)):
         return False
     await asyncio.to_thread(adopt, summary.run, precision)
     app.notify(promise(target), title="Target adopted", markup=False)

@@ -343,7 +343,7 @@ async def test_a_rule_is_added_and_it_and_the_target_are_withdrawn():
         await answer(pilot, "Label for", *"[/legal]", "enter")
         await until(pilot, lambda: "It matches" in shown(pilot.app))
         assert kept() == ((), 0.85)
-        await answer(pilot, "Add this rule?", "y")
+        await answer(pilot, "Add this rule?", "enter")
         await until(pilot, lambda: shown(pilot.app).count("this run and later") == 2)
         assert (read_policy(run).rules, 0.85) == kept() == ((("[/legal]", word),), 0.85)
         await pilot.press("x")
