@@ -92,7 +92,7 @@ def imported_sentence(done: Imported, by: str) -> str:
     words += f" Renamed {_renames(done.renames)}." * bool(done.renames)
     words += f" Changed the stored names {listing([*map(quoted, done.names)])}." * bool(done.names)
     words += f" Took {counted(done.policy_changes, 'change')} to the routing policy." * bool(done.policy_changes)
-    words += f" {done.unchanged:,} were here already." * bool(done.unchanged)
+    words += f" Here already: {done.unchanged:,}." * bool(done.unchanged)
     words += f" {done.unmatched:,} matched no row." * bool(done.unmatched)
     return words + f" New labels: {listing([*map(quoted, done.new_labels)])}." * bool(done.new_labels)
 

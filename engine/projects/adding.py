@@ -4,6 +4,7 @@ import sqlite3
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from copy import deepcopy
 from functools import cache, partial
 from pathlib import Path
@@ -85,7 +86,14 @@ def add_files(
         return replace(done, project=str(path))
 
     if not (dry_run and is_new):
-        return add_to(path)
+        existed = path.exists()
+        try:
+            return add_to(path)
+        except BaseException:
+            with suppress(OSError):  # An empty file would be listed as a damaged project.
+                if not existed and not path.stat().st_size:
+                    path.unlink()
+            raise
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         return add_to(Path(folder) / path.name)
 

@@ -127,7 +127,8 @@ def undo_add(path: Path, dry_run: bool = False) -> Undone:
         if not (layout := read_layout(database)):
             raise no_project(path)
         if not (last := database.execute("SELECT number, record FROM additions ORDER BY 1 DESC LIMIT 1").fetchone()):
-            advice = "An add by an earlier topotext cannot be undone. `topotext project remove` takes rows out."
+            advice = "Any rows that it has were labelled after their add, or came with an earlier topotext. "
+            advice += "`topotext project remove` takes rows out."
             raise InputError("Nothing to undo", f"{path.stem} has no add to take back.", advice)
         number, addition = last[0], msgspec.json.decode(last[1], type=Addition)
         files = [file for [file] in database.execute("SELECT number FROM files WHERE addition = ?", [number])]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import typed_path
-from topotext.engine.projects.database import SUFFIX, InUse, Layout, check_structure, opened, read_rows
+from topotext.engine.projects.database import SUFFIX, InUse, Layout, check_structure, damaged, opened, read_rows
 from topotext.engine.tables import catalogue, project_table
 from topotext.engine.tables.datasets import SAMPLE
 
@@ -39,8 +39,9 @@ def free_name(stem: str) -> str:
 
 
 def newest_first() -> list[Path]:
-    """Every project, the most recently changed first."""
-    return sorted(project_table.project_paths().values(), key=lambda path: -path.stat().st_mtime)
+    """Every project's file, even an empty one, the most recently changed first."""
+    paths = (path.resolve() for path in project_table.projects_home().glob(f"*{SUFFIX}"))
+    return sorted(paths, key=lambda path: -path.stat().st_mtime)
 
 
 def layouts() -> Iterator[tuple[Path, Layout]]:
@@ -64,6 +65,8 @@ def layout_of(source: str) -> Layout | None:
 
 def read_whole(path: Path) -> tuple[Layout, int]:
     """Its layout and how many rows it has, once every page and row has been found sound."""
+    if path.is_file() and not path.stat().st_size:
+        raise damaged(path, "it is empty, since its first add or its copying was cut short")
     with opened(path) as (database, _):
         check_structure(database, path)
     layout, rows, scan = read_rows(path)

@@ -118,7 +118,9 @@ def test_a_damaged_project_is_listed_with_what_can_be_done(run, topotext):
     path = Path(run("project add desk week.csv")["project"])
     path.write_bytes(path.read_bytes().replace(b"charged twice", b"charged never"))
     path.with_stem("junk").write_text("no database")
-    assert [each["error"].split(":")[0] for each in run("project list")] == ["Damaged project"] * 2
+    path.with_stem("empty").touch()
+    assert topotext("project", "add", "failed", "missing.csv").code == 2
+    assert [each["error"].split(":")[0] for each in run("project list")] == ["Damaged project"] * 3
     for command in ("project list", "data check desk", "project add desk week.csv"):
         assert "restore it from a backup" in " ".join(topotext(*command.split()).err.split())
 
