@@ -33,5 +33,8 @@ def join_explanations(
     linked: Sequence[Edge] = joined.edges if edges else ()
     for edge in linked:  # A pair that recurs counts once, and its first edge has the attention.
         edge.attention = edges.pop((edge.source, edge.target), 0.0)
+    total = sum(edge.attention or 0 for edge in linked)
+    for edge in linked if total else ():  # A part also links words that other lines stand between in the whole.
+        edge.attention = (edge.attention or 0) / total
     joined.sentences = [Sentence(whole.text[slice(*span)], span, each) for span, each in sorted(sentences.items())]
     return joined

@@ -15,6 +15,7 @@ from topotext.engine.mail.weights import (
     part_weights,
     penalties_without_texts,
     phrase_similarity,
+    with_notes_weighed,
 )
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.models import ModelOutput
@@ -57,10 +58,11 @@ class PartPooling:
         self, texts: Sequence[Sequence[Part]], outputs: Sequence[ModelOutput], order: np.ndarray
     ) -> tuple[ModelOutput, np.ndarray]:
         """`order` has the row of each part, among those of all the outputs."""
-        vectors, unknown, truncated = (
+        of_parts, vectors, unknown, truncated = (
             np.concatenate([getattr(each, name) for each in outputs])[order]
-            for name in ("vectors", "unknown", "truncated")
+            for name in ("probabilities", "vectors", "unknown", "truncated")
         )
+        texts = with_notes_weighed(texts, of_parts, self._multi_label)
         as_phrases, as_unfamiliar = self._penalties(vectors, unknown)
         weights, firsts = part_weights(texts, np.maximum(as_phrases, as_unfamiliar)), first_parts(texts)
         # Own words on an unknown subject leave the best guess to the other parts. The text stays unfamiliar, though,

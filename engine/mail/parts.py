@@ -5,10 +5,13 @@ from bisect import bisect_right
 from collections import defaultdict
 from typing import NamedTuple
 
+from topotext.engine.mail.phrases import has_content
 from topotext.engine.records.tickets import Ticket
 
 MESSAGE_WEIGHT = 0.25
 """Of each message in a main text that has several, such as a forward and the note above it. The main text's is 1."""
+NOTE_WEIGHT = 4.0
+"""The most for such a note, where it has content. People forward a receipt to ask about it, so the note can win."""
 BOILERPLATE_WEIGHT = 0.01
 _QUOTED_WEIGHT = 0.06
 """Of the latest quoted message. Each one before it has half as much as the next."""
@@ -66,8 +69,18 @@ def parts_of(ticket: Ticket) -> list[Part]:
     others = [(weight, own) for (weight, _), own in by_part.items() if any(text for text, _ in own)]
     if sum(weight == MESSAGE_WEIGHT for weight, _ in others) < 2:
         others = [(weight, own) for weight, own in others if weight != MESSAGE_WEIGHT]
-    parts = [(1.0, main), *sorted(others, key=lambda each: -each[0])]
+    others.sort(key=lambda each: -each[0])
+    if others and others[0][0] == MESSAGE_WEIGHT and _starts_with_note(ticket):
+        others[0] = NOTE_WEIGHT, others[0][1]
+    parts = [(1.0, main), *others]
     return [_joined([*subject, *own], weight) for weight, own in parts if any(text for text, _ in own)]
+
+
+def _starts_with_note(ticket: Ticket) -> bool:
+    """Whether words with content stand above the first headers, and more of the main text below them."""
+    body = ticket.lines[ticket.has_subject :]
+    end = next((at for at, line in enumerate(body) if line.aside == "header"), 0)
+    return all(any(not line.aside and has_content(line.text) for line in side) for side in (body[:end], body[end:]))
 
 
 def _joined(lines: list[tuple[str, int]], weight: float) -> Part:

@@ -14,7 +14,7 @@ _MOST_WORDS_AFTER_COURTESY = 4
 
 
 def phrases() -> list[str]:
-    return [*_section("courtesies"), *_section("cover_notes")]
+    return [*_section("courtesies"), *_section("cover_notes"), *_section("notices")]
 
 
 def has_content(line: str) -> bool:
@@ -49,7 +49,8 @@ def _courtesies() -> frozenset[tuple[str, ...]]:
 
 @cache
 def _common_words() -> frozenset[str]:
-    return all_stop_words() | {token.word for phrase in phrases() for token in _words(phrase)}
+    listed = [*_section("courtesies"), *_section("cover_notes")]
+    return all_stop_words() | {token.word for phrase in listed for token in _words(phrase)}
 
 
 @cache

@@ -1,5 +1,6 @@
 """The step between a user's text and a model: HTML becomes text, and what may not be the request weighs less."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any, Literal, Self
@@ -24,6 +25,7 @@ _MOST_CHARACTERS = 10_000_000
 _MOST_TESTED = 1000
 _SHORTEST_FOOTER = 50
 _CODE = "```"
+_LINE_END = re.compile(r"\r\n?|\n")
 _Content = Literal["new", "recurring"] | None
 
 
@@ -80,11 +82,11 @@ class Preparation(Struct, frozen=True, kw_only=True):
         return Ticket(list(map(Line, lines, self._asides(lines, has_subject))), has_subject)
 
     def _may_change(self, text: str) -> bool:
-        return self.enabled and ("\n" in text or "<" in text)
+        return self.enabled and _may_have_lines(text)
 
     def _lines(self, text: str) -> tuple[list[str], bool]:
-        lines = (without_html(text) or text).strip().replace("\r\n", "\n").split("\n")
-        first = text.lstrip().partition("\n")[0]
+        lines = _LINE_END.split((without_html(text) or text).strip())
+        first = _LINE_END.split(text.lstrip(), 1)[0]
         return lines, self.has_subject and len(lines) > 1 and without_html(first) == first
 
     def _asides(self, lines: list[str], has_subject: bool) -> list[Aside | None]:
@@ -130,6 +132,10 @@ class Preparation(Struct, frozen=True, kw_only=True):
         return "new" if self.recurring.isdisjoint(keys) else "recurring"
 
 
+def _may_have_lines(text: str) -> bool:
+    return "\n" in text or "\r" in text or "<" in text
+
+
 def _bare(line: str) -> str:
     return line.lstrip("> \t").strip()
 
@@ -147,7 +153,7 @@ def _code_lines(lines: Sequence[str]) -> list[bool]:
 def sample_rows(rows: Iterable[Row]) -> list[Row]:
     """Different texts, the labelled ones first, within the bounds. With one line each, there is nothing to learn."""
     rows = list(rows)
-    if not any("\n" in row.text or "<" in row.text for row in rows):
+    if not any(_may_have_lines(row.text) for row in rows):
         return []
     by_key = {text_key(row.text): row for row in sorted(rows, key=lambda row: row.labels is not None)}
     sample, characters = [], 0

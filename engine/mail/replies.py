@@ -4,17 +4,21 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
+from itertools import takewhile
 
 import quotequail
 
+from topotext.engine.mail.signatures import is_detail
 from topotext.engine.records.tickets import Aside
 
 _LONGEST_INTRODUCTION = 250
 _MOST_WRAPPED = 3
 _MOST_HEADERS = 14
-_HEADER = re.compile(r"\*?([-\w ]{1,20}?) ?:")
+_FEWEST_UNLISTED_HEADERS = 4
+_INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\u2066-\u2069\ufeff]")  # Mostly marks of writing direction.
+_HEADER = re.compile(r"\*?([^\d:.,!?<>@*]{1,20}?) ?:")
 _DATE = re.compile(r"(?<!\d)(19|20)\d\d(?!\d)|\d[/.]\d\d?[/.]\d\d")
-_TIME, _ADDRESS, _MAILBOX = re.compile(r"\d:\d\d"), re.compile(r"\w@\w"), re.compile(r"@[^<>]+>")
+_TIME, _ADDRESS, _MAILBOX = re.compile(r"\d:\d\d"), re.compile(r"\w@\w"), re.compile(r"@[^<>]+[>\]]")
 _RULED = re.compile(r"-{3,} ?(.+?) ?-{3,}")
 # quotequail calls every message with headers a forward, Outlook's replies included.
 _FORWARD_MARK = re.compile("forward|weitergeleitet|transféré|réexpédié|reenviado|doorgestuurd|vidarebef|пересыл", re.I)
@@ -23,7 +27,7 @@ _SUBJECT_PREFIX = re.compile(r"(?<!\w)(?:re|aw|sv|antw|(fwd?|wg|tr|rv|enc|doorst
 
 def quoted_lines(lines: Sequence[str]) -> list[Aside | None]:
     """Which lines are quoted, and which introduce a message. A forwarded message is not a quotation."""
-    bare = [unicodedata.normalize("NFKC", line.lstrip("> ")[:_LONGEST_INTRODUCTION]) for line in lines]
+    bare = list(map(_normalised, lines))
     attributions, prefix = _attributions(lines, bare), _SUBJECT_PREFIX.search(bare[0])
     asides: list[Aside | None] = []
     is_forward = bool(prefix and prefix[1])
@@ -43,6 +47,10 @@ def quoted_lines(lines: Sequence[str]) -> list[Aside | None]:
             if lines[at] and not marked:  # After "It says:", the writer is showing something, such as an error.
                 marked_is_content = is_forward or bare[at].endswith(":")
     return asides
+
+
+def _normalised(line: str) -> str:
+    return unicodedata.normalize("NFKC", _INVISIBLE.sub("", line.lstrip("> ")[:_LONGEST_INTRODUCTION])).strip()
 
 
 def _is_marked(line: str) -> bool:
@@ -74,16 +82,21 @@ def _is_attribution(line: str, above_marked: bool) -> bool:
     """People write such lines too, as in "At 10:15 I got this from a@example.org:", but not with all these details."""
     date, time, address = _DATE.search(line), _TIME.search(line), _ADDRESS.search(line)
     if above_marked:
-        return bool(date and (time or address)) or line.endswith(" wrote:") or _is_worded(line)
+        return bool(date and (time or address)) or _is_worded(line)
     return bool(date and ((time and _MAILBOX.search(line)) or ((time or address) and _is_worded(line))))
 
 
 def _is_whole(attribution: str) -> bool:
     """If not, its date or its sender may be on the line above."""
-    return _is_worded(attribution) or bool(_DATE.search(attribution) and _MAILBOX.search(attribution))
+    return _is_known_wording(attribution) or bool(_DATE.search(attribution) and _MAILBOX.search(attribution))
 
 
 def _is_worded(line: str) -> bool:
+    """quotequail expects "On DATE" first, but some programs give the date last, or none."""
+    return line.endswith(" wrote:") or " wrote on " in line or _is_known_wording(line)
+
+
+def _is_known_wording(line: str) -> bool:
     ruled = _RULED.fullmatch(line)
     return (quotequail.unwrap(f"{ruled[1]}:" if ruled else line) or {}).get("type") == "reply"
 
@@ -91,7 +104,8 @@ def _is_worded(line: str) -> bool:
 def _headers(lines: Sequence[str], at: int) -> tuple[int, str, bool]:
     """How many lines from here are headers, with the mark above them; the subject; and whether a message starts.
 
-    A web form names its sender and subject too, but a mail program also gives the date or a mark.
+    A web form names its sender and subject too. But a mail program also gives the date or a mark, and does not go on
+    to a field with a sentence in it.
     """
     first, found = lines[at], {}
     has_mark = (first.startswith(("--", "__")) or first.endswith(":")) and _is_mark(first)
@@ -102,10 +116,33 @@ def _headers(lines: Sequence[str], at: int) -> tuple[int, str, bool]:
             found[kind], end = line[header.end() :].strip("* "), index + 1
         elif not (found or has_mark) or (line and not (header and lines[index - 1])):
             break
+    if "date" not in found and (unlisted := _headers_by_shape(lines, at)):
+        return unlisted
     # "From: Paris" and "To: Rome" are no headers, and a bare rule introduces nothing.
     if "from" in found and len(found) > 1 and ("subject" in found or "@" in found["from"] or has_mark):
-        return end - at, found.get("subject", ""), has_mark or (len(found) > 2 and "date" in found)
+        is_form = not all(map(is_detail, _field_values(lines, end)))
+        return end - at, found.get("subject", ""), has_mark or (len(found) > 2 and "date" in found and not is_form)
     return int(has_mark and bool(first.strip("_"))), "", True
+
+
+def _headers_by_shape(lines: Sequence[str], at: int) -> tuple[int, str, bool] | None:
+    """In any language, headers are fields above a message: first a name with its address, and soon a date and time."""
+    start = at + bool(_RULED.fullmatch(lines[at]))
+    if start == len(lines) or not _MAILBOX.search(lines[start]) or (start and _HEADER.match(lines[start - 1])):
+        return None
+    values = _field_values(lines, start)
+    end = start + len(values)
+    is_dated = any(_DATE.search(value) and _TIME.search(value) for value in values[1:3])
+    if len(values) < _FEWEST_UNLISTED_HEADERS or not is_dated or not any(lines[end : end + 3]):
+        return None
+    subject = next((value for value in reversed(values) if not (_ADDRESS.search(value) or _TIME.search(value))), "")
+    return end - at, subject, True
+
+
+def _field_values(lines: Sequence[str], start: int) -> list[str]:
+    """Of the lines from here that have the form "Name: value"."""
+    fields = takewhile(bool, map(_HEADER.match, lines[start : start + _MOST_HEADERS]))
+    return [field.string[field.end() :].strip("* ") for field in fields if field]
 
 
 @lru_cache(1024)

@@ -29,7 +29,7 @@ def greeting_and_signature(lines: Sequence[str], recurring: Sequence[bool]) -> l
     candidates, is_signed = body[1 + may_greet :][-_MOST_LINES:], False
     for number, at in enumerate(candidates):
         below = list(takewhile(lambda each: not _POSTSCRIPT.match(lines[each].strip()), candidates[number + 1 :]))
-        details = list(takewhile(lambda each: recurring[each] or _is_detail(lines[each].strip()), below))
+        details = list(takewhile(lambda each: recurring[each] or is_detail(lines[each].strip()), below))
         is_stated = lines[at] == "-- "  # RFC 3676.
         if is_stated or _closes(lines[at - 1].strip(), lines[at].strip(), [lines[each].strip() for each in details]):
             is_signed = True
@@ -59,7 +59,7 @@ def _is_name(line: str) -> bool:
     return line.istitle() and bool(_NAME.fullmatch(line))
 
 
-def _is_detail(line: str) -> bool:
+def is_detail(line: str) -> bool:
     """Whether it is like a name, a title or an address, and not like a sentence."""
     if len(line) > _LONGEST_LINE or line.endswith(("?", "!", "？", "！", "。")):
         return False

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from topotext.engine.mail.parts import BOILERPLATE_WEIGHT, Part
+from topotext.engine.mail.parts import BOILERPLATE_WEIGHT, MESSAGE_WEIGHT, NOTE_WEIGHT, Part
 from topotext.engine.mail.phrases import phrases
 
 PHRASE_PENALTY = 50
@@ -33,6 +33,15 @@ def part_weights(texts: Sequence[Sequence[Part]], penalties: np.ndarray) -> np.n
     return weights / np.repeat(np.add.reduceat(weights, first_parts(texts)), list(map(len, texts)))
 
 
+def with_notes_weighed(
+    texts: Sequence[Sequence[Part]], probabilities: np.ndarray, multi_label: bool
+) -> list[list[Part]]:
+    """A note keeps its weight as far as the model finds a label in it. `probabilities` are of all the parts."""
+    ranked = np.sort(probabilities)
+    margins = iter(ranked[:, -1] if multi_label else ranked[:, -1] - ranked[:, -2])
+    return [[_note_at(NOTE_WEIGHT * float(next(margins)) ** 2, part) for part in parts] for parts in texts]
+
+
 def first_parts(texts: Sequence[Sequence[Part]]) -> np.ndarray:
     """Where each text starts among all the parts."""
     return np.cumsum([0, *map(len, texts[:-1])])
@@ -48,8 +57,19 @@ def centred(vectors: np.ndarray, of_parts: np.ndarray, texts: Sequence[Sequence[
 def weights_without_labels(
     texts: Sequence[Sequence[Part]], vectors: np.ndarray, encode: Callable[[list[str]], np.ndarray]
 ) -> list[np.ndarray]:
-    """Each text's weights, from the encoder's vectors for all the parts."""
+    """Each text's weights, from the encoder's vectors for all the parts.
+
+    Only labels can tell a request from a note that passes one on, so here a note counts as any other message.
+    A main text of several messages contains each of them, so it loses as much as any does.
+    """
     if len(vectors) == len(texts):
         return [np.ones(1)] * len(texts)
+    texts = [[_note_at(MESSAGE_WEIGHT, part) for part in parts] for parts in texts]
     penalties = penalties_without_texts(centred(vectors, vectors, texts), centred(encode(phrases()), vectors, texts))
-    return np.split(part_weights(texts, penalties), first_parts(texts)[1:])
+    firsts, is_main = first_parts(texts), [part.weight >= MESSAGE_WEIGHT for part in chain.from_iterable(texts)]
+    penalties[firsts] = np.maximum.reduceat(penalties * is_main, firsts)
+    return np.split(part_weights(texts, penalties), firsts[1:])
+
+
+def _note_at(weight: float, part: Part) -> Part:
+    return part._replace(weight=weight) if part.weight == NOTE_WEIGHT else part

@@ -1,16 +1,20 @@
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from topotext.engine.mail.findings import set_aside_findings
+from topotext.engine.mail.parts import MESSAGE_WEIGHT, NOTE_WEIGHT, Part
 from topotext.engine.mail.preparation import Preparation
+from topotext.engine.mail.weights import weights_without_labels, with_notes_weighed
 from topotext.engine.records.datasets import Row
 
 ON = Preparation(enabled=True)
 REQUEST = "My parcel never came."
 WROTE = "On Mon, 3 Mar 2025 at 09:15, Shop <help@example.org> wrote:"
 HEADERS = "From: Shop <help@example.org>\nSent: Monday\nSubject: Your order"
+UNLISTED_HEADERS = "Kimden: Shop <help@example.org>\nTarih: 3 Mart 2025 09:15\nKime: Ann\nKonu: Sipariş"
 FOOTER = "We accept no liability for what this message says."
 MAILS = {
     "top-posted": f"{REQUEST}\n\n{WROTE}\n> It has been sent.\n>\n> > Where is it?",
@@ -35,6 +39,12 @@ MAILS = {
     "no-break space": f"{REQUEST}\nDe\xa0: A <a@example.org>\nEnvoyé\xa0: lundi\nObjet\xa0: Colis\n\nIl est parti.",
     "unlisted language": f"Sveiki,\n\n{REQUEST}\n\nAr cieņu,\nAnna Ozola",
     "cited": f'<div>{REQUEST}</div><blockquote type="cite">It has been sent.</blockquote>',
+    "date last": f"{REQUEST}\n\nShop/UK wrote on 03/03/2025 09:15:02:\n\nIt has been sent.",
+    "unlisted headers": f"{REQUEST}\n\n{UNLISTED_HEADERS}\n\nGönderildi.",
+    "ruled and uncased": f"{REQUEST}\n---原件---\n由：<a@b.org>\n时间：2025年 9:15\n至：安\n主题：单\n已发",
+    "vowel signs": f"{REQUEST}\nप्रेषक: A <a@b.org>\n\u200fतारीख: 3.3.2025 9:15\nप्रति: B\nविषय: नमस्ते\n\nSent.",
+    "a further header": f"{REQUEST}\n\n{HEADERS}\nImportance: High\n\nIt has been sent.",
+    "carriage returns": f"Hi,\r{REQUEST}\r\r{WROTE}\r> It has been sent.",
     "only a quotation": f"{WROTE}\n{REQUEST}",
 }
 
@@ -87,6 +97,8 @@ def test_what_is_not_mail_is_unchanged(text):
         f"The login works again.\n\nRegards,\nAnn\nP.S. {REQUEST}",
         f"The login works again.\n--\nOrder 17\n--\n{REQUEST}",
         f"Posted on the website.\n\nFrom: Ann <ann@example.org>\nSubject: Contact\n\n{REQUEST}",
+        f"Posted on the website.\n\n{HEADERS}\nPhone: 0123\nMessage: {REQUEST}",
+        f"Posted on the website.\n\n{UNLISTED_HEADERS}\nMesaj: {REQUEST}",
         f"Hello<br>the total is wrong when price<limit. {REQUEST}<br>thanks",
         f"<div>My <title> is gone.</div><div>{REQUEST}</div>",
     ],
@@ -105,6 +117,32 @@ def test_each_message_is_a_part_that_starts_with_the_subject():
     ]
     assert 1 == own.weight > latest.weight > oldest.weight > boilerplate.weight > 0
     assert text[slice(*oldest.span_in_ticket((5, 14)))] == "Two lamps"
+
+
+def test_a_note_outweighs_what_it_forwards_only_if_it_has_content():
+    forward = f"\n\n---------- Forwarded message ---------\n{HEADERS}\n\nHere is your receipt."
+    whole, note, message, _ = ON.parts(REQUEST + forward)
+    assert note.text == REQUEST
+    assert note.weight > whole.weight + message.weight
+    _, note, message, _ = ON.parts("One for you." + forward)
+    assert note.weight == message.weight
+
+
+def test_a_note_in_which_the_model_finds_no_label_loses_its_lead():
+    parts = [Part("both"), Part("note", NOTE_WEIGHT), Part("request", MESSAGE_WEIGHT)]
+    probabilities = np.array([[0.5, 0.5], [0.99, 0.01], [0.5, 0.5], [0.5, 0.5], [0.55, 0.45], [0.5, 0.5]])
+    sure, unsure = with_notes_weighed([parts, parts], probabilities, multi_label=False)
+    assert sure[1].weight > 1 + MESSAGE_WEIGHT > MESSAGE_WEIGHT > unsure[1].weight
+    assert sure[::2] == unsure[::2] == parts[::2]
+
+
+def test_without_labels_a_cover_note_takes_the_whole_text_down_with_it():
+    texts = [[Part("both"), Part("note", NOTE_WEIGHT), Part("request", MESSAGE_WEIGHT)], [Part("other")]]
+    vectors = np.array([[1, 1, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]], np.float32)
+    like_note, _ = weights_without_labels(texts, vectors, lambda _: np.float32([[1, 0, z / 10] for z in range(5)]))
+    assert like_note.argmax() == 2
+    unlike, _ = weights_without_labels(texts, vectors, lambda _: np.float32([[-1, -1, 0]] * 5))
+    assert unlike[0] > unlike[1] == unlike[2]
 
 
 def test_recurring_lines_weigh_less_and_are_stored_as_hashes():
