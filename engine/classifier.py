@@ -18,6 +18,7 @@ from sklearn.exceptions import NotFittedError
 
 from topotext.engine import presets
 from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.files import read_files
 from topotext.engine.jobs.export import copy_run
 from topotext.engine.migrations import pickles
 from topotext.engine.projects.names import parse_names
@@ -121,9 +122,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
             indicator_columns=columns,
         )
         train_run(run)
-        history = History(run)
-        history.update()
-        for notice in history.notices:
+        for notice in History(run).notices:
             warnings.warn(notice.message, stacklevel=2)
         self._folder = folder
         return self._adopt(run)
@@ -223,10 +222,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
         files = None
         if hasattr(self, "classes_"):
             with tempfile.TemporaryDirectory() as folder:
-                copy = copy_run(self._run, Path(folder)).path
-                files = {
-                    path.relative_to(copy).as_posix(): path.read_bytes() for path in copy.rglob("*") if path.is_file()
-                }
+                files = read_files(copy_run(self._run, Path(folder)).path)
         return {"format": pickles.PICKLE_FORMAT, "parameters": self.get_params(), "files": files}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

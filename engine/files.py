@@ -8,7 +8,7 @@ import shutil
 import stat
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
@@ -144,6 +144,20 @@ def write_atomically(path: Path, content: bytes) -> None:
         draft.write_bytes(content)
 
 
+def read_files(path: Path) -> dict[str, bytes]:
+    """A folder's contents by relative path. A single file is its own only entry, named "."."""
+    found = [path] if path.is_file() else filter(Path.is_file, path.rglob("*"))
+    return {each.relative_to(path).as_posix(): each.read_bytes() for each in found}
+
+
+def copy_files(paths: Iterable[Path], source: Path, destination: Path) -> None:
+    """Each to the same place under `destination` that it has under `source`."""
+    for path in paths:
+        target = destination / path.relative_to(source)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, target)
+
+
 class Versioned(Struct):
     """The one field of a stored file that every format has."""
 
@@ -154,6 +168,19 @@ def check_format(stored: Versioned, newest: int, what: str, path: Path, advice: 
     if stored.format > newest:
         cause = f"{path} has format {stored.format}, and this topotext reads up to format {newest}."
         raise InputError(f"{what} from a newer topotext", cause, advice)
+
+
+@contextmanager
+def holding(path: Path, seconds: float, in_use: InputError) -> Iterator[None]:
+    """Hold a lock file, or raise `in_use` after this long. The system releases it when the process dies."""
+    from filelock import FileLock, Timeout
+
+    try:
+        held = FileLock(path).acquire(seconds)
+    except Timeout:
+        raise in_use from None
+    with held:
+        yield
 
 
 def is_locked(path: Path) -> bool:

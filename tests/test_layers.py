@@ -7,7 +7,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 LAYERS = [
     {"errors", "records", "wording"},
-    {"devices", "files", "limits", "processes", "randomness", "settings"},
+    {"chunks", "devices", "files", "limits", "processes", "randomness", "settings"},
     {"migrations", "registry"},
     {"preferences", "presets", "topology"},
     {"projects.database"},

@@ -58,7 +58,6 @@ def show(run: options.RunName, json: options.Json = False) -> None:
     """A run's scores, notices and settings."""
     found = store.find_run(run)
     summary, settings, history = summarise_run(found), presets.applicable_values(found.settings()), History(found)
-    history.update()
     notices = [notice.message for notice in history.notices]
     if summary.status in ("failed", "interrupted"):
         notices.append(str(failure_of(history)))

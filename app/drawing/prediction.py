@@ -33,14 +33,8 @@ class RunAnswer(NamedTuple):
     before: Prediction | None = None
 
 
-def chosen(prediction: Prediction) -> tuple[str, ...]:
-    if prediction.labels is not None:
-        return prediction.labels
-    return () if prediction.label is None else (prediction.label,)
-
-
 def answer_in_words(prediction: Prediction) -> str:
-    labels = ", ".join(shown_word(label, 30) for label in chosen(prediction))
+    labels = ", ".join(shown_word(label, 30) for label in prediction.guess)
     if prediction.abstained and prediction.parent:
         return f"{shown_word(prediction.parent, 30)} ({labels}?)"
     if prediction.abstained:
@@ -72,7 +66,7 @@ def draw_prediction(
     def row(number: int) -> Text:
         label = labels[number]
         first = columns[0].now
-        style = f"bold {palette.text}" if first and label in chosen(first) else palette.text
+        style = f"bold {palette.text}" if first and label in first.guess else palette.text
         line = Text.assemble(("▸ " if label == explanation.explained_label else "  ", palette.accent))
         line += cut(Text.assemble((shown_word(label, name_width), style)), name_width, pad=True)
         for index, column in enumerate(columns):
@@ -101,7 +95,7 @@ def _cell(label: str, column: RunAnswer, bar_width: int, number_width: int, colo
     now, before = column.now, column.before
     if now is None or label not in now.probabilities:
         return Text(("–" if now else "…").rjust(bar_width + bool(bar_width) + number_width), palette.muted)
-    is_chosen = label in chosen(now)
+    is_chosen = label in now.guess
     filled = thin_bar(now.probabilities[label], bar_width)
     cell = Text.assemble((f" {filled}" if bar_width else "", colour if is_chosen else palette.muted))
     number = Text()

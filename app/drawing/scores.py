@@ -10,6 +10,7 @@ from topotext.app.drawing.routing import routing_facts
 from topotext.app.drawing.text import plain
 from topotext.engine import registry
 from topotext.engine.records.scores import FEWEST_TEXTS, Metrics, Scores
+from topotext.engine.review.confusion import worst_pairs
 from topotext.engine.runs.summary import RunSummary
 from topotext.engine.wording import counted, listing
 
@@ -79,16 +80,8 @@ def score_report(scores: Scores, multi_label: bool = False) -> Group:
         labels.add_column(heading, justify="right")
     for label, each in (parents | scores.per_label).items():
         labels.add_row(plain(label), *map(percent, (each.precision, each.recall, each.f1)), f"{each.support:,}")
-    mistakes = sorted(
-        (
-            (count, truth, guess)
-            for truth, row in scores.confusion.items()
-            for guess, count in row.items()
-            if guess != truth
-        ),
-        key=lambda mistake: -mistake[0],
-    )
-    worst = [(f"{count:,} ×", f"{truth} predicted as {guess}") for count, truth, guess in mistakes[:_WORST_PAIRS]]
+    pairs = worst_pairs(scores)[:_WORST_PAIRS]
+    worst = [(f"{pair.count:,} ×", f"{pair.truth} predicted as {pair.guess}") for pair in pairs]
     return Group(fact_table(score_facts(scores, multi_label)), labels, fact_table(worst))
 
 

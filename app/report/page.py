@@ -89,7 +89,7 @@ def _routed(rows: int, routing: RoutingScores) -> Iterator[Content]:
     routed = routing.routed
     if routed.precision is None:
         yield tag("h1", "Answers no tickets")
-        yield tag("p", f"Of {counted(rows, 'ticket')} whose right label is known, it was sure enough of none.")
+        yield tag("p", f"Of {counted(rows, 'ticket')} whose right label is known, it was confident enough of none.")
         return
     share = f"{_percent(routed.rows / rows)} of tickets" + " (parent labels included)" * bool(routing.by_parent.rows)
     yield tag("h1", f"Answers {share}, {_percent(routed.precision)} of them rightly")
@@ -146,7 +146,7 @@ def _labels(report: Report, scores: Scores) -> Iterator[Content]:
             for name, own in scores.per_label.items()
             for cells in [(f"{own.support:,}", _percent(own.precision), _percent(own.recall))]
         )
-        yield tag("p", "These count the model's best guess for every ticket, sure or not.")
+        yield tag("p", "These count the model's best guess for every ticket, confident or not.")
         yield table(["label", "tickets", "precision", "recall"], rows)
         return
 

@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
+
+from topotext.engine.chunks import bounded_chunks
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -64,26 +66,14 @@ class Batcher(Generic[Item, Result]):
         self.pending += len(items)
         results: list[Result] = []
         try:
-            for chunk, characters in self._chunks(items):
-                part = _Part(chunk, characters, asyncio.get_running_loop().create_future())
+            for chunk in bounded_chunks(items, self._batch_size, BATCH_CHARACTERS, self._length):
+                part = _Part(chunk, sum(map(self._length, chunk)), asyncio.get_running_loop().create_future())
                 self._waiting.append(part)
                 self._start_batch()
                 results += await part.results
         finally:
             self.pending -= len(items)
         return results
-
-    def _chunks(self, items: Sequence[Item]) -> Iterator[tuple[list[Item], int]]:
-        chunk: list[Item] = []
-        characters = 0
-        for item in items:
-            if chunk and (len(chunk) == self._batch_size or characters + self._length(item) > BATCH_CHARACTERS):
-                yield chunk, characters
-                chunk, characters = [], 0
-            chunk.append(item)
-            characters += self._length(item)
-        if chunk:
-            yield chunk, characters
 
     def _start_batch(self) -> None:
         if self._busy or not self._waiting or self._waiting_items() < self._expected:

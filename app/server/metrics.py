@@ -34,8 +34,7 @@ class Metrics:
 
     def count_batch(self, predictions: Sequence[Prediction]) -> None:
         self._batches.observe(len(predictions))
-        answered = [each for each in predictions if not each.abstained]
-        labels = Tally(label for each in answered for label in ([each.label] if each.labels is None else each.labels))
+        labels = Tally(label for each in predictions if not each.abstained for label in each.guess)
         for label, count in labels.items():
             self._labels.labels(label).inc(count)
         for reason, count in Tally(each.reason for each in predictions if each.abstained).items():

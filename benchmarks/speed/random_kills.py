@@ -37,7 +37,6 @@ def kill_after(run: Run, seconds: float) -> str | None:
     while run.status() == "running":
         time.sleep(0.02)
     history = History(run)
-    history.update()
     stage = history.curves[-1].stage if history.curves else None
     return None if run.status() == "finished" else f"{stage.name} {stage.fit}".strip() if stage else "preparing"
 

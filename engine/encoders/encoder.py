@@ -1,6 +1,5 @@
 """A pretrained transformer as a function from texts to vectors and token states."""
 
-import shutil
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
@@ -22,6 +21,7 @@ from topotext.engine.encoders.pooling import Pooling
 from topotext.engine.encoders.source import Reference
 from topotext.engine.encoders.subwords import Subwords
 from topotext.engine.errors import TopotextError
+from topotext.engine.files import copy_files
 from topotext.engine.migrations.encoders import earlier_precisions, migrated
 from topotext.engine.records.events import Report
 from topotext.engine.records.explanations import TokenAttention
@@ -98,10 +98,7 @@ class Encoder:
 
     def export(self, destination: Path) -> None:
         """Write the folder for `reopen`. With its graph and tokenizer.json, it needs neither torch nor onnx."""
-        for path in source.files_of(self.folder):
-            target = destination / path.relative_to(self.folder)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target)
+        copy_files(source.files_of(self.folder), self.folder, destination)
         if not (destination / "tokenizer.json").exists():
             self.tokenizer.save(str(destination / "tokenizer.json"))
         reference = self._reference

@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import xxhash
-from filelock import FileLock, Timeout
 
 from topotext.engine import presets
 from topotext.engine.errors import InputError, as_topotext_error
 from topotext.engine.experiments.plan import Plan, Variant
 from topotext.engine.experiments.store import Benchmark
-from topotext.engine.files import write_atomically
+from topotext.engine.files import holding, write_atomically
 from topotext.engine.records.runs import LIVE
 from topotext.engine.records.trials import Trial
 from topotext.engine.runs import store
@@ -74,22 +73,17 @@ def _locked(benchmark: Benchmark) -> Iterator[None]:
     """Be its one writer, and record why it ends early."""
     for folder in (benchmark.folder, benchmark.results_folder):
         folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(benchmark.lock_file, timeout=0.5)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise InputError("Benchmark in use", f"Another process is running {benchmark.name}.", "Wait for it.") from None
-    try:
-        benchmark.stop_file.unlink(missing_ok=True)
-        benchmark.failure = None
-        yield
-    except Exception as error:
-        if not benchmark.stop_file.exists():
-            benchmark.failure = str(as_topotext_error(error))
-            benchmark.save()
-        raise
-    finally:
-        lock.release()
+    in_use = InputError("Benchmark in use", f"Another process is running {benchmark.name}.", "Wait for it.")
+    with holding(benchmark.lock_file, 0.5, in_use):
+        try:
+            benchmark.stop_file.unlink(missing_ok=True)
+            benchmark.failure = None
+            yield
+        except Exception as error:
+            if not benchmark.stop_file.exists():
+                benchmark.failure = str(as_topotext_error(error))
+                benchmark.save()
+            raise
 
 
 def _step(benchmark: Benchmark, fingerprints: dict[object, str], seed: int, data: str, variant: Variant) -> _Step:

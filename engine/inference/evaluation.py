@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec.structs import replace
 
+from topotext.engine.chunks import chunks
 from topotext.engine.errors import InputError
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.datasets import Finding, Row
 from topotext.engine.records.events import Report
-from topotext.engine.records.models import Task
 from topotext.engine.records.scores import ScoredBy, Scores
 from topotext.engine.runs import weights
 from topotext.engine.runs.folder import Run
@@ -36,7 +36,7 @@ class Evaluator:
     ) -> None:
         self.run, self.device, self.report = run, device, report
         self.manifest = run.manifest()
-        self.task = Task(self.manifest.labels, self.manifest.multi_label)
+        self.task = self.manifest.task()
         self.policy = weights.read_policy(run).with_thresholds(min_confidence, min_familiarity)
         self.findings: list[Finding] = []
 
@@ -125,10 +125,7 @@ class Evaluator:
     def _score(self, rows: Sequence[Row], scored_by: ScoredBy) -> Scores:
         from topotext.engine.inference.predictor import Predictor
 
-        predictor, parts = Predictor.load(self.run, self.device), []
-        for start in range(0, len(rows), _TEXTS_PER_STEP):
-            if self.report:
-                self.report("score", start, len(rows), "texts")
-            parts.append(predictor.probabilities([row.text for row in rows[start : start + _TEXTS_PER_STEP]]))
+        predictor, texts = Predictor.load(self.run, self.device), [row.text for row in rows]
+        parts = map(predictor.probabilities, chunks(texts, _TEXTS_PER_STEP, self.report, "score"))
         probabilities, familiarity = map(np.concatenate, zip(*parts, strict=True))
         return metrics.score(rows, probabilities, familiarity, self.policy, self.task, scored_by)

@@ -43,8 +43,7 @@ class Explainer:
     def _nearest(self) -> NearestTexts:
         return NearestTexts(self.run, self.predictor.index, self.predictor.preparation)
 
-    def explain(self, question: Question, effects: bool = True, characters: int = MOST_CHARACTERS) -> Explanation:
-        """`characters` bounds the time: it is how much text the effects may read again, and the matches too."""
+    def explain(self, question: Question, effects: bool = True) -> Explanation:
         model, labels = self.predictor.model, self.predictor.task.labels
         check_text_length(question.text)
         if question.label is not None and question.label not in labels:
@@ -95,7 +94,7 @@ class Explainer:
         if shape_off and not has_complex:
             explanation.notices.append("This model does not read the complex, so edges and triangles change nothing.")
         if effects:
-            self.add_effects(question, explanation, characters=characters)
+            self.add_effects(question, explanation)
         return explanation
 
     def add_effects(
@@ -105,7 +104,10 @@ class Explainer:
         abandon: Callable[[], bool] = lambda: False,
         characters: int = MOST_CHARACTERS,
     ) -> bool:
-        """Fill in the effects and matches, and say whether that finished before `abandon` was true."""
+        """Fill in the effects and matches, and say whether that finished before `abandon` was true.
+
+        `characters` bounds the time: it is how much text the effects may read again, and the matches too.
+        """
         model, parts = self.predictor.model, self._prepared(question)[1]
         if not measure_effects(self.predictor, explanation, parts, abandon, characters) or abandon():
             return False

@@ -14,6 +14,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from topotext.engine import limits
+from topotext.engine.chunks import bounded_chunks
 from topotext.engine.errors import InputError
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.settings import ReadOptions
@@ -97,17 +98,8 @@ def _added_cells(answer: Prediction, separator: str | None) -> list[Any]:
 
 
 def _chunks(table: Table, records: Iterator[Record], indices: tuple[int, ...]) -> Iterator[Chunk]:
-    chunk: Chunk = []
-    characters = 0
-    for line, cells in records:
-        text = row_text(table, line, cells, indices)
-        chunk.append((text, cells))
-        characters += len(text)
-        if len(chunk) == CHUNK_ROWS or characters >= CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    if chunk:
-        yield chunk
+    rows = ((row_text(table, line, cells, indices), cells) for line, cells in records)
+    return bounded_chunks(rows, CHUNK_ROWS, CHUNK_CHARACTERS, lambda row: len(row[0]))
 
 
 def _input_chunks(table: Table, encoding: str) -> Iterator[Chunk]:

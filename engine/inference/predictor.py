@@ -79,7 +79,7 @@ class Predictor:
     def best_guesses(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
         """Each text's labels, none for a blank one. For a small model, whole records would be half of the time."""
         if self.policy.rules:
-            return [each.labels or (() if each.label is None else (each.label,)) for each in self.classify(texts)]
+            return [each.guess for each in self.classify(texts)]
         guesses: dict[int, tuple[str, ...]] = {}
         for indices, output in self.outputs(texts):
             guesses.update(zip(indices, self.router.guesses(self.policy.calibrate(output.probabilities)), strict=True))

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from topotext.engine.errors import InputError, TopotextError
-from topotext.engine.files import discard_drafts, new_folder
+from topotext.engine.files import copy_files, discard_drafts, new_folder
 from topotext.engine.jobs.model_card import model_card
 from topotext.engine.records.events import Ended, Epoch, Stage, Started
 from topotext.engine.runs import folder, weights
@@ -66,10 +66,8 @@ def _copy_files(run: Run, copy: Run, with_texts: bool) -> None:
     if not copy.has_rows and (held_out := weights.read_held_out(run)):
         weights.write_held_out(copy, held_out)
     if encoder := run.encoder():
-        for path in filter(Path.is_file, encoder.rglob("*")):  # `copytree` would hide the cause of a failure.
-            target = copy.file(folder.ENCODER) / path.relative_to(encoder)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copyfile(path, target)
+        # `copytree` would hide the cause of a failure.
+        copy_files(filter(Path.is_file, encoder.rglob("*")), run.path, copy.path)
     # Notices can quote a text, so only the curves go with a copy that has none.
     for event in Follower(run.events.path).poll()[0]:
         if with_texts or isinstance(event, Started | Stage | Epoch | Ended):

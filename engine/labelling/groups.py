@@ -14,6 +14,7 @@ from topotext.engine.inference.advice import encoder_advice
 from topotext.engine.mail.parts import Part
 from topotext.engine.mail.preparation import Preparation
 from topotext.engine.mail.weights import first_parts, weights_without_labels
+from topotext.engine.models.sparse_rows import unit_rows
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.groups import Group
@@ -159,7 +160,9 @@ class Grouping:
 
     def neighbours(self) -> list[list[int]]:
         """For each group, the others, the most similar first."""
-        centres = _unit(np.array([self._vectors[self._encoded(members)].mean(0) for members in self.members], ndmin=2))
+        centres = unit_rows(
+            np.array([self._vectors[self._encoded(members)].mean(0) for members in self.members], ndmin=2)
+        )
         ranked = np.argsort(-centres @ centres.T, kind="stable")[: len(self.members)].tolist()
         return [[other for other in others if other != group] for group, others in enumerate(ranked)]
 
@@ -209,14 +212,10 @@ def _as_records(grouping: Grouping, rows: Sequence[Row], copies: list[list[int]]
     return sorted(groups, key=lambda group: -group.size)
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
-
-
 def _reduced(vectors: np.ndarray) -> np.ndarray:
     """Unit vectors in the leading principal components."""
     centred = (vectors - vectors.mean(0)).astype(np.float32)
-    return _unit(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -_DIMENSIONS:])
+    return unit_rows(centred @ np.linalg.eigh(centred.T @ centred)[1][:, -_DIMENSIONS:])
 
 
 def _k_means(vectors: np.ndarray, count: int) -> np.ndarray:
@@ -235,7 +234,7 @@ def _k_means(vectors: np.ndarray, count: int) -> np.ndarray:
         clusters, before = (vectors @ centres.T).argmax(1), clusters
         if np.array_equal(clusters, before):
             break
-        centres = _unit(np.array([vectors[clusters == cluster].sum(0) for cluster in range(len(centres))]))
+        centres = unit_rows(np.array([vectors[clusters == cluster].sum(0) for cluster in range(len(centres))]))
     return clusters
 
 

@@ -32,6 +32,14 @@ class Progress(_Event, frozen=True):
     total: int
     unit: str = "texts"
 
+    def continues(self, earlier: "Progress") -> bool:
+        return (self.task, self.total) == (earlier.task, earlier.total)
+
+    def seconds_left(self, began: "Progress") -> float | None:
+        """At the pace since the task's first report. A total of 0 is not known."""
+        done = self.done - began.done
+        return (self.total - self.done) * (self.time - began.time) / done if self.total and done > 0 else None
+
 
 class Stage(_Event, frozen=True):
     """A curve begins. The `Epoch` events up to the next stage belong to it."""

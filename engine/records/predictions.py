@@ -25,6 +25,11 @@ class Prediction(Struct, frozen=True, kw_only=True):
     rule: str | None = None
     """The phrase of the rule that gave the label. The probabilities are still the model's."""
 
+    @property
+    def guess(self) -> tuple[Any, ...]:
+        """`labels`, or else `label` as a tuple, which is empty for a blank text."""
+        return self.labels or (() if self.label is None else (self.label,))
+
     def as_json(self) -> dict[str, Any]:
         answer = {"label": self.label} if self.labels is None else {"labels": list(self.labels)}
         rest = ("probabilities", "confidence", "abstained", "reason", "truncated", "parent", "rule")

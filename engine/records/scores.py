@@ -61,3 +61,8 @@ class Metrics(Struct, frozen=True, kw_only=True):
     """The labels that no scored row has, of which the scores say nothing."""
     answered: float | None = None
     """The share of new texts that is not abstained on. None where too few texts could measure it."""
+
+    @property
+    def scores(self) -> Scores | None:
+        """Those that stand for the run: on the test split or out of fold, or else on the validation split."""
+        return self.test or self.validation

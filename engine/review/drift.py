@@ -13,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine import presets
+from topotext.engine.chunks import bounded_chunks
 from topotext.engine.errors import InputError
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.labelling.groups import find_groups
@@ -100,7 +101,7 @@ class DriftDetector:
     def _answer(self, rows: Iterable[Row], leave_out: set[int], report: Report | None) -> _NewTexts:
         predictor, policy = self._predictor, self._predictor.policy
         new = _NewTexts(_Counts(np.zeros(len(predictor.task.labels), int)))
-        for chunk in _chunks(rows):
+        for chunk in bounded_chunks(rows, _CHUNK_ROWS, _CHUNK_CHARACTERS, lambda row: len(row.text)):
             if report:
                 report("compare", new.counts.texts + new.blank + new.left_out, 0, "texts")
             filled = [row for row in chunk if clean_text(row.text)]
@@ -196,7 +197,7 @@ def _expected_counts(run: Run, policy: Policy) -> tuple[_Counts, bool]:
         reasons = policy.reasons(held_out.confidence, held_out.familiarity, held_out.likeliest)
         counts.add(reasons, held_out.label_counts)
         return counts, False
-    if not metrics or not (scores := metrics.test or metrics.validation):
+    if not metrics or not (scores := metrics.scores):
         cause = f"{run.manifest().name} has no held-out texts to compare with."
         raise InputError("Cannot test for drift", cause, "Let it finish, or train it with more texts.")
     if not all(map(math.isclose, _thresholds(policy), _thresholds(metrics))):
@@ -208,14 +209,3 @@ def _expected_counts(run: Run, policy: Policy) -> tuple[_Counts, bool]:
 
 def _thresholds(holder: Policy | Metrics) -> tuple[float, float]:
     return holder.min_confidence, holder.min_familiarity
-
-
-def _chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    chunk, characters = [], 0
-    for row in rows:
-        chunk.append(row)
-        characters += len(row.text)
-        if len(chunk) == _CHUNK_ROWS or characters >= _CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    yield chunk

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import chain
 from statistics import fmean
 
 from msgspec.structs import replace
 
+from topotext.engine.chunks import chunks
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.row_matching import is_same_text
@@ -64,7 +66,8 @@ def compare_on_data(
     asked, answers = [*scored.values(), *sample, *old_sample], []
     for run, own, names in zip(runs, versions, known, strict=True):
         spelt = {label: spelling[label_key(name)] for label, name in names.items()}
-        guesses = _guesses(Predictor.load(run, device), [own[at].text for at in asked], report)
+        steps = chunks([own[at].text for at in asked], _TEXTS_A_STEP, report, "compare")
+        guesses = chain.from_iterable(map(Predictor.load(run, device).best_guesses, steps))
         answers.append([frozenset(spelt.get(label, label) for label in guess) for guess in guesses])
     outcomes = [
         (versions[1][at], truth(labels[at] or ()), before, after)
@@ -152,13 +155,3 @@ def _trained_on(run: Run) -> Callable[[Row], bool]:
     return lambda row: (
         row.key in keys or text_key(row.text) in texts or (row.id in by_id and is_same_text(row.text, by_id[row.id]))
     )
-
-
-def _guesses(predictor: Predictor, texts: Sequence[str], report: Report | None) -> list[tuple[str, ...]]:
-    guesses = []
-    for start in range(0, len(texts), _TEXTS_A_STEP):
-        if report:
-            report("compare", start, len(texts), "texts")
-        answers = predictor.classify(texts[start : start + _TEXTS_A_STEP])
-        guesses += [each.labels or ((each.label,) if each.label else ()) for each in answers]
-    return guesses

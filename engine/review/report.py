@@ -45,9 +45,7 @@ def read_report(run: Run, with_texts: bool = False) -> Report:
     if (metrics := run.metrics()) is None:
         raise unfinished(run)
     stored, history = StoredPolicy(run), History(run)
-    history.update()
-    scores = metrics.test or metrics.validation
-    scores = scores and stored.rescored(scores, stored.policy)
+    scores = metrics.scores and stored.rescored(metrics.scores, stored.policy)
     caveats = [notice.message for notice in history.notices if notice.kind in ("unscored", "mix")]
     report = Report(stored.manifest, stored.policy, scores, history.curves, caveats)
     if report.scores:

@@ -60,8 +60,7 @@ def read_predictions(run: Run) -> RunPredictions:
     if len(answers.rows) and not 0 <= answers.rows.min() <= answers.rows.max() < len(split):
         raise run.damaged("The answers", "they are of other rows")
     rows = [split[position] for position in answers.rows.tolist()]
-    task = Task(manifest.labels, manifest.multi_label)
-    trained_splits = run.settings().training_splits
+    task, trained_splits = manifest.task(), run.settings().training_splits
     return RunPredictions(
         task, read_policy(run), manifest.out_of_fold, trained_splits, split, rows, answers, manifest.created
     )

@@ -74,7 +74,7 @@ def read_summary(run: Run) -> Summary:
     settings = run.settings()
     predictions = read_predictions(run) if run.has_rows and run.file(ANSWERS).exists() else None
     edits = LabelEdits(settings.data, predictions.split if predictions else ()) if settings.data else None
-    summary = Summary(run, manifest, settings, metrics.test or metrics.validation, edits, predictions=predictions)
+    summary = Summary(run, manifest, settings, metrics.scores, edits, predictions=predictions)
     if summary.scores:
         summary.pairs, summary.matrix_labels = worst_pairs(summary.scores), worst_first(summary.scores)
     if summary.predictions:

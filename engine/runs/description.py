@@ -43,7 +43,7 @@ def describe_model(run: Run, policy: Policy) -> ModelDescription:
     shared = ("name", "created", "model", "preset", "network", "data", "labels", "multi_label", "counts")
     return ModelDescription(
         **{field: getattr(manifest, field) for field in shared},
-        scores=(metrics.test or metrics.validation) if metrics else None,
+        scores=metrics.scores if metrics else None,
         min_confidence=policy.min_confidence,
         min_familiarity=policy.min_familiarity,
         encoder=encoder,

@@ -1,8 +1,7 @@
 """One run's folder. Everything here is light: it reads JSON and TOML, and never the weights."""
 
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -11,7 +10,7 @@ import msgspec
 
 from topotext.engine import presets
 from topotext.engine.errors import InputError, TopotextError
-from topotext.engine.files import Versioned, check_format, is_locked, replacing, write_atomically
+from topotext.engine.files import Versioned, check_format, holding, is_locked, replacing, write_atomically
 from topotext.engine.migrations.runs import network_of
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Ended, Failed, Queued
@@ -156,20 +155,10 @@ class Run:
     def stop_requested(self) -> bool:
         return (self.path / STOP).exists() or not self.exists
 
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        """Be the run's one writer. The operating system releases the lock when the process dies."""
-        from filelock import FileLock, Timeout
-
-        lock = FileLock(self.file(LOCK), timeout=2)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError("Run in use", f"Another process is writing {self.path}.", "Stop it first.") from None
-        try:
-            yield
-        finally:
-            lock.release()
+    def held(self) -> AbstractContextManager[None]:
+        """Be the run's one writer."""
+        in_use = InputError("Run in use", f"Another process is writing {self.path}.", "Stop it first.")
+        return holding(self.file(LOCK), 2, in_use)
 
     def write(self, name: str, record: Any) -> None:
         write_atomically(self.file(name), msgspec.json.format(msgspec.json.encode(record), indent=1) + b"\n")

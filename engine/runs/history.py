@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from topotext.engine.records.events import Ended, Epoch, Event, Failed, Notice, Progress, Saved, Stage, Started
+from topotext.engine.records.events import Ended, Epoch, Event, Failed, Notice, Progress, Stage, Started
 from topotext.engine.runs.eventlog import Follower
 from topotext.engine.runs.folder import Run
 
@@ -26,6 +26,7 @@ class History:
         self.run = run
         self._follower = Follower(run.events.path)
         self._clear()
+        self.update()
 
     def _clear(self) -> None:
         self.device: str | None = None
@@ -33,7 +34,6 @@ class History:
         self.notices: list[Notice] = []
         self.progress: Progress | None = None
         """The work without a curve that is going on now, if any."""
-        self.saves = 0
         self.ending: Ended | Failed | None = None
         self._progress_began: Progress | None = None
 
@@ -49,10 +49,8 @@ class History:
     @property
     def seconds_left(self) -> float | None:
         """For whatever is going on now."""
-        now, began = self.progress, self._progress_began
-        if now and began:
-            done = now.done - began.done
-            return (now.total - now.done) * (now.time - began.time) / done if done > 0 else None
+        if self.progress and self._progress_began:
+            return self.progress.seconds_left(self._progress_began)
         return self.curves[-1].seconds_left if self.curves and not self.ending else None
 
     def _add(self, event: Event) -> None:
@@ -61,7 +59,7 @@ class History:
                 self.curves[-1].epochs.append(event)
                 self.progress = None
             case Progress():
-                if not self.progress or (self.progress.task, self.progress.total) != (event.task, event.total):
+                if not (self.progress and event.continues(self.progress)):
                     self._progress_began = event
                 self.progress = event
             case Stage():
@@ -71,7 +69,5 @@ class History:
                 self.device = event.device
             case Notice() if all(known.message != event.message for known in self.notices):
                 self.notices.append(event)
-            case Saved():
-                self.saves += 1
             case Ended() | Failed():
                 self.ending, self.progress = event, None

@@ -37,7 +37,7 @@ class RunSnapshot:
 
     @property
     def scores(self) -> Scores | None:
-        return (self.metrics.test or self.metrics.validation) if self.metrics else None
+        return self.metrics.scores if self.metrics else None
 
 
 def snapshot_of(run: Run) -> RunSnapshot:

@@ -20,8 +20,5 @@ def share_answered(rows: Sequence[Row], answers: Answers | None, router: Router,
         if len(unlabelled.rows) >= FEWEST_TEXTS:
             routes = router([rows[at].text for at in unlabelled.rows], unlabelled.probabilities, unlabelled.familiarity)
             return sum(route.reason is None for route in routes) / len(routes)
-    scores, unseen = (
-        metrics.test or metrics.validation,
-        set(metrics.unscored).difference(*(r.labels or () for r in rows)),
-    )
+    scores, unseen = metrics.scores, set(metrics.unscored).difference(*(row.labels or () for row in rows))
     return scores.coverage if scores and scores.rows >= FEWEST_TEXTS and not unseen else None

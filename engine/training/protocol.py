@@ -9,7 +9,6 @@ from topotext.engine.inference.protocol import Model
 from topotext.engine.records.models import State, Task, TrainingData
 
 if TYPE_CHECKING:
-    from topotext.engine.training.distributed import ProcessGroup
     from topotext.engine.training.loop import Trainer
 
 
@@ -32,14 +31,6 @@ class TrainableModel(Model, Protocol):
         """Facts worth keeping beside the scores, such as "parameters"."""
 
     def state(self) -> State: ...
-
-
-@runtime_checkable
-class Distributed(Protocol):
-    """A model whose `fit` gives work to `Trainer.group`, where its settings ask for several processes."""
-
-    def run_worker(self, group: "ProcessGroup") -> None:
-        """Called in place of `fit` in each of the other processes. It does not return."""
 
 
 @runtime_checkable

@@ -16,6 +16,7 @@ from tempfile import TemporaryDirectory
 from typing import Any, TextIO, cast
 
 from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.files import read_files
 from topotext.engine.jobs.export import export_run
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.runs import store
@@ -80,7 +81,7 @@ class Cluster:
     def train(self, wanted: Mapping[str, Settings], benchmark: str) -> Iterator[Run]:
         """A finished, listed run for each name, in the order in which they end."""
         ray, queued = self._ray, iter(wanted.items())
-        shipped = cache(lambda path: ray.put(tasks.pack(path)))
+        shipped = cache(lambda path: ray.put(read_files(path)))
         running: dict[Any, tuple[Any, ...]] = {}
         while True:
             for name, given in islice(queued, max(0, self._window - len(running))):
@@ -90,7 +91,7 @@ class Cluster:
                         "Cannot distil on a cluster", "A teacher stays on its machine.", "Leave out --ray."
                     )
                 with TemporaryDirectory() as folder:
-                    files = tasks.pack(store.write_run(Path(folder), split, settings, name=name).path)
+                    files = read_files(store.write_run(Path(folder), split, settings, name=name).path)
                 local = {key: shipped(path) for key, path in settings.local_paths().items()}
                 running[self._remote(tasks.train, settings.device).remote(files, **local)] = split, settings, name
             if not running:
@@ -106,7 +107,7 @@ class Cluster:
     ) -> Iterator[list[Prediction]]:
         """The answers for each chunk, in order. Only a few chunks are under way at once, so any file fits."""
         with TemporaryDirectory() as folder:
-            model = self._ray.put(tasks.pack(export_run(run, Path(folder)).path))
+            model = self._ray.put(read_files(export_run(run, Path(folder)).path))
         task, running = self._remote(tasks.classify, device), deque[Any]()
         for chunk in chunks:
             running.append(task.remote((model,), chunk, device, *thresholds))

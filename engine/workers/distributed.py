@@ -11,14 +11,13 @@ from topotext.engine.runs.folder import Run
 
 
 def work(run: Run, device: str) -> None:
+    """A model whose `fit` gives work to `Trainer.group` has a `run_worker`, which does a share of it here."""
     with loading_libraries():
         from topotext.engine import registry
-        from topotext.engine.records.models import Task
         from topotext.engine.training.distributed import ProcessGroup
 
     group, settings, manifest = ProcessGroup(device == "cpu"), run.settings(), run.manifest()
-    task = Task(manifest.labels, manifest.multi_label)
-    model = registry.training_class(settings)(settings, task, group.device)
+    model = registry.training_class(settings)(settings, manifest.task(), group.device)
     model.run_worker(group)
     group.close()
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
-from topotext.engine.files import write_atomically
+from topotext.engine.files import read_files, write_atomically
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.runs.folder import EVENTS, Run
 
@@ -15,12 +15,7 @@ if TYPE_CHECKING:
     from topotext.engine.inference.predictor import Predictor
 
 Files = dict[str, bytes]
-"""A folder's contents by relative path. A single file is its own only entry, named "."."""
-
-
-def pack(path: Path) -> Files:
-    found = [path] if path.is_file() else filter(Path.is_file, path.rglob("*"))
-    return {each.relative_to(path).as_posix(): each.read_bytes() for each in found}
+"""As `read_files` gives them."""
 
 
 def unpack(files: Files, path: Path) -> None:
@@ -50,7 +45,7 @@ def train(files: Files, **local: Files) -> Files:
         if "encoder" in here and state.values.get("encoder"):
             state.values["encoder"]["name"] = settings.encoder
             weights.write_model(run, state, policy, index)
-        return pack(run.path)
+        return read_files(run.path)
 
 
 def classify(model: tuple[Any], texts: list[str], device: str, *thresholds: float | None) -> list[Prediction]:

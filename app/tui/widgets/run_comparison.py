@@ -13,7 +13,6 @@ from topotext.app.drawing.text import visible
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.chart_panel import ChartPanel
 from topotext.app.tui.widgets.drawing_view import DrawingView
-from topotext.app.tui.widgets.run_watch import read_history
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import Curve, History
 from topotext.engine.runs.overview import RunSnapshot
@@ -45,7 +44,7 @@ class RunComparison(Horizontal):
     async def compare(self, snapshots: Sequence[RunSnapshot]) -> None:
         known = self._histories
         runs = [snapshot.run for snapshot in snapshots]
-        self._histories = await asyncio.to_thread(lambda: {run: known.get(run) or read_history(run) for run in runs})
+        self._histories = await asyncio.to_thread(lambda: {run: known.get(run) or History(run) for run in runs})
         self._snapshots = snapshots
         self._redraw()
 

@@ -27,12 +27,6 @@ from topotext.engine.runs.history import Curve, History
 from topotext.engine.runs.overview import RunSnapshot, snapshot_of
 
 
-def read_history(run: Run) -> History:
-    history = History(run)
-    history.update()
-    return history
-
-
 class RunWatch(Vertical, can_focus=True, can_focus_children=False):
     app: ExplorerApp
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -101,7 +95,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self.watch(self.app, "runs", self._redraw, init=False)
 
     async def open(self, run: Run) -> None:
-        self.snapshot, self._history = await asyncio.to_thread(lambda: (snapshot_of(run), read_history(run)))
+        self.snapshot, self._history = await asyncio.to_thread(lambda: (snapshot_of(run), History(run)))
         self._tasks, self._picked, self._cursor, self._overlay = {}, None, None, None
         self._redraw()
 
@@ -229,7 +223,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         if self._overlay:
             self._overlay = None
         elif run := await self.app.push_screen_wait(PickRun("Overlay a run", lambda run: run != shown)):
-            name, history = run.manifest().name, await asyncio.to_thread(read_history, run)
+            name, history = run.manifest().name, await asyncio.to_thread(History, run)
             if not history.curves:
                 self.notify(f"{plain(name)} has no curve to overlay.", markup=False)
                 return

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from topotext.engine.chunks import chunks
 from topotext.engine.encoders.subwords import Subwords
 from topotext.engine.models.distilled.static_vectors import StaticVectors
 from topotext.engine.models.sparse_rows import SparseRows
@@ -48,9 +49,8 @@ class Vocabulary:
         frequency = Counter(chain.from_iterable(dict.fromkeys(words_of(text, rule.max_words)) for text in texts))
         words, counts = zip(("", 0), *frequency.most_common(most), strict=True)
         bare, found = cls(list(words), np.zeros(0, np.int64), np.zeros(0), None, rule), []
-        for start in range(0, len(texts), _TEXTS_A_CHUNK):
-            report("count words", start, len(texts), "texts")
-            tokens = [words_of(text, rule.max_words) for text in texts[start : start + _TEXTS_A_CHUNK]]
+        for chunk in chunks(texts, _TEXTS_A_CHUNK, report, "count words"):
+            tokens = [words_of(text, rule.max_words) for text in chunk]
             numbers = _looked_up(list(chain.from_iterable(tokens)), bare._numbers)
             rows, keys = bare._edge_keys(_rows_of(tokens), numbers)
             found.append(np.unique(rows * len(words) ** 2 + keys) % len(words) ** 2)

@@ -38,7 +38,6 @@ def probabilities(run):
 
 def curves(run):
     history = History(run)
-    history.update()
     return [(curve.stage.name, [(e.epoch, e.loss) for e in curve.epochs]) for curve in history.curves]
 
 
@@ -250,7 +249,6 @@ def test_a_run_from_names_alone_says_that_nothing_was_scored(new_run, tmp_path):
     names = [f"{label}: {' '.join(words[:4])}" for label, words in THEMES.items()]
     train_run(run := new_run(data=str(tmp_path / "texts.csv"), shots=None, label=names))
     history = History(run)
-    history.update()
     assert (run.metrics().test, run.metrics().validation) == (None, None)
     assert "uncalibrated" in [notice.kind for notice in history.notices]
     assert Predictor.load(run).classify(["parcel courier late"])[0].label == "delivery"

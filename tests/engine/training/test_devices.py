@@ -35,9 +35,7 @@ def steady_encoder(tiny_encoder, tmp_path_factory):
 
 
 def history_of(run):
-    history = History(run)
-    history.update()
-    return history
+    return History(run)
 
 
 def assert_trained_alike(run, whole, device="cpu"):

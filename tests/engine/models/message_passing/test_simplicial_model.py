@@ -20,7 +20,6 @@ FROZEN = QUICK | {"tuned_layers": 0, "pooling": "mean", "mix": "product", "eta":
 
 def stages(run):
     history = History(run)
-    history.update()
     return [curve.stage.name for curve in history.curves if not curve.stage.fit]
 
 
@@ -114,5 +113,4 @@ def test_with_no_network_scn_learns_from_scratch_and_cscn_says_what_works(traine
 
 def test_a_final_fit_keeps_within_its_own_budget_of_epochs(trained):
     history = History(trained(**FROZEN, text_budget=200, refit=True))
-    history.update()
     assert [len(curve.epochs) for curve in history.curves] == [200 // 30, 200 // 60]

@@ -161,7 +161,6 @@ def test_a_run_stopped_while_tuning_resumes_to_the_same_answers(trained, new_run
 def test_a_run_explains_itself_pickles_and_exports_with_no_torch(trained, tmp_path):
     run, text = trained(**TUNED), "my parcel is late and the courier is late"
     history = History(run)
-    history.update()
     assert [curve.stage.name for curve in history.curves] == ["train", "tune", "train", "tune further"]
     model = Classifier.load(run.path)
     explanation = model.explain(text)
