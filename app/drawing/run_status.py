@@ -9,7 +9,7 @@ from topotext.app.drawing.figures import amount, duration, percent, size
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.scores import scope_facts
 from topotext.app.drawing.text import padded, plain, spread
-from topotext.engine.records.events import Failed
+from topotext.engine.records.events import Failed, Progress
 from topotext.engine.records.runs import Manifest, Status
 from topotext.engine.records.scores import Scores
 from topotext.engine.runs.history import History
@@ -65,6 +65,13 @@ def progress_line(title: str, fraction: float, remarks: Iterable[str], width: in
             after += f"   {remark}"
     room = min(48, width - line.cell_len - len(after) - 1)
     return Text.assemble(line, " ", track(fraction, room, palette), plain(after, palette.muted))
+
+
+def job_line(began: Progress, now: Progress, width: int, palette: Palette) -> Text:
+    """For work that esc cancels. `began` is its task's first report."""
+    left = now.seconds_left(began)
+    remarks = [amount(now) if now.done else "", "" if left is None else f"{duration(left)} left", "esc cancels"]
+    return progress_line(now.task, now.done / now.total if now.total else 0, remarks, width, palette)
 
 
 def activity_line(snapshot: RunSnapshot, history: History, width: int, palette: Palette) -> Text:

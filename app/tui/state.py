@@ -1,20 +1,27 @@
 """What the explorer's screens and widgets may ask of the app. It imports none of them, so all of them can import it."""
 
 import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
 
 from textual import work
 from textual.app import App
 from textual.reactive import reactive, var
+from textual.screen import ModalScreen
 
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import ANSI, Palette
 from topotext.app.drawing.text import visible
-from topotext.app.tui.messages import WatchRun
+from topotext.app.tui.messages import ShowError, WatchRun
+from topotext.engine.errors import TopotextError
 from topotext.engine.files import typed_path
 from topotext.engine.runs.folder import TOPICS, Run
 from topotext.engine.runs.overview import RunSnapshot, snapshot_of, survey
 from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions
+
+Answer = TypeVar("Answer")
 
 
 class ExplorerApp(App[None]):
@@ -41,6 +48,24 @@ class ExplorerApp(App[None]):
         self._visited = [self.DEFAULT_MODE]
         self._awaited: Run | None = None
         """A run that becomes the current one once it has weights."""
+
+    @contextmanager
+    def showing_errors(self) -> Iterator[None]:
+        """The app catches what an action or a worker raises, but not what a message's handler does."""
+        try:
+            yield
+        except (TopotextError, OSError) as error:
+            self.post_message(ShowError(error))
+
+    def ask(self, dialog: ModalScreen[Answer | None], then: Callable[[Answer], object]) -> None:
+        """The dialog opens within the key's own action, or what is typed ahead would be taken for more keys."""
+
+        def answered(answer: Answer | None) -> None:
+            if answer is not None:
+                with self.showing_errors():
+                    then(answer)
+
+        self.push_screen(dialog, answered)
 
     async def survey_runs(self) -> None:
         """Other processes train, rename and delete runs, so they are polled."""

@@ -14,9 +14,7 @@ from topotext.app.drawing.text import plain
 from topotext.app.drawing.ticket import preview
 from topotext.app.tui.dialogs.choose import Choose
 from topotext.app.tui.dialogs.pick_labels import new_label_option, search_labels
-from topotext.app.tui.messages import ShowError
-from topotext.app.tui.widgets.review.listing import Listing
-from topotext.engine.errors import TopotextError
+from topotext.app.tui.widgets.listing import Listing
 from topotext.engine.labelling.editing import label_rows
 from topotext.engine.projects.edit_requests import rows_reached
 from topotext.engine.projects.edits import LabelEdits
@@ -109,9 +107,6 @@ class LabelRows(Choose[str]):
             self.query_one(OptionList).highlighted = None
 
     def accept(self, label: str) -> None:
-        try:
+        with self.app.showing_errors():
             count = label_rows(self._edits, self._ticked(), label, self._multi_label)
-        except (TopotextError, OSError) as error:
-            self.post_message(ShowError(error))
-        else:
             self.dismiss(f"Saved {quoted(label)} for {counted(count, 'text')}. u undoes it.")

@@ -34,10 +34,8 @@ class MergeLabels(Dialog[str | None]):
         first, second = (f"{quoted(name)} has {counted(counts[name], 'text')}" for name in self._names)
         self.query_one(Static).update(plain(f"{first}, and {second}. Which name stays?"))
 
-    async def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        await self.app.run_action(f"merge({event.option_index})", self)
-
-    def action_merge(self, kept: int) -> None:
-        old, new = self._names[1 - kept], self._names[kept]
-        LabelEdits(self._settings.data).rename(old, new)
-        self.dismiss(f"Merged {quoted(old)} into {quoted(new)}.")
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        old, new = self._names[1 - event.option_index], self._names[event.option_index]
+        with self.app.showing_errors():
+            LabelEdits(self._settings.data).rename(old, new)
+            self.dismiss(f"Merged {quoted(old)} into {quoted(new)}.")

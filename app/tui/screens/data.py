@@ -14,7 +14,7 @@ from textual.widgets import OptionList
 
 from topotext.app.drawing import dataset as drawing
 from topotext.app.drawing.text import plain
-from topotext.app.tui.messages import ChooseData, LabelTexts, ShowError
+from topotext.app.tui.messages import ChooseData, LabelTexts
 from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.widgets.dataset_view import DatasetView
 from topotext.app.tui.widgets.job_bar import JobBar
@@ -72,16 +72,13 @@ class DataScreen(ExplorerScreen):
             self._add(self.app.data)
 
     def _add(self, data: str) -> None:
-        try:
+        with self.app.showing_errors():
             if data not in catalogue.names():
                 locate(data)
             source = source_of(data)
             is_new = source not in preferences.load_preferences().files
             if Path(source).is_absolute():
                 preferences.remember_file(source)
-        except (InputError, OSError) as error:
-            self.post_message(ShowError(error))
-        else:
             self._to_check = source
             self._relist(source)
             if is_new and Path(source).is_absolute() and not is_project(source):

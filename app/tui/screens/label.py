@@ -1,7 +1,6 @@
 """Label: from unlabelled texts to a first set of labels, by groups, one text at a time, or by name."""
 
 import asyncio
-import time
 from contextlib import aclosing
 from typing import ClassVar
 
@@ -12,19 +11,18 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.widgets import ContentSwitcher, Tab, Tabs
 
-from topotext.app.drawing.figures import amount, duration
 from topotext.app.drawing.label_screen import progress_summary
-from topotext.app.drawing.run_status import progress_line
+from topotext.app.drawing.run_status import job_line
 from topotext.app.drawing.text import plain
 from topotext.app.tui.dialogs import Prompt
 from topotext.app.tui.messages import LabelTexts, SetUpTraining
 from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.widgets.drawing_view import DrawingView
+from topotext.app.tui.widgets.label.disputes import DisputesView
 from topotext.app.tui.widgets.label.groups import GroupsView
 from topotext.app.tui.widgets.label.label_list import LabelsView
 from topotext.app.tui.widgets.label.texts import TextsView
 from topotext.app.tui.widgets.label.view import LabelView
-from topotext.app.tui.widgets.label_disputes import DisputesView
 from topotext.engine.errors import InputError, TopotextError, as_topotext_error
 from topotext.engine.labelling.editing import settings_for
 from topotext.engine.labelling.session import LabellingSession
@@ -113,14 +111,14 @@ class LabelScreen(ExplorerScreen):
     async def _run_session(self, settings: Settings, first: tuple[str, ...]) -> None:
         try:
             session = await asyncio.to_thread(LabellingSession, settings, first)
-            began: tuple[Progress, float] | None = None
+            began: Progress | None = None
             async with aclosing(follow_labelling(session.start(), session.state, self._changed)) as replies:
                 async for reply in replies:
                     if isinstance(reply, Update):
                         self._receive(session, reply, bool(first))
                     elif self.session is None:
-                        began = began if began and began[0].task == reply.task else (reply, time.monotonic())
-                        self._show_progress(reply, *began)
+                        began = began if began and reply.continues(began) else reply
+                        self._show_progress(began, reply)
         except Exception as error:
             self._show_failure(as_topotext_error(error))
 
@@ -161,16 +159,12 @@ class LabelScreen(ExplorerScreen):
     def _show_failure(self, error: TopotextError) -> None:
         self._show_card(error.title, error.cause, error.advice, "", "Every answer so far is saved. ctrl+r tries again.")
 
-    def _show_progress(self, now: Progress, began: Progress, began_at: float) -> None:
-        done = now.done - began.done
-        left = duration((now.total - now.done) * (time.monotonic() - began_at) / done) if done > 0 else ""
-        remarks = [amount(now), left and f"{left} left", "esc cancels"]
-        fraction = now.done / now.total if now.total else 0
+    def _show_progress(self, began: Progress, now: Progress) -> None:
         self._card.show(
             lambda width, _, palette: [
                 plain("Getting ready to group the texts and guess their labels", "bold"),
                 plain(""),
-                progress_line(now.task, fraction, remarks, min(width, 80), palette),
+                job_line(began, now, min(width, 80), palette),
             ]
         )
 

@@ -118,7 +118,7 @@ class ReviewScreen(RunReader["Summary"]):
         self._editor.relabel(event)
 
     def on_suspect_list_filled(self) -> None:
-        with self._editor.showing_errors():
+        with self.app.showing_errors():
             self._editor.show()
 
     def action_label_more(self) -> None:

@@ -15,7 +15,7 @@ from textual.worker import Worker, WorkerState
 from topotext.app.drawing.text import plain
 from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.widgets.filter_line import FilterLine
-from topotext.app.tui.widgets.review.listing import Listing
+from topotext.app.tui.widgets.listing import Listing
 from topotext.engine.errors import as_topotext_error
 from topotext.engine.runs.folder import Run
 

@@ -24,8 +24,8 @@ from topotext.app.drawing.topic_panels import (
 from topotext.app.tui.messages import InspectText
 from topotext.app.tui.screens.run_reader import RunReader
 from topotext.app.tui.widgets.drawing_view import DrawingView
-from topotext.app.tui.widgets.review.listing import Listing
-from topotext.app.tui.widgets.review.panel import Panel
+from topotext.app.tui.widgets.listing import Listing
+from topotext.app.tui.widgets.panel import Panel
 from topotext.engine.errors import InputError
 from topotext.engine.records.datasets import Row
 from topotext.engine.review.topics import ReadTopic, distinct_share, mean_coherence, read_topics, topic_ranking_highest

@@ -5,6 +5,7 @@ import shlex
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import ClassVar
 
 from rich.text import Text
@@ -12,7 +13,6 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
-from textual.content import Content
 from textual.message import Message
 from textual.widgets import Input, OptionList
 
@@ -23,6 +23,7 @@ from topotext.app.tui.messages import ShowError
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.filter_line import FilterLine
+from topotext.app.tui.widgets.panel import Panel
 from topotext.app.tui.widgets.row_list import RowList
 from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.editing import filter_rows, known_labels, spell_labels
@@ -54,7 +55,7 @@ class DatasetView(Vertical):
 
     def __init__(self) -> None:
         super().__init__(classes="-card")
-        self._rows = RowList()
+        self._rows = RowList("row-list", headed=False)
         self._filter_line = FilterLine(self._rows)
         self._audit = FindingList(id="findings", classes="panel", markup=False)
         self.dataset: Dataset | None = None
@@ -69,11 +70,11 @@ class DatasetView(Vertical):
         """The finding whose rows alone are listed."""
 
     def compose(self) -> ComposeResult:
-        yield DrawingView(id="card", classes="panel")
+        yield Panel(id="card")
         yield DrawingView(id="overview")
         with Horizontal(id="figures"):
-            yield DrawingView(id="balance", classes="panel")
-            yield DrawingView(id="lengths", classes="panel")
+            yield Panel(id="balance")
+            yield Panel(id="lengths")
         yield self._audit
         with Vertical(id="rows", classes="panel"):
             yield self._filter_line
@@ -87,11 +88,8 @@ class DatasetView(Vertical):
         self.dataset = self._file = None
         self.has_labels, self._own_edits = True, 0
         self.post_message(self.Shown())
-        self._rows.show(())
-        card = self.get_widget_by_id("card", DrawingView)
-        card.border_title = Content(visible(title))
-        card.set_class(failed, "-failed")
-        card.show(lambda _, __, palette: draw(palette))
+        self._rows.show_rows(())
+        self.query_one("#card", Panel).set_class(failed, "-failed").present(lambda _, __, palette: draw(palette), title)
         self.add_class("-card")
 
     def show_dataset(self, dataset: Dataset, origin: str) -> None:
@@ -132,16 +130,12 @@ class DatasetView(Vertical):
             self.notify(words, title="Label edits found", markup=False, timeout=15)
 
     def _show_figures(self, dataset: Dataset, summary: Summary, origin: str) -> None:
-        overview, balance, lengths = (
-            self.get_widget_by_id(id, DrawingView) for id in ("overview", "balance", "lengths")
-        )
-        overview.show(
+        self.query_one("#overview", DrawingView).show(
             lambda _, __, palette: [drawing.overview(dataset, summary, palette), plain(origin, palette.muted)]
         )
-        balance.border_title, lengths.border_title = "Labels", "Length"
-        lengths.border_subtitle = f"median {counted(summary.median_words, 'word')}"
-        balance.show(lambda *room: drawing.label_balance(summary, *room))
-        lengths.show(lambda *room: drawing.length_histogram(summary, *room))
+        median = f"median {counted(summary.median_words, 'word')}"
+        self.query_one("#balance", Panel).present(partial(drawing.label_balance, summary), "Labels")
+        self.query_one("#lengths", Panel).present(partial(drawing.length_histogram, summary), "Length", median)
 
     @property
     def has_findings(self) -> bool:
@@ -180,10 +174,10 @@ class DatasetView(Vertical):
             panel = self.get_widget_by_id("rows")
             panel.border_title = "Rows" if rows is every else f"{len(rows):,} of {counted(len(every), 'row')}"
             panel.border_subtitle = f"{_kind(finding)} · esc shows all" if finding else ""
-            self._rows.show(rows, keep_cursor)
+            self._rows.show_rows(rows, keep_cursor)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self._rows.has_focus and bool(self._rows.rows) if action.startswith("label") else True
+        return self._rows.has_focus and bool(self._rows.items) if action.startswith("label") else True
 
     def action_label_row(self) -> None:
         from topotext.app.drawing.cases import Entry, named
@@ -196,35 +190,28 @@ class DatasetView(Vertical):
         multi_label = as_read.multi_label
         known = known_labels(self._labels, edits, since=time.time())
 
-        def chosen(typed: tuple[str, ...] | None) -> None:
-            try:
-                if typed is not None:
-                    edit = edits.set(row, spell_labels(typed, known, multi_label))
-                    self._rows.action_move(1)
-                    copies = len(rows_reached([row], as_read.rows)) - 1
-                    others = f" and {copies:,} {'copy' if copies == 1 else 'copies'} of it" * bool(copies)
-                    self._saved(f"Saved {named(edit.labels)} for {quoted(row.text)}{others}")
-            except (TopotextError, OSError) as error:
-                self.post_message(ShowError(error))
+        def chosen(typed: tuple[str, ...]) -> None:
+            edit = edits.set(row, spell_labels(typed, known, multi_label))
+            self._rows.action_move(1)
+            copies = len(rows_reached([row], as_read.rows)) - 1
+            others = f" and {copies:,} {'copy' if copies == 1 else 'copies'} of it" * bool(copies)
+            self._saved(f"Saved {named(edit.labels)} for {quoted(row.text)}{others}")
 
-        self.app.push_screen((PickLabels if multi_label else PickLabel)(Entry(Case(row, (), 0, {})), known), chosen)
+        self.app.ask((PickLabels if multi_label else PickLabel)(Entry(Case(row, (), 0, {})), known), chosen)
 
     def action_label_listed(self) -> None:
         from topotext.app.tui.dialogs.label_rows import LabelRows
 
-        if self._file and self.dataset and (listed := [row for row in self._rows.rows if row.text]):
+        if self._file and self.dataset and (listed := [row for row in self._rows.items if row.text]):
             rows = rows_reached(listed, self.dataset.rows)
             dataset, edits, _ = self._file
             known = known_labels(self._labels, edits, since=time.time())
-            self.app.push_screen(
-                LabelRows("Label the listed rows", rows, edits, known, dataset.multi_label), self._saved
-            )
+            self.app.ask(LabelRows("Label the listed rows", rows, edits, known, dataset.multi_label), self._saved)
 
-    def _saved(self, sentence: str | None, steps: int = 1) -> None:
-        if sentence:
-            self._own_edits += steps
-            self.notify(visible(sentence), markup=False, timeout=3)
-            self.follow_edits()
+    def _saved(self, sentence: str, steps: int = 1) -> None:
+        self._own_edits += steps
+        self.notify(visible(sentence), markup=False, timeout=3)
+        self.follow_edits()
 
     @property
     def can_undo(self) -> bool:

@@ -2,12 +2,10 @@
 
 import asyncio
 import threading
-import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from topotext.app.drawing.figures import amount, duration
-from topotext.app.drawing.run_status import progress_line
+from topotext.app.drawing.run_status import job_line
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.engine.records.events import Progress, Report
 
@@ -45,7 +43,7 @@ class JobBar(DrawingView):
             if cancelled.is_set():
                 raise _Cancelled
             now = Progress(task, done, total, unit)
-            if (task, total) != (began.task, began.total):
+            if not now.continues(began):
                 began = now
 
         timer = self.set_interval(_DELAY, lambda: self._show(began, now))
@@ -60,9 +58,5 @@ class JobBar(DrawingView):
                 self._cancelled, self.display = None, False
 
     def _show(self, began: Progress, now: Progress) -> None:
-        done = now.done - began.done
-        left = (now.total - now.done) * (time.time() - began.time) / done if now.total and done > 0 else None
-        remarks = [amount(now) if now.done else "", "" if left is None else f"{duration(left)} left", "esc cancels"]
-        fraction = now.done / now.total if now.total else 0
-        self.show(lambda width, _, palette: progress_line(now.task, fraction, remarks, width, palette))
+        self.show(lambda width, _, palette: job_line(began, now, width, palette))
         self.display = True

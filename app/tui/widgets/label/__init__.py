@@ -1,1 +1,1 @@
-"""The three views of the Label screen."""
+"""The views of the Label screen."""

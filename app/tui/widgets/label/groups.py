@@ -12,8 +12,8 @@ from topotext.app.drawing.text import plain
 from topotext.app.tui.dialogs import Choose
 from topotext.app.tui.dialogs.label_rows import LabelRows
 from topotext.app.tui.widgets.label.view import LabelView
-from topotext.app.tui.widgets.review.listing import Listing
-from topotext.app.tui.widgets.review.panel import Panel
+from topotext.app.tui.widgets.listing import Listing
+from topotext.app.tui.widgets.panel import Panel
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.groups import EXAMPLES, FEWEST_TEXTS
 from topotext.engine.records.label_queue import TextGroup
@@ -36,9 +36,6 @@ class GroupsView(LabelView):
         self._typical = Panel(id="typical")
         yield self._list
         yield self._typical
-
-    def take_focus(self) -> None:
-        self.screen.set_focus(self._list)
 
     def redraw(self) -> None:
         session = self.session
@@ -86,7 +83,7 @@ class GroupsView(LabelView):
             self._list.action_move(1)
             self.changed(sentence)
 
-        self.ask(LabelRows(title, rows, session.edits, session.names, session.dataset.multi_label, proposed), saved)
+        self.app.ask(LabelRows(title, rows, session.edits, session.names, session.dataset.multi_label, proposed), saved)
 
     def action_one_by_one(self) -> None:
         self.session.request(indices := self._unlabelled())
@@ -104,7 +101,7 @@ class GroupsView(LabelView):
         options = [
             (plain(f"{len(each.group.members):>5,}  ", "dim") + plain(each.words), each.group) for each in others
         ]
-        self.ask(Choose(f"Merge {quoted(line.words, 24)} with (most similar first)", options), chosen)
+        self.app.ask(Choose(f"Merge {quoted(line.words, 24)} with (most similar first)", options), chosen)
 
     def action_split(self) -> None:
         self.session.change_groups("split", self._line.group)

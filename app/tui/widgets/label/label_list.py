@@ -11,7 +11,7 @@ from topotext.app.tui.dialogs import Choose, Prompt
 from topotext.app.tui.dialogs.label_names import AddNames
 from topotext.app.tui.dialogs.merge_labels import MergeLabels
 from topotext.app.tui.widgets.label.view import LabelView
-from topotext.app.tui.widgets.review.listing import Listing
+from topotext.app.tui.widgets.listing import Listing
 from topotext.engine.wording import counted, quoted
 
 _EMPTY = "No labels yet. If you know them already, n takes their names, and t then trains from the names alone."
@@ -31,9 +31,6 @@ class LabelsView(LabelView):
         self._list: Listing[LabelLine] = Listing("label-list", "Labels")
         yield self._list
 
-    def take_focus(self) -> None:
-        self.screen.set_focus(self._list)
-
     def redraw(self) -> None:
         names = sorted(self.session.names.items(), key=lambda item: item[0].casefold())
         lines = [LabelLine(name, self.session.counts[name], description) for name, description in names]
@@ -47,7 +44,9 @@ class LabelsView(LabelView):
         return self._list.items[self._list.cursor]
 
     def action_add(self) -> None:
-        self.ask(AddNames(self.session.add_names), lambda named: self.changed(f"Saved {counted(len(named), 'name')}."))
+        self.app.ask(
+            AddNames(self.session.add_names), lambda named: self.changed(f"Saved {counted(len(named), 'name')}.")
+        )
 
     def action_describe(self) -> None:
         name, _, description = self._line
@@ -56,7 +55,7 @@ class LabelsView(LabelView):
             self.session.edits.add_names({name: typed})
             self.changed(f"Described {quoted(name)}.")
 
-        self.ask(Prompt(f"Describe {quoted(name)}", "Which texts get this label?", description), described)
+        self.app.ask(Prompt(f"Describe {quoted(name)}", "Which texts get this label?", description), described)
 
     def action_rename(self) -> None:
         old = self._line.name
@@ -68,15 +67,15 @@ class LabelsView(LabelView):
                 self.session.edits.rename(old, typed)
                 self.changed(f"Renamed {quoted(old)} to {quoted(typed)}.")
 
-        self.ask(Prompt("Rename the label", value=old), renamed)
+        self.app.ask(Prompt("Rename the label", value=old), renamed)
 
     def action_merge(self) -> None:
         name = self._line.name
         others = [(line.name, line.name) for line in self._list.items if line.name != name]
-        self.ask(Choose(f"Merge {quoted(name)} with", others), partial(self._merge, name))
+        self.app.ask(Choose(f"Merge {quoted(name)} with", others), partial(self._merge, name))
 
     def _merge(self, name: str, other: str) -> None:
-        self.ask(MergeLabels(self.session.settings, other, name, self.session.counts), self.changed)
+        self.app.ask(MergeLabels(self.session.settings, other, name, self.session.counts), self.changed)
 
     def action_remove_name(self) -> None:
         self.session.remove_name(name := self._line.name)

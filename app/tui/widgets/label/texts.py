@@ -19,7 +19,7 @@ from topotext.app.drawing.ticket import draw_ticket
 from topotext.app.tui.dialogs import Prompt
 from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
 from topotext.app.tui.widgets.label.view import LabelView
-from topotext.app.tui.widgets.review.panel import Panel
+from topotext.app.tui.widgets.panel import Panel
 from topotext.engine.mail.parts import parts_of
 from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.datasets import Row
@@ -61,12 +61,6 @@ class TextsView(LabelView, can_focus=True):
         with Horizontal(id="choices") as self._choices:
             yield self._guesses
             yield self._counts
-
-    def check_consume_key(self, key: str, character: str | None) -> bool:
-        return key.isdigit()
-
-    def take_focus(self) -> None:
-        self.screen.set_focus(self)
 
     @property
     def may_reorder(self) -> bool:
@@ -147,13 +141,13 @@ class TextsView(LabelView, can_focus=True):
         if current := self.session.current:
             case = Case(Row(self._given(current)), tuple(self._chosen), 0, current.likeliest)
             dialog = PickLabels if self.session.dataset.multi_label else PickLabel
-            self.ask(dialog(Entry(case), sorted(self.session.names)), self._answer)
+            self.app.ask(dialog(Entry(case), sorted(self.session.names)), self._answer)
 
     def action_new(self) -> None:
         if current := self.session.current:
             others = self._chosen if self.session.dataset.multi_label else ()
             question = quoted(self._given(current), 160)
-            self.ask(Prompt("New label for this text", question), lambda name: self._answer([*others, name]))
+            self.app.ask(Prompt("New label for this text", question), lambda name: self._answer([*others, name]))
 
     def action_skip(self) -> None:
         if current := self.session.current:

@@ -1,1 +1,1 @@
-"""The parts of the Review and Topics screens."""
+"""The parts of the Review screen."""

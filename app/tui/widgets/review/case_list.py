@@ -9,7 +9,7 @@ from textual.message import Message
 
 from topotext.app.drawing.cases import Entry, Kind, case_columns
 from topotext.app.tui.messages import InspectText
-from topotext.app.tui.widgets.review.listing import Listing
+from topotext.app.tui.widgets.listing import Listing
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.records.review import Case
 

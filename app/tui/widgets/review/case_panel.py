@@ -7,7 +7,7 @@ from functools import partial
 
 from topotext.app.drawing.cases import Entry, case_in_full, facts_of
 from topotext.app.tui.widgets.drawing_view import Draw
-from topotext.app.tui.widgets.review.panel import Panel
+from topotext.app.tui.widgets.panel import Panel
 from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.details import read_details
 from topotext.engine.mail.preparation import Preparation

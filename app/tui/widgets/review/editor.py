@@ -1,19 +1,16 @@
 """The label edits that Review makes, and the line of scores that counts them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from topotext.app.drawing.cases import named
 from topotext.app.drawing.review_status import score_line
 from topotext.app.tui.dialogs.merge_labels import MergeLabels
 from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
-from topotext.app.tui.messages import ShowError
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.review.case_list import CaseList
 from topotext.app.tui.widgets.review.tabs import ReviewTabs
 from topotext.app.tui.widgets.review.views import ConfusionView
-from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.errors import InputError
 from topotext.engine.labelling.editing import known_labels, no_dataset, spell_labels
 from topotext.engine.projects.edits import LabelEdits, describe_change
 from topotext.engine.records.datasets import Row
@@ -56,23 +53,20 @@ class LabelEditor:
             self.show()
 
     def choose_label(self) -> None:
-        """The dialog opens within the key's own action, or a label typed ahead would be taken for editing keys."""
         listing, (summary, edits) = self._tabs.listing, self.editable()
         assert isinstance(listing, CaseList)
         entry, multi_label = listing.items[listing.cursor], summary.manifest.multi_label
         known = known_labels(summary.manifest.labels, edits, since=summary.manifest.created)
 
         # The run may change while the dialog is open, so the answer goes to the edits that it was asked for.
-        def chosen(typed: tuple[str, ...] | None) -> None:
-            if typed is not None:
-                listing.move_on()
-                with self.showing_errors():
-                    self._save(edits, entry.case.row, spell_labels(summary.renamed(typed) or (), known, multi_label))
+        def chosen(typed: tuple[str, ...]) -> None:
+            listing.move_on()
+            self._save(edits, entry.case.row, spell_labels(summary.renamed(typed) or (), known, multi_label))
 
-        self._tabs.app.push_screen((PickLabels if multi_label else PickLabel)(entry, known), chosen)
+        self._tabs.app.ask((PickLabels if multi_label else PickLabel)(entry, known), chosen)
 
     def relabel(self, request: CaseList.Relabel) -> None:
-        with self.showing_errors():
+        with self._tabs.app.showing_errors():
             (summary, edits), case, labels = self.editable(), request.entry.case, request.labels
             # A suspect's labels have today's names already.
             self._save(edits, case.row, labels if isinstance(case, Suspect) else summary.renamed(labels))
@@ -84,13 +78,13 @@ class LabelEditor:
             self._tabs.say("Move to a pair of two labels that are not merged yet.", "warning")
             return
 
-        def merged(outcome: str | None) -> None:
-            if outcome and self._tabs.summary:
+        def merged(outcome: str) -> None:
+            if self._tabs.summary:
                 self._tabs.find_suspects(self._tabs.summary)
                 self.show()
                 self._tabs.say(f"{outcome} r retrains, and u undoes it.")
 
-        self._tabs.app.push_screen(MergeLabels(summary.settings, names[0], names[1]), merged)
+        self._tabs.app.ask(MergeLabels(summary.settings, names[0], names[1]), merged)
 
     def undo(self) -> None:
         summary, edits = self.editable()
@@ -103,14 +97,6 @@ class LabelEditor:
         if isinstance(listing := self._tabs.listing, CaseList):
             listing.go_to_text(undone.text)
         self._tabs.say(f"Undid {describe_change(undone)}")
-
-    @contextmanager
-    def showing_errors(self) -> Iterator[None]:
-        """The app catches what an action raises, but not what a message's handler does."""
-        try:
-            yield
-        except (TopotextError, OSError) as error:
-            self._tabs.app.post_message(ShowError(error))
 
     def _save(self, edits: LabelEdits, row: Row, labels: tuple[str, ...] | None) -> None:
         edits.set(row, labels)

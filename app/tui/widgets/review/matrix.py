@@ -7,7 +7,7 @@ from textual import events
 from textual.binding import Binding, BindingType
 
 from topotext.app.drawing.confusion import Matrix
-from topotext.app.tui.widgets.review.listing import Listing
+from topotext.app.tui.widgets.listing import Listing
 from topotext.engine.records.scores import Scores
 
 

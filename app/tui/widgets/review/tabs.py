@@ -12,10 +12,11 @@ from textual.widgets import ContentSwitcher, Tab, Tabs
 from topotext.app.drawing.cases import first_cases
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
+from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.drawing_view import DrawingView
+from topotext.app.tui.widgets.listing import Listing
 from topotext.app.tui.widgets.review.case_list import CaseList
 from topotext.app.tui.widgets.review.case_panel import CasePanel
-from topotext.app.tui.widgets.review.listing import Listing
 from topotext.app.tui.widgets.review.policy_view import PolicyView
 from topotext.app.tui.widgets.review.suspect_list import SuspectList
 from topotext.app.tui.widgets.review.views import WITHOUT_TEXTS, ConfidenceView, ConfusionView, ScoresView, View
@@ -40,6 +41,7 @@ _NO_EDITS = "No edits yet. On a text in any list, l sets its label."
 
 
 class ReviewTabs(Vertical):
+    app: ExplorerApp
     summary: "Summary | None" = None
 
     def compose(self) -> ComposeResult:

@@ -15,9 +15,9 @@ from topotext.app.drawing.confusion import label_columns, pair_columns
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.text import paragraph
 from topotext.app.tui.state import ExplorerApp
-from topotext.app.tui.widgets.review.listing import Listing
+from topotext.app.tui.widgets.listing import Listing
+from topotext.app.tui.widgets.panel import Panel
 from topotext.app.tui.widgets.review.matrix import MatrixListing
-from topotext.app.tui.widgets.review.panel import Panel
 from topotext.engine.records.review import Case, ConfusedPair, ThresholdResult
 from topotext.engine.records.scores import LabelScore
 from topotext.engine.wording import counted

@@ -25,6 +25,8 @@ Item = TypeVar("Item")
 class Listing(ScrollView, Generic[Item], can_focus=True):
     app: ExplorerApp
     ALLOW_SELECT = False
+    DEFAULT_CLASSES = "panel"
+    SCROLLBAR_GAP = 1
     COMPONENT_CLASSES: ClassVar[set[str]] = {"listing--cursor"}
     BINDINGS: ClassVar[list[BindingType]] = [
         *LIST_KEYS,
@@ -42,7 +44,7 @@ class Listing(ScrollView, Generic[Item], can_focus=True):
         listing: "Listing[Any]"
 
     def __init__(self, id: str, title: str = "", headed: bool = True) -> None:
-        super().__init__(id=id, classes="panel")
+        super().__init__(id=id)
         self.items: Sequence[Item] = ()
         self.cursor = 0
         self.typed = ""
@@ -74,7 +76,9 @@ class Listing(ScrollView, Generic[Item], can_focus=True):
 
     def filter(self, typed: str, cursor: int = 0) -> None:
         self.typed, wanted = typed, typed.strip().casefold()
-        self.items = [item for item in self._everything if not wanted or wanted in self._words(item).casefold()]
+        self.items = self._everything
+        if wanted:
+            self.items = [item for item in self.items if wanted in self._words(item).casefold()]
         self.virtual_size = Size(0, len(self.items) + self._top)
         self._redraw()
         self.go_to(cursor)
@@ -126,8 +130,8 @@ class Listing(ScrollView, Generic[Item], can_focus=True):
         return self._columns(width).line(self.items[index])
 
     def render_line(self, y: int) -> Strip:
-        width, style = self.scrollable_content_region.width - self.show_vertical_scrollbar, self.rich_style
-        index = y - self._top + self.scroll_offset.y
+        width = self.scrollable_content_region.width - self.SCROLLBAR_GAP * self.show_vertical_scrollbar
+        index, style = y - self._top + self.scroll_offset.y, self.rich_style
         if not self.items:
             text = self._empty_line(y, width)
         elif y < self._top:

@@ -12,7 +12,7 @@ from topotext.app.drawing.projects import agreement_sentence, disputed_labels
 from topotext.app.drawing.text import paragraph, plain
 from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
 from topotext.app.tui.widgets.label.view import LabelView
-from topotext.app.tui.widgets.review.panel import Panel
+from topotext.app.tui.widgets.panel import Panel
 from topotext.engine.projects.conflicts import Conflict
 from topotext.engine.projects.edits import Edit, Labels
 from topotext.engine.records.review import Case
@@ -37,12 +37,6 @@ class DisputesView(LabelView, can_focus=True):
         self._text, self._given = Panel(id="disputed"), Panel(id="given")
         yield self._text
         yield self._given
-
-    def check_consume_key(self, key: str, character: str | None) -> bool:
-        return key.isdigit()
-
-    def take_focus(self) -> None:
-        self.screen.set_focus(self)
 
     @property
     def _current(self) -> Conflict | None:
@@ -77,7 +71,7 @@ class DisputesView(LabelView, can_focus=True):
         if current := self._current:
             dialog = PickLabels if self.session.dataset.multi_label else PickLabel
             entry = Entry(Case(current.rows[0], (), 0, {}))
-            self.ask(dialog(entry, sorted(self.session.names)), lambda typed: self._settle(current, typed))
+            self.app.ask(dialog(entry, sorted(self.session.names)), lambda typed: self._settle(current, typed))
 
     def action_move(self, step: int) -> None:
         self._position, self._scrolled = self._position + step, 0
