@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from rich.console import Group
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, say, warn
+from topotext.app.cli.output import print_json, results, say, show, warn
 from topotext.app.cli.progress import watch
 from topotext.engine.runs.folder import Run
 from topotext.engine.settings import ReadOptions
@@ -77,7 +76,7 @@ def bench(
     elif markdown:
         print(drawing.markdown(findings), end="")
     else:
-        results.print(Group(*drawing.report(benchmark, results.width)))
+        show(*drawing.report(benchmark, results.width))
 
 
 def _wait(stop_file: Path, run: Run, title: str) -> None:

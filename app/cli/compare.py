@@ -8,7 +8,7 @@ from rich import box
 from rich.table import Column, Table
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, warn
+from topotext.app.cli.output import answer, results, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.figures import duration, percent
 from topotext.app.drawing.palette import ANSI
@@ -52,11 +52,8 @@ def compare(
     for key, values in differing.items():
         table.add_row(key, *(plain("–" if value is None else str(value)) for value in values))
     if data is None:
-        if json:
-            print_json(record)
-            return
-        results.print(table)
-        if not same_split:
+        answer(json, record, table)
+        if not (same_split or json):
             warn("These runs used different splits, so their scores are not paired. --data DATA pairs two runs.")
         return
 
@@ -65,9 +62,6 @@ def compare(
 
     with reporting() as report:
         paired = compare_on_data(found[0], found[1], data, reading, device or "auto", report)
-    if json:
-        print_json(record | msgspec.structs.asdict(paired))
-    else:
-        results.print(table, *paired_report(paired, results.width, ANSI, _LISTED), sep="\n")
+    answer(json, record | msgspec.structs.asdict(paired), table, *paired_report(paired, results.width, ANSI, _LISTED))
     if check and paired.failures:
         raise typer.Exit(1)

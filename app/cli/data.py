@@ -4,17 +4,17 @@ from typing import Annotated, Any
 
 import msgspec
 import typer
-from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
 from topotext.app.cli import options
 from topotext.app.cli.groups import groups
-from topotext.app.cli.output import print_json, results, say
+from topotext.app.cli.output import answer, print_json, say, show
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.bars import bar
 from topotext.app.drawing.figures import percent, size
 from topotext.app.drawing.palette import ANSI
+from topotext.app.drawing.tables import fact_table
 from topotext.app.drawing.text import plain
 from topotext.engine.records.datasets import Dataset, Finding
 from topotext.engine.settings import ReadOptions, column_names
@@ -46,7 +46,7 @@ def list_catalogue(json: options.Json = False) -> None:
         download = "done" if entry.downloaded else size(entry.size)
         about = Text.assemble(entry.summary, "\n", (entry.credit, "dim"))
         table.add_row(entry.name, f"{entry.rows:,}", f"{entry.labels:,}", download, about)
-    results.print(table)
+    show(table)
     say("`sample` is built in: support messages, model-written and model-labelled.")
 
 
@@ -79,10 +79,8 @@ def check(
         if not no_edits:
             dataset = with_edits(dataset)
         summary, findings = summarise(dataset), audit(dataset)
-    if json:
-        print_json(_as_json(dataset, summary, findings))
-    else:
-        results.print(Group(_facts(dataset, summary), *_balance(summary), Text(), _findings(findings)))
+    parts = _facts(dataset, summary), *_balance(summary), Text(), _findings(findings)
+    answer(json, _as_json(dataset, summary, findings), *parts)
 
 
 commands.command()(groups)
@@ -113,11 +111,7 @@ def _facts(dataset: Dataset, summary: Summary) -> Table:
         "label": f"{' + '.join(column_names(dataset.label_column)) or 'no column'} ({labels})",
         "id": dataset.id_column,
     }
-    table = Table.grid(padding=(0, 2))
-    for name, fact in facts.items():
-        if fact:
-            table.add_row(Text(name, "dim"), plain(fact))
-    return table
+    return fact_table((name, fact) for name, fact in facts.items() if fact)
 
 
 def _balance(summary: Summary) -> list[Table | Text]:
@@ -135,9 +129,5 @@ def _balance(summary: Summary) -> list[Table | Text]:
 
 
 def _findings(findings: list[Finding]) -> Table | Text:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(no_wrap=True)
-    table.add_column(overflow="fold")
-    for finding in findings:
-        table.add_row(Text(finding.kind.replace("_", " "), ANSI.warning), plain(finding.message))
+    table = fact_table(((each.kind.replace("_", " "), each.message) for each in findings), ANSI.warning)
     return table if findings else Text("The audit found nothing.")

@@ -6,11 +6,10 @@ from typing import Annotated, Literal
 import typer
 
 from topotext.app.cli import options
-from topotext.app.cli.output import results, warn
+from topotext.app.cli.output import show, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.cli.train import attend
 from topotext.app.drawing.figures import percent
-from topotext.app.drawing.text import plain
 from topotext.engine.errors import InputError
 from topotext.engine.runs.store import find_run
 from topotext.engine.settings import DATA_SETTINGS, ReadOptions
@@ -59,5 +58,5 @@ def distill(
         said.append(f"It agrees with {teachers_name} on {percent(found[0])} of {counted(found[1], 'held-out text')}.")
         if found[0] < _LOW_AGREEMENT:
             said.append(_OTHER_KIND.get(made.manifest().network, _OTHER_KIND["linear"]))
-    for line in () if json else said:
-        results.print(plain(line), soft_wrap=True)
+    if not json:
+        show(*said)

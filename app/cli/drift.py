@@ -1,7 +1,7 @@
 """`topotext drift`."""
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, warn
+from topotext.app.cli.output import print_json, results, show, warn
 from topotext.app.cli.progress import reporting
 from topotext.engine.records.drift import Drift
 from topotext.engine.runs.store import find_run
@@ -30,8 +30,7 @@ def drift(
     detector = DriftDetector(found, Predictor.load(found, device or "auto", min_confidence, min_familiarity))
     with reporting() as report:
         result, _ = detector.on_data(data, reading, report)
-    for notice in result.notices:
-        warn(notice)
+    warn(*result.notices)
     if json:
         print_json(result)
     else:
@@ -43,9 +42,9 @@ def _print(result: Drift) -> None:
     from topotext.app.drawing.groups import group_table
     from topotext.app.drawing.palette import ANSI
 
-    results.print(verdict(result, ANSI), "", *shares(result, results.width, ANSI, _SHOWN_LABELS), sep="\n")
+    show(verdict(result, ANSI), "", *shares(result, results.width, ANSI, _SHOWN_LABELS))
     if groups := result.groups:
         unfamiliar = counted(sum(group.size for group in groups), "unfamiliar text")
         largest = f"; these are the {_SHOWN_GROUPS} largest, and --json has all" if groups[_SHOWN_GROUPS:] else ""
-        results.print(f"\n{unfamiliar}, in {counted(len(groups), 'group')}{largest}.")
-        results.print(group_table(groups[:_SHOWN_GROUPS]))
+        show("", f"{unfamiliar}, in {counted(len(groups), 'group')}{largest}.")
+        show(group_table(groups[:_SHOWN_GROUPS]))

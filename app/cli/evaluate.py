@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, warn
+from topotext.app.cli.output import answer, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.scores import score_report
 from topotext.engine.runs.store import find_run
@@ -29,11 +29,7 @@ def evaluate(
     with reporting() as report:
         evaluator = Evaluator(found, device or "auto", min_confidence, min_familiarity, report)
         scores = evaluator.on_data(data, reading) if data else evaluator.on_own_split()
-    for finding in evaluator.findings:
-        warn(finding.message)
+    warn(*(finding.message for finding in evaluator.findings))
     if data and not found.has_rows:
         warn("This run was exported without its texts, so any that it trained on are scored too.")
-    if json:
-        print_json(scores)
-    else:
-        results.print(score_report(scores, found.manifest().multi_label))
+    answer(json, scores, score_report(scores, found.manifest().multi_label))

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, say, warn
+from topotext.app.cli.output import print_json, say, show, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.groups import group_table
 from topotext.engine import presets
@@ -34,11 +34,10 @@ def groups(
         dataset = load_dataset(data, reading, report)
         values = {"language": language, "encoder": encoder, "prepare": prepare, "text_column": dataset.text_column}
         found, notices = group_rows(dataset.rows, presets.resolve(values).located(), count, report)
-    for notice in notices:
-        warn(notice)
+    warn(*notices)
     if json:
         print_json({"groups": found, "notices": notices})
     else:
-        results.print(group_table(found))
+        show(group_table(found))
         command = shlex.join(["topotext", "tui", data])
         say(f"{counted(len(found), 'group')}. To name, merge and split them, run `{command}` and press l.")

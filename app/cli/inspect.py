@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from topotext.app.cli.options import Device, Force, Json
-from topotext.app.cli.output import print_json, results, say, warn
+from topotext.app.cli.output import print_json, results, say, show, warn
 from topotext.engine.errors import InputError
 from topotext.engine.limits import check_text_length
 from topotext.engine.records.complexes import ComplexRule
@@ -83,12 +83,11 @@ def inspect(
         sentence=None if whole else _sentence(shape, explanation, sentence),
     )
 
-    for notice in notices(shape.shape, explanation):
-        warn(notice)
+    warn(*notices(shape.shape, explanation))
     if as_json:
         print_json(explanation.as_json())
     else:
-        results.print(*draw(results.width, ANSI))
+        show(*draw(results.width, ANSI))
     if svg:
         write_output(svg, _as_svg(draw).encode(), force)
         say(f"Saved {svg}")

@@ -4,16 +4,15 @@ import shlex
 from typing import Annotated
 
 from msgspec.structs import asdict
-from rich import box
-from rich.table import Table
 from rich.text import Text
 from typer import Argument, Option
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, say, warn
+from topotext.app.cli.output import print_json, say, show, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import named
 from topotext.app.drawing.projects import agreement_sentence, imported_notes, imported_sentence
+from topotext.app.drawing.tables import list_table
 from topotext.app.drawing.text import plain
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.editing import as_last_read, as_seen
@@ -49,9 +48,8 @@ def import_(
     if json:
         print_json(asdict(done) | {"conflicts": len(found.conflicts)})
         return
-    results.print(plain(imported_sentence(done, by)), soft_wrap=True)
-    for note in imported_notes(done, data):
-        warn(note)
+    show(imported_sentence(done, by))
+    warn(*imported_notes(done, data))
     if found.conflicts:
         command = shlex.join(["topotext", "labels", "conflicts", data])
         warn(f"The labels of {counted(len(found.conflicts), 'row')} are disputed. To see them: {command}")
@@ -83,16 +81,12 @@ def conflicts(
         print_json({"conflicts": records, "agreement": found.agreement, "compared": found.compared})
         return
     if found.conflicts:
-        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        for title in ("row", "labels", "text"):
-            table.add_column(title, justify="right" if title == "row" else "left", overflow="fold")
+        rows: list[list[str | Text]] = []
         for (row, *_), edits in found.conflicts:
             labels = Text("\n").join(plain(f"{by}: {named(edit.labels)}") for by, edit in edits.items())
-            table.add_row(str(row.line), labels, plain(row.text, width=240))
-        results.print(table)
-    results.print(
-        plain(f"{counted(len(found.conflicts), 'disputed row')}. {agreement_sentence(found)}"), soft_wrap=True
-    )
+            rows.append([str(row.line), labels, plain(row.text, width=240)])
+        show(list_table(("row", "labels", "text"), rows, figures=("row",)))
+    show(f"{counted(len(found.conflicts), 'disputed row')}. {agreement_sentence(found)}")
     if found.conflicts:
         command = shlex.join(
             ["topotext", "labels", "set", data, "LABEL", "--row", str(found.conflicts[0].rows[0].line)]
@@ -126,9 +120,9 @@ def copy(
         counts = {"copied": done.copied, "edits": applied, "unmatched": len(unmatched)}
         print_json(counts | {"overrode": done.overrode, "kept": done.kept})
     else:
-        results.print(plain(f"Copied {counted(done.copied, 'edit')} to {data}"), soft_wrap=True)
+        show(f"Copied {counted(done.copied, 'edit')} to {data}")
         for each in done.overrode[:_LISTED]:
-            results.print(plain(f"Overrode {quoted(each.text)}: {named(each.before)} → {named(each.copied)}"))
+            show(f"Overrode {quoted(each.text)}: {named(each.before)} → {named(each.copied)}")
     if done.overrode or done.kept:
         words = f"The two disagreed: this overrode {counted(len(done.overrode), 'label')} with newer ones, "
         words += f"and kept {len(done.kept):,} that were newer here. To settle them one by one, "

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, say, warn
+from topotext.app.cli.output import print_json, say, show, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import Entry, Kind, case_table
 from topotext.engine import presets
@@ -59,8 +59,7 @@ def suggest(
         with reporting() as report:
             in_file = suggest_in_file(settings, limit, asked, report)
         cases, unlabelled, multi_label = in_file.cases, in_file.unlabelled, in_file.multi_label
-        for notice in in_file.notices:
-            warn(notice)
+        warn(*in_file.notices)
         none_left = f"Every text of {data} has a label."
     if json:
         print_json({"suggestions": _records(cases, multi_label), "unlabelled": unlabelled})
@@ -117,7 +116,7 @@ def _records(cases: Sequence[Case], multi_label: bool) -> list[dict[str, Any]]:
 
 
 def _print_cases(kind: Kind, cases: Sequence[Case], settings: Settings, among: str) -> None:
-    results.print(case_table(kind, [Entry(case) for case in cases]))
+    show(case_table(kind, [Entry(case) for case in cases]))
     say(f"{len(cases):,} {among}.")
     if settings.data:
         say(f"Set a label with: {_set_command(settings, cases[0].row)}")

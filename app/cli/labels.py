@@ -11,10 +11,9 @@ from typer import Argument, Option
 from topotext.app.cli import options
 from topotext.app.cli.label_imports import conflicts, copy, import_
 from topotext.app.cli.label_queues import suggest, suspects
-from topotext.app.cli.output import print_json, results, say, warn
+from topotext.app.cli.output import answer, print_json, say, show, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import Entry, case_table, named
-from topotext.app.drawing.text import plain
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.editing import (
     as_last_read,
@@ -101,9 +100,9 @@ def set_labels(
         return
     shown = len(reached) if dry_run else _PREVIEW_ROWS
     for each, old in zip(reached[:shown], before, strict=False):
-        results.print(plain(f"Row {each.line}, {quoted(each.text)}: {named(old)} → {named(after)}"))
+        show(f"Row {each.line}, {quoted(each.text)}: {named(old)} → {named(after)}")
     if len(reached) > shown:
-        results.print(plain(f"… and {len(reached) - shown:,} more"))
+        show(f"… and {len(reached) - shown:,} more")
     if len(reached) > len(found) and not text:
         say("Copies of a text change together, unless ids tell them apart.")
     if dry_run:
@@ -128,11 +127,9 @@ def rename(
     done = rename_label(dataset, LabelEdits(dataset.source), old, new)
     if reading.label_separator and reading.label_separator in done.new:
         warn(f"{quoted(done.new)} holds the label separator, so an export writes the labels of its rows as a list.")
-    if json:
-        print_json(done._asdict())
-    else:
-        verb, joint = ("Merged", "into") if done.merged else ("Renamed", "to")
-        results.print(plain(f"{verb} {quoted(done.old)} {joint} {quoted(done.new)}, on {counted(done.rows, 'row')}"))
+    verb, joint = ("Merged", "into") if done.merged else ("Renamed", "to")
+    line = f"{verb} {quoted(done.old)} {joint} {quoted(done.new)}, on {counted(done.rows, 'row')}"
+    answer(json, done._asdict(), line)
 
 
 @commands.command("name")
@@ -148,20 +145,15 @@ def name_labels(
         edits.remove_name(*described)
     else:
         edits.add_names(described)
-    if json:
-        print_json({"names": edits.names()})
-    else:
-        _print_names(edits)
+    answer(json, {"names": edits.names()}, *_name_lines(edits))
 
 
 @commands.command()
 def undo(data: options.Data, json: options.Json = False) -> None:
     """Take back the newest edit, wherever it was made."""
     change = _edits_of(data).undo(any_author=True)
-    if json:
-        print_json({"undone": change and _change_record(change)})
-    else:
-        results.print(plain(f"Undid {describe_change(change)}" if change else "There is nothing to undo."))
+    line = f"Undid {describe_change(change)}" if change else "There is nothing to undo."
+    answer(json, {"undone": change and _change_record(change)}, line)
 
 
 @commands.command("list")
@@ -173,10 +165,8 @@ def list_edits(data: options.Data, json: options.Json = False) -> None:
         print_json({"edits": [_edit_record(edit) for edit in edits], "renames": renames, "names": names})
         return
     if edits:
-        results.print(case_table("edits", [Entry(Case(Row(edit.text), (), 0, {}), edit) for edit in edits]))
-    for each in renames:
-        results.print(plain(f"Renamed {quoted(each.old)} to {quoted(each.new)}"))
-    _print_names(stored)
+        show(case_table("edits", [Entry(Case(Row(edit.text), (), 0, {}), edit) for edit in edits]))
+    show(*(f"Renamed {quoted(each.old)} to {quoted(each.new)}" for each in renames), *_name_lines(stored))
     if not (edits or renames or names):
         say("There are no edits. Make one with `topotext labels set`.")
 
@@ -199,12 +189,9 @@ def export(
     done = export_edited(data, as_last_read(data, reading), path)
     if done.unmatched:
         warn(f"Left out {counted(done.unmatched, 'edit')} that matched no row. `topotext labels list` has them all.")
-    for notice in done.notices:
-        warn(notice)
-    if json:
-        print_json({"out": str(path), "rows": done.rows, "edits": done.applied, "unmatched": done.unmatched})
-    else:
-        results.print(plain(f"Wrote {counted(done.rows, 'row')}, with {counted(done.applied, 'edit')}, to {path}"))
+    warn(*done.notices)
+    record = {"out": str(path), "rows": done.rows, "edits": done.applied, "unmatched": done.unmatched}
+    answer(json, record, f"Wrote {counted(done.rows, 'row')}, with {counted(done.applied, 'edit')}, to {path}")
 
 
 def _edits_of(data: str) -> LabelEdits:
@@ -224,6 +211,5 @@ def _change_record(change: Change) -> dict[str, Any]:
     return first | {"rows": len(change.edits), "renames": change.renames, "names": change.names}
 
 
-def _print_names(edits: LabelEdits) -> None:
-    for name, description in edits.names().items():
-        results.print(plain(f"Named {name}: {description}" if description else f"Named {name}"))
+def _name_lines(edits: LabelEdits) -> list[str]:
+    return [f"Named {name}: {meaning}" if meaning else f"Named {name}" for name, meaning in edits.names().items()]

@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 import msgspec
-from rich.console import Console
+from rich.console import Console, RenderableType
 from rich.text import Text
 
 from topotext.app.drawing.palette import ANSI
@@ -23,12 +23,27 @@ def print_json(value: Any) -> None:
     sys.stdout.write(msgspec.json.encode(value).decode().translate(_C1_ESCAPES) + "\n")
 
 
+def show(*parts: RenderableType) -> None:
+    """Results. A string is one line of plain text, which is left whole so that a path in it can be copied."""
+    for part in parts:
+        results.print(plain(part) if isinstance(part, str) else part, soft_wrap=isinstance(part, str))
+
+
+def answer(json: bool, record: Any, *parts: RenderableType) -> None:
+    """A command's result: the record with --json, and otherwise the parts."""
+    if json:
+        print_json(record)
+    else:
+        show(*parts)
+
+
 def say(message: str) -> None:
     remarks.print(plain(message), soft_wrap=True)
 
 
-def warn(message: str) -> None:
-    remarks.print(Text.assemble(("Note: ", ANSI.warning), visible(message)), soft_wrap=True)
+def warn(*messages: str) -> None:
+    for message in messages:
+        remarks.print(Text.assemble(("Note: ", ANSI.warning), visible(message)), soft_wrap=True)
 
 
 def print_error(error: TopotextError) -> None:

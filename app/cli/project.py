@@ -1,22 +1,20 @@
 """`topotext project`: growing sets of rows whose labels outlive any one file."""
 
 import shlex
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from msgspec.structs import asdict
-from rich import box
-from rich.table import Table
 from typer import Argument, Option
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, say, warn
+from topotext.app.cli.output import answer, print_json, say, show, warn
 from topotext.app.cli.progress import reporting
+from topotext.app.drawing.figures import date_and_time
 from topotext.app.drawing.projects import added_notes, added_sentence, undone_sentence
-from topotext.app.drawing.text import plain
+from topotext.app.drawing.tables import list_table
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.labelling.editing import as_seen
 from topotext.engine.projects.adding import add_files
@@ -50,15 +48,13 @@ def add(
     """Make or extend a project. Its name then serves as DATA. --text-column alone changes its text columns."""
     with reporting() as report:
         done = add_files(project_path(name), files or (), reading, as_seen, report, dry_run)
-    for notice in done.notices:
-        warn(notice)
+    warn(*done.notices)
     if json:
         print_json(done)
         for note in added_notes(done):
             say(note)
         return
-    for line in (added_sentence(done, not dry_run), *added_notes(done)):
-        results.print(plain(line), soft_wrap=True)
+    show(added_sentence(done, not dry_run), *added_notes(done))
     data = shlex.quote(short_source(done.project))
     undo = f" `topotext project undo {data}` takes this back." * bool(files)
     say("Nothing was changed." if dry_run else f"Use it as DATA, as in `topotext train {data}`.{undo}")
@@ -68,10 +64,7 @@ def add(
 def undo(name: Name, dry_run: DryRun = False, json: options.Json = False) -> None:
     """Take back the last add, with the edits that it brought. Rows that were labelled since stay."""
     done = undo_add(project_path(name), dry_run)
-    if json:
-        print_json(done)
-    else:
-        results.print(plain(undone_sentence(done, not dry_run)), soft_wrap=True)
+    answer(json, done, undone_sentence(done, not dry_run))
 
 
 @commands.command()
@@ -88,22 +81,15 @@ def history(
         lines = [
             line
             for when, done in additions
-            for line in (f"{_when(when)}  {', '.join(done.files)}", f"  {added_sentence(done)}")
+            for line in (f"{date_and_time(when)}  {', '.join(done.files)}", f"  {added_sentence(done)}")
         ]
     else:
         forms = arrivals(path, row)
         records, lines = [each._asdict() for each in forms], []
         for each in forms:
-            lines.append(f"{_when(each.time)}  {each.file}" if each.time else "Added by an earlier topotext")
+            lines.append(f"{date_and_time(each.time)}  {each.file}" if each.time else "Added by an earlier topotext")
             lines += [f"  {column}: {cell_text(cell)}" for column, cell in each.cells.items()]
-    if json:
-        print_json(records)
-    for line in () if json else lines or ["No add is on record."]:
-        results.print(plain(line), soft_wrap=True)
-
-
-def _when(moment: float) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
+    answer(json, records, *(lines or ["No add is on record."]))
 
 
 @commands.command("list")
@@ -113,17 +99,14 @@ def list_projects(json: options.Json = False) -> None:
     if json:
         print_json(records)
     elif records:
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for heading in ("name", "rows", "edits", "file"):
-            table.add_column(heading, overflow="fold", justify="right" if heading in ("rows", "edits") else "left")
+        rows = []
         for each in records:
             counts = ("unreadable", "") if each["error"] else (f"{each['rows']:,}", f"{each['edits']:,}")
-            table.add_row(plain(each["name"]), *counts, plain(each["project"]))
-        results.print(table)
+            rows.append((each["name"], *counts, each["project"]))
+        show(list_table(("name", "rows", "edits", "file"), rows, figures=("rows", "edits")))
     else:
         say("There are no projects yet. Make one with `topotext project add NAME FILE`.")
-    for error in filter(None, (each["error"] for each in records)):
-        warn(error)
+    warn(*(each["error"] for each in records if each["error"]))
 
 
 def _record(path: Path) -> dict[str, Any]:
@@ -163,9 +146,9 @@ def remove(
         print_json({"removed": len(removed), "ids": [each.id for each in removed], "runs": runs})
         return
     for each in removed if dry_run else ():
-        results.print(plain(f"Row {each.line}, {quoted(each.text, 60)}"))
+        show(f"Row {each.line}, {quoted(each.text, 60)}")
     verb = "Would remove" if dry_run else "Removed"
-    results.print(plain(f"{verb} {counted(len(removed), 'row')} from {path.stem}."))
+    show(f"{verb} {counted(len(removed), 'row')} from {path.stem}.")
     held = f"These runs still hold them: {listing(runs, len(runs))}. `topotext runs delete` deletes a run."
-    results.print(plain(held if runs else "No listed run holds them."), soft_wrap=True)
+    show(held if runs else "No listed run holds them.")
     say("The files that were added, and any export or copy of the project, are as they were.")

@@ -8,9 +8,8 @@ import msgspec
 from typer import Argument, Option
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, warn
+from topotext.app.cli.output import answer, print_json, show, warn
 from topotext.app.drawing.routing import rule_effect, rule_table, threshold_table
-from topotext.app.drawing.text import plain
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
@@ -45,21 +44,20 @@ def threshold(
     _say_what_it_lacks(found)
     manifest, policy = found.manifest(), read_policy(found)
     target, own = policy.target, dict(zip(manifest.labels, policy.label_thresholds, strict=False))
-    for doubt in doubts(target, bool(found.settings().teacher_folder)) if target else ():
-        warn(doubt)
+    if target:
+        warn(*doubts(target, bool(found.settings().teacher_folder)))
     if json:
         record = {"name": manifest.name, "run": str(found.path), "label_thresholds": own}
         record |= {key: getattr(policy, key) for key in ("min_confidence", "min_familiarity", "min_parent_confidence")}
         figures = {"precision": target and target.precision, "coverage": target and target.coverage}
         print_json(record | figures | {"target": target and msgspec.structs.asdict(target) | {"shown": target.shown}})
     elif target:
-        results.print(plain(f"{manifest.name}: {promise(target)}"), soft_wrap=True)
-        results.print(threshold_table(policy, own))
+        show(f"{manifest.name}: {promise(target)}", threshold_table(policy, own))
     else:
         shown = (
             f"min_confidence {round(policy.min_confidence, 3)} or min_familiarity {round(policy.min_familiarity, 3)}"
         )
-        results.print(plain(f"{manifest.name} abstains below {shown}."), soft_wrap=True)
+        show(f"{manifest.name} abstains below {shown}.")
 
 
 def rule(
@@ -92,8 +90,8 @@ def rule(
         print_json({"rules": [each._asdict() for each in rules]} | (_effect_record(change) if change else {}))
         return
     if change:
-        results.print(rule_effect(change, remove))
-    results.print(plain("Nothing was stored.") if change and dry_run else rule_table(rules))
+        show(rule_effect(change, remove))
+    show("Nothing was stored." if change and dry_run else rule_table(rules))
 
 
 def _say_what_it_lacks(run: Run) -> None:
@@ -131,7 +129,4 @@ def report(
     write_output(file, report_page(read_report(found, with_texts)).encode(), force)
     if with_texts and not found.has_rows:
         warn("This run was exported without its texts, so the page has none.")
-    if json:
-        print_json({"file": str(file.resolve()), "with_texts": with_texts and found.has_rows})
-    else:
-        results.print(plain(f"Wrote {file}."), soft_wrap=True)
+    answer(json, {"file": str(file.resolve()), "with_texts": with_texts and found.has_rows}, f"Wrote {file}.")

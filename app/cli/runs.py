@@ -7,17 +7,16 @@ from typing import Annotated
 
 import msgspec
 import typer
-from rich import box
-from rich.table import Table
 
 from topotext.app.cli import options, routing
 from topotext.app.cli.compare import compare
-from topotext.app.cli.output import print_json, results, say, warn
+from topotext.app.cli.output import answer, print_json, say, show, warn
 from topotext.app.cli.progress import watch
 from topotext.app.cli.train import attend, overridden
 from topotext.app.drawing.figures import duration, percent
-from topotext.app.drawing.scores import fact_table, run_summary
-from topotext.app.drawing.text import plain, visible
+from topotext.app.drawing.scores import run_summary
+from topotext.app.drawing.tables import fact_table, list_table
+from topotext.app.drawing.text import visible
 from topotext.engine import presets
 from topotext.engine.errors import InputError
 from topotext.engine.records.runs import LIVE, kind_of_run
@@ -41,34 +40,27 @@ def list_runs(json: options.Json = False) -> None:
     if not summaries:
         say("There are no runs yet. Try `topotext train sample`.")
         return
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for heading in ("name", "status", "model", "data", "accuracy", "took", "started"):
-        table.add_column(heading, overflow="fold", justify="right" if heading in ("accuracy", "took") else "left")
+    rows = []
     for each in summaries:
         started = time.strftime("%m-%d %H:%M", time.localtime(each.created))
         accuracy = percent(each.test.accuracy if each.test else None)
         kind = kind_of_run(each.model, each.preset, each.network)
-        cells = (each.name, each.status, kind, each.data, accuracy, duration(each.seconds))
-        table.add_row(*map(plain, cells), started)
-    results.print(table)
+        rows.append((each.name, each.status, kind, each.data, accuracy, duration(each.seconds), started))
+    show(list_table(("name", "status", "model", "data", "accuracy", "took", "started"), rows, ("accuracy", "took")))
 
 
-@commands.command()
-def show(run: options.RunName, json: options.Json = False) -> None:
+@commands.command("show")
+def show_run(run: options.RunName, json: options.Json = False) -> None:
     """A run's scores, notices and settings."""
     found = store.find_run(run)
     summary, settings, history = summarise_run(found), presets.applicable_values(found.settings()), History(found)
     notices = [notice.message for notice in history.notices]
     if summary.status in ("failed", "interrupted"):
         notices.append(str(failure_of(history)))
-    if json:
-        print_json(msgspec.structs.asdict(summary) | {"settings": settings, "notices": notices})
-        return
-    results.print(
-        run_summary(summary, detailed=True),
-        fact_table([("folder", summary.run), *(("note", each) for each in notices)]),
-    )
-    results.print(fact_table([(key, msgspec.json.encode(value).decode()) for key, value in settings.items()]))
+    facts = fact_table([("folder", summary.run), *(("note", each) for each in notices)])
+    listed = fact_table((key, msgspec.json.encode(value).decode()) for key, value in settings.items())
+    record = msgspec.structs.asdict(summary) | {"settings": settings, "notices": notices}
+    answer(json, record, run_summary(summary, detailed=True), facts, listed)
 
 
 commands.command()(compare)
@@ -117,7 +109,7 @@ def rename(run: options.RunName, name: str, json: options.Json = False) -> None:
     """Give a run a new name. Its folder stays where it is."""
     found = store.find_run(run)
     store.rename_run(found, name)
-    _done({"name": name, "run": str(found.path)}, f"Renamed to {name}.", json)
+    answer(json, {"name": name, "run": str(found.path)}, f"Renamed to {name}.")
 
 
 for command in (routing.threshold, routing.rule, routing.report):
@@ -137,7 +129,7 @@ def delete(
     if not yes and sys.stdin.isatty():
         typer.confirm(f"Delete {visible(name)}?", abort=True, err=True)
     store.delete_run(found)
-    _done({"name": name, "run": str(found.path)}, f"Deleted {name}.", json)
+    answer(json, {"name": name, "run": str(found.path)}, f"Deleted {name}.")
 
 
 @commands.command()
@@ -156,11 +148,4 @@ def export(
     copy = export_run(store.find_run(run, needs_weights=True), folder, with_texts)
     if not with_texts:
         warn(privacy_notice(copy))
-    _done({"run": str(copy.path), "with_texts": with_texts}, f"Exported to {copy.path}.", json)
-
-
-def _done(record: dict[str, object], message: str, json: bool) -> None:
-    if json:
-        print_json(record)
-    else:
-        results.print(plain(message), soft_wrap=True)
+    answer(json, {"run": str(copy.path), "with_texts": with_texts}, f"Exported to {copy.path}.")

@@ -1,11 +1,9 @@
 """`topotext topics`."""
 
-from rich.table import Column, Table
-
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results
+from topotext.app.cli.output import answer
 from topotext.app.drawing.figures import percent
-from topotext.app.drawing.text import plain
+from topotext.app.drawing.tables import list_table
 from topotext.engine.errors import InputError
 from topotext.engine.runs.store import find_run
 
@@ -17,13 +15,9 @@ def topics(run: options.RunName, json: options.Json = False) -> None:
     if not learnt:
         cause = f"{found.manifest().name} was trained without topics."
         raise InputError("No topics", cause, "Train with --model gowtopgcn, and leave its topics setting above 0.")
-    if json:
-        print_json({"topics": learnt})
-        return
-    figures = (Column(title, justify="right", no_wrap=True) for title in ("topic", "share", "coherence"))
-    table = Table(*figures, Column("main label", overflow="fold"), Column("words", overflow="fold"), box=None)
+    rows = []
     for number, topic in sorted(enumerate(learnt, 1), key=lambda each: -each[1].share):
         main = next((f"{label} {percent(share, 0)}" for label, share in topic.labels.items()), "–")
-        words = plain(", ".join(topic.words))
-        table.add_row(str(number), percent(topic.share), f"{topic.coherence:.2f}", plain(main), words)
-    results.print(table)
+        rows.append((str(number), percent(topic.share), f"{topic.coherence:.2f}", main, ", ".join(topic.words)))
+    figures = "topic", "share", "coherence"
+    answer(json, {"topics": learnt}, list_table((*figures, "main label", "words"), rows, figures))

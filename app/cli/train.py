@@ -8,10 +8,9 @@ import typer
 from msgspec.structs import asdict
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, results, say, warn
+from topotext.app.cli.output import answer, say, warn
 from topotext.app.cli.progress import reporting, watch
 from topotext.app.drawing.scores import run_summary
-from topotext.app.drawing.text import plain
 from topotext.engine import presets
 from topotext.engine.errors import InputError
 from topotext.engine.projects.names import read_names
@@ -116,10 +115,6 @@ def attend(run: Run, detach: bool, json: bool, more: Callable[[], dict[str, obje
             say("Stopping, and keeping the best weights so far …")
             watch(run, quiet=True)
     summary = summarise_run(run)
-    if json:
-        print_json(asdict(summary) | more())
-    else:
-        results.print(run_summary(summary))
-        results.print(plain(f"It is in {summary.run}"), soft_wrap=True)
+    answer(json, asdict(summary) | (more() if json else {}), run_summary(summary), f"It is in {summary.run}")
     if interrupted:
         raise typer.Exit(INTERRUPTED)

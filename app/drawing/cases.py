@@ -1,19 +1,18 @@
 """Texts under review: their labels, a prediction for them, and what has been done about it."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from itertools import zip_longest
 from typing import Literal, NamedTuple
 
-from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from topotext.app.drawing.bars import rule
 from topotext.app.drawing.columns import Column, Columns, widest
-from topotext.app.drawing.figures import percent
+from topotext.app.drawing.figures import date_and_time, percent
 from topotext.app.drawing.label_screen import label_name
 from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.tables import list_table
 from topotext.app.drawing.text import plain
 from topotext.app.drawing.ticket import draw_ticket, preview
 from topotext.engine.projects.edit_history import DISPUTED
@@ -147,17 +146,14 @@ def case_table(kind: Kind, entries: Sequence[Entry]) -> Table:
         cells = {title: cell for title, cell in cells.items() if (title == "label") == (kind == "edits")}
     if kind == "edits":
         cells |= {"by": lambda entry: entry.edit.by if entry.edit else "", "when": _when}
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for title in cells:
-        table.add_column(title, justify="right" if title in ("row", _figure_title(kind)) else "left", overflow="fold")
-    table.add_column("text", overflow="fold")
+    rows: list[list[str | Text]] = []
     for entry in entries:
-        table.add_row(*(plain(cell(entry)) for cell in cells.values()), plain(preview(entry.case.row.text), width=240))
-    return table
+        rows.append([*(cell(entry) for cell in cells.values()), plain(preview(entry.case.row.text), width=240)])
+    return list_table([*cells, "text"], rows, figures=("row", _figure_title(kind)))
 
 
 def _when(entry: Entry) -> str:
-    return time.strftime("%Y-%m-%d %H:%M", time.localtime(entry.edit.time)) if entry.edit and entry.edit.time else ""
+    return date_and_time(entry.edit.time) if entry.edit and entry.edit.time else ""
 
 
 def _figure_title(kind: Kind) -> str:

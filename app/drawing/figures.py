@@ -1,5 +1,7 @@
 """Numbers as people read them."""
 
+import time
+
 from topotext.engine.records.events import Progress
 
 
@@ -26,6 +28,10 @@ def amount(progress: Progress) -> str:
     if progress.unit == "bytes":
         return f"{size(progress.done)} of {size(progress.total)}"
     return f"{progress.done:,}{f' of {progress.total:,}' if progress.total else ''} {progress.unit}"
+
+
+def date_and_time(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M", time.localtime(moment))
 
 
 def age(seconds: float) -> str:

@@ -9,6 +9,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from topotext.app.drawing.figures import percent
+from topotext.app.drawing.tables import list_table
 from topotext.app.drawing.text import plain
 from topotext.app.drawing.ticket import preview
 from topotext.engine.records.scores import Scores
@@ -57,11 +58,7 @@ def threshold_table(policy: "Policy", own: dict[str, float]) -> Table:
 
 
 def rule_table(rules: Sequence["Rule"]) -> RenderableType:
-    table = Table(
-        Column("rule", overflow="fold"), Column("gives", overflow="fold"), box=box.SIMPLE_HEAD, pad_edge=False
-    )
-    for label, phrase in rules:
-        table.add_row(plain(phrase), plain(label))
+    table = list_table(("rule", "gives"), ((phrase, label) for label, phrase in rules))
     return table if rules else Text("The run has no rules.")
 
 
@@ -78,9 +75,7 @@ def effect_in_words(change: "RuleChange", removed: bool) -> str:
 
 
 def rule_effect(change: "RuleChange", removed: bool) -> RenderableType:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    for heading in ("text", "labelled", "before", "after"):
-        table.add_column(heading, overflow="fold")
+    table = list_table(("text", "labelled", "before", "after"), ())
     for each in change.changed[:_MOST_CHANGES]:
         labels = "–" if each.row.labels is None else ", ".join(each.row.labels)
         table.add_row(

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from topotext.app.drawing.figures import duration, percent, size
 from topotext.app.drawing.routing import routing_facts
+from topotext.app.drawing.tables import fact_table
 from topotext.app.drawing.text import plain
 from topotext.engine import registry
 from topotext.engine.records.scores import FEWEST_TEXTS, Metrics, Scores
@@ -83,12 +84,3 @@ def score_report(scores: Scores, multi_label: bool = False) -> Group:
     pairs = worst_pairs(scores)[:_WORST_PAIRS]
     worst = [(f"{pair.count:,} ×", f"{pair.truth} predicted as {pair.guess}") for pair in pairs]
     return Group(fact_table(score_facts(scores, multi_label)), labels, fact_table(worst))
-
-
-def fact_table(facts: list[tuple[str, str]]) -> Table:
-    table = Table.grid(padding=(0, 2))
-    table.add_column(style="dim", no_wrap=True)
-    table.add_column(overflow="fold")
-    for name, value in facts:
-        table.add_row(plain(name), plain(value))
-    return table
