@@ -69,8 +69,9 @@ def label_file(
 
     def texts() -> Iterator[list[str]]:
         for chunk in chunks:
-            waiting.append(chunk)
-            yield [text.strip() for text, _ in chunk]
+            if kept := [row for row in chunk if len(row[0].strip()) >= (options.min_characters or 0)]:
+                waiting.append(kept)
+                yield [text.strip() for text, _ in kept]
 
     def predictions() -> Iterator[Prediction]:
         for finding in table.findings:
