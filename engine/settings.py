@@ -69,9 +69,6 @@ class ReadOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     parent_column: Annotated[
         str | None, _option("The column of each label's parent. The label becomes `parent > child`.", "COLUMN")
     ] = None
-    min_characters: (
-        Annotated[int, Meta(ge=0), _option("Skip rows whose text is shorter than this.", "N", unset="every row")] | None
-    ) = None
 
     @property
     def label_columns(self) -> tuple[str, ...]:

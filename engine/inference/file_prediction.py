@@ -69,9 +69,8 @@ def label_file(
 
     def texts() -> Iterator[list[str]]:
         for chunk in chunks:
-            if kept := [row for row in chunk if len(row[0].strip()) >= (options.min_characters or 0)]:
-                waiting.append(kept)
-                yield [text.strip() for text, _ in kept]
+            waiting.append(chunk)
+            yield [text.strip() for text, _ in chunk]
 
     def predictions() -> Iterator[Prediction]:
         for finding in table.findings:

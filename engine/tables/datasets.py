@@ -122,9 +122,6 @@ def dataset_of(
     if not any(len(cells) > 1 or filled(cells) for _, cells in table.scan()):
         raise empty_file(table.name)
     columns = find_columns(table, options)
-    if least := options.min_characters:  # In the table itself, whose rows a project and an export pair with these.
-        scan = table.scan
-        table.scan = lambda: (each for each in scan() if len(row_text(table, *each, columns.text).strip()) >= least)
     reader = RowReader(table, columns, options, spool)
     for line, cells in _scan(table, report):
         reader.add(line, cells)
