@@ -50,7 +50,7 @@ def replacing(path: Path, is_output: bool = False) -> Iterator[Path]:
     """
     if is_output and path.is_symlink():
         path = path.resolve()
-    draft = path.with_name(f".{path.name[:48]}.{secrets.token_hex(4)}.part")
+    draft = path.with_name(f".{path.name[:48]}.{os.getpid()}-{secrets.token_hex(4)}.part")
     try:
         with _naming(path) if is_output else nullcontext():
             if path.is_file():
@@ -70,6 +70,14 @@ def replacing(path: Path, is_output: bool = False) -> Iterator[Path]:
             raise TopotextError("Saved under another name", cause, "Close the old file, and rename the new.") from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+def discard_output_drafts(path: Path, pid: int) -> None:
+    """Delete what `replacing` left for this output in a process that was killed."""
+    path = path.resolve()
+    for draft in path.parent.glob(f".{glob.escape(path.name[:48])}.{pid}-*.part"):
+        with suppress(OSError):
+            draft.unlink()
 
 
 @contextmanager

@@ -85,11 +85,14 @@ class Labelled(Struct):
 class PredictFile(Request[Labelled]):
     """As `predict --file --out`. If it is cancelled, `out` is left as it was."""
 
-    writes_files = True
     run: str
     data: str
     options: ReadOptions
     out: str
+
+    @property
+    def output(self) -> Path:
+        return Path(self.out)
 
     def serve(self, channel: Channel) -> Labelled:
         keep_few_kernels()
@@ -105,7 +108,7 @@ class PredictFile(Request[Labelled]):
                 yield predictions
 
         column, further, warn = run.settings().text_column, routing_columns(run), counts.notices.append
-        for prediction in label_file(self.data, Path(self.out), self.options, classify, column, warn, further):
+        for prediction in label_file(self.data, self.output, self.options, classify, column, warn, further):
             counts.rows += 1
             counts.abstained += prediction.abstained
             counts.truncated += prediction.truncated

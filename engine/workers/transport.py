@@ -9,12 +9,13 @@ import traceback
 from collections import deque
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
-from typing import Any, BinaryIO, ClassVar, Generic, NoReturn, TypeVar
+from pathlib import Path
+from typing import Any, BinaryIO, Generic, NoReturn, TypeVar
 
 import msgspec
 
 from topotext.engine.errors import TopotextError, as_topotext_error
-from topotext.engine.files import cache_home
+from topotext.engine.files import cache_home, discard_output_drafts
 from topotext.engine.processes import take_standard_input, worker_command, worker_environment
 from topotext.engine.records.events import Failed, Progress
 
@@ -26,7 +27,10 @@ _SECONDS_A_REPORT = 0.2
 class Request(msgspec.Struct, Generic[T], tag=True):
     """A worker's first line. Its result is decoded as the return type of `serve`."""
 
-    writes_files: ClassVar[bool] = False
+    @property
+    def output(self) -> Path | None:
+        """The file that it writes, if any."""
+        return None
 
     def serve(self, channel: "Channel") -> T:
         raise NotImplementedError
@@ -64,7 +68,7 @@ class Worker:
 
 @asynccontextmanager
 async def start_worker(request: Request[Any]) -> AsyncIterator[Worker]:
-    """Leaving the block ends the worker: at once or, if it writes files, at its next report, so that it can tidy up."""
+    """Leaving the block ends the worker: at once or, if it writes a file, at its next report, to let it tidy up."""
     cache_home().mkdir(parents=True, exist_ok=True)
     pipe, command = asyncio.subprocess.PIPE, worker_command("workers.requests")
     with (cache_home() / f"{type(request).__name__.lower()}.log").open("wb") as log:
@@ -78,10 +82,12 @@ async def start_worker(request: Request[Any]) -> AsyncIterator[Worker]:
         yield worker
     finally:
         process.stdin.close()
-        if not request.writes_files:
+        if not request.output:
             with suppress(ProcessLookupError):
                 process.kill()
         await process.communicate()
+        if request.output:
+            discard_output_drafts(request.output, process.pid)
 
 
 class Channel:

@@ -1,6 +1,7 @@
 import csv
 import shutil
 
+import psutil
 import pytest
 from msgspec.structs import replace
 
@@ -8,6 +9,7 @@ from tests.app.tui.conftest import errors, see, shown, until
 from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import LabelTexts
+from topotext.engine.errors import TopotextError
 from topotext.engine.jobs.export import export_run
 from topotext.engine.runs import store
 from topotext.engine.settings import ReadOptions
@@ -87,11 +89,24 @@ def test_a_cancelled_job_leaves_the_output_as_it_was(trained, tmp_path):
     (source := tmp_path / "many.txt").write_text("my parcel is late\n" * 50_000)
     (out := tmp_path / "out.csv").write_text("earlier")
 
+    request = PredictFile(str(trained(model="tfidf").path), str(source), ReadOptions(), str(out))
+
     def cancel(*_):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        result_of(PredictFile(str(trained(model="tfidf").path), str(source), ReadOptions(), str(out)), cancel)
+        result_of(request, cancel)
+    assert (out.read_text(), list(tmp_path.glob(".*.part"))) == ("earlier", [])
+
+    def kill(*_):
+        drafts.extend(tmp_path.glob(".*.part"))
+        for child in set(psutil.Process().children()) - others:
+            child.kill()
+
+    others, drafts = set(psutil.Process().children()), []
+    with pytest.raises(TopotextError, match="killed"):
+        result_of(request, kill)
+    assert drafts
     assert (out.read_text(), list(tmp_path.glob(".*.part"))) == ("earlier", [])
 
 
