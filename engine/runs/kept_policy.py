@@ -6,8 +6,7 @@ and its files are one piece of work, in which the newest value of a name holds. 
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
@@ -17,6 +16,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from topotext.engine.errors import TopotextError
+from topotext.engine.migrations.policies import policy_of_runs
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.lookup import layouts
 from topotext.engine.projects.renames import apply_renames
@@ -51,7 +51,7 @@ class KeptPolicy:
                 renames += LabelEdits(source).renames()
         self._renames = sorted(set(renames), key=lambda rename: rename.time)
         self.values: _Values = {name: value for run in runs for name, value in _values_of(run).items()}
-        self.values |= _held_by_runs(work)
+        self.values |= policy_of_runs(_runs_on(work), _TARGET)
         stored.sort(key=lambda item: item[1].time)
         self._stored = {name: each.value for name, each in stored if name == _TARGET or name.startswith(_RULE)}
         self.values |= self._stored
@@ -230,16 +230,8 @@ def _values_of(run: Run) -> _Values:
     return _rule_values(settings.rules or (), run.manifest().created) | target
 
 
-def _held_by_runs(work: Sequence[str]) -> _Values:
-    """Earlier releases kept a policy in its runs alone, and a withdrawal as a later run on that data without it."""
-    said: list[tuple[float, _Values]] = []
-    had: dict[str, set[str]] = defaultdict(set)
+def _runs_on(work: Sequence[str]) -> Iterator[tuple[Settings, _Values, float]]:
     for run, manifest in reversed(list_runs()):
         with suppress(TopotextError, OSError):
             if manifest.benchmark is None and (settings := run.settings()).data in work:
-                source, own = settings.data, _values_of(run)
-                withdrawn = [name for name in had[source] - {_TARGET} if settings.rules is not None]
-                withdrawn += [_TARGET] * (_TARGET in had[source] and settings.min_confidence is not None)
-                said.append((run.file(SETTINGS).stat().st_mtime, dict.fromkeys(withdrawn) | own))
-                had[source].update(own)
-    return {name: value for _, values in sorted(said, key=lambda each: each[0]) for name, value in values.items()}
+                yield settings, _values_of(run), run.file(SETTINGS).stat().st_mtime
