@@ -38,7 +38,7 @@ def bench(
     ] = None,
     out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Where each result is saved as it comes.")] = None,
     ray: options.Ray = None,
-    markdown: Annotated[bool, typer.Option("--markdown", metavar="", help="Print Markdown.")] = False,
+    markdown: Annotated[bool, options.switch("--markdown", help="Print Markdown.")] = False,
     json: options.Json = False,
 ) -> None:
     """Compare models over several seeds, on shared splits. The same command again resumes it.

@@ -30,9 +30,7 @@ def compare(
         str | None,
         typer.Option("--data", metavar="DATA", help="Pair two runs on the rows of this data that neither trained on."),
     ] = None,
-    check: Annotated[
-        bool, typer.Option("--check", metavar="", help="Exit with 1 unless NEW is shown to be safe.")
-    ] = False,
+    check: Annotated[bool, options.switch("--check", help="Exit with 1 unless NEW is shown to be safe.")] = False,
     device: options.Device = None,
     json: options.Json = False,
 ) -> None:

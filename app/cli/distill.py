@@ -1,6 +1,5 @@
 """`topotext distill`."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -35,8 +34,8 @@ def distill(
     assignments: options.Set = None,
     no_test: options.NoTest = False,
     device: options.Device = None,
-    name: Annotated[str | None, typer.Option(metavar="NAME", help="The new run's name.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="A new or empty folder for the run.")] = None,
+    name: options.NewRunName = None,
+    out: options.RunFolder = None,
     detach: options.Detach = False,
     json: options.Json = False,
 ) -> None:

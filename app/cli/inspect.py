@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from topotext.app.cli.options import Device, Force, Json
+from topotext.app.cli.options import Device, Force, Json, switch
 from topotext.app.cli.output import print_json, results, say, show, warn
 from topotext.engine.errors import InputError
 from topotext.engine.limits import check_text_length
@@ -49,7 +49,7 @@ def inspect(
     device: Device = None,
     as_json: Json = False,
     sentence: Annotated[int | None, Option(min=1, metavar="N", help=_SENTENCE_HELP)] = None,
-    whole: Annotated[bool, Option("--whole", help="Draw the whole complex of a long text.")] = False,
+    whole: Annotated[bool, switch("--whole", help="Draw the whole complex of a long text.")] = False,
     force: Force = False,
 ) -> None:
     """Draw a text's complex. With a run, also its attention, effects and prediction."""

@@ -72,7 +72,7 @@ def suggest(
 def suspects(
     run: options.RunName = LATEST,
     limit: Limit = 100,
-    with_test: Annotated[bool, Option("--with-test", metavar="", help="Check the test rows too.")] = False,
+    with_test: Annotated[bool, options.switch("--with-test", help="Check the test rows too.")] = False,
     json: options.Json = False,
 ) -> None:
     """List the labels that look wrong, likeliest mistakes first."""

@@ -60,11 +60,9 @@ def set_labels(
     unlabelled: Annotated[
         str | None, Option(metavar="FILE", help="The rows are in this file of unlabelled texts.")
     ] = None,
-    none: Annotated[
-        bool, Option("--none", metavar="", help="With several labels a text: say that none applies.")
-    ] = False,
-    remove: Annotated[bool, Option("--remove", metavar="", help="Make the rows unlabelled.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", metavar="", help="Show the rows, and change nothing.")] = False,
+    none: Annotated[bool, options.switch("--none", help="With several labels a text: say that none applies.")] = False,
+    remove: Annotated[bool, options.switch("--remove", help="Make the rows unlabelled.")] = False,
+    dry_run: Annotated[bool, options.switch("--dry-run", help="Show the rows, and change nothing.")] = False,
     json: options.Json = False,
 ) -> None:
     """Set the label of some rows, as one edit. It is kept beside the runs, and DATA is never written."""
@@ -136,7 +134,7 @@ def rename(
 def name_labels(
     data: options.Data,
     names: Annotated[list[str], Argument(metavar="NAME", help="`NAME: description` says more.")],
-    remove: Annotated[bool, Option("--remove", metavar="", help="Withdraw the names. Rows keep their labels.")] = False,
+    remove: Annotated[bool, options.switch("--remove", help="Withdraw the names. Rows keep their labels.")] = False,
     json: options.Json = False,
 ) -> None:
     """Keep names of labels with the data, so that training uses them even with no example."""

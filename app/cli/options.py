@@ -1,7 +1,7 @@
 """The arguments and options that several commands share."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import partial, wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -13,14 +13,15 @@ from topotext.engine.settings import ReadOptions, flag_of
 
 _READING, _TRAINING = "Reading the file", "Training"
 DATA_HELP = "A file, a mailbox, a folder with a subfolder for each label, a project, a catalogue name, or sample."
+# An option that takes no value. Without an empty metavar, Typer prints <bool> beside it.
+switch = partial(Option, metavar="")
 
 Data = Annotated[str, Argument(metavar="DATA", help=DATA_HELP)]
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's name, its folder, or latest.")]
-# Without an empty metavar, Typer prints <bool> beside a flag.
-Json = Annotated[bool, Option("--json", metavar="", help="Print JSON.")]
+Json = Annotated[bool, switch("--json", help="Print JSON.")]
 
 Force = Annotated[
-    bool, Option("--force", metavar="", help="Replace even a read-only file, or one that a run or an edit came from.")
+    bool, switch("--force", help="Replace even a read-only file, or one that a run or an edit came from.")
 ]
 
 Label = Annotated[
@@ -56,12 +57,8 @@ Config = Annotated[Path | None, Option(metavar="FILE", help="Settings in TOML; f
 Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Any setting. Repeatable.", rich_help_panel=_TRAINING)
 ]
-NoTest = Annotated[
-    bool, Option("--no-test", metavar="", help="Do not score the test split.", rich_help_panel=_TRAINING)
-]
-NoEdits = Annotated[
-    bool, Option("--no-edits", metavar="", help="Ignore the saved label edits.", rich_help_panel=_READING)
-]
+NoTest = Annotated[bool, switch("--no-test", help="Do not score the test split.", rich_help_panel=_TRAINING)]
+NoEdits = Annotated[bool, switch("--no-edits", help="Ignore the saved label edits.", rich_help_panel=_READING)]
 Prepare = Annotated[
     bool | None,
     Option(
@@ -70,7 +67,9 @@ Prepare = Annotated[
         show_default=False,
     ),
 ]
-Detach = Annotated[bool, Option("--detach", metavar="", help="Start the training and return at once.")]
+NewRunName = Annotated[str | None, Option(metavar="NAME", help="The new run's name.")]
+RunFolder = Annotated[Path | None, Option(metavar="FOLDER", help="A new or empty folder for the run.")]
+Detach = Annotated[bool, switch("--detach", help="Start the training and return at once.")]
 Device = Annotated[str | None, Option(metavar="NAME", help="auto (CUDA, then MPS, then CPU), cpu, cuda or mps.")]
 
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Ray cluster, or with local on one started here.")]

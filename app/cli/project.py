@@ -33,7 +33,7 @@ from topotext.engine.wording import counted, listing, quoted
 commands = typer.Typer(help="Keep rows and their labels together, week after week.", no_args_is_help=True)
 
 Name = Annotated[str, Argument(metavar="NAME", help="A project's name, or the path of its .topotext file.")]
-DryRun = Annotated[bool, Option("--dry-run", metavar="", help="Say what would happen, and change nothing.")]
+DryRun = Annotated[bool, options.switch("--dry-run", help="Say what would happen, and change nothing.")]
 
 
 @commands.command()

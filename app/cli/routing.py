@@ -27,7 +27,7 @@ def threshold(
     ] = None,
     min_confidence: options.MinConfidence = None,
     min_familiarity: options.MinFamiliarity = None,
-    remove: Annotated[bool, Option("--remove", metavar="", help="Withdraw the precision target.")] = False,
+    remove: Annotated[bool, options.switch("--remove", help="Withdraw the precision target.")] = False,
     json: options.Json = False,
 ) -> None:
     """Store a precision target, which later trainings keep, or thresholds. With no option, show the run's own."""
@@ -67,11 +67,9 @@ def rule(
         list[str] | None, Option(metavar="WORDS", help="Whole words, in any case. Repeat it for several rules.")
     ] = None,
     remove: Annotated[
-        bool, Option("--remove", metavar="", help="Withdraw the rule, or with no --phrase all of the label's.")
+        bool, options.switch("--remove", help="Withdraw the rule, or with no --phrase all of the label's.")
     ] = False,
-    dry_run: Annotated[
-        bool, Option("--dry-run", metavar="", help="Show what would change, and store nothing.")
-    ] = False,
+    dry_run: Annotated[bool, options.switch("--dry-run", help="Show what would change, and store nothing.")] = False,
     json: options.Json = False,
 ) -> None:
     """Give a label to every text that has a phrase, whatever the model says. Later trainings keep the rule."""
@@ -115,7 +113,7 @@ def _effect_record(change: "RuleChange") -> dict[str, object]:
 def report(
     run: options.RunName,
     file: Annotated[Path, Argument(metavar="FILE", help="The HTML page to write.")],
-    with_texts: Annotated[bool, Option("--with-texts", metavar="", help="Include examples of its mistakes.")] = False,
+    with_texts: Annotated[bool, options.switch("--with-texts", help="Include examples of its mistakes.")] = False,
     force: options.Force = False,
     json: options.Json = False,
 ) -> None:

@@ -89,7 +89,7 @@ def resume(run: options.RunName, detach: options.Detach = False, json: options.J
 def repeat(
     run: options.RunName,
     assignments: options.Set = None,
-    name: Annotated[str | None, typer.Option(metavar="NAME", help="The new run's name.")] = None,
+    name: options.NewRunName = None,
     detach: options.Detach = False,
     json: options.Json = False,
 ) -> None:
@@ -119,9 +119,7 @@ for command in (routing.threshold, routing.rule, routing.report):
 @commands.command()
 def delete(
     run: options.RunName,
-    yes: Annotated[
-        bool, typer.Option("--yes", "-y", metavar="", help="Do not ask. Off a terminal it never asks.")
-    ] = False,
+    yes: Annotated[bool, options.switch("--yes", "-y", help="Do not ask. Off a terminal it never asks.")] = False,
     json: options.Json = False,
 ) -> None:
     """Delete a run."""
@@ -136,9 +134,7 @@ def delete(
 def export(
     run: options.RunName,
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")],
-    with_texts: Annotated[
-        bool, typer.Option("--with-texts", metavar="", help="Include the texts that it trained on.")
-    ] = False,
+    with_texts: Annotated[bool, options.switch("--with-texts", help="Include the texts that it trained on.")] = False,
     json: options.Json = False,
 ) -> None:
     """Copy a run with its encoder and a model card, for a machine with no network."""

@@ -15,7 +15,7 @@ def serve(
     host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs TOPOTEXT_TOKEN.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, metavar="N", help="0 takes any free port.")] = 8000,
     no_token: Annotated[
-        bool, Option("--no-token", metavar="", help="Allow any address although TOPOTEXT_TOKEN is not set.")
+        bool, options.switch("--no-token", help="Allow any address although TOPOTEXT_TOKEN is not set.")
     ] = False,
     allow_origin: Annotated[
         list[str] | None, Option(metavar="ORIGIN", help="A site whose pages may call it from a browser. Repeatable.")
@@ -25,7 +25,7 @@ def serve(
         Option(metavar="NAME", help="With no token, a name to answer to, beside loopback's. Repeatable."),
     ] = None,
     watch: Annotated[
-        bool, Option("--watch", metavar="", help="Take up RUN again whenever it changes, as SIGHUP does once.")
+        bool, options.switch("--watch", help="Take up RUN again whenever it changes, as SIGHUP does once.")
     ] = False,
     min_confidence: options.MinConfidence = None,
     min_familiarity: options.MinFamiliarity = None,

@@ -51,8 +51,8 @@ def train(
     no_edits: options.NoEdits = False,
     prepare: options.Prepare = None,
     device: options.Device = None,
-    name: Annotated[str | None, typer.Option(metavar="NAME", help="The run's name.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="FOLDER", help="A new or empty folder for the run.")] = None,
+    name: options.NewRunName = None,
+    out: options.RunFolder = None,
     detach: options.Detach = False,
     json: options.Json = False,
 ) -> None:
