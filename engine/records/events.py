@@ -50,6 +50,8 @@ class Stage(_Event, frozen=True):
     """Epochs without a better validation loss before it stops; 0 runs them all."""
     fit: str = ""
     """Which of a run's several fits it is part of, such as "fold 2 of 4" or "final fit"."""
+    chance: float | None = None
+    """For a learning curve with one label a text, the accuracy of always guessing the commonest label."""
 
 
 class Epoch(_Event, frozen=True):
@@ -74,6 +76,10 @@ class Epoch(_Event, frozen=True):
     seconds: float = 0.0
     memory: int = 0
     """The worker's resident bytes."""
+    rows: int | None = None
+    """On a learning curve, how many labelled texts the model has at this point. It has no training loss."""
+    step: str = ""
+    """On a learning curve, what was added once it had them all, such as "unlabelled texts"."""
 
     @property
     def loss_name(self) -> str:
