@@ -61,6 +61,8 @@ class Metrics(Struct, frozen=True, kw_only=True):
     """The labels that no scored row has, of which the scores say nothing."""
     answered: float | None = None
     """The share of new texts that is not abstained on. None where too few texts could measure it."""
+    doubling_gain: float | None = None
+    """The accuracy, as a fraction, that twice the labelled texts would probably add, from the learning curve."""
 
     @property
     def scores(self) -> Scores | None:

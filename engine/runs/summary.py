@@ -41,6 +41,7 @@ class RunSummary(Struct, kw_only=True):
     shares: dict[str, float] | None = None
     unscored: tuple[str, ...] = ()
     answered: float | None = None
+    doubling_gain: float | None = None
 
 
 def summarise_run(run: Run) -> RunSummary:
