@@ -9,6 +9,7 @@ from rich.text import Text
 
 from topotext.app.drawing.palette import Palette, background_tint
 from topotext.app.drawing.text import cut, paragraph, plain, visible
+from topotext.engine.mail.phrases import is_notice
 from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.tickets import Line, Ticket
 from topotext.engine.wording import counted
@@ -38,9 +39,9 @@ def describe_aside(lines: Sequence[Line]) -> str:
 
 @lru_cache(512)
 def preview(text: str) -> str:
-    """For a list, where a text has one line: the request first, with no markup, greeting or blank line."""
+    """For a list, where a text has one line: the request first, notices last, and no markup, greeting or blank."""
     main = Preparation(enabled=True).main_text(text[:_MOST_PREVIEWED])
-    return "\n".join(filter(str.strip, main.splitlines())) if "\n" in main else main
+    return "\n".join(sorted(filter(str.strip, main.splitlines()), key=is_notice)) if "\n" in main else main
 
 
 def draw_ticket(

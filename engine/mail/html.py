@@ -17,7 +17,8 @@ _ANGLE = re.compile(r"<(?:/?([a-z][\w:]*+)(?:\s[^<>=]*+=[^<>]*+|\s*+/?)>)?", re.
 
 def without_html(text: str) -> str:
     """Only what is written in HTML changes. A text about HTML, such as "How do I centre a <div>?", does not."""
-    if "<" not in text or "```" in text:
+    above, fence, _ = text.partition("```")
+    if "<" not in text or (fence and "<html" not in above.lower()):
         return text
     start, end = _html_span(text)
     if start >= end:

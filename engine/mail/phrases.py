@@ -11,6 +11,8 @@ from topotext.engine.topology.tokens import Token, tokens_of
 
 _LONGEST_COURTESY = 100
 _MOST_WORDS_AFTER_COURTESY = 4
+_FEWEST_NOTICE_WORDS = 4
+_NOTICE_SHARE = 2 / 3
 
 
 def phrases() -> list[str]:
@@ -36,6 +38,12 @@ def is_courtesy(line: str) -> bool:
     )
 
 
+def is_notice(line: str) -> bool:
+    """Whether most of its content is in the words of the notices, such as a mail gateway's warning."""
+    content = {token.word for token in _words(line)} - _common_words()
+    return len(content & _notice_words()) >= max(_FEWEST_NOTICE_WORDS, _NOTICE_SHARE * len(content))
+
+
 def _words(line: str) -> Iterator[Token]:
     if "@" in line:
         line = " ".join(" " * len(each) if "@" in each[1:] else each for each in line.split(" "))
@@ -51,6 +59,11 @@ def _courtesies() -> frozenset[tuple[str, ...]]:
 def _common_words() -> frozenset[str]:
     listed = [*_section("courtesies"), *_section("cover_notes")]
     return all_stop_words() | {token.word for phrase in listed for token in _words(phrase)}
+
+
+@cache
+def _notice_words() -> frozenset[str]:
+    return frozenset(token.word for phrase in _section("notices") for token in _words(phrase))
 
 
 @cache

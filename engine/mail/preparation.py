@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from topotext.engine.mail.html import without_html
 from topotext.engine.mail.parts import Part, parts_of
-from topotext.engine.mail.phrases import has_content
+from topotext.engine.mail.phrases import has_content, is_notice
 from topotext.engine.mail.recurring import find_recurring, line_key, template_key
-from topotext.engine.mail.replies import quoted_lines
+from topotext.engine.mail.replies import has_reply_prefix, quoted_lines
 from topotext.engine.mail.signatures import greeting_and_signature
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.tickets import Aside, Line, Ticket
@@ -24,6 +24,7 @@ _MOST_TEXTS = 20_000
 _MOST_CHARACTERS = 10_000_000
 _MOST_TESTED = 1000
 _SHORTEST_FOOTER = 50
+_FEWEST_SENTENCE_WORDS = 5
 _CODE = "```"
 _LINE_END = re.compile(r"\r\n?|\n")
 _Content = Literal["new", "recurring"] | None
@@ -79,6 +80,10 @@ class Preparation(Struct, frozen=True, kw_only=True):
         if not self.enabled:
             return Ticket([Line(line) for line in text.split("\n")], self.has_subject and "\n" in text)
         lines, has_subject = self._lines(text)
+        if has_subject and _may_be_request(lines[0]):  # A text may come with no subject, or with nothing else.
+            first, *others = map(Line, lines, self._asides(lines, has_subject=False))
+            if not first.aside and all(line.aside or not line.text.strip() for line in others):
+                return Ticket([first, *others])
         return Ticket(list(map(Line, lines, self._asides(lines, has_subject))), has_subject)
 
     def _may_change(self, text: str) -> bool:
@@ -115,11 +120,13 @@ class Preparation(Struct, frozen=True, kw_only=True):
 
     @staticmethod
     def _in_message(lines: Sequence[str], recurs: Sequence[bool], contents: Sequence[_Content]) -> list[Aside | None]:
-        """The greeting, the signature, and footers: long lines that recur, below the message's content."""
+        """The greeting, the signature, and long lines that recur: below the message's content, or notices above it."""
         asides = greeting_and_signature([line.lstrip("> ") for line in lines], recurs)
         new = (at for at, content in enumerate(contents) if content == "new" and not asides[at])
-        for at in range(max(new, default=len(lines)), len(lines)):
-            if recurs[at] and len(_bare(lines[at])) >= _SHORTEST_FOOTER:
+        last = max(new, default=None)
+        for at, line in enumerate(lines):
+            is_long = recurs[at] and len(_bare(line)) >= _SHORTEST_FOOTER
+            if is_long and last is not None and (at >= last or is_notice(line)):
                 asides[at] = asides[at] or "recurring"
         return asides
 
@@ -134,6 +141,11 @@ class Preparation(Struct, frozen=True, kw_only=True):
 
 def _may_have_lines(text: str) -> bool:
     return "\n" in text or "\r" in text or "<" in text
+
+
+def _may_be_request(subject: str) -> bool:
+    is_sentence = subject.rstrip().endswith(tuple(".?!。？！؟")) or len(subject.split()) >= _FEWEST_SENTENCE_WORDS
+    return is_sentence and has_content(subject) and not has_reply_prefix(subject)
 
 
 def _bare(line: str) -> str:

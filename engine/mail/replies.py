@@ -49,6 +49,11 @@ def quoted_lines(lines: Sequence[str]) -> list[Aside | None]:
     return asides
 
 
+def has_reply_prefix(subject: str) -> bool:
+    """Such as "Re:" or "Fwd:", after which the words are somebody else's."""
+    return bool(_SUBJECT_PREFIX.search(_normalised(subject)))
+
+
 def _normalised(line: str) -> str:
     return unicodedata.normalize("NFKC", _INVISIBLE.sub("", line.lstrip("> ")[:_LONGEST_INTRODUCTION])).strip()
 

@@ -162,14 +162,16 @@ def _words(parts: list[_Part]) -> set[str]:
 
 
 def _joined(parts: list[_Part]) -> str:
-    """Beside HTML, plain text is written as HTML too, so that the body is in one format."""
+    """Beside HTML, plain text is written as HTML too, so that the body is in one format. A fragment gets `<html>`
+    around it, since preparation takes a few tags in a plain text for part of what it says."""
     parts = [_Part(text.strip(), is_html) for text, is_html in parts if text.strip()]
     if not any(part.is_html for part in parts):
         return "\n\n".join(part.text for part in parts)
-    return "\n".join(
+    body = "\n".join(
         text if is_html else "<div>" + html.escape(text, quote=False).replace("\n", "<br>") + "</div>"
         for text, is_html in parts
     )
+    return body if "<html" in body.lower() else f"<html>{body}</html>"
 
 
 def _unflowed(text: str, deletes_space: bool) -> Iterator[str]:

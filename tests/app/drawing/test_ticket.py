@@ -3,7 +3,7 @@ import pytest
 from topotext.app.drawing.attention import leading_sentences, sentence_lines
 from topotext.app.drawing.label_screen import label_name
 from topotext.app.drawing.palette import ANSI
-from topotext.app.drawing.ticket import draw_ticket
+from topotext.app.drawing.ticket import draw_ticket, preview
 from topotext.engine.records.complexes import ComplexRule
 from topotext.engine.records.explanations import Explanation, Sentence
 from topotext.engine.records.tickets import Line, Ticket
@@ -55,3 +55,8 @@ def test_a_label_that_must_be_cut_keeps_its_child():
         "bil… > refund",
         "refund",
     ]
+
+
+def test_a_list_shows_the_request_before_a_gateways_warning():
+    warning = "External sender: do not click links or open attachments."
+    assert preview(f"{warning}\n\nThe lid is cracked.") == f"The lid is cracked.\n{warning}"

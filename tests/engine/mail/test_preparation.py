@@ -107,6 +107,10 @@ def test_a_request_keeps_its_weight(text):
     assert REQUEST in ON.main_text(text)
 
 
+def test_a_code_fence_inside_a_page_does_not_keep_its_markup():
+    assert ON.main_text("<html><p>```</p><p>Error 5</p></html>") == "```\n\nError 5"
+
+
 def test_each_message_is_a_part_that_starts_with_the_subject():
     text = f"Late\nHi,\n{REQUEST}\n\n{WROTE}\n> It has been sent.\n> {WROTE}\n> > Two lamps, please."
     own, latest, oldest, boilerplate = Preparation(enabled=True, has_subject=True).parts(text)
@@ -154,6 +158,15 @@ def test_recurring_lines_weigh_less_and_are_stored_as_hashes():
     assert restored.main_text(f"{FOOTER}\n{FOOTER}") == f"{FOOTER}\n{FOOTER}"
 
 
+def test_a_long_recurring_line_above_the_content_weighs_less_only_if_it_is_a_notice():
+    warning = "WARNING: This mail is from outside the company. Do not click links unless you trust the sender."
+    demand = "I hereby cancel my subscription with effect from the next possible date."
+    texts = [f"{top}\n{text}" for top in (warning, demand) for text in requests(4)]
+    fitted = Preparation.fit(map(Row, texts))
+    assert fitted.main_text(f"{warning}\n{REQUEST}") == REQUEST
+    assert fitted.main_text(f"{demand}\n{REQUEST}").startswith(demand)
+
+
 def test_copies_of_a_text_do_not_make_its_lines_recur():
     assert not Preparation.fit([Row(f"{REQUEST}\n{FOOTER}")] * 9).recurring
 
@@ -190,6 +203,14 @@ def test_a_subject_stays_first_and_is_not_the_bodys_content():
     fitted = Preparation.fit((Row(f"Help\n{text}") for text in requests(6)), has_subject=True)
     assert fitted.main_text(f"Help\n<p>{REQUEST}</p>") == f"Help\n{REQUEST}"
     assert fitted.main_text(f"Help\n{WROTE}\n> {REQUEST}") == f"Help\n{REQUEST}"
+
+
+def test_a_request_with_no_subject_above_it_is_not_taken_for_one():
+    with_subjects = Preparation(enabled=True, has_subject=True)
+    below = f"\n\nRegards,\nAnn Lee\nwww.example.org\n\n{WROTE}\n> It has been sent."
+    assert with_subjects.main_text(REQUEST + below) == REQUEST
+    assert "It has been sent." in with_subjects.main_text(f"Re: {REQUEST}\n{WROTE}\n> It has been sent.")
+    assert "It has been sent." in with_subjects.main_text(f"{REQUEST}\nAny news?{below}")
 
 
 def test_switched_off_or_absent_from_a_run_it_changes_nothing():

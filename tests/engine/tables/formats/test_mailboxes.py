@@ -72,6 +72,7 @@ BODIES = {
     "alternative with a stub": (with_html("View this message in a browser."), HTML),
     "alternative with no plain text": (with_html(""), HTML),
     "HTML only": (message(HTML, subtype="html"), HTML),
+    "a fragment of HTML": (message("Fish &amp; chips", subtype="html"), "<html>Fish &amp; chips</html>"),
     "a PDF": (with_attachment(with_html(BODY), b"%PDF-", "application", "pdf", filename="a.pdf"), BODY),
     "an attached text": (with_attachment(message(), "a log", filename="log.txt"), BODY),
     "only an attachment": (message(b"%PDF-", maintype="application", subtype="pdf"), ""),
