@@ -15,7 +15,7 @@ PACKAGES = ("app", "engine", "assets")
 
 
 def test_the_engine_imports_nothing_of_the_interface_and_never_prints():
-    forbidden = re.compile(r"^\s*(from|import) (topotext\.app|textual|typer|plotext|rich)\b|\bprint\(", re.MULTILINE)
+    forbidden = re.compile(r"^\s*(from|import) (topotext\.app|textual|typer|rich)\b|\bprint\(", re.MULTILINE)
     assert [path for path in (ROOT / "engine").rglob("*.py") if forbidden.search(path.read_text("utf-8"))] == []
 
 

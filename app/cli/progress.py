@@ -7,6 +7,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 
 from topotext.app.cli.output import remarks, say, warn
 from topotext.app.drawing.figures import amount, duration, percent
+from topotext.app.drawing.learning_curve import point_name
 from topotext.engine.records import events
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
@@ -56,7 +57,7 @@ def watch(run: Run, quiet: bool = False) -> None:
                     warn(notice.message)
             title, done, total, detail = _current_step(history)
             show(title, done, total, detail)
-            if title != announced and not remarks.is_terminal and not quiet and not title.startswith("epoch"):
+            if title != announced and not remarks.is_terminal and not quiet:
                 announced = title
                 say(f"{title} …")
 
@@ -74,4 +75,5 @@ def _current_step(history: History) -> tuple[str, float, float | None, str]:
     last = epochs[-1]
     loss = "" if last.loss is None else f"  {last.loss_name} loss {last.loss:.3f}"
     accuracy = "" if last.accuracy is None else f"  validation {percent(last.accuracy)}"
-    return title, last.epoch, stage.epochs, f"epoch {last.epoch}/{stage.epochs}{loss}{accuracy}{left}"
+    point = point_name(last) if history.curves[-1].is_learning_curve else f"epoch {last.epoch}/{stage.epochs}"
+    return title, len(epochs), stage.epochs, f"{point}{loss}{accuracy}{left}"

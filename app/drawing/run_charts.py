@@ -1,11 +1,15 @@
 """Which lines a run's charts hold."""
 
+import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from topotext.app.drawing.curves import MARKS, Chart, Line
+from topotext.app.drawing.learning_curve import Point, axis_points, indices_on
 from topotext.app.drawing.palette import Palette
-from topotext.engine.runs.history import Curve
+from topotext.engine.runs.curves import Curve
+
+_NEARLY_ALL = 0.9
 
 
 class NamedCurve(NamedTuple):
@@ -30,7 +34,12 @@ def is_tuning(curve: Curve) -> bool:
 
 
 def main_curve(curves: Sequence[Curve], like: Curve | None = None) -> Curve | None:
-    """The curve that stands for a run: the counterpart of `like`, or else its last that is validated and not brief."""
+    """The curve that stands for a run: the counterpart of `like`, or else its last that is validated and not brief.
+
+    A learning curve and a curve by epochs share no axis, so neither is the other's counterpart.
+    """
+    if like:
+        curves = [curve for curve in curves if curve.is_learning_curve == like.is_learning_curve]
     longest = max((len(curve.epochs) for curve in curves if has_accuracy(curve)), default=1)
 
     def score(curve: Curve) -> tuple[bool, ...]:
@@ -76,15 +85,49 @@ def accuracy_chart(curve: Curve, among: Sequence[Curve], palette: Palette, overl
     return Chart(_lines(series, palette, overlaid), fractions=True)
 
 
+def learning_charts(curves: Sequence[NamedCurve], looks: Sequence[tuple[str, str]]) -> tuple[Chart, Chart]:
+    """Held-out loss and accuracy, with a colour and a mark for each curve. The first has its folds' range."""
+    points, first = axis_points([named.curve for named in curves]), curves[0].curve
+
+    def lines(measure: str) -> list[Line]:
+        drawn = [
+            Line(name, _on_axis(points, curve, measure), *look)
+            for (name, curve), look in zip(curves, looks, strict=True)
+        ]
+        ranges = dict(zip(indices_on(points, first), first.ranges(measure), strict=False))
+        return [drawn[0]._replace(ranges=[ranges.get(index) for index in range(len(points))]), *drawn[1:]]
+
+    chance = first.stage.chance
+    return Chart(lines("validation_loss"), points=points), Chart(lines("accuracy"), True, points=points, chance=chance)
+
+
+def _on_axis(points: Sequence[Point], curve: Curve, measure: str) -> list[float | None]:
+    values: list[float | None] = [None] * len(points)
+    for index, epoch in zip(indices_on(points, curve), curve.epochs, strict=True):
+        values[index] = getattr(epoch, measure)
+    most = max((epoch.rows or 0 for epoch in curve.epochs), default=0)
+    # A run with fewer texts than another is not drawn on, to its steps, across sizes that it never had.
+    return [
+        math.nan if not point.step and most < _NEARLY_ALL * point.rows else value
+        for point, value in zip(points, values, strict=True)
+    ]
+
+
+def fold_remark(curve: Curve) -> str:
+    return f"mean and range of {len(curve.folds)} folds" if curve.folds[1:] else ""
+
+
 def compared_charts(curves: Sequence[NamedCurve | None], palette: Palette) -> tuple[Chart, Chart]:
     """Loss and accuracy with a line for each run, whose colour and mark follow from its place."""
+    looks = [(palette.series(number), MARKS[number % len(MARKS)]) for number, named in enumerate(curves) if named]
+    drawn = [named for named in curves if named]
+    if drawn and drawn[0].curve.is_learning_curve:
+        return learning_charts(drawn, looks)
     losses, accuracies = [], []
-    for number, named in enumerate(curves):
-        if named:
-            look = palette.series(number), MARKS[number % len(MARKS)]
-            losses.append(Line(named.name, _losses(named.curve), *look))
-            if has_accuracy(named.curve):
-                accuracies.append(Line(named.name, _accuracies(named.curve), *look))
+    for (name, curve), look in zip(drawn, looks, strict=True):
+        losses.append(Line(name, _losses(curve), *look))
+        if has_accuracy(curve):
+            accuracies.append(Line(name, _accuracies(curve), *look))
     return Chart(losses), Chart(accuracies, fractions=True)
 
 

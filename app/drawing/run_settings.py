@@ -8,7 +8,7 @@ from rich.text import Text
 from topotext.app.drawing.curves import MARKS
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.run_status import score_lines
+from topotext.app.drawing.run_status import estimate_lines, score_lines
 from topotext.app.drawing.text import padded, plain
 from topotext.engine.runs.overview import RunSnapshot, differing_values
 from topotext.engine.settings import Settings
@@ -37,7 +37,7 @@ def setting_lines(snapshot: RunSnapshot, width: int, palette: Palette) -> list[T
 
 
 def _one_run(snapshot: RunSnapshot, width: int, palette: Palette) -> list[Text]:
-    scored = [*score_lines(snapshot, palette), Text()] if snapshot.scores else []
+    scored = [*score_lines(snapshot, palette), *estimate_lines(snapshot, palette), Text()] if snapshot.scores else []
     return scored + setting_lines(snapshot, width, palette)
 
 

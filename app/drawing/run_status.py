@@ -6,6 +6,7 @@ from rich.text import Text
 
 from topotext.app.drawing.bars import track
 from topotext.app.drawing.figures import amount, duration, percent, size
+from topotext.app.drawing.learning_curve import doubling_estimate, point_name
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.scores import scope_facts
 from topotext.app.drawing.text import padded, plain, spread
@@ -86,6 +87,9 @@ def activity_line(snapshot: RunSnapshot, history: History, width: int, palette: 
         waiting = "Waiting for its turn…" if snapshot.status == "queued" else "Loading the model…"
         return plain(waiting, palette.muted, width)
     stage, epochs = history.curves[-1].stage, history.curves[-1].epochs
+    if history.curves[-1].is_learning_curve:
+        title = " · ".join([stage.fit or stage.name, *map(point_name, epochs[-1:])])
+        return progress_line(title, len(epochs) / (stage.epochs or 1), [], width, palette)
     title = f"{stage.fit or stage.name} · epoch {len(epochs):>{len(str(stage.epochs))}}/{stage.epochs}"
     speed = [f"{epochs[-1].rate:,.0f} texts/s", size(epochs[-1].memory)] if epochs else []
     return progress_line(title, len(epochs) / (stage.epochs or 1), [left, *speed], width, palette)
@@ -118,6 +122,12 @@ def score_lines(snapshot: RunSnapshot, palette: Palette) -> list[Text]:
     scope = (fact for fact in scope_facts(metrics) if fact[0] != "new texts" or metrics.answered is not None)
     facts = (Text.assemble(plain(f"{name} ", palette.muted), plain(fact)) for name, fact in scope)
     return [first, Text("   ").join(pairs), *facts]
+
+
+def estimate_lines(snapshot: RunSnapshot, palette: Palette) -> list[Text]:
+    if not snapshot.metrics or (gain := snapshot.metrics.doubling_gain) is None:
+        return []
+    return [Text.assemble(("estimate ", palette.muted), doubling_estimate(gain, snapshot.manifest.multi_label))]
 
 
 def label_scores(scores: Scores, width: int, height: int, palette: Palette) -> list[Text]:

@@ -12,7 +12,7 @@ from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.run_charts import curve_title
 from topotext.app.drawing.text import padded, plain, spread
 from topotext.engine.records.events import Progress
-from topotext.engine.runs.history import Curve
+from topotext.engine.runs.curves import Curve
 from topotext.engine.runs.overview import RunSnapshot
 
 CURVE = "curve"
@@ -20,18 +20,18 @@ CURVE = "curve"
 _MOST_LISTED = 12
 
 
-def step_list(curves: Sequence[Curve], index: int, live: bool, width: int, palette: Palette) -> list[Text]:
-    """A line for each curve, with its best accuracy. A long list scrolls to the one at `index`."""
+def step_list(curves: Sequence[Curve], index: int, growing: int | None, width: int, palette: Palette) -> list[Text]:
+    """A line for each curve, with its best accuracy unless it is `growing`. A long list scrolls to `index`."""
     lines = []
     for number, curve in enumerate(curves):
         epochs, chosen = curve.epochs, number == index
         kept = epochs[min(epochs[-1].best_epoch, len(epochs)) - 1].accuracy if epochs else None
-        outcome = "…" if live and curve is curves[-1] else "" if kept is None else figure(kept, fractions=True)
+        outcome = "…" if number == growing else "" if kept is None else figure(kept, fractions=True)
         title = plain(f"{'▸' if chosen else ' '} {curve_title(curve, curves)}", f"bold {palette.primary}" * chosen)
         lines.append(spread(title, Text.assemble((outcome, palette.muted)), width))
         lines[-1].stylize(Style(meta={CURVE: number}))
     first = max(0, min(index - _MOST_LISTED // 2, len(lines) - _MOST_LISTED))
-    return lines[first : first + _MOST_LISTED] or [plain("None yet." if live else "None.", palette.muted)]
+    return lines[first : first + _MOST_LISTED] or [plain("None." if growing is None else "None yet.", palette.muted)]
 
 
 def step_line(curves: Sequence[Curve], index: int, width: int, palette: Palette) -> Text:
@@ -57,7 +57,8 @@ def before_curves(
 ) -> list[Text]:
     """What stands in for the charts while there is no curve."""
     if not snapshot.live:
-        why = "This model is fitted in one step" if snapshot.status == "finished" else "It ended before its first epoch"
+        finished = "This model is fitted in one step" if snapshot.scores else "No labelled text was held out"
+        why = finished if snapshot.status == "finished" else "It ended before it began to learn"
         return [plain(f"{why}, so there is no curve.", palette.muted)]
     lines, names = [], min(width // 3, max((len(task.task) for task in tasks), default=0))
     for task in tasks:
@@ -70,4 +71,4 @@ def before_curves(
                 plain(f"  {amount(task)}" if going else "", palette.muted, max(1, width // 3)),
             )
         )
-    return [*lines, *[Text()] * bool(lines), plain("Curves appear here with the first epoch.", palette.muted)]
+    return [*lines, *[Text()] * bool(lines), plain("Curves appear here once the model begins to learn.", palette.muted)]

@@ -6,6 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from topotext.app.drawing.figures import duration, percent, size
+from topotext.app.drawing.learning_curve import doubling_estimate
 from topotext.app.drawing.routing import routing_facts
 from topotext.app.drawing.tables import fact_table
 from topotext.app.drawing.text import plain
@@ -68,6 +69,8 @@ def run_summary(summary: RunSummary, detailed: bool = False) -> Group:
         facts.append(("model", ", ".join(f"{key.replace('_', ' ')} {value}" for key, value in details.items())))
     if summary.peak_memory:
         facts.append(("took", f"{duration(summary.seconds)}, {size(summary.peak_memory)}"))
+    if summary.doubling_gain is not None:
+        facts.append(("estimate", doubling_estimate(summary.doubling_gain, summary.multi_label)))
     about = f" · {summary.status} · {summary.model} {summary.preset} on {summary.data}, seed {summary.seed}"
     return Group(Text.assemble(plain(summary.name, "bold"), plain(about)), fact_table(facts))
 

@@ -16,7 +16,7 @@ class Line(NamedTuple):
     name: str
     points: Sequence[Point]
     kind: str
-    """Its class in the stylesheet. A line of one point is a dot."""
+    """Its class in the stylesheet. A line of one point is a dot, and a "band" is the outline of an area."""
 
 
 class Axis(NamedTuple):
@@ -37,17 +37,18 @@ def axis(low: float, high: float, wording: Callable[[float], str], finest: float
     return Axis([step * number for number in range(min(first, last - 1), last + 1)], wording)
 
 
-def chart(title: str, across: str, x: Axis, y: Axis, lines: Sequence[Line]) -> Element:
+def chart(title: str, across: str, x: Axis, y: Axis, lines: Sequence[Line], centre: int = 50) -> Element:
+    """`centre` is where `across` stands under the axis, in percent."""
     parts = []
     for tick in y.ticks:
         height = f"{100 - y.percent(tick):.2f}%"
         parts.append(tag("line.grid", x1=0, x2="100%", y1=height, y2=height))
         parts.append(tag("text", y.wording(tick), x=-8, y=height, dy="0.35em", text_anchor="end"))
     for tick in x.ticks:
-        parts.append(
-            tag("text", x.wording(tick), x=f"{x.percent(tick):.2f}%", y="100%", dy="1.5em", text_anchor="middle")
-        )
-    parts.append(tag("text", across, x="50%", y="100%", dy="3em", text_anchor="middle"))
+        for row, words in enumerate(x.wording(tick).split("\n"), 1):
+            place = f"{x.percent(tick):.2f}%"
+            parts.append(tag("text", words, x=place, y="100%", dy=f"{0.3 + 1.2 * row:g}em", text_anchor="middle"))
+    parts.append(tag("text", across, x=f"{centre}%", y="100%", dy="3em", text_anchor="middle"))
     lines = [line for line in lines if line.points]
     parts += [_drawn(line, x, y) for line in lines]
     keys = (tag("li", tag("svg", _key(line), aria_hidden="true"), line.name) for line in lines)
@@ -67,4 +68,4 @@ def _drawn(line: Line, x: Axis, y: Axis) -> Element:
 def _key(line: Line) -> Element:
     if len(line.points) == 1:
         return tag(f"circle.{line.kind}", cx=12, cy=6, r=5)
-    return tag(f"polyline.{line.kind}", points="0,6 24,6")
+    return tag(f"polyline.{line.kind}", points="0,0 24,0 24,12 0,12" if line.kind == "band" else "0,6 24,6")

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from itertools import groupby
 from xml.etree.ElementTree import Element, tostring
 
+from topotext.app.drawing.learning_curve import doubling_estimate
 from topotext.app.drawing.run_charts import has_accuracy, main_curve
 from topotext.app.drawing.text import visible
 from topotext.app.report.charts import Line, axis, chart
+from topotext.app.report.learning_curve import learning_curve
 from topotext.app.report.markup import Content, own_words, table, tag
 from topotext.engine.files import ASSETS
 from topotext.engine.records.routing import Routed, RoutingScores
@@ -42,6 +44,7 @@ def report_page(report: Report) -> str:
         "Rules": _rules(report),
         "Training": _training(report),
         "How the scores were got": _method(report),
+        "Would more labels help?": _more_labels(report),
     }
     body = [tag("section", tag("h2", title), *parts) for title, each in sections.items() if (parts := list(each))]
     head = tag(
@@ -209,6 +212,9 @@ def _rules(report: Report) -> Iterator[Content]:
 def _training(report: Report) -> Iterator[Content]:
     if not (curve := main_curve(report.curves)) or len(epochs := curve.epochs) < 2:
         return
+    if curve.is_learning_curve:
+        yield from learning_curve(curve, report.manifest.multi_label)
+        return
 
     def line(name: str, field: str, kind: str) -> Line:
         return Line(name, [(each.epoch, value) for each in epochs if (value := getattr(each, field)) is not None], kind)
@@ -252,6 +258,12 @@ def _method(report: Report) -> Iterator[Content]:
     yield tag("dl", *(each for name, fact in facts.items() for each in (tag("dt", name), tag("dd", visible(fact)))))
     if _is_tested(report):
         yield from _doubts(report)
+
+
+def _more_labels(report: Report) -> Iterator[Content]:
+    if report.doubling_gain is not None:
+        estimate = doubling_estimate(report.doubling_gain, report.manifest.multi_label)
+        yield tag("p", f"{estimate} This is an estimate, made by extending the learning curve.")
 
 
 def _percent(fraction: float) -> str:

@@ -11,8 +11,9 @@ from topotext.engine.records.runs import Manifest
 from topotext.engine.records.scores import Scores
 from topotext.engine.review.confusion import worst_pairs
 from topotext.engine.review.run_predictions import unfinished
+from topotext.engine.runs.curves import Curve
 from topotext.engine.runs.folder import Run
-from topotext.engine.runs.history import Curve, History
+from topotext.engine.runs.history import History
 from topotext.engine.runs.stored_policy import SCORED_SPLITS, StoredPolicy
 from topotext.engine.scoring.metrics import confusion_cells
 from topotext.engine.scoring.parents import top_level
@@ -33,6 +34,7 @@ class Report:
     curves: list[Curve]
     caveats: list[str]
     """What the scores do not cover: a label with no scored row, or a mix of labels unlike that of the real texts."""
+    doubling_gain: float | None = None
     pairs: list[ConfusedPair] = field(default_factory=list)
     trade_off: list[Routed] = field(default_factory=list)
     """The scored rows that are answered, as one threshold on the confidence falls. Empty without the run's texts."""
@@ -47,7 +49,7 @@ def read_report(run: Run, with_texts: bool = False) -> Report:
     stored, history = StoredPolicy(run), History(run)
     scores = metrics.scores and stored.rescored(metrics.scores, stored.policy)
     caveats = [notice.message for notice in history.notices if notice.kind in ("unscored", "mix")]
-    report = Report(stored.manifest, stored.policy, scores, history.curves, caveats)
+    report = Report(stored.manifest, stored.policy, scores, history.averaged_curves, caveats, metrics.doubling_gain)
     if report.scores:
         report.pairs = worst_pairs(report.scores)[:_MOST_PAIRS]
         _add_answers(report, stored, report.scores, with_texts)

@@ -1,24 +1,9 @@
 """A run's events folded into what a display needs. A finished run and a live one read alike."""
 
-from dataclasses import dataclass, field
-
 from topotext.engine.records.events import Ended, Epoch, Event, Failed, Notice, Progress, Stage, Started
+from topotext.engine.runs.curves import Curve, averaged
 from topotext.engine.runs.eventlog import Follower
 from topotext.engine.runs.folder import Run
-
-
-@dataclass
-class Curve:
-    stage: Stage
-    epochs: list[Epoch] = field(default_factory=list)
-
-    @property
-    def seconds_left(self) -> float | None:
-        """Until this stage's last epoch, at the recent pace. Early stopping can only shorten it."""
-        recent = self.epochs[-5:]
-        if not recent:
-            return None
-        return (self.stage.epochs - recent[-1].epoch) * sum(epoch.seconds for epoch in recent) / len(recent)
 
 
 class History:
@@ -31,6 +16,8 @@ class History:
     def _clear(self) -> None:
         self.device: str | None = None
         self.curves: list[Curve] = []
+        self.averaged_curves: list[Curve] = []
+        """Those to draw, in which the folds' learning curves are one."""
         self.notices: list[Notice] = []
         self.progress: Progress | None = None
         """The work without a curve that is going on now, if any."""
@@ -44,6 +31,8 @@ class History:
             self._clear()
         for event in events:
             self._add(event)
+        if events:
+            self.averaged_curves = averaged(self.curves)
         return bool(events) or restarted
 
     @property

@@ -13,9 +13,11 @@ from topotext.app.drawing.text import visible
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.chart_panel import ChartPanel
 from topotext.app.tui.widgets.drawing_view import DrawingView
+from topotext.engine.runs.curves import Curve
 from topotext.engine.runs.folder import Run
-from topotext.engine.runs.history import Curve, History
+from topotext.engine.runs.history import History
 from topotext.engine.runs.overview import RunSnapshot
+from topotext.engine.wording import counted
 
 
 class RunComparison(Horizontal):
@@ -50,11 +52,16 @@ class RunComparison(Horizontal):
 
     @property
     def _steps(self) -> list[Curve]:
-        """The curves of the first run that has any. The others show their counterparts."""
-        return next((history.curves for history in self._histories.values() if history.curves), [])
+        """The curves of the first run that has any. The others show their counterparts, or else add their own."""
+        steps: list[Curve] = []
+        for history in self._histories.values():
+            kinds = {curve.is_learning_curve for curve in steps}
+            steps += [curve for curve in history.averaged_curves if curve.is_learning_curve not in kinds]
+        return steps
 
     def _main_curve(self) -> Curve | None:
-        return run_charts.main_curve(self._steps, like=self._picked)
+        first = next((history.averaged_curves for history in self._histories.values() if history.curves), [])
+        return (self._picked and run_charts.main_curve(self._steps, like=self._picked)) or run_charts.main_curve(first)
 
     def step(self, step: int) -> None:
         steps, main = self._steps, self._main_curve()
@@ -80,17 +87,22 @@ class RunComparison(Horizontal):
         snapshots, main = self._snapshots, self._main_curve()
         curves: list[run_charts.NamedCurve | None] = []
         for snapshot in snapshots:
-            curve = run_charts.main_curve(self._histories[snapshot.run].curves, like=main)
+            curve = run_charts.main_curve(self._histories[snapshot.run].averaged_curves, like=main)
             curves.append(run_charts.NamedCurve(snapshot.manifest.name, curve) if curve else None)
         which = f"← {run_charts.curve_title(main, self._steps)} →" if main and len(self._steps) > 1 else ""
+        if main and (missing := sum(curve is None for curve in curves)):
+            which = f"{counted(missing, 'run')} without it  {which}".strip()
+        elif main and not (which or snapshots[1:]):
+            which = run_charts.fold_remark(main)
         loss, accuracy = run_charts.compared_charts(curves, self.app.palette)
+        rows = "held-out texts" if loss.points else "validation"
         self.set_class(not loss.lines, "-no-curve")
         self.set_class(not accuracy.lines, "-no-accuracy")
         self.get_widget_by_id("loss", ChartPanel).plot(
             "Loss", loss._replace(log=self._log), self._cursor, Content(visible(which))
         )
         self.get_widget_by_id("accuracy", ChartPanel).plot(
-            "Accuracy on validation", accuracy, self._cursor, Content(visible(which))
+            f"Accuracy on {rows}", accuracy, self._cursor, Content(visible(which))
         )
         self.query_one("#compared-settings").border_title = "What differs" if snapshots[1:] else "Scores and settings"
         self.get_widget_by_id("settings", DrawingView).show(

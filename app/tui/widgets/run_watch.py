@@ -12,7 +12,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.message import Message
 
 from topotext.app.drawing import run_charts, run_settings, run_status, run_steps
-from topotext.app.drawing.curves import figure
+from topotext.app.drawing.curves import MARKS, figure
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
 from topotext.app.tui.dialogs import PickRun
@@ -22,8 +22,9 @@ from topotext.app.tui.widgets.chart_panel import ChartPanel
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.engine.errors import TopotextError
 from topotext.engine.records.events import Progress
+from topotext.engine.runs.curves import Curve
 from topotext.engine.runs.folder import Run
-from topotext.engine.runs.history import Curve, History
+from topotext.engine.runs.history import History
 from topotext.engine.runs.overview import RunSnapshot, snapshot_of
 
 
@@ -36,7 +37,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         Binding("s", "stop", "Stop", tooltip="Stop training and keep the best weights"),
         Binding("r", "resume", "Resume", tooltip="Carry on from the last checkpoint"),
         Binding("i", "inspect", "Inspect", tooltip="Ask the best weights so far about a text"),
-        Binding("left", "read(-1)", "Epoch", key_display="←→", tooltip="Read each line's value at an epoch"),
+        Binding("left", "read(-1)", "Values", key_display="←→", tooltip="Read each line's value along the curve"),
         Binding("right", "read(1)", show=False),
         Binding("shift+left,home", "jump(-1)", "Jump back", show=False, tooltip="Move the cursor a tenth of the curve"),
         Binding(
@@ -120,7 +121,14 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
 
     @property
     def _curves(self) -> list[Curve]:
-        return self._history.curves if self._history else []
+        return self._history.averaged_curves if self._history else []
+
+    @property
+    def _newest_index(self) -> int:
+        """The curve that was last added to. Each fold comes back to the one learning curve."""
+        if self._history and self._history.curves and self._history.curves[-1].is_learning_curve:
+            return next(index for index, curve in enumerate(self._curves) if curve.is_learning_curve)
+        return len(self._curves) - 1
 
     @property
     def _curve_index(self) -> int:
@@ -129,7 +137,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         if self._picked is not None:
             return min(self._picked, len(curves) - 1)
         main = None if self.snapshot and self.snapshot.live else run_charts.main_curve(curves)
-        return next((index for index, curve in enumerate(curves) if curve is main), len(curves) - 1)
+        return next((index for index, curve in enumerate(curves) if curve is main), self._newest_index)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         snapshot, epochs = self.snapshot, self._curves[self._curve_index].epochs if self._curves else []
@@ -205,8 +213,9 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
 
     def _pick(self, index: int) -> None:
         """Stepping to a live run's newest curve goes back to following it."""
-        following = self.snapshot and self.snapshot.live and index >= len(self._curves) - 1
-        self._picked, self._cursor = None if following else min(max(index, 0), len(self._curves) - 1), None
+        index = min(max(index, 0), len(self._curves) - 1)
+        following = self.snapshot and self.snapshot.live and index == self._newest_index
+        self._picked, self._cursor = None if following else index, None
         self._redraw()
 
     def action_toggle_log(self) -> None:
@@ -224,8 +233,8 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
             self._overlay = None
         elif run := await self.app.push_screen_wait(PickRun("Overlay a run", lambda run: run != shown)):
             name, history = run.manifest().name, await asyncio.to_thread(History, run)
-            if not history.curves:
-                self.notify(f"{plain(name)} has no curve to overlay.", markup=False)
+            if not any(run_charts.main_curve(history.curves, like=curve) for curve in self._curves):
+                self.notify(f"{plain(name)} has no curve of this kind to overlay.", markup=False)
                 return
             self._overlay = name, history
         self._redraw()
@@ -236,7 +245,8 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
             return
         if history.progress:
             self._tasks[history.progress.task] = history.progress
-        curves, tasks, others = list(history.curves), list(self._tasks.values()), self.app.runs
+        curves, tasks, others = self._curves, list(self._tasks.values()), self.app.runs
+        growing = self._newest_index if snapshot.live else None
         self._view("headline").show(
             lambda width, _, palette: [
                 run_status.headline(snapshot, history.device, width, palette),
@@ -244,7 +254,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
             ]
         )
         self._view("step-list").show(
-            lambda width, _, palette: run_steps.step_list(curves, index, snapshot.live, width, palette)
+            lambda width, _, palette: run_steps.step_list(curves, index, growing, width, palette)
         )
         self._view("settings").show(lambda width, _, palette: run_settings.setting_lines(snapshot, width, palette))
         self._view("step-line").show(lambda width, _, palette: run_steps.step_line(curves, index, width, palette))
@@ -254,11 +264,11 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         )
         self._view("remarks").show(lambda _, __, palette: run_status.remarks(snapshot, history, others, palette))
         self._view("scores").show(self._draw_scores)
-        self.set_class(not curves, "-no-curve")
+        self.set_class(not any(curve.epochs for curve in curves), "-no-curve")
         self.set_class(len(curves) > 1, "-several")
         self.set_class(snapshot.scores is not None, "-scored")
         if curves:
-            self._plot(curves[index], growing=snapshot.live and index == len(curves) - 1)
+            self._plot(curves[index], growing=index == growing)
         self.refresh_bindings()
 
     def _view(self, id: str) -> DrawingView:
@@ -267,14 +277,17 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
     def _draw_scores(self, width: int, _: int, palette: Palette) -> list[Text]:
         if not (self.snapshot and (scores := self.snapshot.scores)):
             return []
-        lines = run_status.score_lines(self.snapshot, palette)
-        room = self.screen.size.height - len(lines) - (30 if self._curves else 12)
-        return lines + run_status.label_scores(scores, width, min(room, 6) if self._curves else room, palette)
+        lines, last = run_status.score_lines(self.snapshot, palette), run_status.estimate_lines(self.snapshot, palette)
+        room = self.screen.size.height - len(lines + last) - (30 if self._curves else 12)
+        return lines + run_status.label_scores(scores, width, min(room, 6) if self._curves else room, palette) + last
 
     def _plot(self, curve: Curve, growing: bool) -> None:
         palette, epochs, overlay = self.app.palette, curve.epochs, None
-        if self._overlay and (counterpart := run_charts.main_curve(self._overlay[1].curves, like=curve)):
+        if self._overlay and (counterpart := run_charts.main_curve(self._overlay[1].averaged_curves, like=curve)):
             overlay = run_charts.NamedCurve(self._overlay[0], counterpart)
+        if curve.is_learning_curve:
+            self._plot_learning_curve(curve, overlay)
+            return
         validated = run_charts.has_accuracy(curve)
         best = min(epochs[-1].best_epoch, len(epochs)) if epochs and curve.stage.patience else 0
         # A growing axis grows by tens, so that the line moves along it instead of being squeezed at every epoch.
@@ -284,12 +297,30 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self.get_widget_by_id("loss", ChartPanel).plot(
             "Loss", loss._replace(log=self._log, epochs=reach, best=best), self._cursor
         )
-        measure = "Micro-F1" if self.snapshot and self.snapshot.manifest.multi_label else "Accuracy"
-        panel = self.get_widget_by_id("accuracy", ChartPanel)
-        panel.display = bool(curve.stage.patience and not epochs) or bool(accuracy.lines)
-        panel.plot(
-            f"{measure} on validation" if validated or not accuracy.lines else f"{measure} of the earlier fits",
+        self.set_class(not (accuracy.lines or (curve.stage.patience and not epochs)), "-no-accuracy")
+        self.get_widget_by_id("accuracy", ChartPanel).plot(
+            f"{self._measure} {'on validation' if validated or not accuracy.lines else 'of the earlier fits'}",
             accuracy._replace(epochs=reach, best=best),
             self._cursor,
             f"best {figure(epochs[best - 1].accuracy, fractions=True)} at epoch {best:,}" if best and validated else "",
         )
+
+    def _plot_learning_curve(self, curve: Curve, overlay: run_charts.NamedCurve | None) -> None:
+        own = run_charts.NamedCurve("mean" if curve.folds[1:] else "held out", curve)
+        curves = [own, overlay] if overlay else [own]
+        looks = [(self.app.palette.primary, MARKS[0]), (self.app.palette.muted, "○")]
+        (loss, accuracy), remark = (
+            run_charts.learning_charts(curves, looks[: len(curves)]),
+            run_charts.fold_remark(curve),
+        )
+        self.remove_class("-no-accuracy")
+        self.get_widget_by_id("loss", ChartPanel).plot(
+            "Loss on held-out texts", loss._replace(log=self._log), self._cursor
+        )
+        self.get_widget_by_id("accuracy", ChartPanel).plot(
+            f"{self._measure} on held-out texts", accuracy, self._cursor, remark
+        )
+
+    @property
+    def _measure(self) -> str:
+        return "Micro-F1" if self.snapshot and self.snapshot.manifest.multi_label else "Accuracy"

@@ -46,6 +46,20 @@ def test_lines_keep_their_own_colours():
     assert inks == ["#00ff00", "red"]
 
 
+def test_close_lines_both_show_and_neither_takes_the_others_dots():
+    lines = [Line("low", [0.5, 0.5], "red"), Line("high", [0.53, 0.53], "blue"), Line("ends", [0, 1], "green")]
+    drawn = draw_chart(Chart(lines), 60, 7)
+    inks = {(str(span.style), drawn.plain[span.start]) for span in drawn.spans if span.style in ("red", "blue")}
+    assert len(inks) == len(dict(inks)) == 2
+    assert {bin(ord(glyph) - 0x2800).count("1") for _, glyph in inks} == {2}
+
+
+@pytest.mark.parametrize("options", [{}, {"log": True}, {"fractions": True}])
+def test_a_change_too_small_to_matter_looks_flat(options):
+    rows = rows_of([0.400, 0.395, 0.391], height=22, **options)
+    assert 1 <= sum(any("⠀" < character <= "⣿" for character in row) for row in rows) <= 3
+
+
 def test_thinning_keeps_the_ends_and_every_peak():
     values = [math.sin(step / 700) for step in range(10_000)]
     values[1234], values[8765] = 9.0, -9.0

@@ -30,7 +30,22 @@ def curve(epochs=23, pace=6, name="train", fit="", validated=True):
     return [stage, *(epoch(number, pace, validated) for number in range(1, epochs + 1))]
 
 
-def make_run(name, events=(), accuracy=None, days_old=2, labels=("billing", "delivery", "login"), **values):
+def learning_curve(folds=4, rows=300, pace=25, steps=("kernel weights", "unlabelled texts")):
+    """Each fold has a row fewer than the one before it, and is three points better."""
+    events = []
+    for fold in range(folds):
+        sizes = [0, *(round((rows - fold) * 0.55**power) for power in range(7, -1, -1))]
+        points = [(size, "", 0.8 - 0.4 / (1 + size / pace)) for size in sizes]
+        points += [(sizes[-1], step, points[-1][2] + 0.02 * number) for number, step in enumerate(steps, 1)]
+        fit = f"fold {fold + 1} of {folds}" if folds > 1 else ""
+        events.append(Stage("learning curve", len(points), 0, fit, chance=0.25))
+        for number, (size, step, accuracy) in enumerate(points, 1):
+            accuracy += 0.03 * fold
+            events.append(Epoch(number, None, {}, -2 * math.log(accuracy), accuracy, rows=size, step=step))
+    return events
+
+
+def make_run(name, events=(), accuracy=None, days_old=2, labels=("billing", "delivery", "login"), gain=None, **values):
     """With an accuracy it has finished. Without, it is interrupted, or live inside `run.held()`."""
     values = {"data": "tickets.csv", "model": "cscn", "preset": "fast", "shots": 20, "seed": 0} | values
     values.setdefault("network", "matching" if values["model"] == "cscn" else values["model"])
@@ -40,7 +55,7 @@ def make_run(name, events=(), accuracy=None, days_old=2, labels=("billing", "del
     run.file(folder.SETTINGS).write_bytes(msgspec.toml.encode(values))
     run.events.path.write_bytes(msgspec.json.Encoder().encode_lines([Started("cpu"), *events]))
     if accuracy is not None:
-        run.write(folder.METRICS, _metrics(accuracy, labels))
+        run.write(folder.METRICS, msgspec.structs.replace(_metrics(accuracy, labels), doubling_gain=gain))
         run.file(folder.WEIGHTS).touch()
         run.events.append(Ended("finished"))
     manifest = Manifest(

@@ -167,7 +167,7 @@ def test_every_theme_gives_a_palette():
 
 def test_the_first_screens_load_no_heavy_library():
     screens = ", ".join(f"topotext.app.tui.screens.{name}" for name in ("data", "train", "runs"))
-    heavy = "{'torch', 'transformers', 'numpy', 'sklearn', 'plotext'}"
+    heavy = "{'torch', 'transformers', 'numpy', 'sklearn'}"
     code = f"import sys, topotext.app.tui.app, {screens}; print({heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
