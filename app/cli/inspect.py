@@ -126,7 +126,7 @@ def _attention_cursor(explanation: Explanation, layer: int, head: int | None) ->
     layers, heads = len(attention.weights), len(attention.weights[0])
     if layer > layers or (head or 1) > heads:
         raise InputError("No such head", f"The transformer has {layers} layers of {heads} heads.", "Count from 1.")
-    return AttentionCursor(layer - 1, (head or 0) - 1).within(attention)
+    return AttentionCursor(layer - 1, (head or 0) - 1).at_start(attention)
 
 
 def _as_svg(draw: Callable[[int, "Palette"], Iterable["Panel"]]) -> str:

@@ -11,7 +11,7 @@ from topotext.app.drawing.arc_layout import Arc, Band, Side, Slot, Stub, lay_out
 from topotext.app.drawing.bars import RISING
 from topotext.app.drawing.canvas import Canvas
 from topotext.app.drawing.palette import Palette, background_tint
-from topotext.app.drawing.pieces import SMALLEST_SCALE, effect_colour, points, shown_word
+from topotext.app.drawing.pieces import Scales, effect_colour, shown_word, signed
 from topotext.engine.topology.ablation import AblatedComplex, Attributions
 from topotext.engine.topology.neighbourhood import Simplex, is_self_edge
 from topotext.engine.wording import counted
@@ -45,18 +45,15 @@ class ArcDiagram:
         self._first_words = [next(iter(band.slots)) for band in self._bands]
         self._tops = list(accumulate((self._height(band) + 1 for band in self._bands), initial=0))
         self.height = max(self._tops[-1] - 1, 0)
-        self.mark(Attributions({}, {}, {}), None, Palette())
+        self.mark(Attributions({}, {}, {}), Scales(), None, Palette())
 
-    def mark(self, attributions: Attributions, selected: Simplex | None, palette: Palette) -> None:
+    def mark(self, attributions: Attributions, scales: Scales, selected: Simplex | None, palette: Palette) -> None:
         """Say what to show on the layout."""
         shape = self.shape
         self._attributions, self._selected, self._palette = attributions, selected, palette
         self._highlighted = {selected, *shape.faces(selected), *shape.cofaces(selected)} if selected else set()
         self._near = set(shape.neighbours(selected)) if selected else set()
-        self._most_attention = (
-            max((value for at, value in attributions.attention.items() if len(at) == 1), default=0) or 1
-        )
-        self._most_effect = max([SMALLEST_SCALE, *map(abs, attributions.effects.values())])
+        self._most_attention, self._most_effect = scales.most_attention, scales.effect
         self._painted: dict[int, Canvas] = {}
 
     def line(self, y: int) -> Text:
@@ -111,7 +108,8 @@ class ArcDiagram:
 
     def _paint_word(self, canvas: Canvas, slot: Slot, y: int) -> None:
         word, palette = (slot.word,), self._palette
-        attention, effect = self._attributions.attention.get(word), self._attributions.effects.get(word)
+        attention, effects = self._attributions.attention.get(word), self._attributions.effects
+        effect = effects[word].log_odds if word in effects else None
         x = slot.x + (slot.width - cell_len(slot.text)) // 2
         canvas.write(x, y, slot.text, self._word_style(word, effect), word)
         if self._selected and is_self_edge(self._selected) and word in self._highlighted:
@@ -122,7 +120,7 @@ class ArcDiagram:
             canvas.stroke(slot.centre - 1, y + 1, "off", palette.error, word)
             return
         height = "" if attention is None else RISING[1 + min(int(8 * attention / self._most_attention), 7)]
-        change = "" if effect is None else points(effect, 0)
+        change = "" if effect is None else signed(effect, 1).replace("0.", ".", abs(effect) < 1)
         x = max(slot.centre - (1 if height else (len(change) - 1) // 2), 0)
         canvas.stroke(x, y + 1, height, palette.primary, word)
         colour = palette.muted if change == "0" else effect_colour(effect or 0, palette)

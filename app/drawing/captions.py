@@ -6,18 +6,19 @@ from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.pieces import NO_EFFECT, effect_colour, name, shown_word, weight
 from topotext.engine.records.explanations import Explanation
-from topotext.engine.topology.ablation import AblatedComplex, Attributions
+from topotext.engine.topology.ablation import AblatedComplex, Attributions, Effect
 from topotext.engine.topology.neighbourhood import Simplex, is_self_edge
 from topotext.engine.wording import counted
 
 
-def complex_title(shape: AblatedComplex, sentence: tuple[int, int] | None = None) -> str:
-    """`sentence` is its number from zero, and the text's count of them. Self edges are neither drawn nor counted."""
-    left = shape.remaining
+def complex_title(whole: AblatedComplex, sentence: tuple[int, int] | None = None) -> str:
+    """`sentence` is the drawn one's number from zero, and the count of them. Self edges are not counted."""
+    left = whole.remaining
     counts = {"word": len(left.words), "edge": sum(edge.kind != "self" for edge in left.edges)}
-    parts = [counted(count, noun) for noun, count in (counts | {"triangle": len(left.triangles)}).items()]
-    what = f"Complex of sentence {sentence[0] + 1} of {sentence[1]}" if sentence else "Complex"
-    return " · ".join([what, *parts, *([f"{len(set(shape.off.values()))} off"] if shape.off else [])])
+    counts |= {"triangle": len(left.triangles), "hole": whole.holes}
+    parts = [counted(count, noun) for noun, count in counts.items()]
+    what = f"Sentence {sentence[0] + 1} of {sentence[1]} · in all " if sentence else "Complex · "
+    return what + " · ".join([*parts, *([f"{len(set(whole.off.values()))} off"] if whole.off else [])])
 
 
 def legend(attributions: Attributions, label: str | None, palette: Palette) -> Text:
@@ -27,7 +28,7 @@ def legend(attributions: Attributions, label: str | None, palette: Palette) -> T
         parts.append(Text.assemble(("▂▅█", palette.primary), " attention"))
     if label is not None:
         signs = (("+", palette.success), " for, ", ("−", palette.error), " against ")
-        parts.append(Text.assemble("effect in points: ", *signs, shown_word(label)))
+        parts.append(Text.assemble("effect in log-odds: ", *signs, shown_word(label)))
     return Text("   ", palette.muted).join(parts)
 
 
@@ -73,14 +74,18 @@ def describe_piece(
     return words.append(context, palette.muted)
 
 
-def _effect(effect: float, explanation: Explanation, palette: Palette) -> Text:
+def _effect(effect: Effect, explanation: Explanation, palette: Palette) -> Text:
     assert explanation.prediction and explanation.explained_label is not None
     now, label = explanation.prediction.probabilities[explanation.explained_label], explanation.explained_label
-    indices = int(abs(effect) < 0.1)
-    if abs(effect) < NO_EFFECT:
+    if abs(effect.log_odds) < NO_EFFECT:
         return Text(f"Without it, {shown_word(label)} stays at {percent(now, 0)}. ")
-    change = f"{'falls' if effect > 0 else 'rises'} from {percent(now, indices)} to {percent(now - effect, indices)}"
-    return Text.assemble(f"Without it, {shown_word(label)} ", (change, effect_colour(effect, palette)), ". ")
+    before, after = (percent(each, int(abs(effect.probability) < 0.1)) for each in (now, now - effect.probability))
+    change = "falls" if effect.log_odds > 0 else "rises"
+    if before == after:
+        change = f"stays at {percent(now, 0)}, but {change} by {abs(effect.log_odds):.2f} in log-odds"
+    else:
+        change += f" from {before} to {after}"
+    return Text.assemble(f"Without it, {shown_word(label)} ", (change, effect_colour(effect.log_odds, palette)), ". ")
 
 
 def _word(shape: AblatedComplex, word: Simplex) -> tuple[str, str, str]:

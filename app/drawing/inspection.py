@@ -16,12 +16,12 @@ from topotext.app.drawing.attention import (
 )
 from topotext.app.drawing.captions import complex_title, describe_complex, legend
 from topotext.app.drawing.corpus import corpus_title, draw_corpus
-from topotext.app.drawing.effects import Effects, draw_effects
+from topotext.app.drawing.effects import Effects, draw_effects, with_an_effect
 from topotext.app.drawing.marked_text import effects_legend, mark_effects
 from topotext.app.drawing.nearest import draw_nearest, nearest_title
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.pane_content import PaneContent
-from topotext.app.drawing.pieces import shown_word
+from topotext.app.drawing.pieces import Scales, shown_word
 from topotext.app.drawing.prediction import RunAnswer, answer_in_words, describe_weights, draw_prediction
 from topotext.app.drawing.text import paragraph
 from topotext.app.drawing.token_attention import AttentionCursor, attention_title, draw_token_attention, weights_from
@@ -72,7 +72,7 @@ def draw_inspection(
     if sentences:
         marked = mark_effects(excerpt, attributions.effects, None, palette)[: sentences.spans[-1][1]]
         yield panel("Text", paragraph(marked, inside), None if label is None else effects_legend(label, palette))
-    title = complex_title(excerpt.shape, None if sentence is None else (sentence, len(sentences)))
+    title = complex_title(shape, None if sentence is None else (sentence, len(sentences)))
     yield panel(title, _complex_lines(excerpt, attributions, explanation, inside, palette))
     if explanation.corpus:
         yield panel(corpus_title(explanation.corpus), draw_corpus(explanation.corpus, inside, palette).lines())
@@ -87,8 +87,9 @@ def draw_inspection(
         footer = Text(describe_weights(explanation), palette.muted)
         yield panel(f"Prediction · {answer_in_words(prediction)}", first_rows(content), footer)
     if label is not None and shape.shape.words:
-        columns = [Effects("effect", attributions.effects)]
-        content = draw_effects(shape, shape.ranked(attributions), attributions.attention, columns, inside, palette)
+        columns = [Effects("", attributions.effects)]
+        pieces = with_an_effect(shape, shape.ranked(attributions), columns)
+        content = draw_effects(shape, pieces, attributions.attention, columns, inside, palette)
         yield panel(f"Why {shown_word(label, 30)}", first_rows(content))
     if (matches := shape.strongest_matches(attributions)) or explanation.nearest:
         yield panel(nearest_title(matches), draw_nearest(shape, matches, explanation, inside, palette).lines())
@@ -100,7 +101,7 @@ def _complex_lines(
     if not excerpt.shape.shape.words:
         return [Text("The text has no words.", palette.muted)]
     diagram = ArcDiagram(excerpt.shape, width, valued=explanation.prediction is not None)
-    diagram.mark(excerpt.restrict(attributions), None, palette)
+    diagram.mark(excerpt.restrict(attributions), Scales.of(attributions), None, palette)
     others = Text("--sentence N draws another sentence, and --whole the whole complex.", palette.muted)
     captions = (
         others if excerpt.span else describe_complex(excerpt.shape, palette),

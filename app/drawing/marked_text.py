@@ -3,32 +3,31 @@
 from rich.text import Text
 
 from topotext.app.drawing.palette import Palette, background_tint
-from topotext.app.drawing.pieces import NO_EFFECT, effect_colour, shown_word
+from topotext.app.drawing.pieces import NO_EFFECT, effect_colour, effect_scale, shown_word
 from topotext.app.drawing.text import visible
+from topotext.engine.topology.ablation import Effect
 from topotext.engine.topology.neighbourhood import Simplex
 from topotext.engine.topology.sentences import Excerpt
 
-_SMALLEST_SCALE = 0.01
-"""In a long text no single word matters much, so smaller effects show here than in a complex."""
 _VISIBLE, _STRONG = 0.25, 0.5
 """As shares of the largest effect."""
 
 
-def mark_effects(excerpt: Excerpt, effects: dict[Simplex, float], selected: Simplex | None, palette: Palette) -> Text:
+def mark_effects(excerpt: Excerpt, effects: dict[Simplex, Effect], selected: Simplex | None, palette: Palette) -> Text:
     """The whole text, a character for each of its own. Outside the excerpt it is dimmed."""
     whole = excerpt.whole
     text = Text(visible(whole.shape.text), end="", no_wrap=True)
     if excerpt.span:
         text.stylize(palette.muted, 0, excerpt.span[0])
         text.stylize(palette.muted, excerpt.span[1])
-    scale = max([_SMALLEST_SCALE, *(abs(effect) for simplex, effect in effects.items() if len(simplex) == 1)])
+    scale = effect_scale(effects.values())
     for number, word in enumerate(whole.shape.words):
         if number in (selected or ()):
             style = f"bold reverse {palette.accent}"
         elif (number,) in whole.removed:
             style = f"strike {palette.muted}"
         else:
-            style = _effect_style(effects.get((number,), 0), scale, palette)
+            style = _effect_style(effects[number,].log_odds, scale, palette) if (number,) in effects else ""
         for start, end in word.spans if style else ():
             text.stylize(style, start, end)
     return text

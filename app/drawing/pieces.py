@@ -1,18 +1,42 @@
 """How words, edges, triangles and their values are written, wherever they appear."""
 
+from collections.abc import Iterable
+from typing import NamedTuple, Self
 from unicodedata import bidirectional
 
 from rich.cells import cell_len
 
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
+from topotext.engine.topology.ablation import Attributions, Effect
 from topotext.engine.topology.neighbourhood import Neighbourhood, Simplex, is_self_edge
 
 _LEFT_TO_RIGHT_MARK = "\u200e"
-SMALLEST_SCALE = 0.05
-"""Effects are drawn against the largest, but never against less than this, or noise would look like a reason."""
-NO_EFFECT = 0.0005
-"""A smaller effect rounds to zero points."""
+_SMALLEST_SCALE = 0.1
+"""Effects are drawn against the largest, but never against fewer log-odds, or noise would look like a reason."""
+NO_EFFECT = 0.005
+"""In log-odds. A smaller effect rounds to zero."""
+
+
+class Scales(NamedTuple):
+    """What values are drawn against. They come from the whole text, so that its sentences can be compared."""
+
+    effect: float = _SMALLEST_SCALE
+    most_attention: float = 1.0
+    """Of a word."""
+    mean_attention: tuple[float, float] = (1.0, 1.0)
+    """Of a word, and of an edge between two."""
+
+    @classmethod
+    def of(cls, attributions: Attributions) -> Self:
+        words = [value for at, value in attributions.attention.items() if len(at) == 1]
+        edges = [value for at, value in attributions.attention.items() if len(set(at)) == 2]
+        word, edge = (sum(values) / max(len(values), 1) or 1 for values in (words, edges))
+        return cls(effect_scale(attributions.effects.values()), max(words, default=0) or 1, (word, edge))
+
+
+def effect_scale(effects: Iterable[Effect]) -> float:
+    return max([_SMALLEST_SCALE, *(abs(effect.log_odds) for effect in effects)])
 
 
 def shown_word(word: str, width: int = 24) -> str:
@@ -46,13 +70,12 @@ def weight(value: float) -> str:
     return f"{value:.2f}".replace("0.", ".").replace("1.00", "1.0").replace("-", "−")
 
 
-def points(effect: float, decimals: int = 1) -> str:
-    """A change of probability, in percentage points."""
-    rounded = round(100 * effect, decimals)
+def signed(change: float, decimals: int) -> str:
+    rounded = round(change, decimals)
     return f"{rounded:+.{decimals}f}".replace("-", "−") if rounded else "0"
 
 
-def effect_colour(effect: float, palette: Palette) -> str:
-    if abs(effect) < NO_EFFECT:
+def effect_colour(log_odds: float, palette: Palette) -> str:
+    if abs(log_odds) < NO_EFFECT:
         return palette.muted
-    return palette.success if effect > 0 else palette.error
+    return palette.success if log_odds > 0 else palette.error

@@ -26,6 +26,10 @@ class AttentionCursor(NamedTuple):
     source: int = 1
     target: int = 1
 
+    def at_start(self, attention: TokenAttention) -> "AttentionCursor":
+        """On the first token that was typed."""
+        return self._replace(source=attention.first, target=attention.first).within(attention)
+
     def within(self, attention: TokenAttention) -> "AttentionCursor":
         layers, heads, tokens = len(attention.weights), len(attention.weights[0]), len(attention.tokens)
         return AttentionCursor(

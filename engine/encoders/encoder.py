@@ -221,7 +221,8 @@ class Encoder:
     def token_attention(self, text: str) -> TokenAttention:
         [encoding] = self._tokenize([text])
         weights = self._torch.attention(encoding.ids, _ATTENTION_TOKENS)
-        return TokenAttention(encoding.tokens[:_ATTENTION_TOKENS], weights.astype(float).round(4).tolist())
+        first = int(np.argmax(self._spans(encoding)[:, 1] > 0))
+        return TokenAttention(encoding.tokens[:_ATTENTION_TOKENS], weights.astype(float).round(4).tolist(), first)
 
     @property
     def _torch(self) -> "TorchBackend":

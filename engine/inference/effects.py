@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import UsesComplex, UsesEncoder
 from topotext.engine.mail.parts import Part
@@ -18,6 +20,7 @@ MOST_CHARACTERS = 20_000
 _COST_WITHOUT_ENCODER = 0.2
 _CHARACTERS_A_PASS = 1400
 _FEWEST_PIECES = 3
+_SMALLEST = 1e-300
 
 
 def measure_effects(
@@ -27,9 +30,16 @@ def measure_effects(
         return True
     model, pooling, text = predictor.model, predictor.pooling, explanation.text.strip()
     column = predictor.task.labels.index(explanation.explained_label)
-    whole = explanation.prediction.probabilities[explanation.explained_label]
+    whole = np.array([[explanation.prediction.probabilities[label] for label in predictor.task.labels]])
     off = [piece for piece in explanation.off if len(piece.words) > 1]
     attention = {word.text: word.attention for word in explanation.words if word.attention}
+
+    def scores(probabilities: np.ndarray) -> np.ndarray:
+        """The label's probability and its log-odds. Near 1, the others' sum keeps the digits that 1 − p has lost."""
+        own = probabilities[:, column]
+        rest = 1 - own if predictor.task.multi_label else np.delete(probabilities, column, 1).sum(1)
+        least = np.finfo(float).epsneg if predictor.task.multi_label else _SMALLEST
+        return np.stack([own, np.log(np.maximum(own, least)) - np.log(np.maximum(rest, least))], 1)
 
     def without_each_word(pieces: Sequence[Piece]) -> list[ModelOutput]:
         texts = [_without(parts, piece) for piece in pieces]
@@ -44,7 +54,7 @@ def measure_effects(
         simplexes: Sequence[Word | Edge | Triangle], read: Callable[..., list[ModelOutput]], most: int, cost: float
     ) -> bool:
         pieces = list(dict.fromkeys(map(explanation.piece, simplexes)))
-        effects: dict[Piece, float] = {}
+        effects: dict[Piece, list[float]] = {}
         most = min(most, max(_FEWEST_PIECES, int(characters / (cost * len(text)))))
         if len(pieces) > most:
             kind = "words" if isinstance(simplexes[0], Word) else "edges and triangles"
@@ -56,10 +66,10 @@ def measure_effects(
             if abandon():
                 return False
             chunk = pieces[start : start + size]
-            left = [p for each in read(chunk) for p in predictor.policy.calibrate(each.probabilities)[:, column]]
-            effects |= {piece: whole - float(p) for piece, p in zip(chunk, left, strict=True)}
+            left = np.concatenate([predictor.policy.calibrate(each.probabilities) for each in read(chunk)])
+            effects |= zip(chunk, (scores(whole) - scores(left)).tolist(), strict=True)
         for simplex in simplexes:
-            simplex.effect = effects.get(explanation.piece(simplex))
+            simplex.effect, simplex.log_odds = effects.get(explanation.piece(simplex), (None, None))
         return True
 
     words = explanation.words if len({word.text for word in explanation.words}) > 1 else []

@@ -34,7 +34,10 @@ class Word(Struct):
     """Start and end of each occurrence in the original text."""
     attention: float | None = None
     effect: float | None = None
+    """How far the explained label's probability falls without it."""
     match: Match | None = None
+    log_odds: float | None = None
+    """How far its log-odds fall, which still shows where the probability stays near 0 or 1."""
 
 
 class Edge(Struct):
@@ -44,6 +47,7 @@ class Edge(Struct):
     attention: float | None = None
     effect: float | None = None
     match: Match | None = None
+    log_odds: float | None = None
 
 
 class Triangle(Struct):
@@ -51,6 +55,7 @@ class Triangle(Struct):
     types: tuple[int, ...]
     """Its type, 1 to 9, as seen from each of its directed edges, ordered by (source, target)."""
     effect: float | None = None
+    log_odds: float | None = None
 
 
 class Piece(Struct, frozen=True):

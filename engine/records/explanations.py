@@ -32,6 +32,8 @@ class TokenAttention(Struct, frozen=True):
     tokens: list[str]
     weights: list[list[list[list[float]]]]
     """By layer, head, attending token and attended token."""
+    first: int = 1
+    """The index of the text's own first token, after the encoder's special tokens and its prefix."""
 
 
 class WordLink(Struct, frozen=True):

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 from topotext.engine.errors import InputError
 from topotext.engine.records.complexes import Complex, ComplexRule, Edge, Match, Piece, Triangle, Word
 from topotext.engine.topology.complex import build_complex
+from topotext.engine.topology.holes import count_holes
 from topotext.engine.topology.neighbourhood import Neighbourhood, Simplex, is_self_edge
 from topotext.engine.topology.tokens import without_words, words_of
 
@@ -14,11 +16,18 @@ Order = Literal["effect", "attention", "position"]
 _MOST_MATCHES = 5
 
 
+class Effect(NamedTuple):
+    """How far the explained label falls without a piece."""
+
+    probability: float
+    log_odds: float
+
+
 class Attributions(NamedTuple):
     """What a model reports for each piece. An edge has the attention of all its copies."""
 
     attention: dict[Simplex, float]
-    effects: dict[Simplex, float]
+    effects: dict[Simplex, Effect]
     matches: dict[Simplex, Match]
 
 
@@ -41,6 +50,10 @@ class AblatedComplex(Neighbourhood):
         self.off = {simplex: piece for piece in off for simplex in self.find(piece)}
         """The pieces switched off that the text has."""
 
+    @cached_property
+    def holes(self) -> int:
+        return count_holes(self.remaining)
+
     def attributions(self, explained: Complex | None) -> Attributions:
         """The values of an explanation, for the pieces that it shares with this complex."""
         attributions = Attributions({}, {}, {})
@@ -51,8 +64,8 @@ class AblatedComplex(Neighbourhood):
                 attributions.attention[simplex] = attributions.attention.get(simplex, 0) + part.attention
             if not isinstance(part, Triangle) and part.match and part.match.text:
                 attributions.matches.setdefault(simplex, part.match)
-            if part.effect is not None:
-                attributions.effects[simplex] = part.effect
+            if part.effect is not None and part.log_odds is not None:
+                attributions.effects[simplex] = Effect(part.effect, part.log_odds)
         return attributions
 
     def ranked(self, attributions: Attributions, order: Order = "effect") -> list[Simplex]:
@@ -67,7 +80,7 @@ class AblatedComplex(Neighbourhood):
         if order != "position":
             pieces.sort(key=lambda simplex: -attention.get(simplex, -1))
         if order == "effect":
-            pieces.sort(key=lambda simplex: -abs(effects[simplex]) if simplex in effects else 1)
+            pieces.sort(key=lambda simplex: -abs(effects[simplex].log_odds) if simplex in effects else 1)
         return [*self.off, *pieces]
 
     def strongest_matches(self, attributions: Attributions) -> list[tuple[Simplex, Match]]:

@@ -4,7 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
-from topotext.engine.topology.ablation import AblatedComplex, Attributions
+from topotext.engine.topology.ablation import AblatedComplex, Attributions, Effect
 from topotext.engine.topology.neighbourhood import Simplex
 
 Span = tuple[int, int]
@@ -78,9 +78,10 @@ class Sentences:
         likely = [number for number, count in enumerate(shared) if count == most]
         return next((each for each in likely if Excerpt(self._whole, self.spans[each]).from_whole(simplex)), likely[0])
 
-    def strongest(self, effects: dict[Simplex, float]) -> int:
+    def strongest(self, effects: dict[Simplex, Effect]) -> int:
         """The sentence whose words have the largest effects in all."""
-        totals = [sum(abs(effects.get((word,), 0)) for word in self._words(each)) for each in self._ranges]
+        sizes = {simplex: abs(effect.log_odds) for simplex, effect in effects.items()}
+        totals = [sum(sizes.get((word,), 0) for word in self._words(each)) for each in self._ranges]
         return totals.index(max(totals))
 
     def _words(self, tokens: range) -> set[int]:

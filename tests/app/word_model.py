@@ -83,7 +83,8 @@ def explain(question, rule=ComplexRule(), model="cscn", effects=True):  # noqa: 
     shapes = [*(edge for edge in explanation.edges if edge.kind != "self"), *explanation.triangles]
     for part in (explanation.words + shapes * (model == "cscn")) * (effects and len(question.text) < 500):
         left = _shape(question.text, (*question.off, explanation.piece(part)), rule)
-        part.effect = probabilities[label] - _probabilities(left, boldness)[label]
+        now, without = probabilities[label], _probabilities(left, boldness)[label]
+        part.effect, part.log_odds = now - without, math.log(now / (1 - now) * (1 - without) / without)
     if model == "cscn":
         # 0.6 × 0.7 + 0.4 × 1.45 = 1, so their weighted geometric mean is the prediction.
         explanation.branches = {

@@ -28,7 +28,7 @@ def test_odd_text_is_drawn_and_saved_as_text(topotext, tmp_path, text):
     code, out, _ = topotext("inspect", text, "--svg", tmp_path / "a.svg")
     assert code == 0
     assert "\x1b" not in out
-    assert "Complex" in "".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
+    assert "hole" in "".join(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
     assert topotext("inspect", text, "--json").code == 0
 
 
@@ -36,7 +36,7 @@ def test_a_long_text_is_drawn_a_sentence_at_a_time(topotext):
     text = " ".join(f"Sentence {name} has no more than eight tokens." for name in "ABCD")
     out = topotext("inspect", text, "--sentence", 3).out
     assert "Sentence A has no more" in out
-    assert "Complex of sentence 3 of 4" in out
+    assert "Sentence 3 of 4 · in all 12 words" in out
     assert "sentence ─▶ c ─▶ has" in out
     assert "Complex · 12 words" in topotext("inspect", text, "--whole").out
     assert topotext("inspect", text, "--sentence", 5).err.startswith("No such sentence")

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 
 from topotext.app.drawing.arcs import ArcDiagram
 from topotext.app.drawing.palette import ANSI
+from topotext.app.drawing.pieces import Scales
 from topotext.engine.records.complexes import ComplexRule, Piece
-from topotext.engine.topology.ablation import AblatedComplex, Attributions
+from topotext.engine.topology.ablation import AblatedComplex, Attributions, Effect
 
 WORDS = ["a", "to", "the", "box", "parcel", "never", "courier"]
 ODD = ["荷物", "👨‍👩‍👧", "שלום", "नमस्ते", "[/b]", "\x1b[31m", "\u0301", "\u200b", "\u202e", "\n", "w" * 60]
@@ -95,7 +96,9 @@ def test_any_text_fills_any_width_exactly_and_any_selection_is_in_sight(text, wi
     shape = AblatedComplex(text, ComplexRule(window), off)
     selected = data.draw(st.sampled_from(everything))
     diagram = ArcDiagram(shape, width, valued=True, triangle_rows=2)
-    diagram.mark(Attributions(dict.fromkeys(shape.by_dimension[0], 0.1), {(0,): -1.0}, {}), selected, ANSI)
+    diagram.mark(
+        Attributions(dict.fromkeys(shape.by_dimension[0], 0.1), {(0,): Effect(-1, -12)}, {}), Scales(), selected, ANSI
+    )
     for y in range(diagram.height):
         assert diagram.line(y).cell_len == width
         assert not re.search("[\x00-\x1f\u202e]", diagram.line(y).plain)

@@ -12,7 +12,7 @@ from tests.app.word_model import explain, token_attention
 from topotext.app.drawing.captions import describe_complex, describe_piece
 from topotext.app.drawing.corpus import draw_corpus
 from topotext.app.drawing.difference import draw_difference
-from topotext.app.drawing.effects import Effects, draw_effects
+from topotext.app.drawing.effects import Effects, draw_effects, with_an_effect
 from topotext.app.drawing.inspection import draw_inspection
 from topotext.app.drawing.marked_text import mark_effects
 from topotext.app.drawing.nearest import draw_nearest
@@ -70,13 +70,25 @@ def test_every_drawing_fits_any_width_and_holds_no_control_character(text, width
 def test_pieces_are_listed_by_the_size_of_their_effect():
     shape = AblatedComplex(PARCEL, ComplexRule())
     attributions = shape.attributions(explain(Question(PARCEL)))
-    content = draw_effects(
-        shape, shape.ranked(attributions), attributions.attention, [Effects("effect", attributions.effects)], 60, ANSI
-    )
+    columns = [Effects("", attributions.effects)]
+    pieces = with_an_effect(shape, shape.ranked(attributions), columns)
+    lines = words_in(draw_effects(shape, pieces, attributions.attention, columns, 70, ANSI))
     # Scores of 1, 2.7 and 0 give delivery 80.0 %. Without "parcel" they are 1, 1.2 and 0, which give 47.2 %.
-    assert words_in(content)[:2] == ["attention effect", "parcel .36 +32.8"]
-    assert "paid .26 −8.1" in words_in(content)
-    assert words_in(content)[-1] == "came ↺ .05 –"
+    assert lines[:2] == ["attention points log-odds", "parcel .36 +32.8 +1.50"]
+    assert lines[-1] == "paid .26 −8.1 −0.62"
+    assert [line.split()[0] for line in lines[2:-1]] == ["came", "never→came", "never"]
+
+
+def test_a_confident_answer_is_explained_in_log_odds():
+    text = "password parcel courier never came refund paid"
+    shape, explanation = AblatedComplex(text, ComplexRule()), explain(Question(text))
+    explanation.prediction.probabilities["delivery"] = 1.0
+    for word, log_odds in zip(explanation.words, (0, 3, -4, 0, 0, 0, 0), strict=True):
+        word.effect, word.log_odds = 0.0, log_odds
+    attributions = shape.attributions(explanation)
+    assert shape.ranked(attributions)[:2] == [(2,), (1,)]
+    caption = describe_piece(shape, (1,), attributions, explanation, ANSI).plain
+    assert "delivery stays at 100 %, but falls by 3.00 in log-odds" in caption
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ async def test_switching_a_piece_off_moves_the_prediction_by_its_effect(staged):
         assert "delivery 80→47 %" in off
         assert "┄× never" in off
         assert "parcel switched off" in off
-        assert "2 off" in await click_on(pilot, " came            .", times=2)
+        assert "2 off" in await click_on(pilot, " came         .", times=2)
         assert "1 off" in await press(pilot, "space")
         assert "delivery 80 %" in await press(pilot, "u")
 
@@ -152,7 +152,7 @@ async def test_a_second_run_answers_beside_the_first_and_leaves_when_deleted(sta
         await until(pilot, lambda: pilot.app.screen.state.second)
         both = await press(pilot)
         assert "delivery 80 % 59 %" in both
-        assert "parcel .36 +32.8 │ +18.5" in both
+        assert "parcel .36 +1.50 │ +0.75" in both
         store.delete_run(second)
         await until(pilot, lambda: "59 %" not in shown(pilot.app))
         assert not errors(pilot.app)
@@ -198,16 +198,16 @@ async def test_a_long_text_wraps_and_shows_the_complex_of_the_sentence_under_the
     async with inspecting(TICKET, size=(80, 24)) as pilot:
         top = " ".join(line.strip("❯ ") for line in shown(pilot.app).splitlines()[1:7])
         assert top.startswith(TICKET.replace("\n", "↵"))
-        assert "Complex of sentence 5 of 5" in shown(pilot.app)
-        assert "Complex of sentence 1 of 5" in await press(pilot, *["up"] * 4, "home")
+        assert "Sentence 5 of 5" in shown(pilot.app)
+        assert "Sentence 1 of 5" in await press(pilot, *["up"] * 4, "home")
         seen = await press(pilot, "enter", "]", "right")
-        assert "sentence 2 of 5" in seen
+        assert "Sentence 2 of 5" in seen
         assert "Word parcel, used twice. Without it, delivery falls" in seen
-        assert "sentence 1 of 5" in await press(pilot, "left", "left")
+        assert "Sentence 1 of 5" in await press(pilot, "left", "left")
         seen = await press(pilot, "f")
         assert f"Complex · {len(set(words_of(TICKET)))} words" in seen
         assert "One sentence" in seen
-        assert "sentence 1 of 5" in await press(pilot, "f")
+        assert "Sentence 1 of 5" in await press(pilot, "f")
         await press(pilot, "tab", "tab", "down")
         state = pilot.app.screen.state
         assert state.excerpt.from_whole(state.selected), "the sentence follows the piece chosen in the table"

@@ -197,6 +197,12 @@ def test_token_attention_rows_sum_to_one(tiny_encoder):
     np.testing.assert_allclose(np.sum(attention.weights, -1), np.ones((2, 2, 4)), atol=1e-3)
 
 
+def test_token_attention_says_where_the_text_starts_after_a_prefix(tiny_encoder, tmp_path):
+    attention = opened(shutil.copytree(tiny_encoder, tmp_path / "e5-tiny")).token_attention("my parcel")
+    assert attention.first > 1
+    assert attention.tokens[attention.first :] == ["my", "parcel", "[SEP]"]
+
+
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError(), RuntimeError("MPS backend out of memory (MPS allocated")])
 def test_out_of_memory_halves_the_batch(tiny_encoder, monkeypatch, error):
     texts = [f"my {word} is late" for word in ("parcel", "card", "box", "email", "driver")]

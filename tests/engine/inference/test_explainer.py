@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import pytest
+from scipy.special import logit
 
 from topotext.engine.errors import InputError
 from topotext.engine.inference.explainer import Explainer
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.questions import Question
+from topotext.engine.scoring.policy import Policy
 
 TEXT = "my parcel refund my card is late"
 
@@ -21,7 +25,16 @@ def test_a_words_effect_is_what_removing_it_does(trained, model):
         shorter = " ".join(token for token in TEXT.split() if token != word.text)
         whole, left = (each.probabilities["billing"] for each in explainer.predictor.classify([TEXT, shorter]))
         assert word.effect == pytest.approx(whole - left, abs=1e-5)
+        assert word.log_odds == pytest.approx(logit(whole) - logit(left), abs=1e-3)
     assert max(explanation.words, key=lambda word: word.effect).text in ("refund", "card")
+
+
+def test_log_odds_show_an_effect_where_the_probability_has_no_digits_left(trained):
+    explainer = Explainer.load(trained(model="tfidf"))
+    explainer.predictor = replace(explainer.predictor, policy=Policy(temperature=0.002))
+    explanation = explainer.explain(Question(TEXT))
+    assert explanation.prediction.confidence == 1
+    assert max(abs(word.log_odds) for word in explanation.words if word.effect == 0) > 1
 
 
 def test_switching_a_piece_off_moves_the_answer_by_its_effect(explainer):

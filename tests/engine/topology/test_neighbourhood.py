@@ -62,11 +62,11 @@ def test_a_word_that_is_off_keeps_its_place_and_its_neighbours_meet():
 def test_values_find_their_pieces_in_the_whole_complex():
     shape = AblatedComplex("x a b a b", ComplexRule(), [Piece(("x",))])
     explained = build_complex("a b a b")
-    explained.words[1].effect = 0.3
+    explained.words[1].effect, explained.words[1].log_odds = 0.3, 1.4
     for edge in explained.edges:
         edge.attention = 0.2
     attention, effects, _ = shape.attributions(explained)
-    assert effects == {(2,): 0.3}
+    assert effects == {(2,): (0.3, 1.4)}
     assert attention == {(1, 2): 0.4, (2, 1): 0.2, (1, 1): 0.2, (2, 2): 0.2}
 
 

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
-from topotext.app.drawing.effects import Effects, draw_effects
+from topotext.app.drawing.effects import Effects, draw_effects, with_an_effect
 from topotext.app.drawing.nearest import draw_nearest, nearest_title
 from topotext.app.drawing.pane_content import PaneContent
 from topotext.app.drawing.pieces import shown_word
@@ -43,13 +43,14 @@ class EffectsPane(ListPane):
             return self.say("Each piece's attention and effect will be listed here.", width)
         title = f"Why {shown_word(label, 30)}" if label else "Why"
         self.set_titles(title, f"by {state.order}" if state.first.has_effects else "measuring…")
-        columns = [Effects("effect", state.attributions.effects, not state.first.has_effects)]
+        columns = [Effects("", state.attributions.effects, not state.first.has_effects)]
         if second := state.second:
             other = Effects(
                 second.name, state.attributions_of(second).effects, not (second.has_effects or second.error)
             )
             columns = [columns[0]._replace(heading=state.first.name), other]
         pieces = state.shape.ranked(state.attributions, state.order)
+        pieces = with_an_effect(state.shape, pieces, columns) if state.order == "effect" else pieces
         self.cursor = pieces.index(state.selected) if state.selected in pieces else None
         return draw_effects(state.shape, pieces, state.attributions.attention, columns, width, self.app.palette)
 

@@ -9,6 +9,7 @@ from topotext.app.drawing.arcs import ArcDiagram
 from topotext.app.drawing.captions import complex_title, describe_complex, describe_piece, legend
 from topotext.app.drawing.marked_text import effects_legend
 from topotext.app.drawing.pane_content import PaneContent
+from topotext.app.drawing.pieces import Scales
 from topotext.app.drawing.text import paragraph
 from topotext.app.tui.widgets.inspect.messages import Select, StepSentence
 from topotext.app.tui.widgets.inspect.pane import Pane
@@ -48,9 +49,10 @@ class ComplexPane(Pane):
         diagram = self.diagram
         if diagram is None or layout != (diagram.shape, diagram.width, diagram.valued, diagram.triangle_rows):
             diagram = self.diagram = ArcDiagram(*layout)
-        diagram.mark(excerpt.restrict(state.attributions), excerpt.from_whole(state.selected), palette)
+        scales = Scales.of(state.attributions)
+        diagram.mark(excerpt.restrict(state.attributions), scales, excerpt.from_whole(state.selected), palette)
 
-        title = complex_title(excerpt.shape, (state.sentence, len(state.sentences)) if excerpt.span else None)
+        title = complex_title(state.shape, (state.sentence, len(state.sentences)) if excerpt.span else None)
         self.set_titles(title, legend(state.attributions, state.explained_label, palette))
         lines = 2 if tall or (state.selected and not self.screen.has_class("-short")) else 1
         caption = paragraph(self._caption(), width, lines)

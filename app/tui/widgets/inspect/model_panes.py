@@ -16,6 +16,7 @@ from topotext.app.drawing.token_attention import (
     draw_token_attention,
 )
 from topotext.app.tui.widgets.inspect.pane import Pane
+from topotext.engine.records.explanations import TokenAttention
 
 
 class TransformerPane(Pane):
@@ -30,7 +31,7 @@ class TransformerPane(Pane):
         Binding("comma", "shift(0, -1, 0, 0)", show=False),
         Binding("enter", "screen.edit", show=False),
     ]
-    position = AttentionCursor()
+    position: AttentionCursor | None = None
     _canvas: Canvas | None = None
 
     def draw(self, width: int) -> PaneContent:
@@ -40,7 +41,7 @@ class TransformerPane(Pane):
             self.set_titles("Transformer")
             lacking = "This run has no transformer attention to show." if first and first.answered else "Predicting…"
             return self.say(self.state.waiting() or lacking, width)
-        cursor, height = self.position.within(attention), max(self.size.height - 1, 1)
+        cursor, height = self._cursor(attention), max(self.size.height - 1, 1)
         self.set_titles(
             attention_title(attention, cursor), "each row attends to the columns · attention is not evidence"
         )
@@ -49,9 +50,12 @@ class TransformerPane(Pane):
             (), range(height), self._canvas.line, [cut(Text(describe_attention(attention, cursor)), width)]
         )
 
+    def _cursor(self, attention: TokenAttention) -> AttentionCursor:
+        return self.position.within(attention) if self.position else AttentionCursor().at_start(attention)
+
     def action_shift(self, layers: int, heads: int, sources: int, targets: int) -> None:
         if attention := self.state.explanation and self.state.explanation.token_attention:
-            layer, head, source, target = self.position.within(attention)
+            layer, head, source, target = self._cursor(attention)
             self.position = AttentionCursor(layer + layers, head + heads, source + sources, target + targets).within(
                 attention
             )
