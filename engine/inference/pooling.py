@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from topotext.engine.inference.protocol import HasVectors, Model, UsesComplex
-from topotext.engine.mail.parts import Part
+from topotext.engine.mail.parts import MESSAGE_WEIGHT, Part
 from topotext.engine.mail.phrases import phrases
 from topotext.engine.mail.weights import (
     PHRASE_PENALTY,
@@ -62,12 +62,16 @@ class PartPooling:
             np.concatenate([getattr(each, name) for each in outputs])[order]
             for name in ("probabilities", "vectors", "unknown", "truncated")
         )
+        has_own = np.array([part.weight >= MESSAGE_WEIGHT for part in chain.from_iterable(texts)])
         texts = with_notes_weighed(texts, of_parts, self._multi_label)
         as_phrases, as_unfamiliar = self._penalties(vectors, unknown)
         weights, firsts = part_weights(texts, np.maximum(as_phrases, as_unfamiliar)), first_parts(texts)
         # Own words on an unknown subject leave the best guess to the other parts. The text stays unfamiliar, though,
         # unless they are plainly a cover note.
         leading = firsts + [each.argmax() for each in np.split(part_weights(texts, _CAUTION * as_phrases), firsts[1:])]
+        # A main text of several messages is as familiar as the most familiar of them.
+        best = [each.argmin() for each in np.split(np.where(has_own, as_unfamiliar, np.inf), firsts[1:])]
+        leading = np.where(has_own[leading], firsts + best, leading)
         is_whole = np.array([len(parts) == 1 for parts in texts])[:, None]
 
         def pooled(by_output: Sequence[np.ndarray]) -> np.ndarray:
@@ -78,7 +82,10 @@ class PartPooling:
 
         probabilities = pooled([each.probabilities for each in outputs])
         branches = {name: pooled([each.branches[name] for each in outputs]) for name in outputs[0].branches}
-        return ModelOutput(probabilities, vectors[leading], unknown[leading], truncated[leading], branches), weights
+        known = [each.closeness for each in outputs if each.closeness is not None]
+        closeness = np.concatenate(known)[order][leading] if known else None
+        chosen = vectors[leading], unknown[leading], truncated[leading]
+        return ModelOutput(probabilities, *chosen, branches, closeness), weights
 
     def _penalties(self, vectors: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each part's for being like a phrase of correspondence, and for being unlike the training texts."""

@@ -73,7 +73,7 @@ class Predictor:
         familiarity = np.full(len(texts), UNKNOWN)
         for indices, output in self.outputs(texts):
             probabilities[indices] = self.policy.calibrate(output.probabilities)
-            familiarity[indices] = self.index.familiarity(output.vectors, output.unknown)
+            familiarity[indices] = self.index.familiarity(output.vectors, output.unknown, output.closeness)
         return probabilities, familiarity
 
     def best_guesses(self, texts: Sequence[str]) -> list[tuple[str, ...]]:
@@ -94,7 +94,9 @@ class Predictor:
     def predictions(self, texts: Sequence[str], output: ModelOutput) -> list[Prediction]:
         """The records for an output that has been made already."""
         probabilities = self.policy.calibrate(output.probabilities)
-        routes = self.router(texts, probabilities, self.index.familiarity(output.vectors, output.unknown))
+        routes = self.router(
+            texts, probabilities, self.index.familiarity(output.vectors, output.unknown, output.closeness)
+        )
         return [
             Prediction(
                 text=text,

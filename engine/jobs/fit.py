@@ -23,8 +23,8 @@ from topotext.engine.jobs.suitability import data_notices
 from topotext.engine.jobs.tuning_advice import tuning_advice
 from topotext.engine.processes import worker_command
 from topotext.engine.randomness import own_generator
-from topotext.engine.records.events import Ended, Saved, Started
-from topotext.engine.records.models import Examples, State, TrainingData
+from topotext.engine.records.events import Ended, Epoch, Saved, Started
+from topotext.engine.records.models import State, TrainingData
 from topotext.engine.records.scores import Metrics, ScoredBy, Scores
 from topotext.engine.runs import folder, weights
 from topotext.engine.runs.eventlog import Follower
@@ -39,6 +39,7 @@ from topotext.engine.scoring.policy import NeighbourIndex, Policy
 from topotext.engine.scoring.router import Router
 from topotext.engine.training.checkpoints import Checkpoints
 from topotext.engine.training.distributed import ProcessGroup, process_group
+from topotext.engine.training.learning_curve import doubling_gain
 from topotext.engine.training.loop import Trainer
 from topotext.engine.training.protocol import EstimatesShares, SelfCalibrating, TrainableModel, Transductive
 from topotext.engine.training.reporter import Reporter, Stopped
@@ -46,6 +47,7 @@ from topotext.engine.training.reporter import Reporter, Stopped
 # How many training and unlabelled rows keep their answers, for nearest texts and review.
 _KEPT_TRAINING_ROWS = 20_000
 _KEPT_UNLABELLED_ROWS = 5_000
+_FAMILIARITY_ROWS = 1_000
 _UNCALIBRATED = (
     "There are too few labelled texts to score on, so the accuracy is unknown and the confidence is uncalibrated. "
     "Label a few texts of each label and train again."
@@ -100,6 +102,7 @@ class _Job:
         self.transductive_accuracy: float | None = None
         self.test_seconds = 0.0
         self.shares: np.ndarray | None = None
+        self.curves: list[list[Epoch]] = []
 
     def train(self) -> None:
         self.reporter.emit(Started(self.device))
@@ -152,9 +155,9 @@ class _Job:
         """A model, and what validation chose for it. Only a run's first fit `saves` its best weights so far, since
         a later one half done is worse than the one before it."""
         rows, validation = self.rows, self.rows.learnable(validation)
+        rows.prepare_for(train)
         unlabelled = rows.texts(rows.on("unlabelled"))
-        examples = Examples(rows.training_texts(train, train), rows.examples(train).targets)
-        data = TrainingData(examples, rows.examples(validation), unlabelled, self.teacher_probabilities)
+        data = TrainingData(rows.examples(train), rows.examples(validation), unlabelled, self.teacher_probabilities)
         targets = data.validation.targets if validation else None
         trainer = Trainer(
             self.reporter, self.settings.seed, targets, name, planned or {}, group=self.group, scored=scored
@@ -166,6 +169,7 @@ class _Job:
             if saves:
                 trainer.save_best = lambda: self.validate_and_save(model, train, validation)
             model.fit(data, trainer)
+        self.curves += [trainer.curve] * bool(trainer.curve)
         return model, trainer.chosen
 
     @cached_property
@@ -216,7 +220,10 @@ class _Job:
         """Calibrate on the held-out predictions, and put the model in the run folder."""
         targets = self.rows.examples(held_out.indices.tolist()).targets
         spread, growth = (model.temperature_spread, 1) if isinstance(model, SelfCalibrating) else (math.inf, growth)
-        familiarity = held_out.familiarity if len(targets) else index.own_familiarity()
+        familiarity = held_out.familiarity
+        if not len(targets):
+            sample = self.rows.sample(index.rows.tolist(), _FAMILIARITY_ROWS)
+            familiarity = self.rows.predict_rows(model, index, sample, "index", own=True).familiarity
         self.shares = model.shares if isinstance(model, EstimatesShares) else None
         self.held_out_policy = fit_policy(
             held_out.probabilities, targets, familiarity, self.settings, spread, self.shares
@@ -280,6 +287,7 @@ class _Job:
             test_seconds=self.test_seconds,
             peak_memory=peak_memory(),
             details=self.details,
+            doubling_gain=doubling_gain(self.curves),
             shares=self.named_shares,
             unscored=unscored_labels(self.rows.task.labels, self.test or self.validation),
         )

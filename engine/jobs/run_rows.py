@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -12,7 +12,7 @@ from msgspec import structs
 from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.inference.pooling import PartPooling
 from topotext.engine.inference.protocol import HasVectors, Model
-from topotext.engine.jobs.training_parts import TrainingParts
+from topotext.engine.jobs.training_parts import training_parts
 from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.datasets import SplitName
 from topotext.engine.records.models import Examples
@@ -76,41 +76,36 @@ class RunRows:
         self.task = manifest.task()
         self._seed, self._reporter = manifest.seed, reporter
         self._settings, self._device = run.settings(), device
+        self.preparation, self._texts = Preparation(), [row.text for row in self.all]
+        self._chosen: dict[int, str] = {}
+
+    def prepare_for(self, train: Sequence[int]) -> None:
+        """Fit the preparation to one fit's own rows, so that no scored row's text or label shapes it."""
         settings = self._settings
-        self._has_names = settings.learns_from_names
-        seen = (
-            row if row.split == "train" else structs.replace(row, labels=None)
-            for row in self.all
-            if row.split != "test"
+        unlabelled = (structs.replace(self.all[index], labels=None) for index in self.on("unlabelled"))
+        fitted = Preparation.fit(
+            [*(self.all[index] for index in train), *unlabelled], len(settings.text_column) > 1, settings.prepare
         )
-        self.preparation = Preparation.fit(seen, len(settings.text_column) > 1, settings.prepare)
-        self._texts = [self.preparation.main_text(row.text) for row in self.all]
+        if fitted != self.preparation:
+            self.preparation, self._texts = fitted, [fitted.main_text(row.text) for row in self.all]
+        weighed = self.sample(train, _MOST_WEIGHED) if settings.has_transformer else []
+        parts, self._chosen = [fitted.parts(self.all[index].text) for index in weighed], {}
+        if any(len(own) > 1 for own in parts):
+            encode = partial(
+                Encoder.open(settings, self._device, self._reporter.progress).encode, report=self._reporter.progress
+            )
+            labels = [self.all[index].labels or () for index in weighed]
+            self._chosen = dict(zip(weighed, training_parts(parts, labels, encode), strict=True))
 
     def on(self, split: SplitName) -> list[int]:
         return [index for index, row in enumerate(self.all) if row.split == split]
 
     def texts(self, indices: Sequence[int]) -> list[str]:
-        return [self._texts[index] for index in indices]
+        """The main texts or, for a row that the present fit trains on, the part that goes with its label."""
+        return [self._chosen.get(index, self._texts[index]) for index in indices]
 
     def examples(self, indices: Sequence[int]) -> Examples:
         return Examples(self.texts(indices), targets_of([self.all[index] for index in indices], self.task))
-
-    def training_texts(self, indices: Sequence[int], train: Sequence[int]) -> list[str]:
-        """As `texts`, but for a row in `train`, the part of it that goes with its label."""
-        parts = self._training_parts
-        chosen = parts.choose({index: self.all[index].labels or () for index in train}) if parts else {}
-        return [chosen.get(index, self._texts[index]) for index in indices]
-
-    @cached_property
-    def _training_parts(self) -> TrainingParts | None:
-        if not self._settings.has_transformer:
-            return None
-        labelled = self.sample([*self.on("train"), *self.on("validation")], _MOST_WEIGHED)
-        parts = {index: self.preparation.parts(self.all[index].text) for index in labelled}
-        if all(len(own) == 1 for own in parts.values()):
-            return None
-        encoder = Encoder.open(self._settings, self._device, self._reporter.progress)
-        return TrainingParts(parts, partial(encoder.encode, report=self._reporter.progress))
 
     def learnable(self, indices: Sequence[int]) -> list[int]:
         """Without the rows whose one label the model cannot give."""
@@ -141,7 +136,7 @@ class RunRows:
     def name_only(self, train: Sequence[int]) -> list[str]:
         """The labels that the model learns from their names, since none of these rows has them."""
         trained = set().union(*(self.all[index].labels or () for index in train))
-        return [label for label in self.task.labels if label not in trained] if self._has_names else []
+        return [label for label in self.task.labels if label not in trained] if self._settings.learns_from_names else []
 
     def build_index(self, model: Model, train: Sequence[int]) -> NeighbourIndex:
         """Of the training texts. Where a label has only its name, of the unlabelled texts and of that name too."""
@@ -150,10 +145,9 @@ class RunRows:
         if not indices:
             return NeighbourIndex(np.zeros(0, np.int64), np.zeros((0, 0)))
         embed = model.embed if isinstance(model, HasVectors) else lambda texts: model.predict(texts).vectors
-        texts = dict(zip(indices, self.training_texts(indices, train), strict=True))
         index = NeighbourIndex(
             np.array(indices),
-            np.concatenate([embed([texts[at] for at in chunk]) for chunk in self._chunks(indices, "index")]),
+            np.concatenate([embed(self.texts(chunk)) for chunk in self._chunks(indices, "index")]),
         )
         labelled = [(at, labels[0]) for at, row in enumerate(indices) if (labels := self.all[row].labels)]
         if name_only and labelled:
@@ -168,7 +162,10 @@ class RunRows:
             index.name_offset = float(np.quantile(index.own_familiarity(), _LOW_SHARE) - own) + _NAME_MARGIN
         return index
 
-    def predict_rows(self, model: Model, index: NeighbourIndex, indices: Sequence[int], task: str) -> RawPredictions:
+    def predict_rows(
+        self, model: Model, index: NeighbourIndex, indices: Sequence[int], task: str, own: bool = False
+    ) -> RawPredictions:
+        """With `own`, a labelled row too is familiar only through the others."""
         if not indices:
             return RawPredictions(np.zeros(0, np.int64), np.zeros((0, len(self.task.labels))), np.zeros(0), {})
         pooling = PartPooling(model, index, self.task.multi_label)
@@ -176,11 +173,13 @@ class RunRows:
             pooling.predict([self.preparation.parts(self.all[at].text) for at in chunk])[0]
             for chunk in self._chunks(indices, task)
         ]
-        familiarity = np.concatenate([index.familiarity(part.vectors, part.unknown) for part in parts])
-        # An unlabelled text that is in the index would be familiar through itself.
+        familiarity = np.concatenate([index.familiarity(part.vectors, part.unknown, part.closeness) for part in parts])
+        # A text that is in the index would be familiar through itself.
         _, at, in_index = np.intersect1d(indices, index.rows, return_indices=True)
-        if len(at) and self.all[indices[at[0]]].split == "unlabelled":
-            familiarity[at] = np.minimum(familiarity[at], index.own_familiarity()[in_index])
+        if len(at) and (own or self.all[indices[at[0]]].split == "unlabelled"):
+            known = [part.closeness for part in parts if part.closeness is not None]
+            closeness = np.concatenate(known)[at] if known else 1
+            familiarity[at] = np.minimum(familiarity[at], index.own_familiarity()[in_index] * closeness)
         return RawPredictions(
             np.array(indices),
             np.concatenate([part.probabilities for part in parts]),

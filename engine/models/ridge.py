@@ -5,7 +5,7 @@ G = (K + penalty)⁻¹ and coefficients A = G Y, the scores that row i would get
 SciPy is imported late, since models that answer without it import this module.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,6 +35,32 @@ def inverse(gram: np.ndarray, penalty: np.ndarray | float) -> np.ndarray:
     factor, _ = linalg.cho_factor(_penalised(gram, penalty).T, lower=True, overwrite_a=True, check_finite=False)
     lower, _ = linalg.get_lapack_funcs("potri", [factor])(factor, lower=True, overwrite_c=True)
     return np.tril(lower) + np.tril(lower, -1).T
+
+
+def prefix_scores(
+    gram: np.ndarray, penalty: np.ndarray, targets: np.ndarray, kernel: np.ndarray, sizes: Iterable[int]
+) -> Iterator[np.ndarray]:
+    """The scores of some other texts from the first so many rows, for each size. One Cholesky factor serves them all,
+    since its corner is the factor of those rows. `kernel` is from those texts to the rows."""
+    from scipy import linalg
+
+    factor = linalg.cholesky(_penalised(gram, penalty), lower=True, check_finite=False)
+    left, right = (linalg.solve_triangular(factor, each, lower=True) for each in (kernel.T, targets))
+    return (left[:size].T @ right[:size] for size in sizes)
+
+
+def nystrom_coefficients(among: np.ndarray, batches: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> np.ndarray:
+    """Ridge regression on any number of rows, in the span of a few of them (the Nyström method).
+
+    `among` is the kernel among those few. Each batch gives some rows' kernel to them, targets and ridges.
+    """
+    left, right = among.astype(np.float64), np.zeros(())
+    for kernel, targets, ridge in batches:
+        scale = ridge[:, None].astype(np.float64) ** -0.5
+        weighted = kernel * scale
+        left += weighted.T @ weighted
+        right = right + weighted.T @ (targets * scale)
+    return solve(left, right, penalty=1e-4).astype(np.float32)
 
 
 def _penalised(gram: np.ndarray, penalty: np.ndarray | float) -> np.ndarray:

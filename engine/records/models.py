@@ -49,6 +49,8 @@ class ModelOutput:
     """[texts], True where it read only the start."""
     branches: dict[str, np.ndarray] = field(default_factory=dict)
     """Each branch's own probabilities."""
+    closeness: np.ndarray | None = None
+    """[texts], up to 1. Centring hides how far a text lies from all the training texts, so this scales familiarity."""
 
 
 @dataclass(frozen=True)

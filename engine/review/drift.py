@@ -110,7 +110,7 @@ class DriftDetector:
             new.left_out += len(filled) - len(kept)
             for indices, output in predictor.outputs([row.text for row in kept]):
                 probabilities = policy.calibrate(output.probabilities)
-                familiarity = predictor.index.familiarity(output.vectors, output.unknown)
+                familiarity = predictor.index.familiarity(output.vectors, output.unknown, output.closeness)
                 reasons = policy.reasons(policy.confidence(probabilities), familiarity, probabilities.argmax(1))
                 new.counts.add(reasons, policy.chosen(probabilities).sum(0))
                 for index, reason, vector in zip(indices, reasons, output.vectors, strict=True):

@@ -19,6 +19,9 @@ from topotext.engine.tables.copies import text_key
 
 _FEWEST_TEXTS = 3
 """A label with fewer has too few left when one is left out, and all its texts would look wrong."""
+_LEAST_DOUBT = 0.15
+_PRIOR = np.array([[0, -3.5], [0.5, 1]])
+"""The means and the standard deviations of the log temperature and of the log-odds of a slip."""
 
 
 def find_suspects(
@@ -89,10 +92,25 @@ def _without_vectors(predictions: RunPredictions, edits: LabelEdits | None, spli
 def _dispute_single_label(
     probabilities: np.ndarray, given: np.ndarray, rare: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's chance of a wrong label, and the label proposed: its own, unless another is twice as likely."""
-    own, best = (probabilities * given).sum(1), probabilities.max(1)
-    disputed = (best > 2 * own) & ~given[:, rare].any(1)
-    return 1 - own, np.where(disputed[:, None], Policy().chosen(probabilities), given)
+    """Each row's chance of a wrong label, and the label proposed.
+
+    A label is either drawn from the text's probabilities or, at some rate, is a slip to any other. Where labels
+    overlap, the model often prefers another with no slip at all. So the rate and a temperature are fitted first.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import expit
+
+    def chances(fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        own, rate = (Policy(temperature=np.exp(fitted[0])).calibrate(probabilities) * given).sum(1), expit(fitted[1])
+        return (1 - rate) * own, rate * (1 - own) / max(given.shape[1] - 1, 1)
+
+    def loss(fitted: np.ndarray) -> float:
+        return np.square((fitted - _PRIOR[0]) / _PRIOR[1]).sum() / 2 - np.log(np.add(*chances(fitted))).sum()
+
+    meant, slipped = chances(minimize(loss, _PRIOR[0]).x)
+    doubt = slipped / (meant + slipped)
+    disputed = (doubt > _LEAST_DOUBT) & ~given[:, rare].any(1)
+    return doubt, np.where(disputed[:, None], Policy().chosen(probabilities), given)
 
 
 def _dispute_multi_label(

@@ -83,10 +83,10 @@ class NeighbourIndex:
         self.names = names.astype(np.float32) if names is not None and len(names) else None
         self.vectors = vectors.astype(np.float16).astype(np.float32)  # As they are stored.
 
-    def familiarity(self, vectors: np.ndarray, unknown: np.ndarray) -> np.ndarray:
+    def familiarity(self, vectors: np.ndarray, unknown: np.ndarray, closeness: np.ndarray | None = None) -> np.ndarray:
         """Each text's mean cosine to its few nearest training texts or, if that is more, its nearness to a name."""
         vectors = vectors.astype(np.float32)
-        cosines = self._mean_cosines(vectors, 0)
+        cosines = self._mean_cosines(vectors, 0) * (1 if closeness is None else closeness)
         if self.names is not None:
             cosines = np.maximum(cosines, (vectors @ self.names.T).max(1) + self.name_offset)
         return np.where(unknown, UNKNOWN, cosines).astype(np.float32)

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,9 +16,12 @@ from topotext.engine.records import events
 from topotext.engine.scoring import metrics
 from topotext.engine.training.checkpoints import Checkpoint, StageProgress, snapshot
 from topotext.engine.training.distributed import ProcessGroup
-from topotext.engine.training.notices import curve_notices
+from topotext.engine.training.learning_curve import CurvePoint
+from topotext.engine.training.notices import chance_notices, curve_notices
 from topotext.engine.training.reporter import Reporter, Stopped, Throttle
 from topotext.engine.training.stage import Stage, Validation
+
+_MOST_CURVE_POINTS = 11
 
 
 @dataclass
@@ -37,6 +41,8 @@ class Trainer:
     """What validation chose: each stage's epoch, and any number that a model adds. A final fit gets the median."""
     scored: bool = False
     """Whether the fit is scored on its validation rows. What they choose is then for later fits alone."""
+    curve: list[events.Epoch] = field(default_factory=list)
+    """The points of its learning curve, if it drew one."""
 
     def report(self, task: str, done: int, total: int, unit: str = "texts") -> None:
         """Progress of work that has no curve. It raises `Stopped` when asked to stop."""
@@ -51,30 +57,39 @@ class Trainer:
             with self.reporter.uninterrupted(quiet=True):
                 self.save_best()
 
-    def iterate(
-        self,
-        name: str,
-        epochs: int,
-        size: int,
-        steps: Iterable[tuple[dict[str, float], Validation]],
-        validated: np.ndarray | slice = slice(None),
-    ) -> None:
+    def iterate(self, name: str, epochs: int, size: int, steps: Iterable[tuple[dict[str, float], Validation]]) -> None:
         """A stage that needs no torch, and is quick enough to begin again on resuming.
 
         Each item of `steps` trains an epoch over `size` texts, and gives its losses and validation. The last is kept.
-        `validated` has the indices of the validation rows, if it answers only some.
         """
         if epochs:
             self.reporter.emit(events.Stage(name, epochs, 0, self.fit))
         progress, began = StageProgress(), time.perf_counter()
-        targets = None if self.targets is None else self.targets[validated]
         for losses, validation in steps:
             rate = size / (time.perf_counter() - began)
-            self._end_epoch(progress, epochs, 0, losses, validation, targets, rate, began)
+            self._end_epoch(progress, epochs, 0, losses, validation, self.targets, rate, began)
             self.reporter.check_stop()
             began = time.perf_counter()
             if progress.done:
                 break
+
+    def learning_curve(self, points: Iterable[CurvePoint], validated: np.ndarray) -> None:
+        """A fit that adds labelled texts, then further steps. It answers the validation rows in `validated`."""
+        targets, began = None if self.targets is None else self.targets[validated], time.perf_counter()
+        if targets is None:
+            deque(points, maxlen=0)
+            return
+        chance = None if targets.ndim > 1 else float(np.bincount(targets).max() / len(targets))
+        self.reporter.emit(events.Stage("learning curve", _MOST_CURVE_POINTS, 0, self.fit, chance))
+        for number, (rows, step, validation) in enumerate(points, 1):
+            (loss, accuracy, branches), memory = _measure(validation, targets), psutil.Process().memory_info().rss
+            seconds, began = time.perf_counter() - began, time.perf_counter()
+            point = events.Epoch(number, None, {}, loss, accuracy, branches, number, 0, 0, seconds, memory, rows, step)
+            self.curve.append(point)
+            self.reporter.emit(point)
+            self.reporter.check_stop()
+        for kind, message in chance_notices(validation.probabilities, targets, done=True):
+            self.reporter.notice(kind, message, self.fit)
 
     @sparing_a_core()
     def run(self, stage: Stage) -> None:

@@ -30,18 +30,20 @@ def curve_notices(
         return
     if validation.probabilities is None or targets is None or len(targets) < _FEWEST_ROWS:
         return
-    lowest = progress.lowest_loss or 0
-    # A ridge regression's epochs only weigh its kernels, by a loss that is held out already.
-    can_stop_early = epoch.loss_name == "train"
-    if can_stop_early and progress.stale >= _OVERFIT_EPOCHS and (epoch.validation_loss or 0) > _OVERFIT_RISE * lowest:
+    if progress.stale >= _OVERFIT_EPOCHS and (epoch.validation_loss or 0) > _OVERFIT_RISE * (progress.lowest_loss or 0):
         remedy = "The best epoch's weights are the ones kept." if patience else "Fewer epochs may do better."
         yield "overfit", f"The model is overfitting: its validation loss has risen well above its lowest. {remedy}"
-    if targets.ndim > 1 or (epoch.epoch < _SETTLING_EPOCHS and not progress.done):
+    if epoch.epoch >= _SETTLING_EPOCHS or progress.done:
+        yield from chance_notices(validation.probabilities, targets, progress.done)
+
+
+def chance_notices(probabilities: np.ndarray | None, targets: np.ndarray, done: bool) -> Iterator[tuple[str, str]]:
+    if probabilities is None or targets.ndim > 1 or len(targets) < _FEWEST_ROWS:
         return
-    guesses = validation.probabilities.argmax(1)
+    guesses = probabilities.argmax(1)
     if len(set(guesses)) == 1 < len(set(targets)):
         yield "one_label", "The model gives every validation text the same label. Check the labels, or train longer."
-    elif progress.done:
+    elif done:
         commonest = np.bincount(targets).max() / len(targets)
         if wilson_interval(int((guesses == targets).sum()), len(targets))[0] <= commonest:
             guess = f"always guessing the commonest label scores {commonest:.0%}"

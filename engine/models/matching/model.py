@@ -48,6 +48,9 @@ class MatchingModel(BaseModel):
     lone_words: list[str]
     """The stop words and marks that were a labelled text by themselves."""
 
+    usual_distance = 0.0
+    """The training texts' median distance from their centre, before scaling. With 0, distance does not count."""
+
     def __init__(self, settings: MatchingSettings, task: Task, device: str) -> None:
         super().__init__(settings, task, device)
         self.encoder: Encoder | None = None
@@ -68,7 +71,7 @@ class MatchingModel(BaseModel):
             if f"{name}.mean" in arrays
         }
         self.reader = DocumentReader(self.read_states, **values.get("reader", {}), **scorers)
-        self.lone_words = values["lone_words"]
+        self.lone_words, self.usual_distance = values["lone_words"], values.get("usual_distance", 0.0)
         self.set_weights(arrays["weights"], arrays["bias"], values["branch_weights"])
         if self.weights.shape != (self.featurizer.size, len(self.task.labels)):
             raise KeyError("weights")
@@ -143,7 +146,12 @@ class MatchingModel(BaseModel):
         if self.encoder and self.read_states.contextual:
             whole = [at for at, each in enumerate(states) if not each.sentences]
             truncated[whole] |= self.encoder.truncated([texts[at] for at in whole])
-        return ModelOutput(probabilities, self.featurizer.vectors(states), unknown, truncated, branches)
+        closeness = np.minimum(self.usual_distance / self.distances(states), 1) ** 2 if self.usual_distance else None
+        return ModelOutput(probabilities, self.featurizer.vectors(states), unknown, truncated, branches, closeness)
+
+    def distances(self, states: Sequence[TextStates]) -> np.ndarray:
+        """From the training texts' centre. It falls as a text's uncentred cosine to those texts rises."""
+        return np.linalg.norm(np.array([each.vector for each in states]) - self.featurizer.vector_mean, axis=1) + 1e-6
 
     def _knows_any(self, words: Sequence[str]) -> bool:
         """Whether one was met in training or is in the encoder's vocabulary. Marks count where nothing else is.

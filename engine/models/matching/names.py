@@ -7,7 +7,7 @@ from topotext.engine.models.matching.states import StateReader
 
 _GUESSING_ROUNDS = 3
 _GUESSED_ROWS = 5
-_PLAIN_SHARE = 0.6
+_PLAIN_SHARE = 0.3
 
 
 def name_vectors(read: StateReader, names: list[str]) -> np.ndarray:
@@ -33,17 +33,18 @@ def balanced_mean(labelled: np.ndarray, targets: np.ndarray, names: np.ndarray, 
 
 
 def name_scorer(
-    names: np.ndarray, mean: np.ndarray, texts: np.ndarray, counts: np.ndarray, has_unlabelled: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Weights [size, labels] and a bias, from a text's centred unit vector to its similarity to each name.
+    names: np.ndarray, mean: np.ndarray, texts: np.ndarray, counts: np.ndarray, multi_label: bool
+) -> np.ndarray:
+    """Weights [size + 1, labels], whose last row is a bias, from a text's centred unit vector to its cosine to each
+    name, less its mean cosine to them all. Where a text may have several labels, a few names say less of that mean.
 
-    The centre is a guess while a label has no example. The bias then moves the scores back towards the plain cosine's:
-    all the way, unless unlabelled texts have informed the guess.
+    While a label has no example the centre is a guess, and the bias moves the scores part way to the plain cosine's.
     """
-    named = np.count_nonzero(names, 1) > 0
-    weights, bias = (unit(names - mean) * named[:, None]).T, np.zeros(len(names), np.float32)
+    named = names.any(1)
+    scorer = np.vstack([unit(names - mean).T, np.zeros(len(names), np.float32)]) * named
     if counts.all() or not named.any():
-        return weights * named.all(), bias
-    radii = [np.linalg.norm(each - mean, axis=1).mean() + 1e-6 for each in (names[named], np.r_[texts, names[named]])]
-    bias[named] = (names[named] - names[named].mean(0)) @ mean / np.prod(radii)
-    return weights, bias * np.float32(_PLAIN_SHARE if has_unlabelled else 1)
+        scorer *= named.all()
+    elif not multi_label:
+        radii = [np.linalg.norm(each - mean, axis=1).mean() + 1e-6 for each in (names[named], texts)]
+        scorer[-1, named] = _PLAIN_SHARE * (names[named] - names[named].mean(0)) @ mean / np.prod(radii)
+    return scorer - scorer.sum(1, keepdims=True) / (len(names) + 10 * multi_label)

@@ -1,7 +1,7 @@
 """The matching network over a fixed set of texts, taking one more label at once.
 
-The texts are encoded once. A new label then costs one kernel column and a rank-one update of the ridge's inverse.
-The kernels keep their first weights.
+The texts are encoded once, and the kernels keep their first weights. A new label then costs one column of the kernel
+and a fit of the pipeline.
 """
 
 from collections.abc import Mapping, Sequence
@@ -12,16 +12,16 @@ import numpy as np
 from topotext.engine.devices import choose_device
 from topotext.engine.mail.parts import Part
 from topotext.engine.mail.weights import first_parts, weights_without_labels
-from topotext.engine.models.matching import self_training, setup
+from topotext.engine.models.matching import setup
 from topotext.engine.models.matching.documents import MOST_CHARACTERS, Document, DocumentReader
+from topotext.engine.models.matching.evidence import score
 from topotext.engine.models.matching.features import Featurizer, unit
 from topotext.engine.models.matching.names import balanced_mean, name_scorer
-from topotext.engine.models.matching.ridge import INTERCEPT, NAME_RIDGE, RIDGE, GrowingInverse
-from topotext.engine.models.matching.self_training import SelfTraining
+from topotext.engine.models.matching.pipeline import Pipeline, UnlabelledRows
+from topotext.engine.models.matching.regression import INTERCEPT, Regression, Rows
+from topotext.engine.models.matching.self_training import FEWEST_TEXTS, Unlabelled
 from topotext.engine.models.matching.settings import MatchingSettings
-from topotext.engine.models.matching.stacking import Stacker
 from topotext.engine.models.matching.states import StateReader, TextStates
-from topotext.engine.models.ridge import Solution
 from topotext.engine.records.events import Report
 from topotext.engine.scoring.policy import to_probabilities
 from topotext.engine.topology.label_text import label_text
@@ -29,8 +29,6 @@ from topotext.engine.topology.segments import sentence_spans
 
 _COMPONENTS = 64
 _SELF_TRAINING_TEXTS = 2000
-_SELF_TRAINING_ROUNDS = 2
-_MOST_STACKED_CELLS = 30_000
 
 _Key = int | str
 """A labelled text's number, or the text of a label's name."""
@@ -64,10 +62,8 @@ class OnlineLearner:
         self._given: dict[int, tuple[str, ...]] = {}
         self._names: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         """The features and the vector of each name's text."""
-        self._keys: list[_Key] = []
-        self._columns = np.empty((0, len(texts)), np.float32)
-        """The kernel from each key to every text, with room to grow."""
-        self._inverse = GrowingInverse()
+        self._columns: dict[_Key, np.ndarray] = {}
+        """The kernel from each row to every text."""
         self._result: np.ndarray | None = None
         self.shares: np.ndarray | None = None
         """Each label's estimated share of the texts, as of the last `probabilities`."""
@@ -131,73 +127,47 @@ class OnlineLearner:
     def _solve(self) -> np.ndarray:
         labels, used = self.labels, set().union(*self._given.values())
         names = [label_text(label, self._descriptions.get(label, ""), label not in used) for label in labels]
-        wanted: dict[_Key, tuple[str, ...]] = {}
-        for name, label in zip(names, labels, strict=True):
-            if name:  # Labels such as sign_in and sign-in share a text.
-                wanted[name] = (*wanted.get(name, ()), label)
-        wanted |= self._given.items()
-        self._update_keys(wanted)
-        numbers, targets = (
-            {label: at for at, label in enumerate(labels)},
-            np.zeros((len(wanted), len(labels)), np.float32),
+        named, texts = list(filter(None, names)), sorted(self._given)
+        to_rows = self._kernel_columns([*texts, *named])
+        name_features = np.array([self._names[name][0] for name in named]).reshape(len(named), self._features.shape[1])
+        among_names = np.c_[to_rows[texts, len(texts) :].T, name_features @ name_features.T + np.float32(INTERCEPT)]
+        given = np.array([[label in self._given[at] for label in labels] for at in texts], np.float32).reshape(
+            -1, len(labels)
         )
-        for row, key in zip(targets, self._keys, strict=True):
-            row[[numbers[label] for label in wanted[key]]] = 1 if self._multi_label else 1 / len(wanted[key])
-        rows = [row for row, key in enumerate(self._keys) if isinstance(key, int)]
-        texts = np.array([self._keys[row] for row in rows], int)
-        stacker = Stacker(targets[rows].sum(0), len(rows), self._multi_label, self._balance)
-        solution = Solution(self._inverse.matrix.astype(np.float32), stacker.centred(targets))
-        similarities = self._name_scores(names, texts, targets[rows])
-        held_out = stacker.inputs(solution.held_out_scores[rows], similarities[texts])
-        every = 1 + held_out[0].size // _MOST_STACKED_CELLS
-        coefficients = stacker.fit(held_out[:, ::every], targets[rows][::every], stacker.prior())
-        logits = stacker.head(coefficients, held_out, targets[rows])(
-            self._columns[: len(targets)].T @ solution.coefficients, similarities
-        )
-        if len(self._sample) >= self_training.FEWEST_TEXTS:
-            second, to_sample = self._self_training
-            adaptation = second.adapt(logits[self._sample], stacker, _SELF_TRAINING_ROUNDS)
-            # Nothing here checks it on held-out labels, so with one label a text its share shrinks as labels arrive.
-            share = self_training.prior_share(stacker) * (1 if self._multi_label else stacker.scarcity)
-            logits = adaptation.logits(logits, to_sample @ adaptation.coefficients, (1 - share, share))
-            logits, self.shares = logits + adaptation.log_prior, adaptation.shares
-        return to_probabilities(logits, self._multi_label)
+        targets = np.r_[given, np.eye(len(labels), dtype=np.float32)[np.flatnonzero(names)]]
+        scores = self._name_scores(names, texts, given)
+        rows = Rows(
+            np.r_[to_rows[texts], among_names], targets, np.arange(len(targets)) >= len(texts),
+            np.r_[scores[texts], np.zeros((len(named), len(labels)), np.float32)], self._multi_label,
+        )  # fmt: skip
+        unlabelled = None
+        if len(self._sample) >= FEWEST_TEXTS:
+            unlabelled = UnlabelledRows(self._unlabelled[0], to_rows[self._sample], scores[self._sample])
+            to_rows = np.c_[to_rows, self._unlabelled[1]]
+        head, self.shares, _ = Pipeline(Regression(rows), self._balance, unlabelled, folds=0).fit()
+        return to_probabilities(head(to_rows, scores), self._multi_label)
 
-    def _name_scores(self, names: list[str], texts: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The kernels stay centred on all the texts. The similarities to the names follow the labels' centre."""
+    def _name_scores(self, names: list[str], texts: list[int], targets: np.ndarray) -> np.ndarray:
+        """The kernels stay centred on all the texts. The cosines to the names follow the labels' centre."""
         raw, mean = self._raw_vectors, self._featurizer.vector_mean
         vectors = np.array([self._names[name][1] if name else 0 * mean for name in names])
         if not self._multi_label:
             mean = balanced_mean(raw[texts], targets, vectors, raw[self._sample])
-        weights, bias = name_scorer(vectors, mean, raw[self._sample], targets.sum(0), len(self._sample) > 0)
-        return unit(raw - mean) @ weights + bias
+        return score(unit(raw - mean), name_scorer(vectors, mean, raw, targets.sum(0), self._multi_label))
 
     @cached_property
-    def _self_training(self) -> tuple[SelfTraining, np.ndarray]:
+    def _unlabelled(self) -> tuple[Unlabelled, np.ndarray]:
         to_sample = self._features @ self._features[self._sample].T + np.float32(INTERCEPT)
-        return SelfTraining(to_sample[self._sample], self._multi_label), to_sample
+        return Unlabelled(to_sample[self._sample], self._multi_label), to_sample
 
-    def _update_keys(self, wanted: Mapping[_Key, object]) -> None:
-        """Bring the columns and the inverse into line with the rows that are wanted."""
-        kept = np.array([key in wanted for key in self._keys], bool)
-        if not kept.all():
-            self._inverse.keep(kept)
-            self._columns[: kept.sum()] = self._columns[: len(kept)][kept]
-            self._keys = [key for key in self._keys if key in wanted]
-        known = set(self._keys)
-        if not (new := [key for key in wanted if key not in known]):
-            return
-        if unread := [key for key in new if isinstance(key, str) and key not in self._names]:
+    def _kernel_columns(self, keys: list[_Key]) -> np.ndarray:
+        """[texts, keys]."""
+        if unread := [key for key in dict.fromkeys(keys) if isinstance(key, str) and key not in self._names]:
             states = self._read(unread)
             pairs = zip(self._featurizer(states) * self._scale, [each.vector for each in states], strict=True)
             self._names |= zip(unread, pairs, strict=True)
-        features = np.array([self._names[key][0] if isinstance(key, str) else self._features[key] for key in new])
-        start, self._keys = len(self._keys), [*self._keys, *new]
-        if len(self._keys) > len(self._columns):
-            self._columns = np.resize(self._columns, (2 * len(self._keys), len(self.vectors)))
-        columns = self._columns[start : len(self._keys)] = features @ self._features.T + np.float32(INTERCEPT)
-        kernel = [
-            features @ self._names[key][0] + INTERCEPT if isinstance(key, str) else columns[:, key]
-            for key in self._keys
-        ]
-        self._inverse.add(np.array(kernel), np.array([NAME_RIDGE if isinstance(key, str) else RIDGE for key in new]))
+        if new := [key for key in keys if key not in self._columns]:
+            features = np.array([self._names[key][0] if isinstance(key, str) else self._features[key] for key in new])
+            self._columns |= zip(new, features @ self._features.T + np.float32(INTERCEPT), strict=True)
+        self._columns = {key: self._columns[key] for key in keys}
+        return np.array([self._columns[key] for key in keys]).T

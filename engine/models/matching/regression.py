@@ -1,82 +1,113 @@
-"""The regression on the labelled texts: kernel ridge regression, its kernels' weights, and the stacking on top."""
+"""The regression on the labelled texts: kernel ridge regression, stacked with the texts' cosines to the names."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from topotext.engine.models.matching import stacking
-from topotext.engine.models.matching.features import Featurizer
-from topotext.engine.models.matching.ridge import INTERCEPT, KernelWeights, nystrom_coefficients
-from topotext.engine.models.matching.stacking import Head, Stacker, combine
-from topotext.engine.scoring.metrics import log_loss
+from topotext.engine.models.matching.stacking import stack
+from topotext.engine.models.ridge import Solution, inverse
+from topotext.engine.scoring.policy import to_probabilities
+
+INTERCEPT = 0.1
+"""Added to every kernel value, which gives each label a bias."""
+RIDGE, NAME_RIDGE = 0.2, 0.1
+_FALSE_ALARMS = 0.02, 0.12
+"""The least and the greatest share of the labelled texts that labels with only a name may take."""
 
 
-@dataclass
-class Regression:
-    featurizer: Featurizer
-    first_weights: Sequence[float]
-    features: np.ndarray
+@dataclass(frozen=True)
+class Rows:
+    """The labelled texts and the labels' names."""
+
+    kernel: np.ndarray
     targets: np.ndarray
+    """Zeros and ones [rows, labels]."""
     is_name: np.ndarray
-    names: tuple[np.ndarray, np.ndarray]
-    """The `name_scorer` of the text's vector, with which the features begin."""
-    stacker: Stacker
-
-    def __post_init__(self) -> None:
-        blocks = (self.features[:, columns] for columns in self.featurizer.blocks.values())
-        kernels = np.array([block @ block.T for block in blocks])
-        self.ridge = KernelWeights(kernels, self.first_weights, self.stacker.centred(self.targets), self.is_name)
-        self._name_scores = self.name_scores(self.features)
-        self.stacking_coefficients = self.stacker.fit(
-            self.held_out(), self.targets[~self.is_name], self.stacker.prior()
-        )
+    name_scores: np.ndarray
+    multi_label: bool = False
+    ridges: tuple[float, float] = RIDGE, NAME_RIDGE
+    all_counts: np.ndarray | None = None
+    """Each label's texts, where the rows are a sample of them."""
 
     @property
-    def column_weights(self) -> np.ndarray:
-        return self.featurizer.by_column(self.ridge.weights)
+    def counts(self) -> np.ndarray:
+        return self.targets[~self.is_name].sum(0) if self.all_counts is None else self.all_counts
 
-    def name_scores(self, features: np.ndarray) -> np.ndarray:
-        return features[:, : len(self.names[0])] @ self.names[0] + self.names[1]
+    def ridge(self, is_name: np.ndarray) -> np.ndarray:
+        return np.array(self.ridges, np.float32)[is_name.astype(int)]
 
-    def head(self) -> Head:
-        return self.stacker.head(self.stacking_coefficients, self.held_out(), self.targets[~self.is_name])
 
-    def held_out(self) -> np.ndarray:
-        """The stacking's inputs for each labelled text, left out in turn."""
-        return self.stacker.inputs(self.ridge.solution.held_out_scores, self._name_scores)[:, ~self.is_name]
+class Head(NamedTuple):
+    """logits = kernel · coefficients + name scores · names + bias."""
 
-    def step(self, remaining: float) -> float:
-        """One step on the kernels' weights, and the stacking again. Returns the leave-one-out loss."""
-        stacker, targets, errors = self.stacker, self.targets[~self.is_name], np.zeros_like(self.targets)
-        errors[~self.is_name] = stacker.errors(combine(self.stacking_coefficients, self.held_out()), targets)
-        self.ridge.step(self.stacking_coefficients[stacking.RIDGE] * errors, remaining)
-        held_out = self.held_out()
-        self.stacking_coefficients = stacker.fit(held_out, targets, stacker.prior(), self.stacking_coefficients)
-        probabilities = stacker.probabilities(combine(self.stacking_coefficients, held_out))
-        return log_loss(probabilities, targets if stacker.multi_label else targets.argmax(1))
+    coefficients: np.ndarray
+    names: np.ndarray
+    bias: np.ndarray
 
-    def coefficients_for(self, batches: Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> np.ndarray:
-        """The ridge's, for more rows than its own. A batch has their features and targets, and which are names."""
-        scaled = self.features * self.column_weights
-        rows = (
-            (features @ scaled.T + INTERCEPT, self.stacker.centred(targets), self.ridge.ridge(is_name))
-            for features, targets, is_name in batches
+    def __call__(self, kernel: np.ndarray, name_scores: np.ndarray) -> np.ndarray:
+        return kernel @ self.coefficients.astype(np.float32) + (name_scores * self.names + self.bias).astype(np.float32)
+
+    def scaled(self, factor: np.ndarray | float, shift: np.ndarray | float = 0) -> Self:
+        return type(self)(self.coefficients * factor, self.names * factor, self.bias * factor + shift)
+
+
+class Regression:
+    def __init__(self, rows: Rows) -> None:
+        self.rows, counts, texts = rows, rows.counts, ~rows.is_name
+        self.sizes = np.where(counts > 0, counts, np.median(counts[counts > 0]) if counts.any() else 0) + 1
+        """A label with only a name counts as one of the usual size."""
+        self.targets = rows.targets[texts]
+        self.weights = np.ones(len(self.targets))
+        """How many texts each labelled one stands for, relative to the others."""
+        if rows.all_counts is not None and not rows.multi_label:
+            self.weights = self.targets @ (counts / counts.sum() / np.maximum(self.targets.mean(0), 1e-9))
+        self.log_prior = np.log(self.sizes) - np.log(self.sizes).mean()
+        self.solution = Solution(inverse(rows.kernel, rows.ridge(rows.is_name)), self.ridge_targets(rows.targets))
+
+        scale = 10 if rows.multi_label else 3.5 + 3.8 * np.log(len(counts))
+        if rows.multi_label:
+            prior = np.array([[scale, 1, 0, -4.5 if counts.any() else -3.8], [5, 2, 0.5, 2]])
+        else:
+            prior = np.array([[scale, 0.6 * scale, 0, 0], [0.35 * scale, 0.3 * scale, 0.5, 0]])
+        scores = self.solution.held_out_scores[texts], rows.name_scores[texts]
+        ridge, names, sizes, constant = stack(
+            [*scores, self.log_prior, 1], self.targets, self.weights, prior, rows.multi_label
         )
-        return nystrom_coefficients(self.ridge.kernel(), rows)
+        # Leaving out one of very few rows misleads, so the ridge always keeps some weight.
+        self.ridge_factor = max(ridge, prior[0, 0] / 4)
+        self._names = np.where(counts > 0, max(names, 0), scale * (1.8 if counts.any() else 1))
+        self.names_weight = max(names, 0) / self.ridge_factor
+        self._bias = sizes * self.log_prior + constant
+        self.held_out = self.ridge_factor * scores[0] + self._names * scores[1] + self._bias
+        """Each labelled text's logits, with its own label left out of the ridge."""
+        if counts.any() and not counts.all() and not rows.multi_label:
+            self._admit_names(counts == 0, scores[1])
 
-    def linear(self, coefficients: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """The weights and bias that give the stacked logits straight from the features."""
-        coefficients = self.ridge.solution.coefficients if coefficients is None else coefficients
-        ridge = self.column_weights[:, None] * (self.features.T @ coefficients)
-        head, names = self.head(), np.zeros_like(ridge)
-        names[: len(self.names[0])] = self.names[0]
-        return head(ridge, names, has_bias=False), head(INTERCEPT * coefficients.sum(0), self.names[1])
+    def ridge_targets(self, targets: np.ndarray) -> np.ndarray:
+        """Ridge shrinks a rare label's scores the most, so its targets are larger."""
+        if self.rows.multi_label:
+            return targets
+        relative = (self.sizes + 1) / (self.sizes + 1).mean()
+        return centred((targets - relative / len(relative)) / np.sqrt(relative)).astype(np.float32)
 
-    def learned(self) -> dict[str, float]:
-        shares = self.ridge.weights / self.ridge.weights.sum()
-        facts = {f"{name}_weight": share for name, share in zip(self.featurizer.kernels, shares, strict=True)}
-        return facts | {
-            "names_weight": self.stacking_coefficients[stacking.NAMES]
-            / max(self.stacking_coefficients[stacking.RIDGE], 1e-6)
-        }
+    def head(self, coefficients: np.ndarray | None = None) -> Head:
+        """With the ridge's own coefficients, or with others."""
+        coefficients = self.solution.coefficients if coefficients is None else coefficients
+        return Head(self.ridge_factor * coefficients, self._names, self._bias)
+
+    def probabilities(self) -> np.ndarray:
+        """The held-out ones, among the labels that have examples."""
+        return to_probabilities(np.where(self.targets.any(0), self.held_out, -50), self.rows.multi_label)
+
+    def _admit_names(self, name_only: np.ndarray, name_scores: np.ndarray) -> None:
+        """No held-out text has such a label. Its bias lets it take about as many labelled texts as it would among
+        names alone, and it then finds about as many of its own."""
+        taken = name_only[name_scores.argmax(1)].mean()
+        margins = self.held_out[:, ~name_only].max(1) - self.held_out[:, name_only].max(1)
+        bias = name_only * np.quantile(margins, min(taken + _FALSE_ALARMS[0], _FALSE_ALARMS[1]))
+        self._bias, self.held_out = self._bias + bias, self.held_out + bias
+
+
+def centred(scores: np.ndarray) -> np.ndarray:
+    return scores - scores.mean(-1, keepdims=True)

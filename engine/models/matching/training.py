@@ -8,15 +8,19 @@ from topotext.engine.errors import DownloadError
 from topotext.engine.models.matching import setup
 from topotext.engine.models.matching.attention_training import learn_sentence_attention, learn_word_attention
 from topotext.engine.models.matching.documents import DocumentReader
+from topotext.engine.models.matching.evidence import score
 from topotext.engine.models.matching.features import SENTENCE, Featurizer
+from topotext.engine.models.matching.kernel_weights import learn_weights, weighted
 from topotext.engine.models.matching.model import FEATURIZER_ARRAYS, SCORERS, MatchingModel, lone_words
 from topotext.engine.models.matching.names import balanced_mean, name_scorer, name_vectors
-from topotext.engine.models.matching.regression import Regression
-from topotext.engine.models.matching.self_training import self_train
-from topotext.engine.models.matching.stacking import Stacker
+from topotext.engine.models.matching.pipeline import Pipeline, UnlabelledRows
+from topotext.engine.models.matching.regression import INTERCEPT, Regression, Rows, centred
+from topotext.engine.models.matching.self_training import Unlabelled
 from topotext.engine.models.matching.states import TextStates
 from topotext.engine.models.matching.training_texts import TrainingTexts
+from topotext.engine.models.ridge import nystrom_coefficients
 from topotext.engine.records.models import State, TrainingData
+from topotext.engine.training.learning_curve import CurvePoint
 from topotext.engine.training.loop import Trainer
 from topotext.engine.training.reporter import Stopped
 from topotext.engine.training.stage import Validation
@@ -36,27 +40,15 @@ class TrainableMatchingModel(MatchingModel):
         texts = TrainingTexts.choose(data, self.task, self.settings)
         centres = self._learn_to_read(texts, trainer)
         unlabelled = self.reader(texts.unlabelled, trainer.report)
-        regression = self._regression(texts, centres, unlabelled, trainer)
-        validation = self.reader([data.validation.texts[at] for at in texts.validated], trainer.report)
-        epochs, self_training_share = self.settings.epochs if len(data.train) else 0, 0.0
+        self._learn_features(texts, centres, unlabelled, trainer)
+        validation = self.featurizer(self.reader([data.validation.texts[at] for at in texts.validated], trainer.report))
         try:
-            steps = self._epochs(regression, epochs, self.featurizer(validation))
-            trainer.iterate("train", epochs, len(centres), steps, texts.validated)
-            exact = len(centres) == len(texts.rows)
-            coefficients = None if exact else regression.coefficients_for(self._all(texts, trainer))
-            weights, bias = regression.linear(coefficients)
-            if unlabelled:
-                features = self.featurizer(unlabelled, trainer.report)
-                weights, bias, self_training_share, self.shares = self_train(
-                    regression, features, trainer.report, coefficients
-                )
+            trainer.learning_curve(self._steps(texts, unlabelled, validation, trainer), texts.validated)
         except Stopped:
-            self._adopt(*regression.linear(), regression.features)
             trainer.save()
             raise
-        self._adopt(weights, bias, regression.features)
-        learned = regression.learned() | {"self_training_weight": self_training_share}
-        self._learned = {name: round(float(value), 3) for name, value in learned.items()}
+        finally:
+            del self._features
 
     def details(self) -> dict[str, str | int | float]:
         source = "contextual" if self.read_states.contextual else "encoder" if self.encoder else "scratch"
@@ -79,6 +71,7 @@ class TrainableMatchingModel(MatchingModel):
             "kernels": featurizer.kernels,
             "words": featurizer.vocabulary,
             "branch_weights": self.branch_weights,
+            "usual_distance": self.usual_distance,
         }
         return State(
             arrays | {"weights": self.weights.astype(np.float32), "bias": self.bias},
@@ -110,53 +103,106 @@ class TrainableMatchingModel(MatchingModel):
         self.reader, states = learn_sentence_attention(reader, rows, targets, is_name, texts.unlabelled, trainer.report)
         return states
 
-    def _regression(
+    def _learn_features(
         self, texts: TrainingTexts, centres: list[TextStates], unlabelled: list[TextStates], trainer: Trainer
-    ) -> Regression:
-        """Fit the featurizer, and then the regression with the kernels' first weights."""
-        reader, is_name = self.reader, texts.is_name[texts.centres]
+    ) -> None:
+        """Fit the featurizer and the names' scorer, and set the centres' features and the kernels' first weights."""
+        reader, is_name, targets = self.reader, texts.is_name[texts.centres], texts.targets(texts.centres)
         first = setup.first_weights(
             self.settings, self.encoder is not None, reader.longest_whole == 0, reader.has_subject, self._attends
         )
-        targets, states = texts.targets(texts.centres), centres + unlabelled
-        vectors = np.array([each.vector for each in states])
-        labelled, names = vectors[: (~is_name).sum()], name_vectors(self.read_states, texts.names)
-        mean = balanced_mean(labelled, targets[~is_name], names, vectors[len(centres) :])
-        if self.task.multi_label:
-            mean = vectors.mean(0)
-        featurizer = Featurizer.fit(states, mean, list(first), self.settings.components)
-        if self._attends:
-            featurizer, centres = learn_word_attention(featurizer, centres, targets)
-        self.featurizer = featurizer
-        sampling = texts.counts / np.maximum(targets[~is_name].sum(0), 1)
-        stacker = Stacker(
-            texts.counts, int((~texts.is_name).sum()), self.task.multi_label, self.settings.balance, sampling
+        vectors, names = (
+            np.array([each.vector for each in centres + unlabelled]),
+            name_vectors(reader.read, texts.names),
         )
-        scorer = name_scorer(names, mean, vectors, texts.counts, bool(unlabelled))
-        features = featurizer(centres, trainer.report)
-        return Regression(featurizer, list(first.values()), features, targets, is_name, scorer, stacker)
+        mean = vectors.mean(0)
+        if not self.task.multi_label:
+            mean = balanced_mean(vectors[: (~is_name).sum()], targets[~is_name], names, vectors[len(centres) :])
+        self.featurizer = Featurizer.fit(centres + unlabelled, mean, list(first), self.settings.components)
+        if self._attends:
+            self.featurizer, centres = learn_word_attention(self.featurizer, centres, targets)
+        self._features, self._kernel_weights = self.featurizer(centres, trainer.report), np.array(list(first.values()))
+        if self.read_states.contextual and len(typical := centres[: (~is_name).sum()] + unlabelled):
+            self.usual_distance = float(np.median(self.distances(typical)))
+        self._names = name_scorer(names, mean, vectors, texts.counts, self.task.multi_label)
 
-    def _epochs(
-        self, regression: Regression, count: int, validation: np.ndarray
-    ) -> Iterator[tuple[dict[str, float], Validation]]:
-        for epoch in range(count):
-            losses = {"leave-one-out": regression.step(1 - epoch / count)}
-            if len(validation):
-                self._adopt(*regression.linear(), regression.features)
-                yield losses, Validation(*self.probabilities(self.branch_logits(validation)))
-            else:
-                yield losses, Validation()
+    def _steps(
+        self, texts: TrainingTexts, unlabelled: list[TextStates], validation: np.ndarray, trainer: Trainer
+    ) -> Iterator[CurvePoint]:
+        """Fit the pipeline, and give the validation texts' answers as the labelled texts and each later step come."""
+        features, count, balance = self._features, int((~texts.is_name).sum()), self.settings.balance
+        kernels = np.array([features[:, each] @ features[:, each].T for each in self.featurizer.blocks.values()])
+        is_sample = len(texts.centres) < len(texts.rows)
+        rows = Rows(
+            kernels[0], texts.targets(texts.centres), texts.is_name[texts.centres], self._name_scores(features),
+            self.task.multi_label, all_counts=texts.counts if is_sample else None,
+        )  # fmt: skip
+        regression = Regression(weighted(rows, kernels, np.r_[self._kernel_weights, rows.ridges]))
 
-    def _all(self, texts: TrainingTexts, trainer: Trainer) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        for start in range(0, len(texts.rows), _TEXTS_A_BATCH):
-            trainer.report("fit", start, len(texts.rows))
-            batch = slice(start, start + _TEXTS_A_BATCH)
-            yield self.featurizer(self.reader(texts.rows[batch])), texts.targets(batch), texts.is_name[batch]
+        def adopted(
+            pipeline: Pipeline, coefficients: np.ndarray | None = None, more: np.ndarray | None = None
+        ) -> Validation:
+            self._adopt(pipeline, coefficients, more)
+            return Validation(*self.probabilities(self.branch_logits(validation)))
 
-    def _adopt(self, weights: np.ndarray, bias: np.ndarray, labelled: np.ndarray) -> None:
-        """Answer with these weights, and measure each branch's share on the features of some labelled texts."""
-        self.set_weights(weights, bias, {})
+        adopted(Pipeline(regression, balance))
+        if len(validation):
+            curve = Pipeline(regression, balance).prefixes(self._to_rows(validation), self._name_scores(validation))
+            yield from (CurvePoint(size, "", Validation(probabilities)) for size, probabilities in curve)
+        steps = self.settings.epochs * bool(count)
+        for step, found in enumerate(learn_weights(kernels, self._kernel_weights, regression, steps)):
+            trainer.report("weigh the kernels", step, steps, "steps")
+            self._kernel_weights, regression = found
+        del kernels
+        coefficients = self._for_all_rows(regression, texts, trainer) if is_sample else None
+        if steps or is_sample:
+            step_name = "all the texts" if is_sample else "kernel weights"
+            yield CurvePoint(count, step_name, adopted(Pipeline(regression, balance), coefficients))
+        if unlabelled:
+            more = self.featurizer(unlabelled, trainer.report)
+            to_rows, name_scores = self._to_rows(more), self._name_scores(more)
+            more *= np.sqrt(self.featurizer.by_column(self._kernel_weights))
+            trainer.report("self-train", 0, len(more))
+            second = Unlabelled(more @ more.T + np.float32(INTERCEPT), self.task.multi_label)
+            pipeline = Pipeline(regression, balance, UnlabelledRows(second, to_rows, name_scores))
+            yield CurvePoint(count, "unlabelled texts", adopted(pipeline, coefficients, more))
+
+    def _name_scores(self, features: np.ndarray) -> np.ndarray:
+        """The features begin with the text's vector."""
+        return score(features[:, : len(self._names) - 1], self._names)
+
+    def _to_rows(self, features: np.ndarray) -> np.ndarray:
+        return features @ (self._features * self.featurizer.by_column(self._kernel_weights)).T + np.float32(INTERCEPT)
+
+    def _for_all_rows(self, regression: Regression, texts: TrainingTexts, trainer: Trainer) -> np.ndarray:
+        def batches() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+            for start in range(0, len(texts.rows), _TEXTS_A_BATCH):
+                trainer.report("fit", start, len(texts.rows))
+                batch = slice(start, start + _TEXTS_A_BATCH)
+                kernel = self._to_rows(self.featurizer(self.reader(texts.rows[batch])))
+                yield (
+                    kernel,
+                    regression.ridge_targets(texts.targets(batch)),
+                    regression.rows.ridge(texts.is_name[batch]),
+                )
+
+        return nystrom_coefficients(regression.rows.kernel, batches())
+
+    def _adopt(self, pipeline: Pipeline, coefficients: np.ndarray | None, more: np.ndarray | None) -> None:
+        """Answer as the fitted pipeline does, straight from the features. `more` are the unlabelled texts', times the
+        roots of the kernels' weights."""
+        (head, self.shares, weight), features = pipeline.fit(coefficients), self._features
+        own, others = np.split(head.coefficients.astype(np.float32), [len(features)])
+        scale = self.featurizer.by_column(self._kernel_weights)[:, None]
+        weights = scale * (features.T @ own) + (0 if more is None else np.sqrt(scale) * (more.T @ others))
+        weights[: len(self._names) - 1] += self._names[:-1] * head.names
+        bias = INTERCEPT * head.coefficients.sum(0) + self._names[-1] * head.names + head.bias
+        self.set_weights(weights if self.task.multi_label else centred(weights), bias, {})
         if SENTENCE in self.featurizer.kernels[:-1]:
-            spreads = self.branch_logits(labelled[:: 1 + len(labelled) // 256]).std(1).mean(1) + 1e-6
+            spreads = self.branch_logits(features[:: 1 + len(features) // 256]).std(1).mean(1) + 1e-6
             transformer, simplicial = (spreads / spreads.sum()).tolist()
             self.branch_weights = {"complex": simplicial, "transformer": transformer}
+        shares = self._kernel_weights / self._kernel_weights.sum()
+        learned = {f"{name}_weight": share for name, share in zip(self.featurizer.kernels, shares, strict=True)}
+        learned |= {"names_weight": pipeline.first.names_weight, "self_training_weight": weight}
+        self._learned = {name: round(float(value), 3) for name, value in learned.items()}

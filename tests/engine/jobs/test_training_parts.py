@@ -1,6 +1,6 @@
 import numpy as np
 
-from topotext.engine.jobs.training_parts import TrainingParts
+from topotext.engine.jobs.training_parts import training_parts
 from topotext.engine.mail.preparation import Preparation
 
 AXES = ["refund", "parcel", "yours"]
@@ -19,7 +19,5 @@ def test_a_ticket_trains_on_the_part_that_goes_with_its_label():
 
     texts = [f"{subject} number {number}" for number in range(3) for subject in AXES[:2]]
     texts += [reply("surely yours, mate", "refund me"), reply("parcel lost", "refund sent")]
-    parts = TrainingParts(dict(enumerate(map(Preparation(enabled=True).parts, texts))), encode)
-    chosen = parts.choose({index: (AXES[index % 2],) for index in range(len(texts))})
-    assert list(chosen.values()) == [*texts[:-2], "refund me", "parcel lost"]
-    assert list(parts.choose({1: ("parcel",)})) == [1]
+    parts, labels = list(map(Preparation(enabled=True).parts, texts)), [(AXES[at % 2],) for at in range(len(texts))]
+    assert training_parts(parts, labels, encode) == [*texts[:-2], "refund me", "parcel lost"]

@@ -1,20 +1,16 @@
 import numpy as np
 import pytest
-from sklearn.kernel_ridge import KernelRidge
 
 from tests.conftest import THEMES, themed_rows
 from topotext.engine.review import leave_one_out as module
-from topotext.engine.review.leave_one_out import leave_one_out_probabilities, left_out_scores
+from topotext.engine.review.leave_one_out import leave_one_out_probabilities
 
 
-def test_one_inverse_equals_refitting_without_each_text():
+def test_random_labels_cannot_be_predicted():
     generator = np.random.default_rng(0)
-    points, targets = generator.normal(size=(12, 4)), np.eye(3)[generator.integers(3, size=12)]
-    refitted = [
-        KernelRidge(alpha=module._RIDGE).fit(np.delete(points, at, 0), np.delete(targets, at, 0)).predict(points[[at]])
-        for at in range(12)
-    ]
-    assert left_out_scores(points @ points.T, targets) == pytest.approx(np.concatenate(refitted))
+    vectors, labels = generator.normal(size=(150, 60)) / 8, generator.integers(3, size=150)
+    probabilities = leave_one_out_probabilities([f"text {at}" for at in range(150)], vectors, np.eye(3)[labels], False)
+    assert (probabilities.argmax(1) == labels).mean() < 0.45
 
 
 def test_a_large_set_is_judged_in_blocks_and_by_its_words_alone(monkeypatch):

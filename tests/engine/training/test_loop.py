@@ -49,6 +49,5 @@ def test_a_loss_that_is_not_finite_stops_it_and_the_best_is_kept():
 
 def test_notices_of_overfitting_and_chance():
     assert run([0.9] + [0.6] * 6, patience=6)[2] == {"overfit"}
-    assert run([0.9] + [0.6] * 6, patience=0, loss="leave-one-out")[2] == set()
     assert run([0.6], right=[11])[2] == {"chance"}
     assert run([0.6], right=[11], answers=False)[2] == set()

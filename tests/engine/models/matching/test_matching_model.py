@@ -6,9 +6,10 @@ import pytest
 from tests.conftest import THEMES, themed_rows
 from topotext.engine.inference.explainer import Explainer
 from topotext.engine.mail.parts import Part
-from topotext.engine.models.matching import self_training, training_texts
+from topotext.engine.models.matching import pipeline, training_texts
 from topotext.engine.models.matching.online import OnlineLearner
-from topotext.engine.models.matching.shares import estimate_shares
+from topotext.engine.models.matching.shares import mixture_shares
+from topotext.engine.models.matching.stacking import stack
 from topotext.engine.models.matching.training import TrainableMatchingModel
 from topotext.engine.models.matching.training_texts import TrainingTexts
 from topotext.engine.presets import resolve
@@ -100,17 +101,29 @@ def test_self_training_learns_words_that_no_labelled_text_has(fitted):
 
 def test_a_fold_s_own_labels_stay_out_of_its_self_training(fitted, monkeypatch):
     """Random labels on texts with near copies among the unlabelled ones can be predicted only through a leak."""
-    texts, found, out_of_fold = [text for text, _ in themed_rows(30)], [], self_training.out_of_fold
+    texts, found = [text for text, _ in themed_rows(30)], []
     labels = np.random.default_rng(0).integers(3, size=len(texts))
-
-    def watched(*arguments):
-        found.append(out_of_fold(*arguments))
-        return found[-1]
-
-    monkeypatch.setattr(self_training, "out_of_fold", watched)
+    monkeypatch.setattr(pipeline, "stack", lambda scores, *rest: found.append(scores[1]) or stack(scores, *rest))
     rows = [(text, LABELS[label]) for text, label in zip(texts, labels, strict=True)]
     fitted(rows, [f"{text} {end}" for text in texts for end in ".!?"], label_names=0)
-    assert (found[0][1].argmax(1) == labels).mean() < 0.45
+    assert (found[0].argmax(1) == labels).mean() < 0.45
+
+
+def test_confidence_stays_true_with_noisy_labels_and_unlabelled_texts(fitted):
+    def noisy(rows, seed):
+        generator = np.random.default_rng(seed)
+        return [(text, LABELS[generator.integers(3)] if generator.random() < 0.45 else label) for text, label in rows]
+
+    model = fitted(noisy(themed_rows(60), 0), [text for text, _ in themed_rows(80, seed=3)])
+    new = noisy(themed_rows(150, seed=4), 1)
+    confidence = model.predict([text for text, _ in new]).probabilities.max(1).mean()
+    assert confidence == pytest.approx(accuracy(model, new), abs=0.08)
+
+
+def test_unlabelled_texts_of_the_labelled_ones_mix_leave_the_shares_alone(fitted):
+    rows = skewed(2)
+    model = fitted(rows[::2], [text for text, _ in rows[1::2]])
+    assert model.shares == pytest.approx(np.bincount(examples(rows[::2]).targets) / len(rows[::2]), abs=0.03)
 
 
 def test_names_and_descriptions_are_enough_to_start(fitted):
@@ -146,7 +159,7 @@ def test_a_classifier_s_bias_is_not_taken_for_a_skew():
 
     def estimated(shares, bias):
         logits = 4 * np.eye(3)[generator.choice(3, 900, p=shares)] + generator.normal(size=(900, 3)) + bias
-        return estimate_shares((logits - logits.mean(1, keepdims=True)).astype(np.float32), np.full(3, 2)).shares
+        return mixture_shares((logits - logits.mean(1, keepdims=True)).astype(np.float32), np.full(3, 2))[0]
 
     assert estimated([1 / 3] * 3, [1.5, 0, 0]) == pytest.approx([1 / 3] * 3, abs=0.03)
     assert estimated([0.8, 0.15, 0.05], [0, 1, 0]) == pytest.approx([0.8, 0.15, 0.05], abs=0.06)
@@ -206,7 +219,9 @@ def test_the_curves_follow_a_sample_of_a_large_validation_set(tiny_encoder, monk
     model = TrainableMatchingModel(resolve({"encoder": tiny_encoder}), Task(LABELS), "cpu")
     trainer = Trainer(targets=validation.targets)
     model.fit(TrainingData(examples(themed_rows(20)), validation), trainer)
-    assert [event for event in trainer.reporter.kept if isinstance(event, Epoch)][-1].accuracy > 0.8
+    first, *_, whole, last = (event for event in trainer.reporter.kept if isinstance(event, Epoch))
+    assert [(each.rows, each.step) for each in (first, whole, last)] == [(0, ""), (60, ""), (60, "kernel weights")]
+    assert first.accuracy < 0.8 < last.accuracy
     assert not [event for event in trainer.reporter.kept if isinstance(event, Notice)]
 
 
