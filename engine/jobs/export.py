@@ -60,7 +60,7 @@ def _copying(run: Run, destination: Path, with_texts: bool) -> Iterator[Run]:
 
 def _copy_files(run: Run, copy: Run, with_texts: bool) -> None:
     names = [folder.SETTINGS, folder.WEIGHTS, folder.METRICS, folder.TOPICS]
-    for name in names + ([folder.ROWS, folder.ANSWERS] if with_texts else []):
+    for name in names + ([folder.ROWS, folder.ANSWERS, folder.MAP] if with_texts else []):
         if run.file(name).exists():
             shutil.copyfile(run.file(name), copy.file(name))
     if not copy.has_rows and (held_out := weights.read_held_out(run)):

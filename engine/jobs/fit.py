@@ -160,7 +160,14 @@ class _Job:
         data = TrainingData(rows.examples(train), rows.examples(validation), unlabelled, self.teacher_probabilities)
         targets = data.validation.targets if validation else None
         trainer = Trainer(
-            self.reporter, self.settings.seed, targets, name, planned or {}, group=self.group, scored=scored
+            self.reporter,
+            self.settings.seed,
+            targets,
+            name,
+            planned or {},
+            group=self.group,
+            scored=scored,
+            rows=validation,
         )
         with own_generator(self.model_class, self.settings.seed):
             model = self.model_class(self.settings, rows.task, self.device)

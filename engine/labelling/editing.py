@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from topotext.engine.projects.notes import note_export
 from topotext.engine.projects.unused import describe_unused, find_unused
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.events import Report
+from topotext.engine.records.maps import TextMap
 from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.splits.training_rows import read_training_rows
@@ -62,6 +64,18 @@ def filter_rows(rows: Sequence[Row], typed: str, lines: Iterable[int] | None = N
         if (kept is None or row.line in kept)
         and any(wanted in part.casefold() for part in (row.text, *(row.labels or ())))
     ]
+
+
+def edited_map(text_map: TextMap, edits: LabelEdits | None) -> TextMap:
+    """With its labels and predictions as they are now. `edits` must have been opened for the map's rows."""
+    if edits is None or edits.is_empty:
+        return text_map
+    renamed, edited = cache(partial(edits.renamed, since=text_map.created)), edits.histories(text_map.rows)
+    rows = [
+        replace(row, labels=edits.labels_of(row, text_map.created) if index in edited else renamed(row.labels))
+        for index, row in enumerate(text_map.rows)
+    ]
+    return replace(text_map, rows=rows, guesses=[renamed(guess) or () for guess in text_map.guesses])
 
 
 def label_rows(edits: LabelEdits, rows: Sequence[Row], label: str, multi_label: bool) -> int:

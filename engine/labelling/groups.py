@@ -33,7 +33,7 @@ EXAMPLES = 5
 _WORDS = 6
 _USUAL_MOST_GROUPS = 60
 _MOST_ENCODED = 20_000
-_MOST_ENCODED_CHARACTERS = 2_000_000
+MOST_ENCODED_CHARACTERS = 2_000_000
 _CHARACTERS_READ = 1_000
 _TEXTS_A_CHUNK = 20_000
 _DIMENSIONS = 64
@@ -52,9 +52,9 @@ def group_rows(
     copies = distinct_texts(rows)
     check_groups(len(copies), count)
     wholes = [given[indices[0]].text for indices in copies]
-    size = max(sample_size(wholes, _MOST_ENCODED, _MOST_ENCODED_CHARACTERS), count or 0)
+    size = max(sample_size(wholes, _MOST_ENCODED, MOST_ENCODED_CHARACTERS), count or 0)
     encoder = Encoder.open(settings, "cpu", report)
-    sample, vectors = _pooled_vectors(list(map(preparation.parts, wholes[:size])), encoder, report)
+    sample, vectors = pooled_vectors(list(map(preparation.parts, wholes[:size])), encoder, report)
     texts = [*sample, *(rows[indices[0]].text for indices in copies[size:])]
     grouping = Grouping(texts, vectors, count, settings.language, report=report)
     return _as_records(grouping, rows, copies), encoder_advice(encoder, sample)
@@ -64,7 +64,7 @@ def _with_text(row: Row, text: str) -> Row:
     return row if text == row.text else replace(row, text=text)
 
 
-def _pooled_vectors(
+def pooled_vectors(
     texts: Sequence[Sequence[Part]], encoder: "Encoder", report: Report | None
 ) -> tuple[list[str], np.ndarray]:
     """Each text's heaviest part, and the weighted mean of its parts' vectors."""

@@ -28,6 +28,7 @@ ROWS = "rows.jsonl"
 EVENTS = "events.jsonl"
 METRICS = "metrics.json"
 TOPICS = "topics.json"
+MAP = "map.jsonl"
 WEIGHTS = "model.safetensors"
 ANSWERS = "answers.safetensors"
 HELD_OUT = "held-out.safetensors"
@@ -38,7 +39,7 @@ WORKER_LOG = "worker.log"
 STOP = "stop"
 LOCK = "lock"
 CONTENTS = (
-    *(SETTINGS, ROWS, EVENTS, METRICS, TOPICS, WEIGHTS, ANSWERS, HELD_OUT, MODEL_CARD),
+    *(SETTINGS, ROWS, EVENTS, METRICS, TOPICS, MAP, WEIGHTS, ANSWERS, HELD_OUT, MODEL_CARD),
     *(CHECKPOINTS, ENCODER, WORKER_LOG, STOP, LOCK),
 )
 

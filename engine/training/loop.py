@@ -3,7 +3,7 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,7 @@ from topotext.engine.scoring import metrics
 from topotext.engine.training.checkpoints import Checkpoint, StageProgress, snapshot
 from topotext.engine.training.distributed import ProcessGroup
 from topotext.engine.training.learning_curve import CurvePoint
+from topotext.engine.training.map_recorder import MapRecorder
 from topotext.engine.training.notices import chance_notices, curve_notices
 from topotext.engine.training.reporter import Reporter, Stopped, Throttle
 from topotext.engine.training.stage import Stage, Validation
@@ -41,6 +42,8 @@ class Trainer:
     """What validation chose: each stage's epoch, and any number that a model adds. A final fit gets the median."""
     scored: bool = False
     """Whether the fit is scored on its validation rows. What they choose is then for later fits alone."""
+    rows: Sequence[int] = ()
+    """The validation texts' positions among the run's rows."""
     curve: list[events.Epoch] = field(default_factory=list)
     """The points of its learning curve, if it drew one."""
 
@@ -107,6 +110,7 @@ class Trainer:
             self.reporter.emit(events.Stage(stage.name, epochs, patience, self.fit))
         progress, checkpointing, saving = checkpoint.progress, Throttle(5), Throttle(4)
         unsaved = False
+        recorder = MapRecorder(self.reporter.run, self.fit, stage.name, self.rows, self.targets)
         try:
             while not progress.done:
                 began = time.perf_counter()
@@ -117,6 +121,7 @@ class Trainer:
                 self._end_epoch(
                     progress, epochs, patience, losses, validation, self.targets, rate, began, stage.answers
                 )
+                recorder.record(progress.epoch, validation, progress.done)
                 if progress.best_epoch == progress.epoch:
                     checkpoint.best, unsaved = snapshot(stage.module), True
                 if progress.done or checkpointing.due:

@@ -18,6 +18,8 @@ class Validation:
     probabilities: np.ndarray | None = None
     branches: Mapping[str, np.ndarray] = field(default_factory=dict)
     loss: float | None = None
+    vectors: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The texts' vectors for the map, by branch or under "". Without them, it lays out the probabilities."""
 
 
 @dataclass(frozen=True, kw_only=True)

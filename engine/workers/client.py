@@ -1,4 +1,4 @@
-"""The explorer's end of the requests: those with one result, and the two that go on answering."""
+"""The explorer's end of the requests: those with one result, and those that go on answering."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
@@ -7,9 +7,10 @@ from typing import TypeVar, get_type_hints
 from topotext.engine.errors import TopotextError
 from topotext.engine.records.events import Progress, Report
 from topotext.engine.records.label_queue import LabellingState, Start, Update
+from topotext.engine.records.maps import Placed, TextMap
 from topotext.engine.records.questions import Answer, Question, Ready
 from topotext.engine.runs.folder import Run
-from topotext.engine.workers.requests import Inspect, QueueLabels
+from topotext.engine.workers.requests import Inspect, MapTexts, QueueLabels
 from topotext.engine.workers.transport import Done, Request, Worker, start_worker
 
 T = TypeVar("T")
@@ -44,6 +45,25 @@ async def follow_labelling(
                 await changed.wait()
                 changed.clear()
                 worker.send(state())
+
+
+async def follow_map(
+    request: MapTexts, typed: Callable[[], str], changed: asyncio.Event
+) -> AsyncGenerator[Progress | TextMap | Placed | TopotextError]:
+    """Yield a worker's progress and its map. Then, whenever `changed` is set, where the `typed` text goes on it."""
+    async with start_worker(request) as worker:
+        while isinstance(reply := await worker.reply(Progress | TextMap), Progress):
+            yield reply
+        yield reply
+        while await changed.wait():
+            changed.clear()
+            if (text := typed()).strip():
+                worker.send(text)
+                try:
+                    reply = await worker.reply(Placed)
+                except TopotextError as error:
+                    reply = error
+                yield reply
 
 
 class Inspector:

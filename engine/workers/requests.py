@@ -5,6 +5,7 @@ Each process serves one request. The explorer imports this module too, so the he
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
@@ -61,6 +62,28 @@ class QueueLabels(Request[None]):
         queue = LabellingQueue.open(self.start, channel.report)
         while True:
             channel.send(queue.update(channel.receive(LabellingState)))
+
+
+class MapTexts(Request[None]):
+    """Send the `TextMap` of a run, or else of the data in `settings`. Then answer each text with `Placed`."""
+
+    run: str = ""
+    settings: dict[str, Any] = {}
+
+    def serve(self, channel: Channel) -> None:
+        from topotext.engine.labelling.text_map import map_data, map_run
+        from topotext.engine.presets import resolve
+
+        if self.run:
+            mapped = map_run(Run(Path(self.run)), channel.report)
+        else:
+            mapped = map_data(resolve(self.settings).located(), channel.report)
+        channel.send(mapped.map)
+        while True:
+            try:
+                channel.send(mapped.place(channel.receive(str)))
+            except Exception as error:
+                channel.fail(error)
 
 
 class Compare(Request[PairedRuns]):
@@ -137,4 +160,4 @@ class CheckDrift(Request[Compared]):
 
 
 if __name__ == "__main__":
-    run_worker(Inspect | QueueLabels | Compare | PredictFile | CheckDrift)
+    run_worker(Inspect | QueueLabels | MapTexts | Compare | PredictFile | CheckDrift)

@@ -20,6 +20,7 @@ from topotext.app.tui.messages import InspectText, LabelTexts
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.chart_panel import ChartPanel
 from topotext.app.tui.widgets.drawing_view import DrawingView
+from topotext.app.tui.widgets.map_replay import MapReplay
 from topotext.engine.errors import TopotextError
 from topotext.engine.records.events import Progress
 from topotext.engine.runs.curves import Curve
@@ -37,6 +38,9 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         Binding("s", "stop", "Stop", tooltip="Stop training and keep the best weights"),
         Binding("r", "resume", "Resume", tooltip="Carry on from the last checkpoint"),
         Binding("i", "inspect", "Inspect", tooltip="Ask the best weights so far about a text"),
+        Binding("m", "toggle_map", "Map", tooltip="Give the curves' room to the map of the validation texts, or back"),
+        Binding("space", "play_map", "Replay", tooltip="Play the map, epoch by epoch, or pause it"),
+        Binding("b", "next_branch", "Branch", tooltip="Show the other branch's map"),
         Binding("left", "read(-1)", "Values", key_display="←→", tooltip="Read each line's value along the curve"),
         Binding("right", "read(1)", show=False),
         Binding("shift+left,home", "jump(-1)", "Jump back", show=False, tooltip="Move the cursor a tenth of the curve"),
@@ -64,6 +68,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         """The curve that the user stepped to. None follows the run."""
         self._cursor: int | None = None
         self._log = self._parts = False
+        self._map = MapReplay()
 
     def compose(self) -> ComposeResult:
         yield DrawingView(id="headline")
@@ -78,6 +83,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
                 with Horizontal(id="charts"):
                     yield ChartPanel(id="loss")
                     yield ChartPanel(id="accuracy")
+                    yield self._map
                     yield DrawingView(id="no-curve", classes="panel")
                 yield DrawingView(id="scores", classes="panel")
                 with VerticalScroll(id="notices"):
@@ -152,6 +158,9 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
             "step": len(self._curves) > 1,
             "toggle_parts": epochs and len(epochs[0].losses) > 1,
             "drop_cursor": self._cursor,
+            "toggle_map": self._map.frames,
+            "play_map": self._map.frames and self._map.display,
+            "next_branch": self._map.has_branches and self._map.display,
         } | dict.fromkeys(("read", "jump", "toggle_log", "overlay"), self._curves)
         return bool(applies.get(action, True))
 
@@ -218,6 +227,19 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self._picked, self._cursor = None if following else index, None
         self._redraw()
 
+    def action_toggle_map(self) -> None:
+        self.toggle_class("-only-map")
+        self.call_after_refresh(self.refresh_bindings)
+
+    def action_play_map(self) -> None:
+        self._map.play()
+
+    def action_next_branch(self) -> None:
+        self._map.next_branch()
+
+    def on_map_replay_grew(self) -> None:
+        self._redraw()
+
     def action_toggle_log(self) -> None:
         self._log = not self._log
         self._redraw()
@@ -267,6 +289,8 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self.set_class(not any(curve.epochs for curve in curves), "-no-curve")
         self.set_class(len(curves) > 1, "-several")
         self.set_class(snapshot.scores is not None, "-scored")
+        self._map.follow(snapshot.run, curves[index] if curves else None, self._cursor)
+        self.set_class(bool(self._map.frames), "-mapped")
         if curves:
             self._plot(curves[index], growing=index == growing)
         self.refresh_bindings()

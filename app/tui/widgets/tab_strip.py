@@ -27,9 +27,11 @@ TABS = (
     Tab("runs", "3", "f4", "Compare, resume and export runs"),
     Tab("inspect", "4", "f5", "See a text's complex, and why it gets its label"),
     Tab("review", "5", "f6", "Find mistakes and fix labels"),
-    Tab("topics", "6", "f7", "Read a corpus model's topics"),
+    Tab("map", "6", "f7", "See every text as a point, near those like it"),
     Tab("label", "7", "f9", "Group unlabelled texts, and label them one by one"),
+    Tab("topics", "8", "f10", "Read a corpus model's topics"),
 )
+"""Topics is last, since it is hidden for most runs and would leave a gap in the digits."""
 
 
 class TabLabel(Static):

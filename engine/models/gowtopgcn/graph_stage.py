@@ -108,7 +108,8 @@ class GraphStage(nn.Module):
             return {"label": label_loss(logits, targets[rows], label_weights, settings.label_smoothing)}
 
         def validate() -> Validation:
-            return Validation(*classify(self.network, self.evaluate(self.graph)[0], validation, task)[:2])
+            probabilities, branches, states = classify(self.network, self.evaluate(self.graph)[0], validation, task)
+            return Validation(probabilities, branches, vectors={"": states.cpu().numpy()})
 
         # A short text has few and heavy edges, so the same step in a word's vector moves it much further.
         embedding_rate = settings.embedding_learning_rate / self.hubs.mean_edge(self.graph)

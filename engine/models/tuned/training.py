@@ -129,7 +129,8 @@ class TrainableTunedModel(TunedModel):
         self._parameters = network.tuned_parameters
         targets = held_out.targets[:_MOST_IN_CURVES] if held_out.texts else None
         saving = trainer.save_best and self._saving_if_better(network, held_out, trainer.save_best)
-        replace(trainer, targets=targets, save_best=saving).run(stage)
+        validated = [trainer.rows[at] for at in held_out.indices[:_MOST_IN_CURVES]] if trainer.rows else []
+        replace(trainer, targets=targets, rows=validated, save_best=saving).run(stage)
 
     def _saving_if_better(
         self, network: TunedNetwork, held_out: "_HeldOut", save: Callable[[], object]
@@ -151,7 +152,7 @@ class _HeldOut:
     """Validation rows, in random order, with the frozen member's answers."""
 
     def __init__(self, model: TunedModel, rows: Examples, generator: np.random.Generator, rows_a_label: float) -> None:
-        chosen = generator.permutation(len(rows))[:_MOST_HELD_OUT]
+        self.indices = chosen = generator.permutation(len(rows))[:_MOST_HELD_OUT]
         self.texts, self.targets = [rows.texts[at] for at in chosen], rows.targets[chosen]
         self.frozen = model.frozen.predict(self.texts).probabilities if self.texts else np.zeros(0)
         self.texts = model.within_reach(self.texts)

@@ -8,6 +8,7 @@ from textual import constants
 from textual.widgets import Input, TextArea
 
 from tests.app.word_learner import follow_words
+from tests.app.word_map import follow_word_map
 
 SIZES = [(80, 24), (140, 40)]
 
@@ -62,5 +63,6 @@ def stillness(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def word_labelling(monkeypatch):
-    """The Label screen starts no worker and downloads no encoder."""
+    """The Label and Map screens start no worker and download no encoder."""
     monkeypatch.setattr("topotext.app.tui.screens.label.follow_labelling", follow_words)
+    monkeypatch.setattr("topotext.app.tui.screens.map.follow_map", follow_word_map)

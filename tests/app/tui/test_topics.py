@@ -10,7 +10,7 @@ from topotext.engine.runs import folder, store
 
 
 async def open_topics(pilot, waiting_for="Label mix"):
-    await pilot.press("f7")
+    await pilot.press("f10")
     await until(pilot, lambda: waiting_for in shown(pilot.app))
 
 
@@ -55,7 +55,7 @@ async def test_a_run_without_topics_has_no_such_tab():
     graph = with_topics(staged_run(name="graph"))
     staged_run(name="plain")
     async with TopotextApp().run_test() as pilot:
-        await pilot.press("f7")
+        await pilot.press("f10")
         assert pilot.app.current_mode == "data" and "Topics" not in shown(pilot.app)
         pilot.app.current_run = graph
         await until(pilot, lambda: "Topics" in shown(pilot.app))

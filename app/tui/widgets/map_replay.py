@@ -1,0 +1,133 @@
+"""The map on Train: the validation texts after each epoch, live or replayed."""
+
+import asyncio
+
+import numpy as np
+from rich.text import Text
+from textual import events, work
+from textual.content import Content
+from textual.message import Message
+
+from topotext.app.drawing.map_colours import label_name
+from topotext.app.drawing.map_picture import Viewport
+from topotext.app.drawing.map_replay import draw_frame, epoch_at, slider
+from topotext.app.drawing.palette import Palette
+from topotext.app.drawing.text import visible
+from topotext.app.drawing.ticket import preview
+from topotext.app.tui.widgets.chart_panel import ChartPanel
+from topotext.app.tui.widgets.drawing_view import DrawingView
+from topotext.engine.records.datasets import Row
+from topotext.engine.records.maps import Frame
+from topotext.engine.runs.curves import Curve
+from topotext.engine.runs.folder import MAP, Run
+from topotext.engine.runs.frames import Frames
+
+_SECONDS_A_FRAME = 0.25
+
+
+class MapReplay(DrawingView):
+    """Its epoch is the charts' cursor, which its slider and its playing move as the mouse on a chart does."""
+
+    ALLOW_SELECT = False
+    DEFAULT_CLASSES = "panel"
+
+    class Grew(Message):
+        """The run has more frames."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.frames: list[Frame] = []
+        """Those of the curve on show."""
+        self._run: Run | None = None
+        self._recorded: Frames | None = None
+        self._rows: list[Row] = []
+        self._cursor: int | None = None
+        self._last_epoch, self._branch_number, self._playing = 1, 0, False
+
+    def on_mount(self) -> None:
+        self.set_interval(_SECONDS_A_FRAME, self._tick)
+
+    def follow(self, run: Run, curve: Curve | None, cursor: int | None) -> None:
+        if run != self._run:
+            self._run, self._recorded, self._playing = run, None, False
+            self._load(run)
+        self.frames = self._recorded.of(curve.stage.fit, curve.stage.name) if curve and self._recorded else []
+        if curve and self.frames:
+            self._cursor, self._last_epoch = cursor, max(len(curve.epochs), self.frames[-1].epoch)
+            self._redraw()
+
+    @work(exclusive=True)
+    async def _load(self, run: Run) -> None:
+        """The rows are read only once there is a frame, which most runs never have."""
+        while not (run.has_rows and (run.path / MAP).exists()):
+            await asyncio.sleep(2 * _SECONDS_A_FRAME)
+        self._rows = await asyncio.to_thread(run.rows)
+        await asyncio.to_thread((recorded := Frames(run, len(self._rows))).update)
+        self._recorded = recorded
+        self.post_message(self.Grew())
+
+    def _tick(self) -> None:
+        with self.app.showing_errors():
+            if self.screen.is_current and self._recorded and self._recorded.update():
+                self.post_message(self.Grew())
+        if self._playing:
+            later = [frame.epoch for frame in self.frames if frame.epoch > (self._cursor or self._last_epoch)]
+            self._playing = bool(later)
+            self.post_message(ChartPanel.Pointed(min(later, default=None)))
+
+    @property
+    def has_branches(self) -> bool:
+        return bool(self.frames) and len(self.frames[0].branches) > 1
+
+    def next_branch(self) -> None:
+        self._branch_number += 1
+        self._redraw()
+
+    def play(self) -> None:
+        """From the cursor or the start, or pause."""
+        self._playing = not self._playing
+        if self._playing and (self._cursor or self._last_epoch) >= self.frames[-1].epoch:
+            self.post_message(ChartPanel.Pointed(self.frames[0].epoch))
+
+    @property
+    def _shown(self) -> tuple[Frame, str]:
+        """The newest frame up to the cursor, and the branch's name."""
+        until = self._cursor or self._last_epoch
+        frame = next((each for each in reversed(self.frames) if each.epoch <= until), self.frames[0])
+        return frame, list(frame.branches)[self._branch_number % len(frame.branches)]
+
+    def _redraw(self) -> None:
+        (frame, name), epochs = self._shown, [each.epoch for each in self.frames]
+        branch, labels = frame.branches[name], [label_name(self._rows[at].labels) or "" for at in frame.rows]
+        whose = f"the {name} branch's" if name else "the model's"
+        self.border_title = Content(visible(f"Map of {whose} {'scores' if frame.of_scores else 'vectors'}"))
+        self.border_subtitle = f"{len(branch.wrong)} wrong of {len(labels)} validation texts"
+
+        def draw(width: int, height: int, palette: Palette) -> list[Text]:
+            picture = (
+                draw_frame(branch, labels, width, height - 1, palette, not self.app.no_color) if height > 3 else []
+            )
+            return [*picture, slider(epochs, frame.epoch, self._last_epoch, width, palette)]
+
+        self.show(draw)
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self.on_mouse_move(event)
+
+    def on_mouse_move(self, event: events.MouseEvent) -> None:
+        """Over the slider it chooses the epoch, and over a point it shows the text."""
+        if not (self.frames and (at := event.get_content_offset(self))):
+            return
+        (width, height), (frame, name) = self.size, self._shown
+        if at.y == height - 1 and event.button:
+            self._playing = False
+            self.post_message(ChartPanel.Pointed(epoch_at(at.x, self._last_epoch, width)))
+        elif at.y < height - 2:
+            cells = Viewport().in_cells(np.array(frame.branches[name].points), (width, height - 2))
+            apart = np.abs(cells - np.add(at, 0.5)).max(1)
+            if apart.min() <= 1:
+                self.border_subtitle = Content(visible(preview(self._rows[frame.rows[apart.argmin()]].text)[:width]))
+
+    def on_leave(self) -> None:
+        if self.frames:
+            self._redraw()
