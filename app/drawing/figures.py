@@ -17,6 +17,13 @@ def duration(seconds: float | None) -> str:
     return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
 
 
+def rough_range(least: float, most: float) -> str:
+    """Of seconds, to one significant digit."""
+    unit, length = ("h", 3_600) if least >= 2_700 else ("min", 60) if least >= 45 else ("s", 1)
+    low, high = (max(1, round(end / length)) for end in (least, most))
+    return "{:,.0f}–{:,.0f} {}".format(*(float(f"{end:.1g}") for end in (low, high)), unit)
+
+
 def size(count: float) -> str:
     """Bytes, in decimal units."""
     if count >= 1e9:

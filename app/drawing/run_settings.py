@@ -1,6 +1,6 @@
 """One run's scores and settings, or what tells several runs apart."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.text import Text
@@ -22,9 +22,8 @@ def describe_runs(snapshots: Sequence[RunSnapshot], width: int, palette: Palette
     return _one_run(snapshots[0], width, palette) if snapshots else []
 
 
-def setting_lines(snapshot: RunSnapshot, width: int, palette: Palette) -> list[Text]:
+def setting_lines(values: Mapping[str, Any], width: int, palette: Palette) -> list[Text]:
     """What was trained on what, then the model's own settings, then those that every model has."""
-    values = snapshot.values
     keys = sorted(
         values, key=lambda key: _FIRST.index(key) if key in _FIRST else 9 + (key in Settings.__struct_fields__)
     )
@@ -38,7 +37,7 @@ def setting_lines(snapshot: RunSnapshot, width: int, palette: Palette) -> list[T
 
 def _one_run(snapshot: RunSnapshot, width: int, palette: Palette) -> list[Text]:
     scored = [*score_lines(snapshot, palette), *estimate_lines(snapshot, palette), Text()] if snapshot.scores else []
-    return scored + setting_lines(snapshot, width, palette)
+    return scored + setting_lines(snapshot.values, width, palette)
 
 
 def _differences(snapshots: Sequence[RunSnapshot], width: int, palette: Palette) -> list[Text]:
@@ -62,6 +61,8 @@ def _differences(snapshots: Sequence[RunSnapshot], width: int, palette: Palette)
         lines.append(Text.assemble(padded(key, names - 1, palette.muted), " ", cells))
     for line in lines:
         line.truncate(width, overflow="ellipsis")
+    if any(snapshot.scores and not snapshot.finished for snapshot in snapshots):
+        lines.append(plain("! A run that did not finish has the scores of its weights so far.", palette.warning))
     if not rows:
         lines.append(plain("Their settings are the same.", palette.muted))
     if len({snapshot.manifest.fingerprint for snapshot in snapshots}) > 1:

@@ -11,8 +11,8 @@ from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.scores import scope_facts
 from topotext.app.drawing.text import padded, plain, spread
 from topotext.engine.records.events import Failed, Progress
-from topotext.engine.records.runs import Manifest, Status
-from topotext.engine.records.scores import Scores
+from topotext.engine.records.runs import Manifest
+from topotext.engine.records.scores import NOT_FINAL, Scores
 from topotext.engine.runs.history import History
 from topotext.engine.runs.overview import RunSnapshot
 
@@ -21,6 +21,7 @@ SAMPLE_ORIGIN = "The sample is model-written and model-labelled, so its scores p
 _BADGES = {
     "queued": ("◌", "muted"),
     "running": ("●", "accent"),
+    "stopping": ("◐", "warning"),
     "finished": ("✓", "success"),
     "stopped": ("■", "warning"),
     "interrupted": ("!", "warning"),
@@ -34,7 +35,8 @@ _SCORED_BY = {
 }
 
 
-def status_badge(status: Status, palette: Palette) -> Text:
+def status_badge(snapshot: RunSnapshot, palette: Palette) -> Text:
+    status = "stopping" if snapshot.stopping else snapshot.status
     sign, role = _BADGES[status]
     return Text.assemble((f"{sign} {status}", getattr(palette, role)))
 
@@ -44,7 +46,7 @@ def headline(snapshot: RunSnapshot, device: str | None, width: int, palette: Pal
     shots = f"{snapshot.values['shots']} shots" if "shots" in snapshot.values else ""
     facts = [manifest.data, manifest.kind, shots, f"seed {manifest.seed}", device]
     named = Text.assemble(plain(manifest.name, "bold"), "  ", plain(" · ".join(filter(None, facts)), palette.muted))
-    return spread(named, status_badge(snapshot.status, palette), width)
+    return spread(named, status_badge(snapshot, palette), width)
 
 
 def latest_runs(snapshots: Sequence[RunSnapshot], width: int, palette: Palette) -> list[Text]:
@@ -52,9 +54,8 @@ def latest_runs(snapshots: Sequence[RunSnapshot], width: int, palette: Palette) 
     for snapshot in snapshots:
         manifest, scores = snapshot.manifest, snapshot.scores
         named = Text.assemble(plain(manifest.name), plain(f"  {manifest.kind}", palette.muted))
-        lines.append(
-            spread(named, Text(percent(scores.accuracy)) if scores else status_badge(snapshot.status, palette), width)
-        )
+        outcome = Text(percent(scores.accuracy)) if scores and snapshot.finished else status_badge(snapshot, palette)
+        lines.append(spread(named, outcome, width))
     return lines or [plain("None yet. Enter starts the first.", palette.muted)]
 
 
@@ -79,6 +80,8 @@ def activity_line(snapshot: RunSnapshot, history: History, width: int, palette: 
     """What a live run is doing now; for any other, what it took or what can be done."""
     if not snapshot.live:
         return plain(_outcome(snapshot), palette.muted, width)
+    if snapshot.stopping:
+        return plain("Stopping, and keeping the best weights so far…", palette.muted, width)
     seconds = history.seconds_left
     left = "" if seconds is None else f"{duration(seconds)} left"
     if now := history.progress:
@@ -110,7 +113,7 @@ def score_lines(snapshot: RunSnapshot, palette: Palette) -> list[Text]:
         return []
     low, high = scores.interval
     first = Text.assemble(
-        (percent(scores.accuracy), f"bold {palette.success}"),
+        (percent(scores.accuracy), f"bold {palette.success}" if snapshot.finished else palette.warning),
         " exact matches " if multi_label else " accuracy ",
         (f"(95 % interval {100 * low:.1f}–{100 * high:.1f}), ", palette.muted),
         _SCORED_BY[scores.scored_by].format(scores.rows),
@@ -121,7 +124,8 @@ def score_lines(snapshot: RunSnapshot, palette: Palette) -> list[Text]:
     pairs = (Text.assemble(plain(f"{name} ", palette.muted), percent(value)) for name, value in others.items())
     scope = (fact for fact in scope_facts(metrics) if fact[0] != "new texts" or metrics.answered is not None)
     facts = (Text.assemble(plain(f"{name} ", palette.muted), plain(fact)) for name, fact in scope)
-    return [first, Text("   ").join(pairs), *facts]
+    caveat = [] if snapshot.finished else [plain(f"! {NOT_FINAL}", palette.warning)]
+    return [*caveat, first, Text("   ").join(pairs), *facts]
 
 
 def estimate_lines(snapshot: RunSnapshot, palette: Palette) -> list[Text]:

@@ -11,7 +11,7 @@ from topotext.app.drawing.routing import routing_facts
 from topotext.app.drawing.tables import fact_table
 from topotext.app.drawing.text import plain
 from topotext.engine import registry
-from topotext.engine.records.scores import FEWEST_TEXTS, Metrics, Scores
+from topotext.engine.records.scores import FEWEST_TEXTS, NOT_FINAL, Metrics, Scores
 from topotext.engine.review.confusion import worst_pairs
 from topotext.engine.runs.summary import RunSummary
 from topotext.engine.wording import counted, listing
@@ -58,6 +58,7 @@ def run_summary(summary: RunSummary, detailed: bool = False) -> Group:
     """The learned weights of its kernels are shown only if `detailed`."""
     facts = [("rows", ", ".join(f"{count:,} {split}" for split, count in summary.counts.items() if count))]
     if scores := summary.test or summary.validation:
+        facts += [("not final", NOT_FINAL)] * (summary.status != "finished")
         facts += score_facts(scores, summary.multi_label)
     facts += scope_facts(summary)
     if summary.transductive_accuracy is not None:

@@ -1,13 +1,13 @@
 """The explorer: its screens, the messages between them, and the one place that shows errors."""
 
 import gc
-import pkgutil
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from functools import partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import platformdirs
 from rich.text import Text
@@ -21,7 +21,7 @@ from textual.worker import WorkerFailed
 
 from topotext.app.drawing.text import visible
 from topotext.app.tui.messages import ChooseData, ChooseRun, InspectText, LabelTexts, SetUpTraining, ShowError, WatchRun
-from topotext.app.tui.screens.base import ExplorerScreen
+from topotext.app.tui.screens.base import ExplorerScreen, screen_class
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.themes import DARK, own_themes, palette_of
 from topotext.app.tui.widgets.tab_strip import TABS
@@ -29,6 +29,9 @@ from topotext.engine.errors import TopotextError, as_topotext_error
 from topotext.engine.files import ASSETS
 from topotext.engine.preferences import load_preferences, remember_theme
 from topotext.engine.projects.database import InUse, this_thread
+
+if TYPE_CHECKING:
+    from textual.command import Provider
 
 _STYLES = ASSETS / "styles"
 
@@ -38,7 +41,13 @@ def _screen(name: str) -> Screen:
     if name != TopotextApp.DEFAULT_MODE:
         stylesheet = active_app.get().stylesheet
         stylesheet.read_all([path for path in sorted(_STYLES.glob("*.tcss")) if not stylesheet.has_source(str(path))])
-    return pkgutil.resolve_name(f"topotext.app.tui.screens.{name}:{name.title()}Screen")()
+    return screen_class(name)()
+
+
+def _other_screens() -> "type[Provider]":
+    from topotext.app.tui.commands import OtherScreens
+
+    return OtherScreens
 
 
 def _collect_rarely() -> None:
@@ -53,6 +62,7 @@ class TopotextApp(ExplorerApp):
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (70, "-normal"), (120, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (20, "-medium"), (34, "-tall")]
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True)]
+    COMMANDS = {*ExplorerApp.COMMANDS, _other_screens}
     CSS_PATH = [_STYLES / "app.tcss", _STYLES / "data.tcss"]
 
     def __init__(self, data: str | None = None) -> None:
@@ -72,17 +82,33 @@ class TopotextApp(ExplorerApp):
         self.watch(self, "theme", self._theme_changed, init=False)
         self._update_current_run()
         self.call_after_refresh(_collect_rarely)
-        self.call_after_refresh(self.survey_runs)
+        self.call_after_refresh(self._show_live_run)
         self.set_interval(1, self.survey_runs)
         if self._opened:
             self.run_worker(self.open_run(self._opened.pop()))
 
+    async def _show_live_run(self) -> None:
+        """It opens on a training that is going on, unless it was asked for other data or has been moved on."""
+        from topotext.engine.tables.datasets import source_of
+
+        await self.survey_runs()
+        asked = self.data and source_of(self.data)
+        live = [each for each in self.live_runs() if not each.manifest.benchmark]
+        live = [each for each in live if not asked or asked == each.values.get("data")]
+        if live and len(self._visited) == len(self.screen_stack) == 1 and not self._opened:
+            self.post_message(WatchRun(live[0].run))
+
     async def action_quit(self) -> None:
         from topotext.engine.projects import backlog
 
-        waiting = visible(", ".join(backlog.waiting_sources()))
-        words = f"Waiting to save your edits of {waiting}, which another process is writing…"
-        self.exit(message=Text(words) if waiting else None)
+        await self.survey_runs()
+        lines = [
+            f"{name} carries on training. `topotext` shows it, and `topotext runs stop {shlex.quote(name)}` stops it."
+            for name in (each.manifest.name for each in self.live_runs() if not each.stopping)
+        ]
+        if waiting := ", ".join(backlog.waiting_sources()):
+            lines.append(f"Waiting to save your edits of {waiting}, which another process is writing…")
+        self.exit(message=Text("\n".join(map(visible, lines))) if lines else None)
 
     def on_unmount(self) -> None:
         this_thread.on_delay = None

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from textual import work
 from textual.app import App
@@ -21,6 +21,9 @@ from topotext.engine.runs.overview import RunSnapshot, snapshot_of, survey
 from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions
 
+if TYPE_CHECKING:
+    from topotext.engine.splits.statistics import Summary
+
 Answer = TypeVar("Answer")
 
 
@@ -33,6 +36,8 @@ class ExplorerApp(App[None]):
     """The run that Inspect, Review and Topics show."""
     runs: var[tuple[RunSnapshot, ...]] = var(())
     """Every run, newest first, at most a second old."""
+    summaries: var[dict[str, "Summary"]] = var(dict)
+    """Of each source that the Data screen has read."""
     palette: reactive[Palette] = reactive(ANSI)
     """The theme's colours, for drawings."""
 
@@ -75,8 +80,12 @@ class ExplorerApp(App[None]):
         self._update_current_run()
         for now in self.runs:
             if now.run in before and before[now.run].live and not now.live and self.current_mode != "train":
-                score = f"\nIts accuracy is {percent(now.scores.accuracy)}." if now.scores else ""
+                score = f"\nIts accuracy is {percent(now.scores.accuracy)}." if now.scores and now.finished else ""
                 self.notify(f"{visible(now.manifest.name)} has ended: {now.status}.{score}", markup=False)
+
+    def live_runs(self) -> list[RunSnapshot]:
+        """In the order in which they train."""
+        return sorted((each for each in reversed(self.runs) if each.live), key=lambda each: each.status != "running")
 
     async def open_run(self, run: Run) -> None:
         """List a run where it is, make it the current run, and show it. Nothing is written to its folder."""
@@ -96,6 +105,7 @@ class ExplorerApp(App[None]):
 
     def stop_run(self, snapshot: RunSnapshot) -> None:
         snapshot.run.request_stop()
+        self.call_later(self.survey_runs)
         self.notify(f"Stopping {visible(snapshot.manifest.name)}. Its best weights are kept.", markup=False, timeout=3)
 
     @work(thread=True)

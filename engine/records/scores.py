@@ -9,6 +9,7 @@ from topotext.engine.records.routing import RoutingScores
 ScoredBy = Literal["test split", "out of fold", "validation split", "file"]
 FEWEST_TEXTS = 20
 """From which the coverage is measured."""
+NOT_FINAL = "Training did not finish: these scores are of the weights saved so far."
 
 
 class LabelScore(Struct, frozen=True):

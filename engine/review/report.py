@@ -8,7 +8,7 @@ import numpy as np
 from topotext.engine.records.review import ConfusedPair
 from topotext.engine.records.routing import Routed
 from topotext.engine.records.runs import Manifest
-from topotext.engine.records.scores import Scores
+from topotext.engine.records.scores import NOT_FINAL, Scores
 from topotext.engine.review.confusion import worst_pairs
 from topotext.engine.review.run_predictions import unfinished
 from topotext.engine.runs.curves import Curve
@@ -49,6 +49,7 @@ def read_report(run: Run, with_texts: bool = False) -> Report:
     stored, history = StoredPolicy(run), History(run)
     scores = metrics.scores and stored.rescored(metrics.scores, stored.policy)
     caveats = [notice.message for notice in history.notices if notice.kind in ("unscored", "mix")]
+    caveats += [NOT_FINAL] * bool(scores and run.status() != "finished")
     report = Report(stored.manifest, stored.policy, scores, history.averaged_curves, caveats, metrics.doubling_gain)
     if report.scores:
         report.pairs = worst_pairs(report.scores)[:_MOST_PAIRS]

@@ -26,10 +26,17 @@ class RunSnapshot:
     values: dict[str, Any]
     """The settings that apply; or all as stored, where its model is not installed."""
     is_export: bool = False
+    stopping: bool = False
+    """It is live, and has been asked to stop."""
 
     @property
     def live(self) -> bool:
         return self.status in LIVE
+
+    @property
+    def finished(self) -> bool:
+        """Otherwise any scores are those of the weights saved so far."""
+        return self.status == "finished"
 
     @property
     def resumable(self) -> bool:
@@ -46,9 +53,16 @@ def snapshot_of(run: Run) -> RunSnapshot:
     with suppress(TopotextError):
         applicable = presets.applicable_values(run.settings())
         values = {key: value for key, value in values.items() if key in applicable}
-    return RunSnapshot(
-        run, run.manifest(), status, run.has_weights, run.metrics(), values, run.file(MODEL_CARD).exists()
-    )
+    is_export, stopping = run.file(MODEL_CARD).exists(), status in LIVE and run.stop_requested
+    return RunSnapshot(run, run.manifest(), status, run.has_weights, run.metrics(), values, is_export, stopping)
+
+
+def changed_settings(snapshot: RunSnapshot) -> dict[str, Any]:
+    """What was trained, and the settings that differ from its preset's."""
+    with suppress(TopotextError):
+        shown = {"model", "preset", "network", *presets.changed_values(snapshot.run.settings())}
+        return {key: value for key, value in snapshot.values.items() if key in shown}
+    return snapshot.values
 
 
 def survey(earlier: Sequence[RunSnapshot] = (), opened: Sequence[Run] = ()) -> tuple[RunSnapshot, ...]:

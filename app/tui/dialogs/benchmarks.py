@@ -52,8 +52,12 @@ class NewBenchmark(Dialog[Benchmark | None]):
                 yield Input(self._first_values.get(name), placeholder, id=name, compact=True)
         yield Static(id="problem")
 
-    @work(exclusive=True)
-    async def on_input_submitted(self) -> None:
+    def on_input_submitted(self) -> None:
+        if not any(worker.node is self and not worker.is_finished for worker in self.workers):
+            self._submit()
+
+    @work
+    async def _submit(self) -> None:
         typed = {name: self.query_one(f"#{name}", Input).value.strip() for name in _FIELDS}
         try:
             self.dismiss(await asyncio.to_thread(self._start, typed))

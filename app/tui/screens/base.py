@@ -1,5 +1,6 @@
 """What every screen of the explorer shares."""
 
+import pkgutil
 from collections.abc import Iterator
 from functools import partial
 from typing import ClassVar
@@ -8,6 +9,7 @@ from textual import work
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import ActiveBinding, Binding, BindingType
 from textual.screen import Screen
+from textual.widget import Widget
 
 from topotext.app.tui.messages import ChooseRun
 from topotext.app.tui.state import ExplorerApp
@@ -26,6 +28,8 @@ class ExplorerScreen(Screen[None]):
     app: ExplorerApp
     help_page: ClassVar[str] = ""
     """Its file in assets/help, without `.md`."""
+    parts: ClassVar[tuple[type[Widget], ...]] = ()
+    """Its widgets whose actions the palette offers on the other screens, beside its own."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
@@ -100,3 +104,7 @@ class ExplorerScreen(Screen[None]):
 
         if run := await self.app.push_screen_wait(PickRun()):
             self.post_message(ChooseRun(run))
+
+
+def screen_class(name: str) -> type[ExplorerScreen]:
+    return pkgutil.resolve_name(f"topotext.app.tui.screens.{name}:{name.title()}Screen")

@@ -59,6 +59,8 @@ class DataScreen(ExplorerScreen):
         self._layout: object = None
         self._to_check = ""
         """The source that has just been opened or given other columns, whose labels may no longer fit it."""
+        self._reading = self._entered = False
+        """An enter during the reading waits for it, which tells whether Train or Label comes next."""
 
     def compose_body(self) -> ComposeResult:
         with Horizontal(id="data-body"):
@@ -166,6 +168,10 @@ class DataScreen(ExplorerScreen):
         elif (entry := self._entry) and not entry.downloaded:
             if not self._job.busy:
                 self._download(entry.name)
+        elif self._reading and Path(self._source).is_absolute():
+            self._entered = True
+        elif not self._view.has_labels:
+            self.action_label_texts()
         else:
             self.post_message(ChooseData(self._source, self._options))
 
@@ -185,12 +191,19 @@ class DataScreen(ExplorerScreen):
 
     def on_dataset_view_shown(self) -> None:
         self._sources.has_labels = self._view.has_labels
+        if self._reading and self._view.summary:
+            self._reading = False
+            if self._entered and self.is_active:
+                self.on_option_list_option_selected()
+        if summary := self._view.summary:
+            self.app.summaries = self.app.summaries | {self._shown: summary}
         self.refresh_bindings()
 
     def action_reread(self) -> None:
         source, entry, delay = self._source, self._entry, _READ_DELAY if self._shown else 0
         self._shown, self._layout = source, layout_of(source)
         self.workers.cancel_group(self, "job")
+        self._reading = self._entered = False
         if source == BROWSE:
             self._view.show_card(
                 "Open a file", lambda palette: [plain(_BROWSING), plain(""), plain("enter browses.", palette.muted)]
@@ -200,6 +213,7 @@ class DataScreen(ExplorerScreen):
         else:
             self.app.data_in_view = source, self._options
             self._view.show_card(Path(source).name, lambda palette: [plain("Reading…", palette.muted)])
+            self._reading = True
             self._read(source, self._options, entry, delay)
         self.refresh_bindings()
 
@@ -212,10 +226,11 @@ class DataScreen(ExplorerScreen):
         try:
             dataset = await self._job.run("read", lambda report: load_dataset(source, options, report))
         except Exception as error:
-            shown = as_topotext_error(error)
+            shown, self._reading = as_topotext_error(error), False
             self._view.show_card(shown.title, lambda palette: drawing.error_card(shown, palette), failed=True)
             return
         if dataset is None:
+            self._reading = False
             self._view.show_card(Path(source).name, lambda palette: [plain("Cancelled. r reads it.", palette.muted)])
             return
         origin = (

@@ -28,6 +28,7 @@ from topotext.engine.wording import counted
 
 class RunsScreen(ExplorerScreen):
     help_page = "runs"
+    parts = (RunTable,)
     AUTO_FOCUS = "RunTable"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("s", "stop", "Stop", tooltip="Stop training and keep the best weights"),
@@ -104,7 +105,7 @@ class RunsScreen(ExplorerScreen):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         snapshot = self._table.snapshot
         applies = (
-            {"stop": snapshot and snapshot.live, "resume": snapshot and snapshot.resumable}
+            {"stop": snapshot and snapshot.live and not snapshot.stopping, "resume": snapshot and snapshot.resumable}
             | dict.fromkeys(("inspect", "apply", "choose", "export", "versus"), snapshot and snapshot.has_weights)
             | dict.fromkeys(("repeat", "rename", "toggle_log"), snapshot)
             | dict.fromkeys(("order", "filter"), self.app.runs)

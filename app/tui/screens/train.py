@@ -20,6 +20,7 @@ from topotext.engine.workers.launch import start_training
 
 class TrainScreen(ExplorerScreen):
     help_page = "train"
+    parts = (TrainingForm, RunWatch)
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("n", "new", "New run", tooltip="Set up another training. It queues behind a live one"),
@@ -46,9 +47,8 @@ class TrainScreen(ExplorerScreen):
 
     def _join_training(self) -> None:
         """Opened for no run in particular, it shows what is training, wherever that was started."""
-        running = [snapshot.run for snapshot in self.app.runs if snapshot.status == "running"]
-        if running and not self._opened_on_request:
-            self.post_message(WatchRun(running[0]))
+        if (live := self.app.live_runs()) and not self._opened_on_request:
+            self.post_message(WatchRun(live[0].run))
 
     @property
     def _watching(self) -> bool:
@@ -112,7 +112,8 @@ class TrainScreen(ExplorerScreen):
         self._show_form()
 
     def on_training_form_submitted(self, message: TrainingForm.Submitted) -> None:
-        if not self._job.busy:
+        starting = any(each.node is self and each.group == "start" and not each.is_finished for each in self.workers)
+        if not (starting or self._watching):  # A second enter must not start a second run.
             self._start(message)
 
     @work(group="start")
@@ -125,4 +126,6 @@ class TrainScreen(ExplorerScreen):
             self._form.take_settings(settings)
         run = await self._job.run("starting", lambda report: start_training(settings, form.name, report=report))
         if run:
+            await self._watch.open(run)
+            self._show_watch()
             self.post_message(WatchRun(run))

@@ -60,6 +60,7 @@ class DatasetView(Vertical):
         self._audit = FindingList(id="findings", classes="panel", markup=False)
         self.dataset: Dataset | None = None
         """With its label edits applied."""
+        self.summary: Summary | None = None
         self.has_labels = True
         self._file: tuple[Dataset, LabelEdits, str] | None = None
         """The dataset as it was read, its edits, and where it comes from."""
@@ -85,7 +86,7 @@ class DatasetView(Vertical):
 
     def show_card(self, title: str, draw: Callable[[Palette], list[Text]], failed: bool = False) -> None:
         self.workers.cancel_node(self)
-        self.dataset = self._file = None
+        self.dataset = self.summary = self._file = None
         self.has_labels, self._own_edits = True, 0
         self.post_message(self.Shown())
         self._rows.show_rows(())
@@ -116,7 +117,7 @@ class DatasetView(Vertical):
         summary, again = await asyncio.to_thread(summarise, dataset), self.dataset is not None
         self._show_figures(dataset, summary, origin + f" · {counted(applied, 'label edit')}" * bool(applied))
         self.dataset, self._findings, self._labels = dataset, None, list(summary.labels)
-        self.has_labels = bool(summary.labels or named)
+        self.summary, self.has_labels = summary, bool(summary.labels or named)
         await self._list_matching_rows(keep_cursor=again)
         self._list_findings()
         self.remove_class("-card")

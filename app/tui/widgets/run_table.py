@@ -174,7 +174,7 @@ class RunTable(DataTable[Text]):
     def _cell(self, title: str, snapshot: RunSnapshot) -> Text:
         column = COLUMNS[title]
         if title == "status":
-            return status_badge(snapshot.status, self.app.palette)
+            return status_badge(snapshot, self.app.palette)
         value = column.value(snapshot)
         if column.figure:
             return Text("–" if value is None else column.figure(value), justify="right")

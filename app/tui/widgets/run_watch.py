@@ -26,7 +26,7 @@ from topotext.engine.records.events import Progress
 from topotext.engine.runs.curves import Curve
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
-from topotext.engine.runs.overview import RunSnapshot, snapshot_of
+from topotext.engine.runs.overview import RunSnapshot, changed_settings, snapshot_of
 
 
 class RunWatch(Vertical, can_focus=True, can_focus_children=False):
@@ -93,8 +93,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         for part, title in {
             "#step-list": "Curves",
             "#facts": "Split",
-            "#watch-settings": "Settings",
-            "#scores": "Scores",
+            "#watch-settings": "Changed settings",
         }.items():
             self.query_one(part).border_title = title
         self.set_interval(0.25, self._poll)
@@ -102,7 +101,10 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self.watch(self.app, "runs", self._redraw, init=False)
 
     async def open(self, run: Run) -> None:
-        self.snapshot, self._history = await asyncio.to_thread(lambda: (snapshot_of(run), History(run)))
+        snapshot = await asyncio.to_thread(snapshot_of, run)
+        changed, history = await asyncio.to_thread(lambda: (changed_settings(snapshot), History(run)))
+        self.snapshot, self._history = snapshot, history
+        self._view("settings").show(lambda width, _, palette: run_settings.setting_lines(changed, width, palette))
         self._tasks, self._picked, self._cursor, self._overlay = {}, None, None, None
         self._redraw()
 
@@ -152,7 +154,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
             "review": snapshot and snapshot.scores and not snapshot.live,
             "label": snapshot and finished and not snapshot.scores and snapshot.values.get("data"),
             "use_on_file": snapshot and snapshot.has_weights and not snapshot.live,
-            "stop": snapshot and snapshot.live,
+            "stop": snapshot and snapshot.live and not snapshot.stopping,
             "resume": snapshot and snapshot.resumable,
             "inspect": snapshot and snapshot.has_weights,
             "step": len(self._curves) > 1,
@@ -278,7 +280,6 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self._view("step-list").show(
             lambda width, _, palette: run_steps.step_list(curves, index, growing, width, palette)
         )
-        self._view("settings").show(lambda width, _, palette: run_settings.setting_lines(snapshot, width, palette))
         self._view("step-line").show(lambda width, _, palette: run_steps.step_line(curves, index, width, palette))
         self._view("facts").show(lambda width, _, palette: run_status.split_lines(snapshot.manifest, width, palette))
         self._view("no-curve").show(
@@ -286,6 +287,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         )
         self._view("remarks").show(lambda _, __, palette: run_status.remarks(snapshot, history, others, palette))
         self._view("scores").show(self._draw_scores)
+        self._view("scores").border_title = "Scores" if snapshot.finished else "Scores so far"
         self.set_class(not any(curve.epochs for curve in curves), "-no-curve")
         self.set_class(len(curves) > 1, "-several")
         self.set_class(snapshot.scores is not None, "-scored")

@@ -19,20 +19,23 @@ from topotext.app.drawing.run_status import SAMPLE_ORIGIN, latest_runs
 from topotext.app.drawing.text import plain, visible
 from topotext.app.tui.command_line import train_command
 from topotext.app.tui.dialogs import Prompt
+from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.fields import Choice, Field
+from topotext.app.tui.widgets.method_choice import MethodChoice, estimated_times, method_of
 from topotext.app.tui.widgets.value_list import NamedValue, ValueList
 from topotext.engine import presets, registry
 from topotext.engine.errors import InputError
 from topotext.engine.runs.overview import RunSnapshot
 from topotext.engine.settings import ReadOptions, Settings
+from topotext.engine.wording import counted
 
 _PRESET_SUMMARIES = {
     "fast": "for a laptop: seconds on a few hundred texts",
     "accurate": "a larger model, which cscn tunes: minutes, and 440 MB",
     "paper": "as published; with BERT, 440 MB and up to hours on a CPU",
 }
-_MAIN = ("data", "model", "preset", "shots", "seed", "device", "name")
+_MAIN = ("data", "model", "preset", "shots", "seed", "name")
 _READING = ReadOptions.__struct_fields__
 _DEVICES = ("auto", "cpu", "cuda", "mps")
 _PLACEHOLDERS = {"shots": "every labelled row", "seed": "0", "name": "after the data and the model"}
@@ -51,6 +54,7 @@ class FormInput(Input):
 class TrainingForm(Container):
     """It holds only what the user has set. Everything else shows the preset's value, and follows it."""
 
+    app: ExplorerApp
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "submit", "Train", tooltip="Start this training, or queue it behind another"),
         # Keys that move the focus go first, so that what is typed straight after lands in the new field.
@@ -73,6 +77,7 @@ class TrainingForm(Container):
         self._models = registry.entries()
         self._given: dict[str, Any] = {"data": data}
         self._reading = {data: options}
+        self._method = MethodChoice()
         self._more = ValueList(id="more")
         self._more.display = False
 
@@ -81,6 +86,8 @@ class TrainingForm(Container):
         with VerticalScroll(id="fields", can_focus=False) as fields:
             fields.border_title = "New training"
             for name in _MAIN:
+                if name == "model":
+                    yield Field("method", self._method).add_class("-method")
                 if choices := self._choices(name):
                     yield Field(name, Choice(choices, self._chosen(name, base), name))
                 else:
@@ -99,6 +106,7 @@ class TrainingForm(Container):
     def on_mount(self) -> None:
         self._show(self._given)
         self.watch(self.app, "runs", self._list_latest)
+        self.watch(self.app, "summaries", self._estimate_times, init=False)
 
     def _list_latest(self, runs: Sequence[RunSnapshot]) -> None:
         latest = self.query_one("#latest", DrawingView)
@@ -106,7 +114,7 @@ class TrainingForm(Container):
         latest.show(lambda width, height, palette: latest_runs(runs[:height], width, palette))
 
     def focus_first(self) -> None:
-        self.screen.set_focus(self.query(Choice).first())
+        self.screen.set_focus(self._method)
 
     def take_data(self, data: str, options: ReadOptions) -> None:
         self._reading[data] = options
@@ -115,7 +123,7 @@ class TrainingForm(Container):
     def take_settings(self, settings: Settings) -> None:
         self._reading[settings.data] = settings.read_options()
         changed = {key: value for key, value in presets.changed_values(settings).items() if key not in _READING}
-        self._more.display = any(key not in _MAIN for key in changed)
+        self._more.display = any(key not in _MAIN for key in changed if key != "network" or not method_of(settings))
         self._show(changed | {"model": settings.model, "preset": settings.preset})
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -158,7 +166,13 @@ class TrainingForm(Container):
             self._describe()
 
     def on_choice_changed(self, event: Choice.Changed) -> None:
-        self._show(self._given | {event.choice.name or "": event.choice.value})
+        given = self._given | {event.choice.name or "": event.choice.value}
+        if event.choice is self._method and (method := self._method.method):
+            given = {key: value for key, value in self._given.items() if key != "network"}
+            given |= {"model": "cscn", "preset": method.preset}
+            if method.network != self._models["cscn"].preset_networks[method.preset]:
+                given["network"] = method.network
+        self._show(given)
 
     @work
     async def on_value_list_stepped(self, event: ValueList.Stepped) -> None:
@@ -219,7 +233,9 @@ class TrainingForm(Container):
         base = self._base()
         for field in self.query(Field):
             name = field.control.name or ""
-            if isinstance(field.control, Choice):
+            if field.control is self._method:
+                self._method.offer((), method.title if (method := method_of(base)) else "")
+            elif isinstance(field.control, Choice):
                 field.control.offer(self._choices(name), self._chosen(name, base))
             elif isinstance(field.control, Input):
                 field.control.value = self._typed(name)
@@ -240,10 +256,21 @@ class TrainingForm(Container):
         self.query_one("#fields").set_class(self._more.display, "-unfolded")
         self._describe()
 
+    def _estimate_times(self) -> None:
+        summary, shots = self.app.summaries.get(self._given.get("data", "")), self._typed("shots").strip()
+        self._method.times = estimated_times(summary, int(shots[:9]) if shots.isdecimal() else None) if summary else ()
+        self._method.refresh()
+        self.query_one("#fields").border_subtitle = (
+            f"times are rough estimates, for {counted(summary.rows, 'text')} on a CPU"
+            if summary
+            else "times are estimated once Data has read the texts"
+        )
+
     def _describe(self) -> None:
+        self._estimate_times()
         about, command = self.query_one("#about", DrawingView), self.query_one("#command", DrawingView)
         focused = self._more.current if self._more.has_focus else self.screen.focused
-        base, name = self._base(), (focused and focused.name) or "model"
+        base, name = self._base(), (focused and focused.name) or "method"
         about.border_title = name.replace("_", " ").capitalize()
         about.show(lambda width, height, palette: list(self._explanation(name, base, height, palette)))
         try:
@@ -257,7 +284,9 @@ class TrainingForm(Container):
 
     def _explanation(self, name: str, base: Settings, height: int, palette: Palette) -> Iterator[Text]:
         options: dict[str, str] = {}
-        if name == "model":
+        if name == "method":
+            yield plain(self._method.method.explanation if self._method.method else self._models[base.model].summary)
+        elif name == "model":
             options = {model: entry.summary for model, entry in self._models.items()}
         elif name == "network":
             options = {network: entry.summary for network, entry in self._models[base.model].networks.items()}
@@ -267,14 +296,14 @@ class TrainingForm(Container):
                 options[preset] = _PRESET_SUMMARIES.get(preset) or changes or "the model's defaults"
         else:
             yield plain(_description(name, base))
-        on_sample = self._given.get("data") == "sample" and name in ("data", "model")
+        on_sample = self._given.get("data") == "sample" and name in ("data", "method", "model")
         for option, summary in options.items():
             if option == getattr(base, name):
                 yield Text.assemble(plain(f"{option:<10} ", f"bold {palette.primary}"), plain(summary))
             elif height >= len(options) + 2 * on_sample:  # The sample's notice wraps, and must stay in view.
                 yield plain(f"{option:<10} {summary}", palette.muted)
         if on_sample:
-            yield from [Text()] * (height > len(options) + 3)
+            yield from [Text()] * (height > max(len(options), 2) + 3)
             yield plain(SAMPLE_ORIGIN, palette.muted)
 
 

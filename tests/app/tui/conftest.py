@@ -4,7 +4,8 @@ import asyncio
 import time
 
 import pytest
-from textual import constants
+from textual import constants, events
+from textual.keys import key_to_character
 from textual.widgets import Input, TextArea
 
 from tests.app.word_learner import follow_words
@@ -26,6 +27,13 @@ async def until(pilot, condition, seconds=60):
 async def see(pilot, *words):
     """Wait until all of these are on the screen."""
     await until(pilot, lambda: all(map(shown(pilot.app).__contains__, words)))
+
+
+async def burst(pilot, *keys):
+    """As from a fast typist or a slow connection: all the keys arrive before the first is handled."""
+    for key in keys:
+        pilot.app.post_message(events.Key(key, key if len(key) == 1 else key_to_character(key)))
+    await pilot.pause()
 
 
 def shown(app):

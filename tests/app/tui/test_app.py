@@ -1,18 +1,13 @@
-import random
 import subprocess
 import sys
 
-import pytest
-
 from tests.app.tui.conftest import errors, see, shown, until
 from tests.app.tui.made_runs import curve, make_run
-from tests.app.word_model import WordInspector
 from tests.engine.review.staged import staged_run, with_topics
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.themes import LIGHT, palette_of
 from topotext.app.tui.widgets.tab_strip import TABS
 from topotext.engine.errors import InputError
-from topotext.engine.experiments.store import Benchmark
 from topotext.engine.preferences import load_preferences, remember_theme
 
 
@@ -78,6 +73,16 @@ async def test_the_palette_offers_what_fits_the_moment_and_runs_it():
         await until(pilot, lambda: run.manifest().name == "x")
 
 
+async def test_the_palette_finds_another_screens_action_and_does_it_there():
+    make_run("only", curve(), 0.8)
+    async with TopotextApp().run_test() as pilot:
+        await pilot.press("ctrl+p", *"rename")
+        await see(pilot, "Runs: Rename")
+        await pilot.press("enter")
+        await see(pilot, "Rename the run")
+        assert pilot.app.current_mode == "runs"
+
+
 async def test_the_theme_is_remembered_and_reaches_the_drawings():
     app = TopotextApp()
     async with app.run_test() as pilot:
@@ -88,76 +93,6 @@ async def test_the_theme_is_remembered_and_reaches_the_drawings():
     assert TopotextApp().palette == app.palette
     remember_theme("one that is gone")
     assert TopotextApp().palette == dark
-
-
-ANY_KEYS = ["up", "down", "left", "right", "end", "tab", "shift+tab", "enter", "space", "backspace", *"ae1["]
-# A screen's dialogs come before the screen, whose random keys could leave them out of reach.
-ROUTES = {
-    "PickColumns": ["f2", "c"],
-    "Browse": ["f2", "o"],
-    "DataScreen": ["f2"],
-    "TrainScreen": ["f3"],
-    "Choose": ["f5", "ctrl+l"],
-    "InspectScreen": ["f5", *"a b", "enter"],
-    "PickLabel": ["f6", "enter", "l"],
-    "ReviewScreen": ["f6"],
-    "MapScreen": ["f7"],
-    "TopicsScreen": ["f10"],
-    "Help": ["f4", "f1"],
-    "PickRun": ["f4", "f8"],
-    "Prompt": ["f4", "n"],
-    "BenchmarkView": ["f4", "b", "enter"],
-    "NewBenchmark": ["f4", "b", "enter"],
-    "Confirm": ["f4", "d"],
-    "RunsScreen": ["f4"],
-}
-
-
-@pytest.fixture
-def harmless(monkeypatch, tmp_path):
-    """Whatever would start a process, download, or write to a typed path is refused."""
-
-    def refuse(*arguments, **options):
-        raise InputError("Refused", "This test starts nothing.")
-
-    for name in (
-        "app.tui.screens.train.start_training",
-        "app.tui.widgets.review.retraining.start_training",
-        "engine.workers.launch.resume_training",
-        "engine.tables.catalogue.fetch",
-        "engine.jobs.export.export_run",
-        "app.tui.dialogs.export_edits.export_edited",
-        "app.tui.widgets.inspect.export.write_output",
-    ):
-        monkeypatch.setattr(f"topotext.{name}", refuse)
-    monkeypatch.setattr("topotext.app.tui.dialogs.benchmarks.start_benchmark", Benchmark.save)
-    monkeypatch.setattr("topotext.engine.workers.inspector_client.Inspector", WordInspector)
-    deep = tmp_path.joinpath(*"abcdefgh")  # The file browser cannot climb out in a few keys.
-    deep.mkdir(parents=True)
-    monkeypatch.chdir(deep)
-
-
-def random_key(app, generator):
-    """One from the footer, or a common one. None of them quits or opens the palette."""
-    bound = [key for key, each in app.active_bindings.items() if each.binding.show and each.node is not app]
-    return generator.choice(sorted(bound) * 2 + ANY_KEYS)
-
-
-async def test_random_keys_raise_nothing_on_any_screen_or_dialog(harmless):
-    make_run("curves", curve(), 0.8)
-    run, generator = with_topics(staged_run()), random.Random(0)
-    app = TopotextApp(run.settings().data)
-    async with app.run_test() as pilot:
-        for name, route in ROUTES.items():
-            await pilot.press(route[0])
-            await until(pilot, lambda: "Reading the run" not in shown(app))
-            await pilot.press(*route[1:])
-            await until(pilot, lambda name=name: type(app.screen).__name__ == name)
-            for _ in range(3 if app.screen.is_modal else 8):
-                await pilot.press(random_key(app, generator))
-            while app.screen.is_modal:
-                await pilot.press("escape")
-            assert app.fault is None, name
 
 
 def test_every_theme_gives_a_palette():

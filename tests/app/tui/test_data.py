@@ -9,8 +9,10 @@ from tests.app.tui.conftest import SIZES, errors, see, shown, until
 from tests.app.tui.made_runs import HOSTILE
 from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
+from topotext.app.tui.screens import data
 from topotext.engine.preferences import load_preferences
 from topotext.engine.tables import catalogue
+from topotext.engine.tables.datasets import load_dataset
 
 
 def write_csv(path, rows):
@@ -44,6 +46,22 @@ def serve(monkeypatch):
     for server in servers:
         server.shutdown()
         server.server_close()
+
+
+@pytest.mark.parametrize(("label", "screen"), [("", "label"), ("billing", "train")])
+async def test_enter_during_the_reading_waits_to_learn_which_screen_comes_next(tmp_path, monkeypatch, label, screen):
+    path, may_read = (
+        write_csv(tmp_path / "pile.csv", [("text", "label"), ("a", label), ("b", label)]),
+        threading.Event(),
+    )
+    monkeypatch.setattr(data, "load_dataset", lambda *arguments: may_read.wait(60) and load_dataset(*arguments))
+    async with TopotextApp(str(path)).run_test() as pilot:
+        await see(pilot, "Reading…")
+        await pilot.press("enter")
+        waited_on = pilot.app.current_mode
+        may_read.set()
+        await until(pilot, lambda: pilot.app.current_mode != "data")
+        assert (waited_on, pilot.app.current_mode) == ("data", screen)
 
 
 async def test_a_browsed_file_is_shown_remembered_and_forgotten(messy, tmp_path, monkeypatch):

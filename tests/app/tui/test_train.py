@@ -1,14 +1,16 @@
 import math
+import re
 
 import psutil
 import pytest
 from msgspec.structs import replace
 
-from tests.app.tui.conftest import SIZES, errors, see, shown, until
+from tests.app.tui.conftest import SIZES, burst, errors, see, shown, until
 from tests.app.tui.made_runs import HOSTILE, curve, epoch, make_run
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import WatchRun
 from topotext.app.tui.screens import train
+from topotext.engine import presets
 from topotext.engine.records.datasets import Finding
 from topotext.engine.records.events import Ended, Failed, Notice, Progress, Queued, Stage
 from topotext.engine.runs import folder, store
@@ -50,10 +52,55 @@ async def test_two_presses_of_enter_train_on_the_sample(launched):
     )
 
 
+async def test_the_four_methods_give_their_commands_and_times_that_follow_the_shots(launched):
+    def times():
+        return re.findall(r"about ([\d–]+ \w+)", shown(pilot.app))
+
+    async with TopotextApp().run_test() as pilot:
+        await pilot.press("2")
+        await see(pilot, "[the default: a kernel method", "rough estimates, for 500 texts")
+        for flags in ("--set network=message-passing", "--preset accurate", "--preset paper", ""):
+            await pilot.press("right", "ctrl+y")
+            assert pilot.app.clipboard == f"topotext train sample {flags}".strip()
+        every_row = times()
+        await pilot.press("down", "right")
+        assert "[the default" not in shown(pilot.app)
+        await pilot.press("down", "down", "5")
+        assert len(every_row) == 4
+        assert times()[2:] != every_row[2:]
+        await pilot.click("MethodChoice", offset=(5, 1))
+        await burst(pilot, "enter", "enter", "enter")
+        await see(pilot, "Accuracy on validation")
+    assert [(each.model, each.network, each.shots) for each, _ in launched] == [("cscn", "message-passing", 5)]
+
+
+async def test_quitting_says_that_training_goes_on_and_other_data_opens_as_asked(tickets):
+    run, app = make_run("my run", curve()), TopotextApp(str(tickets))
+    with run.held():
+        async with app.run_test() as pilot:
+            await see(pilot, "● training", "135 rows")
+            assert app.current_mode == "data"
+            await app.action_quit()
+            assert "carries on training" in (words := app._exit_renderables[0].plain)
+            assert "topotext runs stop 'my run'" in words
+
+
+async def test_a_second_training_has_no_empty_chart_and_lists_only_its_changed_settings():
+    first, second = make_run("first", curve(), 0.85), make_run("second", [Progress("encode", 3, 9)])
+    second.write_settings(presets.resolve({"data": "sample", "shots": 20, "max_tokens": 99}))
+    async with TopotextApp().run_test(size=(140, 40)) as pilot:
+        await watch(pilot, first)
+        with second.held():
+            pilot.app.post_message(WatchRun(second))
+            await see(pilot, "3 of 9 texts", "max_tokens")
+            assert not any(panel.region for panel in pilot.app.screen.query("ChartPanel"))
+            assert "quantize" not in shown(pilot.app)
+
+
 async def test_the_form_refuses_a_wrong_value_and_keeps_the_rest(launched):
     app = TopotextApp()
     async with app.run_test() as pilot:
-        await pilot.press("2", "left", "down", "down", "x", "enter")
+        await pilot.press("2", "down", "left", "down", "down", "x", "enter")
         await until(pilot, lambda: errors(app) == ["Invalid setting"])
         assert not launched
         await pilot.press("backspace", "5", "ctrl+o", "down", "right")
@@ -71,7 +118,7 @@ async def test_a_real_worker_is_followed_killed_and_resumed(tickets):
     async with app.run_test(size=(100, 30)) as pilot:
         await see(pilot, "135 rows")
         with queue_lock():  # Holds the worker in the queue, so that it cannot finish first.
-            await pilot.press("enter", "left", "enter")
+            await pilot.press("enter", "down", "left", "enter")
             await see(pilot, "tickets-tfidf  tickets")
             run = store.find_run("tickets-tfidf")
             queued = Follower(run.events.path).poll()[0][0]
@@ -84,20 +131,21 @@ async def test_a_real_worker_is_followed_killed_and_resumed(tickets):
         await until(pilot, lambda: app.current_run == run)
 
 
-async def test_it_joins_a_run_started_elsewhere_and_follows_it_to_its_stop():
+async def test_it_opens_on_a_run_started_elsewhere_and_follows_it_to_its_stop():
     run, app = make_run("from-a-shell", [Progress("encode", 30, 120)]), TopotextApp()
     with run.held():
         async with app.run_test() as pilot:
-            await see(pilot, "● training")
-            await pilot.press("2")
             await see(pilot, "from-a-shell", "encode", "30 of 120 texts")
             for event in [*curve(20), epoch(21, stale=2), Notice("overfit", "The model is overfitting.")]:
                 run.events.append(event)
             await see(pilot, "epoch 21/60", "0:20 left", "410 texts/s", "1.1 GB", "overfitting", "stops at 10")
             await pilot.press("s")
             assert run.stop_requested
+            await see(pilot, "◐ stopping", "Stopping, and keeping")
+            assert "s Stop" not in shown(app)
+            run.write(folder.METRICS, make_run("other", (), 0.85).metrics())
             run.events.append(Ended("stopped"))
-            await see(pilot, "■ stopped", "r resumes it")
+            await see(pilot, "■ stopped", "r resumes it", "Scores so far", "Training did not finish")
 
 
 async def test_a_finished_run_points_to_review():
@@ -184,7 +232,7 @@ async def test_hostile_names_and_a_nan_at_any_size_then_deletion():
 def test_snapshot_of_the_form(snap_compare, size):
     async def open_form(pilot):
         await pilot.press("2")
-        await see(pilot, "topotext train sample", "More settings")
+        await see(pilot, "topotext train sample", "rough estimates")
 
     assert snap_compare(TopotextApp(), terminal_size=size, run_before=open_form)
 
