@@ -16,8 +16,8 @@ Cell = tuple[int, int]
 TYPED = "✱"
 _MARGIN, _LEAST_SPAN = 0.02, 0.01
 _DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
-_CELLS_A_SHAPE = 4
-"""With this many cells for each point in view, points are drawn as shapes."""
+_CELLS_A_SHAPE = 2.5
+"""With this many cells for each point of a kind and of those in front of it, they are drawn as shapes."""
 _NAMING_BIN = np.array([3, 1])
 _MOST_NAMES, _LONGEST_NAME = 100, 22
 _NAMES_SHARE = 0.13
@@ -88,10 +88,10 @@ def draw_points(
     np.bitwise_or.at(bits, cell[front], _DOTS[dots[front, 1] % 4, dots[front, 0] % 2])
     counts = np.bincount(cell[front] * len(keys) + key[front], minlength=len(bits) * len(keys))
     winners = counts.reshape(-1, len(keys)).argmax(1).tolist()
-    are_few = [as_shapes or _CELLS_A_SHAPE * count <= len(bits) for count in (len(at), kept.sum())]
+    are_few = [as_shapes or _CELLS_A_SHAPE * (rank >= least).sum() <= len(bits) for least in range(4)]
     for index in np.flatnonzero(bits).tolist():
         own = keys[winners[index]]
-        as_shape = are_few[own is not keys[-1]] or not (in_colour or own.dim)
+        as_shape = are_few[foremost[index]] or not (in_colour or own.dim)
         canvas.stroke(index % width, index // width, own.shape if as_shape else chr(0x2800 + bits[index]), own.colour)
     regions = list(_regions(at[kept], colouring.name_of_point[seen][kept], colouring, size, palette))
     if named_first is not None:
@@ -167,4 +167,5 @@ def _write_names(canvas: Canvas, regions: list[_Region], points: np.ndarray) -> 
             taken[max(row - 1, 0) : row + 2, columns] = True
             room -= name.cell_len
             # A name whose letters have a cell each stays legible under the cursor.
+            canvas.stroke(left - 1, row, " " * (name.cell_len + 2), "")
             (canvas.stroke if name.plain.isascii() else canvas.write)(left, row, name.plain, region.style)

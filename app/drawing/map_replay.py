@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from rich.text import Text
 
-from topotext.app.drawing.map_colours import Colouring, Key, by_label, legend
+from topotext.app.drawing.map_colours import by_label
 from topotext.app.drawing.map_picture import draw_points
 from topotext.app.drawing.palette import Palette
 from topotext.engine.records.maps import BranchPoints
@@ -16,12 +16,12 @@ _CAPTION = 15
 def draw_frame(
     branch: BranchPoints, labels: Sequence[str], width: int, height: int, palette: Palette, in_colour: bool
 ) -> list[Text]:
-    """The picture and a line of legend. A text that the branch gets wrong is a cross, in its label's colour."""
+    """A text that the branch gets wrong is a cross, in its label's colour."""
     right = by_label(labels, labels, palette)
     of_point = right.of_point + len(right.keys) * np.isin(np.arange(len(labels)), branch.wrong)
     both = right._replace(keys=[*right.keys, *(key._replace(shape="×") for key in right.keys)], of_point=of_point)
-    canvas = draw_points(np.array(branch.points), both, (width, height - 1), palette, in_colour, as_shapes=True)
-    return [*map(canvas.line, range(height - 1)), *legend(_with_crosses(right, palette), width, palette, 1)]
+    canvas = draw_points(np.array(branch.points), both, (width, height), palette, in_colour, as_shapes=True)
+    return [*map(canvas.line, range(height))]
 
 
 def slider(epochs: Sequence[int], shown: int, last: int, width: int, palette: Palette) -> Text:
@@ -38,8 +38,3 @@ def slider(epochs: Sequence[int], shown: int, last: int, width: int, palette: Pa
 def epoch_at(column: int, last: int, width: int) -> int:
     """On the `slider`."""
     return min(1 + round(column / (max(width - _CAPTION, 2) - 1) * (last - 1)), last)
-
-
-def _with_crosses(colouring: Colouring, palette: Palette) -> Colouring:
-    keys = [Key("wrong", palette.text, "×", True), *colouring.keys]
-    return colouring._replace(keys=keys, of_point=np.append(colouring.of_point + 1, 0))

@@ -110,7 +110,7 @@ class Trainer:
             self.reporter.emit(events.Stage(stage.name, epochs, patience, self.fit))
         progress, checkpointing, saving = checkpoint.progress, Throttle(5), Throttle(4)
         unsaved = False
-        recorder = MapRecorder(self.reporter.run, self.fit, stage.name, self.rows, self.targets)
+        recorder = MapRecorder(self.reporter, self.fit, stage.name, self.rows, self.targets)
         try:
             while not progress.done:
                 began = time.perf_counter()

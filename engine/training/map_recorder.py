@@ -6,30 +6,31 @@ from collections.abc import Sequence
 import numpy as np
 
 from topotext.engine.records.maps import BranchPoints, Frame
-from topotext.engine.runs.folder import Run
 from topotext.engine.runs.frames import append_frame
 from topotext.engine.scoring.policy import log_odds
+from topotext.engine.training.reporter import Reporter
 from topotext.engine.training.stage import Validation
 
 _FEWEST_TEXTS, _MOST_TEXTS = 5, 250
-_SHARE_OF_TIME = 0.06
+_SHARE_OF_TIME = 0.05
 
 
 class MapRecorder:
-    """Each layout starts from the last. Between the first epoch and the last, it skips any that it has no time for."""
+    """Each layout starts from the last. It skips the epochs that it has no time for, but never a stage's last."""
 
-    def __init__(self, run: Run | None, fit: str, stage: str, rows: Sequence[int], targets: np.ndarray | None) -> None:
+    def __init__(
+        self, reporter: Reporter, fit: str, stage: str, rows: Sequence[int], targets: np.ndarray | None
+    ) -> None:
         """`rows` and `targets` are those of the texts that the stage validates on."""
-        self._run, self._fit, self._stage = run, fit, stage
+        self._reporter, self._fit, self._stage = reporter, fit, stage
         self._chosen = np.sort(np.random.default_rng(0).permutation(len(rows))[:_MOST_TEXTS])
         self._rows, self._targets = [rows[at] for at in self._chosen], targets
         self._points: dict[str, np.ndarray] = {}
-        self._began, self._spent = time.perf_counter(), 0.0
 
     def record(self, epoch: int, validation: Validation, is_last: bool) -> None:
-        now = time.perf_counter()
-        has_time = is_last or self._spent <= _SHARE_OF_TIME * (now - self._began)
-        if not (self._run and has_time and len(self._rows) >= _FEWEST_TEXTS) or validation.probabilities is None:
+        now, reporter = time.perf_counter(), self._reporter
+        has_time = is_last or reporter.map_seconds <= _SHARE_OF_TIME * (now - reporter.began)
+        if not (reporter.run and has_time and len(self._rows) >= _FEWEST_TEXTS) or validation.probabilities is None:
             return
         answers = {"": validation.probabilities, **validation.branches}
         spaces = {name: _unit(each[self._chosen]) for name, each in validation.vectors.items()}
@@ -39,8 +40,9 @@ class MapRecorder:
                 name: BranchPoints(self._lay_out(name, vectors), self._wrong(answers.get(name, answers[""])))
                 for name, vectors in spaces.items()
             }
-            append_frame(self._run, Frame(self._fit, self._stage, epoch, self._rows, branches, not validation.vectors))
-        self._spent += time.perf_counter() - now
+            frame = Frame(self._fit, self._stage, epoch, self._rows, branches, of_scores=not validation.vectors)
+            append_frame(reporter.run, frame)
+        reporter.map_seconds += time.perf_counter() - now
 
     def _lay_out(self, branch: str, vectors: np.ndarray) -> list[tuple[float, float]]:
         from topotext.engine.topology import tsne

@@ -45,6 +45,8 @@ class Reporter:
         self._noticed: set[str] = set()
         self._last_progress = Progress("", 0, 0)
         self._stoppable, self._quiet = True, False
+        self.began, self.map_seconds = time.perf_counter(), 0.0
+        """When the training began, and how much of it has gone on recording its map."""
 
     def emit(self, event: Event) -> None:
         if self.run:

@@ -101,7 +101,7 @@ class MapReplay(DrawingView):
         branch, labels = frame.branches[name], [label_name(self._rows[at].labels) or "" for at in frame.rows]
         whose = f"the {name} branch's" if name else "the model's"
         self.border_title = Content(visible(f"Map of {whose} {'scores' if frame.of_scores else 'vectors'}"))
-        self.border_subtitle = f"{len(branch.wrong)} wrong of {len(labels)} validation texts"
+        self.border_subtitle = f"× {len(branch.wrong)} wrong of {len(labels)} validation texts"
 
         def draw(width: int, height: int, palette: Palette) -> list[Text]:
             picture = (
@@ -115,18 +115,19 @@ class MapReplay(DrawingView):
         self.on_mouse_move(event)
 
     def on_mouse_move(self, event: events.MouseEvent) -> None:
-        """Over the slider it chooses the epoch, and over a point it shows the text."""
+        """Held on the slider it chooses the epoch, and over a point it shows the text."""
         if not (self.frames and (at := event.get_content_offset(self))):
             return
         (width, height), (frame, name) = self.size, self._shown
         if at.y == height - 1 and event.button:
             self._playing = False
             self.post_message(ChartPanel.Pointed(epoch_at(at.x, self._last_epoch, width)))
-        elif at.y < height - 2:
-            cells = Viewport().in_cells(np.array(frame.branches[name].points), (width, height - 2))
+        elif at.y < height - 1:
+            cells = Viewport().in_cells(np.array(frame.branches[name].points), (width, height - 1))
             apart = np.abs(cells - np.add(at, 0.5)).max(1)
             if apart.min() <= 1:
-                self.border_subtitle = Content(visible(preview(self._rows[frame.rows[apart.argmin()]].text)[:width]))
+                row = self._rows[frame.rows[apart.argmin()]]
+                self.border_subtitle = Content(visible(f"{label_name(row.labels)}: {preview(row.text)}"[:width]))
 
     def on_leave(self) -> None:
         if self.frames:

@@ -5,6 +5,7 @@ from topotext.engine.runs import folder, store
 from topotext.engine.runs.frames import Frames
 from topotext.engine.runs.history import History
 from topotext.engine.training import map_recorder
+from topotext.engine.training.reporter import Reporter
 from topotext.engine.training.stage import Validation
 
 
@@ -32,7 +33,7 @@ def test_it_skips_epochs_to_save_time_and_a_resumed_training_replaces_what_it_re
 
     def record(epochs, share):
         monkeypatch.setattr(map_recorder, "_SHARE_OF_TIME", share)
-        recorder = map_recorder.MapRecorder(run, "", "train", range(20), np.zeros(20, int))
+        recorder = map_recorder.MapRecorder(Reporter(run), "", "train", range(20), np.zeros(20, int))
         for epoch in epochs:
             recorder.record(epoch, Validation(generator.dirichlet([1, 1, 1], 20)), epoch == epochs[-1])
         return [frame.epoch for frame in frames_of(run)]
