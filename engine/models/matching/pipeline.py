@@ -16,9 +16,9 @@ from topotext.engine.models.matching.stacking import stack
 from topotext.engine.models.ridge import prefix_scores
 from topotext.engine.scoring.policy import to_probabilities
 
-_WEIGHT, _WEIGHT_SPREAD = 0.65, 0.25
+_WEIGHT, _WEIGHT_SPREAD = 0.6, 0.25
 """The prior for the second regression's share of the logits."""
-_ROUNDS, _ROUNDS_FROM_NAMES = 3, 8
+_MOST_ROUNDS, _ROUNDS_FROM_NAMES = 3, 8
 _ALIKE = 0.3
 """Two names share their scores below about this squared distance, as a share of their squared length."""
 _CURVE_POINTS = 9
@@ -109,18 +109,22 @@ class Pipeline:
         """
         first, rows, texts = self.first, self.first.rows, np.flatnonzero(~self.first.rows.is_name)
         shift, weights = 0 if rows.multi_label else -first.log_prior, np.array([1 - weight, weight])
+        # Each round learns from the last one's mistakes, so a model that makes many gets a single round.
+        rounds = (
+            _MOST_ROUNDS if rows.multi_label else int(np.clip((_MOST_ROUNDS + 1) * first.recall(), 1, _MOST_ROUNDS))
+        )
         if rows.all_counts is not None:
             weights = np.array([1, 0])
         elif self.folds and len(texts):
             by_label, scores = np.argsort(first.targets.argmax(1), kind="stable"), np.zeros_like(first.held_out)
             for fold in (by_label[number :: self.folds] for number in range(min(self.folds, len(texts)))):
                 without = first.head(first.solution.coefficients_without(texts[fold])).scaled(1, shift)
-                second = unlabelled.texts.self_train(unlabelled.logits(without), shares, weight, _ROUNDS)
+                second = unlabelled.texts.self_train(unlabelled.logits(without), shares, weight, rounds)
                 scores[fold] = unlabelled.to_rows[:, texts[fold]].T @ second.coefficients + second.bias
             balanced = np.ones(len(texts)) if rows.multi_label else first.targets @ (1 / (first.sizes + 2))
             prior, both = np.array([weights, [_WEIGHT_SPREAD] * 2]), [first.held_out + shift, scores]
             weights = stack(both, first.targets, balanced / balanced.mean(), prior, rows.multi_label).clip([0.05, 0])
-        second = unlabelled.texts.self_train(logits := unlabelled.logits(head), shares, weight, _ROUNDS)
+        second = unlabelled.texts.self_train(logits := unlabelled.logits(head), shares, weight, rounds)
         return *_mixed(head, logits, second, weights), weights[1] / weights.sum()
 
     def _with_pseudo_examples(self, unlabelled: UnlabelledRows) -> Fitted:
@@ -166,7 +170,7 @@ def _fit_names(first: Regression, unlabelled: UnlabelledRows) -> Fitted:
     from scipy.optimize import minimize_scalar
 
     head = first.head().scaled(1 / max(centred(unlabelled.logits(first.head())).std(), 1e-6))
-    logits, weight = centred(unlabelled.logits(head)), _WEIGHT + 0.05
+    logits, weight = centred(unlabelled.logits(head)), _WEIGHT + 0.1
     shares, bias = _mixture(logits, unlabelled, np.zeros(logits.shape[1]))
     guesses = np.eye(len(shares), dtype=np.float32)[(logits - bias + np.log(shares) / SHARPNESS).argmax(1)]
     second = unlabelled.texts.self_train(logits, shares, weight, _ROUNDS_FROM_NAMES)
@@ -174,7 +178,7 @@ def _fit_names(first: Regression, unlabelled: UnlabelledRows) -> Fitted:
     bias, own_bias = (bias_for_shares(SHARPNESS * each, shares) / SHARPNESS for each in (logits, second.held_out))
     by_regression = np.mean((second.held_out + own_bias).argmax(1) == guesses.argmax(1))
     by_neighbours = (unlabelled.texts.neighbours_mean(guesses) * guesses).sum(1).mean()
-    agreement = min(0.55 * by_regression + 0.45 * by_neighbours, 0.97)
+    agreement = min(np.sqrt(by_regression * by_neighbours), 0.97)
 
     def gap(scale: float) -> float:
         return abs(to_probabilities(scale * (logits + bias), multi_label=False).max(1).mean() - agreement)

@@ -100,6 +100,11 @@ class Regression:
         """The held-out ones, among the labels that have examples."""
         return to_probabilities(np.where(self.targets.any(0), self.held_out, -50), self.rows.multi_label)
 
+    def recall(self) -> float:
+        """The mean over the labels of the held-out recall, with one label a text."""
+        is_right, counts = self.probabilities().argmax(1) == self.targets.argmax(1), self.targets.sum(0)
+        return float(np.mean((is_right @ self.targets)[counts > 0] / counts[counts > 0]))
+
     def _admit_names(self, name_only: np.ndarray, name_scores: np.ndarray) -> None:
         """No held-out text has such a label. Its bias lets it take about as many labelled texts as it would among
         names alone, and it then finds about as many of its own."""

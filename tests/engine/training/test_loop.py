@@ -12,13 +12,13 @@ from topotext.engine.training.stage import Stage, Validation
 TARGETS = np.array([0, 1] * 10)
 
 
-def run(sureness, right=None, patience=2, broken_from=math.inf, answers=True, loss="label"):
+def run(sureness, right=None, patience=2, broken_from=math.inf, answers=True):
     """A stage whose one weight counts the epochs, and whose validation follows a script."""
     module = torch.nn.Linear(1, 1, bias=False)
     module.weight.data.zero_()
 
     def step(_):
-        return {loss: -module.weight.sum() * (math.nan if module.weight.item() + 1 >= broken_from else 1)}
+        return {"label": -module.weight.sum() * (math.nan if module.weight.item() + 1 >= broken_from else 1)}
 
     def validate():
         epoch = 0 if module.weight.isnan() else round(module.weight.item()) - 1
