@@ -125,10 +125,11 @@ class MapScreen(ExplorerScreen):
         before, self._followed = self._followed, ((run, scored), data)
         if before != self._followed:
             data_is_new = data != before[1] if before else bool(self.app.data) or data[0] != "sample"
-            self._of_run = False
+            was_of_run, self._of_run = self._of_run, False
             with self.app.showing_errors():
                 self._of_run = bool(scored and (not data_is_new or scored.settings().data == source_of(data[0])))
-            self.action_reopen()
+            if was_of_run or self._of_run or data_is_new or not before:
+                self.action_reopen()
 
     def action_source(self) -> None:
         self._of_run = not self._of_run
@@ -186,6 +187,7 @@ class MapScreen(ExplorerScreen):
         self._edits, self._edits_version = edits, await asyncio.to_thread(lambda: edits.version if edits else 0)
         self.map, self._as_sent = await asyncio.to_thread(edited_map, text_map, edits), text_map
         self._by, self._chosen, self._placed = map_colours.choices(self.map)[0], None, None
+        self._listed = []
         self._view.open(np.array(text_map.points))
         self.add_class("-ready")
         self.set_focus(self._view)
@@ -304,11 +306,12 @@ class MapScreen(ExplorerScreen):
             return []
         head: list[Text] = []
         similarities: list[float] = []
+        listed = self._listed
         if self._sentence.has_focus and not isinstance(placed, Placed):
             waiting = "Finding its place…" if self._sentence.value.strip() else "Type a sentence below."
             return paragraph(plain(placed.cause if placed else waiting, palette.muted), width)
         if self._sentence.has_focus and isinstance(placed, Placed):
-            similarities = placed.similarities
+            listed, similarities = placed.nearest, placed.similarities
             if placed.guess is not None:
                 guess = plain(f"{TYPED} {map_colours.label_name(placed.guess)}", f"bold {palette.accent}")
                 head = [spread(guess, Text(percent(placed.confidence, 0)), width)]
@@ -316,7 +319,7 @@ class MapScreen(ExplorerScreen):
             head = map_texts.label_mix(text_map, self._listed, width, palette)
         head += [Text("─" * width, palette.faint)] * bool(head)
         room = height - len(head)
-        return head + map_texts.text_list(text_map, colouring, self._listed, width, room, palette, similarities)
+        return head + map_texts.text_list(text_map, colouring, listed, width, room, palette, similarities)
 
     def action_scroll(self, step: int) -> None:
         self._listed = self._listed[step:] + self._listed[:step]

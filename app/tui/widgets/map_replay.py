@@ -1,6 +1,7 @@
 """The map on Train: the validation texts after each epoch, live or replayed."""
 
 import asyncio
+from contextlib import suppress
 
 import numpy as np
 from rich.text import Text
@@ -16,6 +17,7 @@ from topotext.app.drawing.text import visible
 from topotext.app.drawing.ticket import preview
 from topotext.app.tui.widgets.chart_panel import ChartPanel
 from topotext.app.tui.widgets.drawing_view import DrawingView
+from topotext.engine.errors import TopotextError
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.maps import Frame
 from topotext.engine.runs.curves import Curve
@@ -40,6 +42,7 @@ class MapReplay(DrawingView):
         """Those of the curve on show."""
         self._run: Run | None = None
         self._recorded: Frames | None = None
+        self._is_unread = False
         self._rows: list[Row] = []
         self._cursor: int | None = None
         self._last_epoch, self._branch_number, self._playing = 1, 0, False
@@ -49,8 +52,7 @@ class MapReplay(DrawingView):
 
     def follow(self, run: Run, curve: Curve | None, cursor: int | None) -> None:
         if run != self._run:
-            self._run, self._recorded, self._playing = run, None, False
-            self._load(run)
+            self._run, self._recorded, self._playing, self._is_unread = run, None, False, True
         self.frames = self._recorded.of(curve.stage.fit, curve.stage.name) if curve and self._recorded else []
         if curve and self.frames:
             self._cursor, self._last_epoch = cursor, max(len(curve.epochs), self.frames[-1].epoch)
@@ -59,16 +61,18 @@ class MapReplay(DrawingView):
     @work(exclusive=True)
     async def _load(self, run: Run) -> None:
         """The rows are read only once there is a frame, which most runs never have."""
-        while not (run.has_rows and (run.path / MAP).exists()):
-            await asyncio.sleep(2 * _SECONDS_A_FRAME)
-        self._rows = await asyncio.to_thread(run.rows)
-        await asyncio.to_thread((recorded := Frames(run, len(self._rows))).update)
-        self._recorded = recorded
-        self.post_message(self.Grew())
+        rows = await asyncio.to_thread(run.rows)
+        await asyncio.to_thread((recorded := Frames(run, len(rows))).update)
+        if run == self._run:
+            self._rows, self._recorded = rows, recorded
+            self.post_message(self.Grew())
 
     def _tick(self) -> None:
-        with self.app.showing_errors():
-            if self.screen.is_current and self._recorded and self._recorded.update():
+        with suppress(TopotextError, OSError):  # The run's own view says when it can no longer be read.
+            if self._is_unread and self._run and (self._run.path / MAP).exists():
+                self._is_unread = False
+                self._load(self._run)
+            elif self.screen.is_current and self._recorded and self._recorded.update():
                 self.post_message(self.Grew())
         if self._playing:
             later = [frame.epoch for frame in self.frames if frame.epoch > (self._cursor or self._last_epoch)]
