@@ -50,12 +50,14 @@ def inspect(
     as_json: Json = False,
     sentence: Annotated[int | None, Option(min=1, metavar="N", help=_SENTENCE_HELP)] = None,
     whole: Annotated[bool, switch("--whole", help="Draw the whole complex of a long text.")] = False,
+    arcs: Annotated[bool, switch("--arcs", help="Draw the words in reading order, and the edges as arcs.")] = False,
     force: Force = False,
 ) -> None:
     """Draw a text's complex. With a run, also its attention, effects and prediction."""
     from topotext.app.drawing.inspection import draw_inspection
     from topotext.app.drawing.palette import ANSI
     from topotext.app.drawing.prediction import notices
+    from topotext.app.drawing.shape_layout import add_geometry
 
     text = os.fsencode(text).decode(errors="replace")
     check_text_length(text)
@@ -80,11 +82,13 @@ def inspect(
         shape,
         explanation,
         cursor=cursor,
+        arcs=arcs,
         sentence=None if whole else _sentence(shape, explanation, sentence),
     )
 
     warn(*notices(shape.shape, explanation))
     if as_json:
+        add_geometry(explanation, shape)
         print_json(explanation.as_json())
     else:
         show(*draw(results.width, ANSI))

@@ -10,6 +10,8 @@ from topotext.engine.topology.ablation import AblatedComplex, Attributions, Effe
 from topotext.engine.topology.neighbourhood import Simplex, is_self_edge
 from topotext.engine.wording import counted
 
+TOO_LARGE_FOR_A_SHAPE = "Too many words or edges to read as a shape, so they are drawn as arcs."
+
 
 def complex_title(whole: AblatedComplex, sentence: tuple[int, int] | None = None) -> str:
     """`sentence` is the drawn one's number from zero, and the count of them. Self edges are not counted."""
@@ -21,20 +23,23 @@ def complex_title(whole: AblatedComplex, sentence: tuple[int, int] | None = None
     return what + " · ".join([*parts, *([f"{len(set(whole.off.values()))} off"] if whole.off else [])])
 
 
-def legend(attributions: Attributions, label: str | None, palette: Palette) -> Text:
-    """What the row under the words holds."""
+def legend(attributions: Attributions, label: str | None, palette: Palette, as_shape: bool) -> Text:
+    """How a shape shows the values, or what the arcs' row under the words holds."""
     parts = []
     if attributions.attention:
-        parts.append(Text.assemble(("▂▅█", palette.primary), " attention"))
+        marks = ("⠂⠂⠒⠒⠶⠶ bold", f"bold {palette.text}") if as_shape else ("▂▅█", palette.primary)
+        parts.append(Text.assemble(marks, " attention"))
     if label is not None:
-        signs = (("+", palette.success), " for, ", ("−", palette.error), " against ")
-        parts.append(Text.assemble("effect in log-odds: ", *signs, shown_word(label)))
+        signs = (("+ for", palette.success), ", ", ("− against ", palette.error))
+        parts.append(Text.assemble("effect: " if as_shape else "effect in log-odds: ", *signs, shown_word(label)))
     return Text("   ", palette.muted).join(parts)
 
 
 def describe_complex(shape: AblatedComplex, palette: Palette) -> Text:
     if shape.added:
         return Text("Without what is off, the words on either side meet and form new edges.", palette.muted)
+    if shape.holes:
+        return Text("Three words all linked make a triangle; a loop that none fills is a hole.", palette.muted)
     if shape.triangles:
         return Text("Edges follow the order of the text; three words all linked make a triangle.", palette.muted)
     if shape.rule.max_dim < 2 or (shape.rule.window == 2 and not shape.rule.merge_repeats):

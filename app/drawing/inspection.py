@@ -14,7 +14,7 @@ from topotext.app.drawing.attention import (
     sentence_lines,
     sentences_title,
 )
-from topotext.app.drawing.captions import complex_title, describe_complex, legend
+from topotext.app.drawing.captions import TOO_LARGE_FOR_A_SHAPE, complex_title, describe_complex, legend
 from topotext.app.drawing.corpus import corpus_title, draw_corpus
 from topotext.app.drawing.effects import Effects, draw_effects, with_an_effect
 from topotext.app.drawing.marked_text import effects_legend, mark_effects
@@ -23,6 +23,8 @@ from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.pane_content import PaneContent
 from topotext.app.drawing.pieces import Scales, shown_word
 from topotext.app.drawing.prediction import RunAnswer, answer_in_words, describe_weights, draw_prediction
+from topotext.app.drawing.shape import ShapeDiagram
+from topotext.app.drawing.shape_layout import has_shape, printed_layout
 from topotext.app.drawing.text import paragraph
 from topotext.app.drawing.token_attention import AttentionCursor, attention_title, draw_token_attention, weights_from
 from topotext.engine.records.explanations import Explanation
@@ -40,6 +42,7 @@ def draw_inspection(
     palette: Palette,
     cursor: AttentionCursor | None = None,
     sentence: int | None = None,
+    arcs: bool = False,
 ) -> Iterator[Panel]:
     """With a `sentence`, numbered from zero, the text comes first and only that sentence's complex is drawn."""
     inside, attributions, prediction = max(width - 4, 1), shape.attributions(explanation), explanation.prediction
@@ -73,7 +76,7 @@ def draw_inspection(
         marked = mark_effects(excerpt, attributions.effects, None, palette)[: sentences.spans[-1][1]]
         yield panel("Text", paragraph(marked, inside), None if label is None else effects_legend(label, palette))
     title = complex_title(shape, None if sentence is None else (sentence, len(sentences)))
-    yield panel(title, _complex_lines(excerpt, attributions, explanation, inside, palette))
+    yield panel(title, _complex_lines(excerpt, attributions, explanation, inside, palette, arcs))
     if explanation.corpus:
         yield panel(corpus_title(explanation.corpus), draw_corpus(explanation.corpus, inside, palette).lines())
     if cursor and (attention := explanation.token_attention):
@@ -96,16 +99,21 @@ def draw_inspection(
 
 
 def _complex_lines(
-    excerpt: Excerpt, attributions: Attributions, explanation: Explanation, width: int, palette: Palette
+    excerpt: Excerpt, attributions: Attributions, explanation: Explanation, width: int, palette: Palette, arcs: bool
 ) -> list[Text]:
-    if not excerpt.shape.shape.words:
+    shape, valued = excerpt.shape, explanation.prediction is not None
+    if not shape.shape.words:
         return [Text("The text has no words.", palette.muted)]
-    diagram = ArcDiagram(excerpt.shape, width, valued=explanation.prediction is not None)
+    as_shape = not arcs and has_shape(shape)
+    diagram = ShapeDiagram(printed_layout(shape, width), valued) if as_shape else ArcDiagram(shape, width, valued)
     diagram.mark(excerpt.restrict(attributions), Scales.of(attributions), None, palette)
     others = Text("--sentence N draws another sentence, and --whole the whole complex.", palette.muted)
     captions = (
-        others if excerpt.span else describe_complex(excerpt.shape, palette),
-        legend(attributions, explanation.explained_label, palette),
+        Text("" if arcs or as_shape else TOO_LARGE_FOR_A_SHAPE, palette.muted),
+        others if excerpt.span else describe_complex(shape, palette),
+        legend(attributions, explanation.explained_label, palette, as_shape),
     )
     caption = [line for words in filter(None, captions) for line in paragraph(words, width)]
-    return [*map(diagram.line, range(diagram.height)), Text(), *caption]
+    lines = [diagram.line(y) for y in range(diagram.height)]
+    drawn = [y for y, line in enumerate(lines) if line.plain.strip()] or [0]
+    return [*lines[drawn[0] : drawn[-1] + 1], Text(), *caption]

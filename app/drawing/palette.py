@@ -1,5 +1,6 @@
 """The colours of a drawing, by role. The explorer makes a palette from its theme; the defaults suit any terminal."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from rich.color import Color, blend_rgb
@@ -30,7 +31,14 @@ class Palette(NamedTuple):
 ANSI = Palette()
 
 
+@lru_cache(4096)
+def blend(under: str, over: str, strength: float) -> str:
+    """A terminal's own colours cannot be mixed, so for them it is empty."""
+    first, second = Color.parse(under).triplet, Color.parse(over).triplet
+    return blend_rgb(first, second, strength).hex if first and second else ""
+
+
 def background_tint(colour: str, strength: float, palette: Palette) -> str:
-    """A style that tints the background. A terminal's own colours cannot be mixed, so there it is empty."""
-    under, over = Color.parse(palette.background).triplet, Color.parse(colour).triplet
-    return f"on {blend_rgb(under, over, strength).hex}" if under and over else ""
+    """A style that tints the background, or nothing where colours cannot be mixed."""
+    tint = blend(palette.background, colour, strength)
+    return tint and f"on {tint}"

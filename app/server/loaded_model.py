@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Raw
 
+from topotext.app.drawing.shape_layout import add_geometry
 from topotext.app.server.batcher import Batcher
 from topotext.app.server.bodies import Input
 from topotext.app.server.metrics import Metrics
@@ -18,6 +19,7 @@ from topotext.engine.records.questions import Question
 from topotext.engine.runs.description import describe_model
 from topotext.engine.runs.folder import WEIGHTS, Run
 from topotext.engine.runs.weights import weights_hash
+from topotext.engine.topology.ablation import AblatedComplex
 
 _BATCH_SIZE = 64
 _SHORT_TEXT, _SHORT_REQUEST = 500, 2_000
@@ -84,6 +86,7 @@ class LoadedModel:
         question = Question(asked.input.text, asked.label)
         explanation = self._explainer.explain(question, effects=False)
         self._explainer.add_effects(question, explanation, asked.client_gone.is_set, self._limits.explain_characters)
+        add_geometry(explanation, AblatedComplex(explanation.text, self._explainer.rule))
         return [self._encoded(explanation.as_json(), asked.input)]
 
     def _encoded(self, answer: dict[str, Any], asked: Input) -> Raw:

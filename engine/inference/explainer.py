@@ -36,7 +36,7 @@ class Explainer:
         return cls(Predictor.load(run, device), run)
 
     @cached_property
-    def _rule(self) -> ComplexRule:
+    def rule(self) -> ComplexRule:
         return self.run.settings().complex_rule
 
     @cached_property
@@ -66,7 +66,7 @@ class Explainer:
         if not any(line.aside for line in ticket.lines):
             explanation = _in_whole(explanations[0], ticket.text)
         else:
-            whole = build_complex(ticket.text.encode(errors="replace").decode(), self._rule, left_out)
+            whole = build_complex(ticket.text.encode(errors="replace").decode(), self.rule, left_out)
             explanation = join_explanations(whole, parts, explanations, weights)
         explanation.off = question.off
         explanation.set_aside = [

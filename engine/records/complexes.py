@@ -38,6 +38,9 @@ class Word(Struct):
     match: Match | None = None
     log_odds: float | None = None
     """How far its log-odds fall, which still shows where the probability stays near 0 or 1."""
+    x: int | None = None
+    """With `y`, the column and row of its middle when the complex is drawn as a shape."""
+    y: int | None = None
 
 
 class Edge(Struct):

@@ -62,6 +62,8 @@ class CorpusView(Struct, frozen=True):
 class Explanation(Complex, kw_only=True):
     """A text's complex with everything that the model has to say. What a model lacks stays None or empty."""
 
+    holes: int | None = None
+    """The loops that no triangles fill. Like the words' positions, it is filled in for JSON."""
     prediction: Prediction | None = None
     explained_label: str | None = None
     """The label whose probability the effects change."""

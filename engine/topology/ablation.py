@@ -103,8 +103,8 @@ class AblatedComplex(Neighbourhood):
 
     def _matched(self, other: Complex) -> Iterator[tuple[Simplex, Word | Edge | Triangle]]:
         """The other complex's parts, numbered as here, less those with a word that is not here."""
-        here = {name: number for number, name in enumerate(_names(self.shape))}
-        numbers = [here.get(name, -1) for name in _names(other)]
+        here = {name: number for number, name in enumerate(word_names(self.shape))}
+        numbers = [here.get(name, -1) for name in word_names(other)]
         parts: list[tuple[Simplex, Word | Edge | Triangle]] = [
             *(((number,), word) for number, word in zip(numbers, other.words, strict=True)),
             *(((numbers[edge.source], numbers[edge.target]), edge) for edge in other.edges),
@@ -124,7 +124,7 @@ def ablate_named(text: str, rule: ComplexRule, names: Iterable[str]) -> AblatedC
     return shape
 
 
-def _names(shape: Complex) -> Iterator[tuple[str, int]]:
+def word_names(shape: Complex) -> Iterator[tuple[str, int]]:
     """Each word's text, and which of the words with that text it is."""
     seen: Counter[str] = Counter()
     for word in shape.words:

@@ -28,6 +28,8 @@ from topotext.engine.workers.inspector_client import InspectorClient
 
 _REDRAW_DELAY = 0.15
 _FEWEST_PASTED = 80
+_MOST_TYPED = 3
+"""Characters, between two frames."""
 _NEED_A_RUN = {"pick_label", "next_view", "compare"}
 
 
@@ -156,6 +158,8 @@ class InspectScreen(ExplorerScreen):
         if preparation and preparation.enabled and (readable := without_html(typed)) not in (typed, ""):
             self.text_input.show(readable)
         if typed != state.text:
+            last = typed[: self.text_input.position][-1:]
+            state.mid_word = abs(len(typed) - len(state.text)) <= _MOST_TYPED and last.isalnum()
             self._seeks_attention = not state.text and len(typed) > _FEWEST_PASTED
         state.text, state.position, state.selected = self.text_input.value, self.text_input.position, None
         state.token_attention = self.panes.view is self.panes.transformer

@@ -17,8 +17,19 @@ def test_the_complex_needs_no_run(topotext):
     assert [word["text"] for word in record["words"]] == ["a", "thriller", "without", "lot", "of", "thrills", "."]
     assert sorted(edge["kind"] for edge in record["edges"]) == ["backward"] + ["forward"] * 6 + ["self"] * 7
     assert [(triangle["words"], triangle["types"]) for triangle in record["triangles"]] == [([0, 1, 2], [4, 4, 4])]
-    assert "a ─▶ thriller ─▶ without" in topotext("inspect", THRILLER).out
+    assert "a ─▶ thriller ─▶ without" in topotext("inspect", THRILLER, "--arcs").out
     assert json.loads(topotext("inspect", THRILLER, "--off", "without a", "--json").out)["triangles"] == []
+    opened = json.loads(topotext("inspect", THRILLER, "--off", "a thriller without", "--json").out)
+    assert (record["holes"], opened["holes"]) == (0, 1)
+
+
+def test_the_json_has_each_word_where_the_picture_draws_it(topotext, monkeypatch):
+    monkeypatch.setattr("topotext.app.cli.inspect.results.width", 80)
+    words = json.loads(topotext("inspect", THRILLER, "--json").out)["words"]
+    lines, top = topotext("inspect", THRILLER).out.split("\n")[1:], min(word["y"] for word in words)
+    for word in words:
+        assert lines[word["y"] - top][2 + word["x"] - len(word["text"]) // 2 :].startswith(word["text"] + " ")
+    assert "░" in "".join(lines)
 
 
 @pytest.mark.parametrize(
@@ -34,7 +45,7 @@ def test_odd_text_is_drawn_and_saved_as_text(topotext, tmp_path, text):
 
 def test_a_long_text_is_drawn_a_sentence_at_a_time(topotext):
     text = " ".join(f"Sentence {name} has no more than eight tokens." for name in "ABCD")
-    out = topotext("inspect", text, "--sentence", 3).out
+    out = topotext("inspect", text, "--sentence", 3, "--arcs").out
     assert "Sentence A has no more" in out
     assert "Sentence 3 of 4 · in all 12 words" in out
     assert "sentence ─▶ c ─▶ has" in out

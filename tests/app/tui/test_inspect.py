@@ -92,6 +92,19 @@ async def test_the_complex_follows_each_key_with_no_model():
         assert "Linked to 1 word" in await press(pilot, "enter")
 
 
+async def test_the_words_stay_put_while_typing_and_the_arcs_are_one_key_away():
+    async with inspecting("", size=(80, 24)) as pilot:
+        await press(pilot, *"the box is wet ")
+        pane = pilot.app.screen.panes.complex
+        centres = pane.diagram.layout.centres
+        assert "1 hole" in await press(pilot, *"the")
+        assert "0 holes" in await press(pilot, *"re ")
+        assert pane.diagram.layout.centres[:4] == centres
+        assert "the ─▶ box ─▶ is" in await press(pilot, "ctrl+b")
+        assert "─▶" not in await press(pilot, "ctrl+b")
+        assert pane.diagram.layout.centres[:4] == centres
+
+
 async def test_the_selection_goes_over_words_edges_and_triangles_and_back_to_the_text(staged):
     staged()
     async with inspecting() as pilot:
@@ -105,8 +118,11 @@ async def test_the_selection_goes_over_words_edges_and_triangles_and_back_to_the
 async def test_switching_a_piece_off_moves_the_prediction_by_its_effect(staged):
     staged()
     async with inspecting() as pilot:
-        assert "delivery falls from 80 % to 47 %" in await click_on(pilot, " parcel ─▶")
-        off = await press(pilot, "space")
+        assert "delivery falls from 80 % to 47 %" in await click_on(pilot, "parcel+")
+        centres = pilot.app.screen.panes.complex.diagram.layout.centres
+        assert "×" in await press(pilot, "space")
+        assert pilot.app.screen.panes.complex.diagram.layout.centres == centres
+        off = await press(pilot, "a")
         assert "delivery 80→47 %" in off
         assert "┄× never" in off
         assert "parcel switched off" in off
@@ -137,7 +153,7 @@ async def test_any_label_can_be_explained(staged):
     async with inspecting() as pilot:
         why = await press(pilot, "ctrl+l", *"bill", "enter")
         assert "Why billing" in why
-        assert "paid .26 +8.7" in why
+        assert "parcel .36 −24.0 −1.30" in why
         assert "Why login" in await press(pilot, "tab", "tab", "down")
         await press(pilot, "home", "escape", "ctrl+u")
         await paste(pilot, "password")
@@ -190,7 +206,7 @@ async def test_texts_come_from_history_neighbours_examples_and_other_screens(sta
         assert text_input.value == "The parcel never turned up"
         await press(pilot, "f4")
         pilot.app.post_message(InspectText("from\nafar"))
-        await until(pilot, lambda: "from ─▶ afar" in shown(pilot.app))
+        await until(pilot, lambda: "from↵afar" in shown(pilot.app) and "2 words" in shown(pilot.app))
 
 
 async def test_a_long_text_wraps_and_shows_the_complex_of_the_sentence_under_the_cursor(staged):
@@ -257,8 +273,8 @@ async def test_a_small_terminal_shows_one_pane_at_a_time(staged):
         for title in ("Complex", "Prediction", "Why delivery", "Matches"):
             assert title in await press(pilot, "tab")
         await pilot.resize_terminal(80, 24)
-        assert "Prediction" not in await press(pilot, "z")
-        assert "Prediction" in await press(pilot, "z")
+        assert "Complex" not in await press(pilot, "z")
+        assert "Complex" in await press(pilot, "z")
 
 
 async def test_random_keys_raise_nothing(staged):
@@ -312,11 +328,12 @@ VIEWS = {
     "compare": ({}, "the parcel never came", ["ctrl+o", "enter", "ctrl+g", "home", *"paid "]),
     "window": ({"window": 3}, LONG, ["enter", "down", "down", "right"]),
     "transformer": ({}, PARCEL, ["ctrl+t", "enter", "]", ".", ".", "right"]),
+    "arcs": ({}, PARCEL, ["enter", "a", "right", "right", "right", "down"]),
     "ticket": ({}, TICKET, ["up", "up", "up"]),
     "corpus": ({"model": "gowtopgcn"}, LONG, []),
 }
 SMALL, LARGE = SIZES
-SHOTS = [(view, SMALL) for view in ("no_run", "selection", "off", "compare", "ticket", "corpus")]
+SHOTS = [(view, SMALL) for view in ("no_run", "selection", "off", "compare", "ticket", "corpus", "arcs")]
 SHOTS += [(view, LARGE) for view in ("selection", "window", "transformer", "ticket")]
 
 

@@ -1,4 +1,4 @@
-"""The arc diagram of a text, or of one sentence of a long text, with a selection that the arrow keys move."""
+"""The complex of a text, or of one sentence of a long text, with a selection that the arrow keys move."""
 
 from typing import ClassVar
 
@@ -6,10 +6,12 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from topotext.app.drawing.arcs import ArcDiagram
-from topotext.app.drawing.captions import complex_title, describe_complex, describe_piece, legend
+from topotext.app.drawing.captions import TOO_LARGE_FOR_A_SHAPE, complex_title, describe_complex, describe_piece, legend
 from topotext.app.drawing.marked_text import effects_legend
 from topotext.app.drawing.pane_content import PaneContent
 from topotext.app.drawing.pieces import Scales
+from topotext.app.drawing.shape import ShapeDiagram
+from topotext.app.drawing.shape_layout import ShapeLayout, has_shape
 from topotext.app.drawing.text import paragraph
 from topotext.app.tui.widgets.inspect.messages import Select, StepSentence
 from topotext.app.tui.widgets.inspect.pane import Pane
@@ -34,39 +36,62 @@ class ComplexPane(Pane):
         Binding("left_square_bracket", "sentence(-1)", show=False),
         Binding("enter", "screen.edit", show=False),
     ]
-    diagram: ArcDiagram | None = None
+    diagram: ArcDiagram | ShapeDiagram | None = None
+    _last_shape: ShapeDiagram | None = None
+    rows = 1
+    """Those that a shape may fill."""
 
     def draw(self, width: int) -> PaneContent:
         state, palette, tall = self.state, self.app.palette, self.screen.has_class("-tall")
-        excerpt, explanation = state.excerpt, state.explanation
+        excerpt, as_shape = state.excerpt, not state.arcs and has_shape(state.excerpt.shape)
+        self.set_class(as_shape, "-shape")
         if not excerpt.shape.shape.words:
-            self.diagram = None
+            self.diagram = self._last_shape = None
             self.set_titles("Complex")
-            return self.say(_EMPTY, width)
-        # In the whole of a long text, a row for each triangle would hide the words.
-        triangle_rows = 0 if state.sentences and not excerpt.span else 4 if tall else 2
-        layout = excerpt.shape, width, state.first is not None, triangle_rows
-        diagram = self.diagram
-        if diagram is None or layout != (diagram.shape, diagram.width, diagram.valued, diagram.triangle_rows):
-            diagram = self.diagram = ArcDiagram(*layout)
-        scales = Scales.of(state.attributions)
-        diagram.mark(excerpt.restrict(state.attributions), scales, excerpt.from_whole(state.selected), palette)
+            return PaneContent(self.say(_EMPTY, width).head, range(max(self.rows - 2, 0) * as_shape))
+        diagram = self.diagram = self._shape(width) if as_shape else self._arcs(width)
+        untinted = palette._replace(background="default") if self.app.no_color else palette
+        selected = excerpt.from_whole(state.selected)
+        diagram.mark(excerpt.restrict(state.attributions), Scales.of(state.attributions), selected, untinted)
 
         title = complex_title(state.shape, (state.sentence, len(state.sentences)) if excerpt.span else None)
-        self.set_titles(title, legend(state.attributions, state.explained_label, palette))
+        self.set_titles(title, legend(state.attributions, state.explained_label, palette, as_shape))
         lines = 2 if tall or (state.selected and not self.screen.has_class("-short")) else 1
         caption = paragraph(self._caption(), width, lines)
         foot = [Text()] * (lines - len(caption)) + caption
-        # Where there is room, the words keep their row as the first arcs come and go above them.
-        margin = (3 if tall else 1) - diagram.rows_of((0,))[1].start
+        return PaneContent([] if as_shape else self._margin(diagram), range(diagram.height), diagram.line, foot)
+
+    def _shape(self, width: int) -> ShapeDiagram:
+        state, shape, valued = self.state, self.state.excerpt.shape, self.state.first is not None
+        last, wanted = self._last_shape, (shape, width, self.rows, state.mid_word, valued)
+        if last is None or wanted != (last.shape, last.width, last.layout.room, last.layout.mid_word, last.valued):
+            layout = ShapeLayout(shape, width, self.rows, last.layout if last else None, state.mid_word)
+            last = self._last_shape = ShapeDiagram(layout, valued)
+        return last
+
+    def _arcs(self, width: int) -> ArcDiagram:
+        state, last = self.state, self.diagram
+        # In the whole of a long text, a row for each triangle would hide the words.
+        triangle_rows = 0 if state.sentences and not state.excerpt.span else 4 if self.screen.has_class("-tall") else 2
+        wanted = state.excerpt.shape, width, state.first is not None, triangle_rows
+        if isinstance(last, ArcDiagram) and wanted == (last.shape, last.width, last.valued, last.triangle_rows):
+            return last
+        return ArcDiagram(*wanted)
+
+    def _margin(self, diagram: ArcDiagram | ShapeDiagram) -> list[Text]:
+        """Where there is room, the words keep their row as the first arcs come and go above them."""
+        explanation, tall = self.state.explanation, self.screen.has_class("-tall")
         crowded = self.screen.has_class("-short") or diagram.height > 7 or (explanation and explanation.corpus)
-        head = [] if crowded or (state.sentences and not tall) else [Text()] * margin
-        return PaneContent(head, range(diagram.height), diagram.line, foot)
+        if crowded or (self.state.sentences and not tall):
+            return []
+        return [Text()] * ((3 if tall else 1) - diagram.rows_of((0,))[1].start)
 
     def _caption(self) -> Text:
         state, palette = self.state, self.app.palette
         if state.selected:
             return describe_piece(state.shape, state.selected, state.attributions, state.explanation, palette)
+        if not state.arcs and isinstance(self.diagram, ArcDiagram):
+            return Text(TOO_LARGE_FOR_A_SHAPE, palette.muted)
         if not state.excerpt.span:
             return describe_complex(state.shape, palette)
         caption = Text("The sentence under the cursor.", palette.muted)

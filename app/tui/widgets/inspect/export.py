@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 from textual.screen import Screen
 
+from topotext.app.drawing.shape_layout import add_geometry
 from topotext.app.drawing.text import visible
 from topotext.app.tui.dialogs import Confirm, Prompt
 from topotext.app.tui.widgets.inspect.state import InspectState
@@ -44,6 +45,7 @@ def _as_json(state: InspectState) -> bytes:
         raise InputError("Not answered yet", "The model is still working on this text.", "Export it in a moment.")
     unexplained = Explanation.of(state.shape.remaining)
     unexplained.off = state.off
+    add_geometry(state.explanation or unexplained, state.shape)
     record = (state.explanation or unexplained).as_json()
     if state.first and state.first.before:
         record["before"] = state.first.before.as_json()

@@ -15,6 +15,10 @@ from topotext.app.tui.widgets.inspect.state import InspectState
 _ROWS_FOR_ALL = 10
 """With fewer left under the top pane, the nearest texts take turns with the prediction and its reasons."""
 
+_FEWEST_FOR_ANSWERS = 5
+_ROWS_AROUND = 5
+"""The tabs, the footer and three lines of text."""
+
 
 class PaneLayout(Vertical):
     """Zoomed, or on a small terminal, it shows one pane at a time."""
@@ -69,14 +73,17 @@ class PaneLayout(Vertical):
                 self.switch_to(self.corpus if self.has_corpus else self.complex)
         if self.view is self.corpus and not (self.has_corpus and self.state.first):
             self.switch_to(self.complex)
-        self.complex.redraw()  # First, since its height decides what else fits.
         panes = self.tab_order
         if self.active not in panes:
             self.active = self.view
         whole = self.state.whole and self.state.sentences and self.active is self.complex
         if self.zoomed or whole or self.screen.has_class("-short") or self.screen.has_class("-narrow", "-medium"):
             panes = [self.active]
-        elif self.nearest in panes and self._rows_for_answers(panes) < _ROWS_FOR_ALL:
+        elif self.attention in panes and self._attention_waits():
+            panes.remove(self.complex if self.active is self.attention else self.attention)
+        self.complex.rows = self._rows_for_shape(panes)
+        self.complex.redraw()  # First, since its height decides what else fits.
+        if len(panes) > 1 and self.nearest in panes and self._rows_for_answers(panes) < _ROWS_FOR_ALL:
             lower = [self.nearest] if self.active is self.nearest else [self.prediction, self.effects]
             panes = [*panes[:-3], *lower]
         self.attention.styles.height = self.attention.rows_wanted() + 2
@@ -91,6 +98,25 @@ class PaneLayout(Vertical):
             appearing, pane.display = not pane.display, pane in panes
             if appearing or pane is not self.complex:
                 pane.redraw()
+
+    def _attention_waits(self) -> bool:
+        """On a small screen, a short text's sentences take turns with its shape."""
+        state = self.state
+        is_plain = not (state.sentences or (state.explanation and state.explanation.set_aside))
+        return is_plain and not state.arcs and self.view is self.complex and not self.screen.has_class("-tall")
+
+    def _rows_for_shape(self, panes: list[Pane]) -> int:
+        """It keeps its size while the text above it wraps, or its words would have to move."""
+        screen = self.screen
+        if screen.has_class("-short"):
+            return max(self.size.height - 3, 1)
+        rows = min(self.size.height, screen.size.height - _ROWS_AROUND - screen.has_class("-tall")) - 4
+        if len(panes) == 1 or self.state.first is None:
+            return max(rows - 3 * (len(panes) > 1), 1)
+        if self.attention in panes:
+            rows -= self.attention.rows_wanted() + 1
+        share = 0.2 if self.corpus in panes else 0.33 if self.attention in panes else 0.42
+        return max(min(rows - _FEWEST_FOR_ANSWERS, round(share * screen.size.height)), 3)
 
     def _rows_for_answers(self, panes: list[Pane]) -> int:
         diagram = self.complex.diagram

@@ -20,6 +20,8 @@ class Selection(Vertical):
     """It holds the text and the panes, so that its keys work in each and their messages reach it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("a,ctrl+b", "arcs", "Arcs", tooltip="Draw the words in reading order, with the edges as arcs"),
+        Binding("a,ctrl+b", "shape", "Shape", tooltip="Draw the words as points, with the triangles as faces"),
         Binding("f,ctrl+f", "full_complex", "Full complex", tooltip="Draw the whole text's complex"),
         Binding("f,ctrl+f", "one_sentence", "One sentence", tooltip="Draw only the sentence under the cursor"),
         Binding(
@@ -39,6 +41,8 @@ class Selection(Vertical):
         if action in ("switch", "restore"):
             wanted = self.state.off if action == "restore" else self.state.selected
             return bool(wanted) and self.panes.view is not self.panes.transformer
+        if action in ("arcs", "shape"):
+            return self.state.arcs == (action == "shape") and self.panes.complex in self.panes.tab_order
         if action in ("full_complex", "one_sentence"):
             applies = self.state.whole == (action == "one_sentence")
             return applies and bool(self.state.sentences) and self.panes.complex in self.panes.tab_order
@@ -46,7 +50,8 @@ class Selection(Vertical):
 
     def offered(self) -> list[bool]:
         """Which of its keys the footer lists."""
-        return [self.check_action(action, ()) for action in ("switch", "restore", "full_complex", "one_sentence")]
+        actions = "arcs", "shape", "switch", "restore", "full_complex", "one_sentence"
+        return [self.check_action(action, ()) for action in actions]
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         state, panes = self.state, self.panes
@@ -55,6 +60,7 @@ class Selection(Vertical):
         if isinstance(event.widget, TextInput):
             state.selected, state.position = None, self.text_input.position
         else:
+            state.mid_word = False
             self.text_input.remember()
         if state.selected is None and event.widget is panes.complex and state.shape.shape.words:
             under_cursor = state.shape.word_before(state.position + 1) if state.sentences else None
@@ -97,6 +103,12 @@ class Selection(Vertical):
         self._show()
 
     action_one_sentence = action_full_complex
+
+    def action_arcs(self) -> None:
+        self.state.arcs = not self.state.arcs
+        self._show()
+
+    action_shape = action_arcs
 
     def _show(self) -> None:
         if self.state.sentences.at(self.text_input.position) != self.state.sentence:

@@ -32,6 +32,10 @@ class InspectState:
         """An offset in the text. Of a long text, the sentence there is drawn."""
         self.whole = False
         """Whether a long text's whole complex is drawn instead."""
+        self.arcs = False
+        """Whether the complex is drawn as arcs over its words, and not as a shape."""
+        self.mid_word = False
+        """Whether the last key left a word that may not be finished."""
         self.pending_redraw: Timer | None = None
         """Set after a keystroke, while the panes below the complex still show the text before it."""
         self._excerpt = Excerpt(self.shape)
