@@ -207,6 +207,21 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         return self.uses_encoder
 
     @property
+    def passes_messages(self) -> bool:
+        """Whether layers pass messages over the complex."""
+        return False
+
+    @property
+    def has_two_views(self) -> bool:
+        """Whether the complex and the transformer each give a text a vector, in one space, for a contrastive loss."""
+        return False
+
+    @property
+    def has_corpus_graph(self) -> bool:
+        """Whether a text joins a graph of the corpus, and its complex is not read."""
+        return False
+
+    @property
     def unused(self) -> set[str]:
         """The settings that have no effect, given the others."""
         return set() if self.uses_encoder else {"encoder", "max_tokens", "quantize"}

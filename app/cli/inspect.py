@@ -12,14 +12,16 @@ from topotext.app.cli.options import Device, Force, Json, switch
 from topotext.app.cli.output import print_json, results, say, show, warn
 from topotext.engine.errors import InputError
 from topotext.engine.limits import check_text_length
-from topotext.engine.records.complexes import ComplexRule
+from topotext.engine.records.complexes import ComplexRule, Piece
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.questions import Question
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.protected import check_replaceable, write_output
 from topotext.engine.runs.store import find_run
 from topotext.engine.topology.ablation import AblatedComplex, ablate_named
+from topotext.engine.topology.neighbourhood import Simplex
 from topotext.engine.topology.sentences import Sentences
+from topotext.engine.topology.tokens import words_of
 from topotext.engine.wording import counted
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
 _SVG_WIDTH = 100
 _SENTENCE_HELP = "Of a long text, draw this sentence's complex, not that of the one that matters most."
+_MESSAGES_HELP = "Draw each layer's messages to this word or edge (two words), not to the word with most attention."
 _OFF_HELP = "Switch off a word, an edge (two words) or a triangle (three). Repeatable."
 
 
@@ -51,6 +54,7 @@ def inspect(
     sentence: Annotated[int | None, Option(min=1, metavar="N", help=_SENTENCE_HELP)] = None,
     whole: Annotated[bool, switch("--whole", help="Draw the whole complex of a long text.")] = False,
     arcs: Annotated[bool, switch("--arcs", help="Draw the words in reading order, and the edges as arcs.")] = False,
+    messages_to: Annotated[str | None, Option(metavar="WORDS", help=_MESSAGES_HELP)] = None,
     force: Force = False,
 ) -> None:
     """Draw a text's complex. With a run, also its attention, effects and prediction."""
@@ -67,13 +71,17 @@ def inspect(
         check_replaceable(svg, force)
     if sentence and whole:
         raise InputError("Which complex?", "--sentence and --whole exclude each other.", "Give one of them.")
-    if run is None and (label is not None or layer or head):
-        raise InputError("No run given", "--label, --layer and --head ask a model.", "Add --run latest.")
+    if run is None and (label is not None or layer or head or messages_to is not None):
+        raise InputError("No run given", "--label, --layer, --head and --messages-to ask a model.", "Add --run latest.")
     found = None if run is None else find_run(run, needs_weights=True)
+    if found and messages_to is not None and not found.settings().passes_messages:
+        advice = "Train with --set network=message-passing, or leave out --messages-to."
+        raise InputError("No messages to show", "This run passes no messages over the complex.", advice)
     explainer = _load(found, label, device) if found else None
     given = explainer.given_text(text) if explainer else text
     shape = ablate_named(given, found.settings().complex_rule if found else ComplexRule(), off or [])
-    question = Question(text, label, tuple(dict.fromkeys(shape.off.values())), token_attention=bool(layer or head))
+    receiver = None if messages_to is None else _receiver(shape, messages_to)
+    question = Question(text, label, tuple(dict.fromkeys(shape.off.values())), bool(layer or head), layers=True)
     explanation = explainer.explain(question) if explainer else Explanation.of(shape.remaining)
     explanation.off = question.off
     cursor = _attention_cursor(explanation, layer or 1, head) if question.token_attention else None
@@ -83,6 +91,7 @@ def inspect(
         explanation,
         cursor=cursor,
         arcs=arcs,
+        receiver=receiver,
         sentence=None if whole else _sentence(shape, explanation, sentence),
     )
 
@@ -95,6 +104,14 @@ def inspect(
     if svg:
         write_output(svg, _as_svg(draw).encode(), force)
         say(f"Saved {svg}")
+
+
+def _receiver(shape: AblatedComplex, named: str) -> Simplex:
+    words = tuple(words_of(named))
+    if len(words) in (1, 2) and (found := [each for each in shape.find(Piece(words)) if each not in shape.removed]):
+        return found[0]
+    cause = f"{named!r} is not a word or an edge of this text, or is switched off."
+    raise InputError("No such piece", cause, 'Name an edge by its two words, as in --messages-to "not good".')
 
 
 def _sentence(shape: AblatedComplex, explanation: Explanation, asked: int | None) -> int | None:

@@ -6,6 +6,7 @@ from rich.console import Group
 from rich.panel import Panel
 from rich.text import Text
 
+from topotext.app.drawing import two_views
 from topotext.app.drawing.arcs import ArcDiagram
 from topotext.app.drawing.attention import (
     aside_footer,
@@ -15,8 +16,9 @@ from topotext.app.drawing.attention import (
     sentences_title,
 )
 from topotext.app.drawing.captions import TOO_LARGE_FOR_A_SHAPE, complex_title, describe_complex, legend
-from topotext.app.drawing.corpus import corpus_title, draw_corpus
+from topotext.app.drawing.corpus import corpus_legend, corpus_title, draw_corpus
 from topotext.app.drawing.effects import Effects, draw_effects, with_an_effect
+from topotext.app.drawing.layers import draw_layer, layer_title, most_attended_word
 from topotext.app.drawing.marked_text import effects_legend, mark_effects
 from topotext.app.drawing.nearest import draw_nearest, nearest_title
 from topotext.app.drawing.palette import Palette
@@ -29,6 +31,7 @@ from topotext.app.drawing.text import paragraph
 from topotext.app.drawing.token_attention import AttentionCursor, attention_title, draw_token_attention, weights_from
 from topotext.engine.records.explanations import Explanation
 from topotext.engine.topology.ablation import AblatedComplex, Attributions
+from topotext.engine.topology.neighbourhood import Simplex
 from topotext.engine.topology.sentences import Excerpt, Sentences
 
 _MOST_ROWS = 15
@@ -43,8 +46,12 @@ def draw_inspection(
     cursor: AttentionCursor | None = None,
     sentence: int | None = None,
     arcs: bool = False,
+    receiver: Simplex | None = None,
 ) -> Iterator[Panel]:
-    """With a `sentence`, numbered from zero, the text comes first and only that sentence's complex is drawn."""
+    """With a `sentence`, numbered from zero, the text comes first and only that sentence's complex is drawn.
+
+    Layers show the messages to `receiver`, or else to the word with most attention.
+    """
     inside, attributions, prediction = max(width - 4, 1), shape.attributions(explanation), explanation.prediction
     label, sentences = explanation.explained_label, Sentences(shape)
     excerpt = Excerpt(shape, None if sentence is None else sentences.spans[sentence])
@@ -65,6 +72,9 @@ def draw_inspection(
         rest = [Text(f"and {more:,} more, which --json lists", f"italic {palette.muted}")] if more > 0 else []
         return [*content.lines(_MOST_ROWS), *rest]
 
+    if corpus := explanation.corpus:
+        footer = Text(corpus_legend(corpus, label), palette.muted)
+        yield panel(corpus_title(corpus), draw_corpus(corpus, inside, palette).lines(), footer)
     footer = Text(aside_footer(explanation), palette.muted)
     if has_attention_to_show(explanation):
         shown = leading_sentences(explanation, _MOST_SENTENCES)
@@ -77,8 +87,14 @@ def draw_inspection(
         yield panel("Text", paragraph(marked, inside), None if label is None else effects_legend(label, palette))
     title = complex_title(shape, None if sentence is None else (sentence, len(sentences)))
     yield panel(title, _complex_lines(excerpt, attributions, explanation, inside, palette, arcs))
-    if explanation.corpus:
-        yield panel(corpus_title(explanation.corpus), draw_corpus(explanation.corpus, inside, palette).lines())
+    if (layers := explanation.layers) and shape.shape.words:
+        receiver = receiver or most_attended_word(attributions.attention)
+        for layer in range(len(layers.updates)):
+            content = draw_layer(shape, layers, layer, receiver, inside, palette)
+            yield panel(layer_title(shape, layers, layer, receiver), content.lines())
+    if views := explanation.two_views:
+        footer = Text(two_views.LEGEND if views.rank else "", palette.muted)
+        yield panel(two_views.TITLE, two_views.draw_two_views(views, inside, palette).lines(), footer)
     if cursor and (attention := explanation.token_attention):
         cursor = cursor.within(attention)
         weights = weights_from(attention, cursor)

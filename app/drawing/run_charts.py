@@ -85,6 +85,23 @@ def accuracy_chart(curve: Curve, among: Sequence[Curve], palette: Palette, overl
     return Chart(_lines(series, palette, overlaid), fractions=True)
 
 
+def has_agreement(curve: Curve) -> bool:
+    return any(epoch.agreement for epoch in curve.epochs[:3])
+
+
+def agreement_chart(curve: Curve, palette: Palette) -> Chart:
+    """The mean cosine between a text's two vectors, and between those of different texts."""
+    agreements = [epoch.agreement for epoch in curve.epochs]
+    own = [each.own if each else None for each in agreements]
+    others = [each.others if each else None for each in agreements]
+    return Chart(_lines([("own", own), ("others", others)], palette, overlaid=False))
+
+
+def agreement_remark(curve: Curve) -> str:
+    last = curve.epochs[-1].agreement
+    return f"own is 1st of {last.texts} for {100 * last.first:.0f} %" if last else ""
+
+
 def learning_charts(curves: Sequence[NamedCurve], looks: Sequence[tuple[str, str]]) -> tuple[Chart, Chart]:
     """Held-out loss and accuracy, with a colour and a mark for each curve. The first has its folds' range."""
     points, first = axis_points([named.curve for named in curves]), curves[0].curve

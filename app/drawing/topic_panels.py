@@ -12,9 +12,14 @@ from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import paragraph, plain
 from topotext.app.drawing.ticket import preview
 from topotext.engine.records.datasets import Row
+from topotext.engine.records.topics import Topic
 from topotext.engine.review.topics import ReadTopic
 
 Weighted = tuple[str, float]
+
+
+def marked_coherence(topic: Topic) -> str:
+    return f"{'! ' * topic.incoherent}{topic.coherence:.2f}"
 
 
 def topic_columns(topics: Sequence[ReadTopic], palette: Palette) -> list[Column[ReadTopic]]:
@@ -31,7 +36,7 @@ def topic_columns(topics: Sequence[ReadTopic], palette: Palette) -> list[Column[
         return line
 
     def coherence(each: ReadTopic, _: int) -> Text:
-        return Text(f"{each.topic.coherence:.2f}", palette.muted if each.topic.coherence > 0 else palette.warning)
+        return Text(marked_coherence(each.topic), palette.warning if each.topic.incoherent else palette.muted)
 
     return [
         Column("#", len(str(len(topics))), lambda each, _: Text(str(each.number), palette.muted), right=True),

@@ -1,15 +1,16 @@
 """Effects are measured: take a piece away, run the model again, and see how far the label's probability falls."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from topotext.engine.inference.predictor import Predictor
-from topotext.engine.inference.protocol import UsesComplex, UsesEncoder
+from topotext.engine.inference.protocol import HasEdgeKinds, UsesComplex, UsesEncoder
 from topotext.engine.mail.parts import Part
 from topotext.engine.records.complexes import Edge, Piece, Triangle, Word
-from topotext.engine.records.explanations import Explanation
-from topotext.engine.records.models import ModelOutput
+from topotext.engine.records.explanations import EdgeKindEffect, Explanation
+from topotext.engine.records.models import ModelOutput, Task
 from topotext.engine.topology.tokens import without_words
 
 # Each piece costs a pass over the whole text, so a long text has effects for some of its pieces only.
@@ -29,17 +30,10 @@ def measure_effects(
     if explanation.prediction is None or explanation.explained_label is None:
         return True
     model, pooling, text = predictor.model, predictor.pooling, explanation.text.strip()
-    column = predictor.task.labels.index(explanation.explained_label)
+    scores = partial(_scores, predictor.task, explanation.explained_label)
     whole = np.array([[explanation.prediction.probabilities[label] for label in predictor.task.labels]])
     off = [piece for piece in explanation.off if len(piece.words) > 1]
     attention = {word.text: word.attention for word in explanation.words if word.attention}
-
-    def scores(probabilities: np.ndarray) -> np.ndarray:
-        """The label's probability and its log-odds. Near 1, the others' sum keeps the digits that 1 − p has lost."""
-        own = probabilities[:, column]
-        rest = 1 - own if predictor.task.multi_label else np.delete(probabilities, column, 1).sum(1)
-        least = np.finfo(float).epsneg if predictor.task.multi_label else _SMALLEST
-        return np.stack([own, np.log(np.maximum(own, least)) - np.log(np.maximum(rest, least))], 1)
 
     def without_each_word(pieces: Sequence[Piece]) -> list[ModelOutput]:
         texts = [_without(parts, piece) for piece in pieces]
@@ -78,6 +72,21 @@ def measure_effects(
     if not measure(words, without_each_word, MOST_WORDS, cost=1 if encodes else _COST_WITHOUT_ENCODER):
         return False
     return not isinstance(model, UsesComplex) or measure(shapes, without_each_shape, MOST_SHAPES, cost=0.2)
+
+
+def edge_kind_effects(predictor: Predictor, model: HasEdgeKinds, text: str, label: str) -> list[EdgeKindEffect]:
+    kinds, probabilities = model.predict_without_kinds(text)
+    whole, *left = _scores(predictor.task, label, predictor.policy.calibrate(probabilities))
+    return [EdgeKindEffect(kind, *(whole - each).tolist()) for kind, each in zip(kinds, left, strict=True)]
+
+
+def _scores(task: Task, label: str, probabilities: np.ndarray) -> np.ndarray:
+    """The label's probability and its log-odds. Near 1, the others' sum keeps the digits that 1 − p has lost."""
+    column = task.labels.index(label)
+    own = probabilities[:, column]
+    rest = 1 - own if task.multi_label else np.delete(probabilities, column, 1).sum(1)
+    least = np.finfo(float).epsneg if task.multi_label else _SMALLEST
+    return np.stack([own, np.log(np.maximum(own, least)) - np.log(np.maximum(rest, least))], 1)
 
 
 def _without(parts: Sequence[Part], word: Piece) -> list[Part]:

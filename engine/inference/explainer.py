@@ -8,11 +8,20 @@ from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
 from topotext.engine.inference.advice import encoder_advice
-from topotext.engine.inference.effects import MOST_CHARACTERS, measure_effects
+from topotext.engine.inference.effects import MOST_CHARACTERS, edge_kind_effects, measure_effects
 from topotext.engine.inference.joined_explanation import join_explanations
 from topotext.engine.inference.nearest import NearestTexts
 from topotext.engine.inference.predictor import Predictor
-from topotext.engine.inference.protocol import HasMatches, HasTokenAttention, UsesComplex, UsesEncoder
+from topotext.engine.inference.protocol import (
+    HasEdgeKinds,
+    HasMatches,
+    HasTokenAttention,
+    HasTwoViews,
+    PassesMessages,
+    UsesComplex,
+    UsesEncoder,
+)
+from topotext.engine.inference.two_views import ViewComparison
 from topotext.engine.limits import check_text_length
 from topotext.engine.mail.parts import MESSAGE_WEIGHT, Part, line_parts, parts_of
 from topotext.engine.records.complexes import ComplexRule
@@ -42,6 +51,11 @@ class Explainer:
     @cached_property
     def _nearest(self) -> NearestTexts:
         return NearestTexts(self.run, self.predictor.index, self.predictor.preparation)
+
+    @cached_property
+    def _views(self) -> ViewComparison | None:
+        model = self.predictor.model
+        return ViewComparison(model, self.run, self.predictor.preparation) if isinstance(model, HasTwoViews) else None
 
     def explain(self, question: Question, effects: bool = True) -> Explanation:
         model, labels = self.predictor.model, self.predictor.task.labels
@@ -85,6 +99,9 @@ class Explainer:
         explanation.nearest = self._nearest.to(output.vectors[0])
         if question.token_attention and isinstance(model, HasTokenAttention):
             explanation.token_attention = model.token_attention(text)
+        if question.layers:
+            explanation.layers = model.layers(text, left_out) if isinstance(model, PassesMessages) else None
+            explanation.two_views = self._views.of(text, left_out) if self._views else None
         if output.truncated[0]:
             explanation.notices.append("The model reads only the start of this text.")
         if output.unknown[0]:
@@ -111,10 +128,16 @@ class Explainer:
         model, parts = self.predictor.model, self._prepared(question)[1]
         if not measure_effects(self.predictor, explanation, parts, abandon, characters) or abandon():
             return False
-        if isinstance(model, HasMatches) and explanation.explained_label is not None:
-            text = clean_text(parts[self.predictor.pooling.predict([parts])[1].argmax()].text)
-            labelled = self._nearest.for_and_against(model.embed([text])[0], explanation.explained_label, characters)
+        if (label := explanation.explained_label) is None or not isinstance(model, HasMatches | HasEdgeKinds):
+            return True
+        text = clean_text(parts[self.predictor.pooling.predict([parts])[1].argmax()].text)
+        if isinstance(model, HasMatches):
+            labelled = self._nearest.for_and_against(model.embed([text])[0], label, characters)
             model.add_matches(explanation, text, labelled)
+        if isinstance(model, HasEdgeKinds) and explanation.corpus:
+            explanation.corpus = replace(
+                explanation.corpus, effects=edge_kind_effects(self.predictor, model, text, label)
+            )
         return True
 
     def given_text(self, text: str) -> str:

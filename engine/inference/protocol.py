@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Protocol, Self, runtime_checkable
 import numpy as np
 
 from topotext.engine.records.complexes import Piece
-from topotext.engine.records.explanations import Explanation, Neighbour, TokenAttention
+from topotext.engine.records.explanations import CorpusEdgeKind, Explanation, Neighbour, TokenAttention
+from topotext.engine.records.layers import Layers
 from topotext.engine.records.models import ModelOutput, State, Task
 from topotext.engine.records.topics import Topic
 
@@ -58,6 +59,24 @@ class UsesEncoder(Protocol):
 @runtime_checkable
 class HasTokenAttention(Protocol):
     def token_attention(self, text: str) -> TokenAttention | None: ...
+
+
+@runtime_checkable
+class PassesMessages(Protocol):
+    def layers(self, text: str, off: Sequence[Piece] = ()) -> Layers | None:
+        """What each word and edge receives in each layer. None where the settings leave the complex out."""
+
+
+@runtime_checkable
+class HasTwoViews(Protocol):
+    def two_views(self, texts: Sequence[str], off: Sequence[Piece] = ()) -> tuple[np.ndarray, np.ndarray] | None:
+        """The complex's and the transformer's vectors [texts, size] that the contrast aligns, if it has both."""
+
+
+@runtime_checkable
+class HasEdgeKinds(Protocol):
+    def predict_without_kinds(self, text: str) -> tuple[list[CorpusEdgeKind], np.ndarray]:
+        """The kinds of edge that reach the text, and its probabilities with them all and then without each."""
 
 
 @runtime_checkable

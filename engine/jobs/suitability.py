@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from topotext.engine.inference.advice import encoder_advice
-from topotext.engine.inference.protocol import Model, UsesEncoder
+from topotext.engine.inference.advice import encoder_advice, topic_advice
+from topotext.engine.inference.protocol import HasTopics, Model, UsesEncoder
 from topotext.engine.settings import Settings
 
 _SAMPLE = 200
@@ -19,3 +19,5 @@ def data_notices(model: Model, settings: Settings, texts: Sequence[str]) -> Iter
         yield "truncated", f"The model reads only the start of about {max(cut, 0.01):.0%} of the texts.{reach}"
     for advice in encoder_advice(model.encoder if isinstance(model, UsesEncoder) else None, texts):
         yield "language", advice
+    for advice in topic_advice(model.topics() if isinstance(model, HasTopics) else ()):
+        yield "topics", advice

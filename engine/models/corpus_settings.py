@@ -37,6 +37,10 @@ class CorpusSettings(Settings, frozen=True, kw_only=True):
                 raise ValueError(f"language cannot be {self.language!r}. Choose from {', '.join(languages())}.")
 
     @property
+    def has_corpus_graph(self) -> bool:
+        return True
+
+    @property
     def cheap_to_refit(self) -> bool:
         return not self.transductive
 

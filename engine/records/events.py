@@ -54,6 +54,18 @@ class Stage(_Event, frozen=True):
     """For a learning curve with one label a text, the accuracy of always guessing the commonest label."""
 
 
+class Agreement(Struct, frozen=True):
+    """Between the complex's and the transformer's vectors of some validation texts."""
+
+    own: float
+    """The mean cosine of a text's two vectors."""
+    others: float
+    """The mean cosine of one text's complex and another's transformer."""
+    first: float
+    """The share of texts whose complex is nearer to their own transformer vector than to any other text's."""
+    texts: int
+
+
 class Epoch(_Event, frozen=True):
     """One point of the curves. A value that is missing or not finite is None."""
 
@@ -80,6 +92,8 @@ class Epoch(_Event, frozen=True):
     """On a learning curve, how many labelled texts the model has at this point. It has no training loss."""
     step: str = ""
     """On a learning curve, what was added once it had them all, such as "unlabelled texts"."""
+    agreement: Agreement | None = None
+    """For a network with a contrastive loss."""
 
     @property
     def loss_name(self) -> str:

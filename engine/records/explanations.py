@@ -1,11 +1,12 @@
 """Why a model answered as it did."""
 
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from topotext.engine.records.complexes import Complex, Piece
+from topotext.engine.records.layers import Layers, TwoViews
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.records.tickets import Line
 
@@ -42,6 +43,8 @@ class WordLink(Struct, frozen=True):
     word: str
     weight: float
     topic: int
+    neighbours: list[tuple[str, float]] | None = None
+    """The word's own heaviest edges to other words, with their weights. None where the run has not kept them."""
 
 
 class TopicShare(Struct, frozen=True):
@@ -50,6 +53,19 @@ class TopicShare(Struct, frozen=True):
     words: tuple[str, ...]
     linked: bool
     """Whether the text has its edge to this topic."""
+    incoherent: bool = False
+
+
+CorpusEdgeKind = Literal["text-word", "text-topic", "self-loop", "word-word", "word-topic", "corpus-text"]
+"""The first three end at the text. The others end at its words and topic, so they reach it in a second layer."""
+
+
+class EdgeKindEffect(Struct, frozen=True):
+    """The explained label's probability, less that when no edge of this kind carries a message; and its log-odds."""
+
+    kind: CorpusEdgeKind
+    effect: float
+    log_odds: float
 
 
 class CorpusView(Struct, frozen=True):
@@ -57,6 +73,9 @@ class CorpusView(Struct, frozen=True):
 
     links: list[WordLink]
     topics: list[TopicShare]
+    layers: int = 1
+    """How many hops a message can travel."""
+    effects: list[EdgeKindEffect] = []
 
 
 class Explanation(Complex, kw_only=True):
@@ -80,6 +99,8 @@ class Explanation(Complex, kw_only=True):
     nearest: list[Neighbour] = []
     corpus: CorpusView | None = None
     token_attention: TokenAttention | None = None
+    layers: Layers | None = None
+    two_views: TwoViews | None = None
     notices: list[str] = []
 
     @classmethod

@@ -17,6 +17,8 @@ class Question(Struct, frozen=True):
     """Whether to include the transformer's own attention."""
     effects: bool = True
     """Without them, the worker sends only its first answer."""
+    layers: bool = False
+    """Whether to include each layer's messages and the two views, where the model has them."""
 
 
 class Ready(Struct, frozen=True, tag_field="event", tag=True):

@@ -16,3 +16,8 @@ class Topic(Struct, frozen=True, kw_only=True):
     """Its most typical texts, as positions: in `TrainingData.train` from a model, in the split from a run."""
     neighbours: dict[str, list[tuple[str, float]]]
     """For each of its words, the heaviest neighbours in the graph, with their weights."""
+
+    @property
+    def incoherent(self) -> bool:
+        """Whether its words share a text no more often than chance would have them."""
+        return self.coherence <= 0

@@ -89,6 +89,11 @@ class AblatedComplex(Neighbourhood):
         ranked = self.ranked(attributions) if matches else []
         return [(each, matches[each]) for each in ranked if each in matches and not is_self_edge(each)][:_MOST_MATCHES]
 
+    def numbers_of(self, words: Iterable[str]) -> list[int]:
+        """The number here of each of another complex's words, or -1 for one that is not here."""
+        here = {name: number for number, name in enumerate(word_names(self.shape))}
+        return [here.get(name, -1) for name in _numbered(words)]
+
     def _add_new_pieces(self, remaining: list[tuple[Simplex, Word | Edge | Triangle]]) -> None:
         whole, before, after = self.shape, set().union(*self.by_dimension), {simplex for simplex, _ in remaining}
         self.removed, self.added = before - after, after - before
@@ -103,8 +108,7 @@ class AblatedComplex(Neighbourhood):
 
     def _matched(self, other: Complex) -> Iterator[tuple[Simplex, Word | Edge | Triangle]]:
         """The other complex's parts, numbered as here, less those with a word that is not here."""
-        here = {name: number for number, name in enumerate(word_names(self.shape))}
-        numbers = [here.get(name, -1) for name in word_names(other)]
+        numbers = self.numbers_of(word.text for word in other.words)
         parts: list[tuple[Simplex, Word | Edge | Triangle]] = [
             *(((number,), word) for number, word in zip(numbers, other.words, strict=True)),
             *(((numbers[edge.source], numbers[edge.target]), edge) for edge in other.edges),
@@ -126,7 +130,11 @@ def ablate_named(text: str, rule: ComplexRule, names: Iterable[str]) -> AblatedC
 
 def word_names(shape: Complex) -> Iterator[tuple[str, int]]:
     """Each word's text, and which of the words with that text it is."""
+    return _numbered(word.text for word in shape.words)
+
+
+def _numbered(words: Iterable[str]) -> Iterator[tuple[str, int]]:
     seen: Counter[str] = Counter()
-    for word in shape.words:
-        seen[word.text] += 1
-        yield word.text, seen[word.text]
+    for word in words:
+        seen[word] += 1
+        yield word, seen[word]

@@ -172,6 +172,7 @@ class Trainer:
             rate,
             time.perf_counter() - began,
             psutil.Process().memory_info().rss,
+            agreement=validation.agreement,
         )
         self.reporter.emit(epoch)
         judged = targets if answers else None  # A temporary head's accuracy is not the model's.

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from topotext.engine.records.events import Agreement
+
 if TYPE_CHECKING:
     import torch
     from torch import Tensor
@@ -20,6 +22,7 @@ class Validation:
     loss: float | None = None
     vectors: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The texts' vectors for the map, by branch or under "". Without them, it lays out the probabilities."""
+    agreement: Agreement | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

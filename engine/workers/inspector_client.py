@@ -19,7 +19,8 @@ class InspectorClient:
     def __init__(self, run: Run) -> None:
         manifest = run.manifest()
         self.run, self.name, self.labels = run, manifest.name, manifest.labels
-        self.rule = run.settings().complex_rule
+        self.settings = run.settings()
+        self.rule = self.settings.complex_rule
         self.preparation: Preparation | None = None
         """Known once the model is loaded."""
         self.ready = False

@@ -8,6 +8,7 @@ from zlib import crc32
 from topotext.engine.records.complexes import ComplexRule, Match
 from topotext.engine.records.explanations import (
     CorpusView,
+    EdgeKindEffect,
     Explanation,
     Neighbour,
     Sentence,
@@ -105,9 +106,14 @@ def explain(question, rule=ComplexRule(), model="cscn", effects=True):  # noqa: 
         explanation.token_attention = token_attention(["[CLS]", *words_of(explanation.text, 20), "[SEP]"])
     if model == "gowtopgcn":
         words = sorted((word.text for word in explanation.words if len(word.text) > 3), key=len, reverse=True)
-        links = [WordLink(word, len(word) / 12, crc32(word.encode()) % 2) for word in words]
-        topics = [TopicShare(number, share, top, number == 0) for number, (share, top) in enumerate(TOPICS)]
-        explanation.corpus = CorpusView(links, topics)
+        links = [
+            WordLink(word, len(word) / 12, crc32(word.encode()) % 2, [("order", 2.5), ("late", 0.75)]) for word in words
+        ]
+        topics = [
+            TopicShare(number, share, top, number == 0, number == 2) for number, (share, top) in enumerate(TOPICS)
+        ]
+        kinds = [EdgeKindEffect("text-word", 0.31, 1.4), EdgeKindEffect("text-topic", -0.02, -0.1)]
+        explanation.corpus = CorpusView(links, topics, effects=kinds if effects else [])
     return explanation
 
 

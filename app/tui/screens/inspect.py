@@ -43,7 +43,7 @@ class InspectScreen(ExplorerScreen):
         Binding("l,ctrl+l", "pick_label", "Explain label", tooltip="Choose the label that the effects explain"),
         Binding("p,ctrl+g", "pin", "Pin answer", tooltip="Keep this answer to compare an edit with, or let it go"),
         Binding("b,ctrl+o", "compare", "Compare runs", tooltip="Show a second run's answer too, or stop showing it"),
-        Binding("t,ctrl+t", "next_view", "Next view", tooltip="The complex, the corpus graph or the transformer"),
+        Binding("t,ctrl+t", "next_view", "Next view", tooltip="The complex, layers, corpus graph or transformer"),
         Binding("x,ctrl+s", "export", "Export", tooltip="Save this view as SVG or JSON"),
         Binding("z", "zoom", "Zoom", tooltip="Give this pane the whole screen, or go back"),
         Binding("h,ctrl+r", "history", "Earlier texts", show=False, tooltip="Find a text that you tried before"),
@@ -163,6 +163,7 @@ class InspectScreen(ExplorerScreen):
             self._seeks_attention = not state.text and len(typed) > _FEWEST_PASTED
         state.text, state.position, state.selected = self.text_input.value, self.text_input.position, None
         state.token_attention = self.panes.view is self.panes.transformer
+        state.layers = self.panes.shows_inside
         state.rebuild_complex()
         state.ask_models()
         # The complex gets the first frame to itself. The rest is redrawn with the effects, or soon after without them.

@@ -12,7 +12,7 @@ from textual.containers import Container, Horizontal, Vertical
 from topotext.app.drawing.columns import Column
 from topotext.app.drawing.figures import percent
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.text import plain
+from topotext.app.drawing.text import paragraph, plain
 from topotext.app.drawing.topic_panels import (
     Weighted,
     label_mix,
@@ -27,6 +27,7 @@ from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.listing import Listing
 from topotext.app.tui.widgets.panel import Panel
 from topotext.engine.errors import InputError
+from topotext.engine.inference.advice import topic_advice
 from topotext.engine.records.datasets import Row
 from topotext.engine.review.topics import ReadTopic, distinct_share, mean_coherence, read_topics, topic_ranking_highest
 from topotext.engine.runs.folder import TOPICS, Run
@@ -77,6 +78,7 @@ class TopicsScreen(RunReader[list[ReadTopic]]):
         self._neighbours = NeighbourList("neighbours", headed=False)
         self._typical = TypicalList("typical", "Typical texts", headed=False)
         yield DrawingView(id="summary")
+        yield DrawingView(id="incoherent")
         with Container(id="panels"):
             yield self._topics
             with Vertical(id="topic"):
@@ -99,6 +101,12 @@ class TopicsScreen(RunReader[list[ReadTopic]]):
         self._shown = None
         self._list_topics()
         self.query_one("#summary", DrawingView).show(partial(_summary_line, read))
+        advice = [f"! {each}" for each in topic_advice([each.topic for each in read])]
+        self.query_one("#incoherent", DrawingView).show(
+            lambda width, _, palette: [
+                line for each in advice for line in paragraph(Text(each, palette.warning), width)
+            ]
+        )
         self.set_focus(self._topics)
 
     def _list_topics(self) -> None:

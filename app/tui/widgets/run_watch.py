@@ -51,6 +51,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         Binding("down", "step(1)", show=False),
         Binding("l", "toggle_log", "Log scale", tooltip="Show the loss on a logarithmic scale"),
         Binding("p", "toggle_parts", "Loss terms", tooltip="Draw each term of the loss, such as label and contrast"),
+        Binding("v", "toggle_views", "Two views", tooltip="Draw how well the two branches agree, or the loss again"),
         Binding("o", "overlay", "Overlay a run", tooltip="Draw another run behind this one, or take it away"),
         Binding("escape", "drop_cursor", show=False),
     ]
@@ -81,7 +82,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
             with Vertical():
                 yield DrawingView(id="step-line")
                 with Horizontal(id="charts"):
-                    yield ChartPanel(id="loss")
+                    yield Vertical(ChartPanel(id="loss"), ChartPanel(id="agreement"), id="losses")
                     yield ChartPanel(id="accuracy")
                     yield self._map
                     yield DrawingView(id="no-curve", classes="panel")
@@ -159,6 +160,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
             "inspect": snapshot and snapshot.has_weights,
             "step": len(self._curves) > 1,
             "toggle_parts": epochs and len(epochs[0].losses) > 1,
+            "toggle_views": self.has_class("-two-views") and not self.screen.has_class("-tall"),
             "drop_cursor": self._cursor,
             "toggle_map": self._map.frames,
             "play_map": self._map.frames and self._map.display,
@@ -246,6 +248,9 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self._log = not self._log
         self._redraw()
 
+    def action_toggle_views(self) -> None:
+        self.toggle_class("-views-first")
+
     def action_toggle_parts(self) -> None:
         self._parts = not self._parts
         self._redraw()
@@ -311,6 +316,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         palette, epochs, overlay = self.app.palette, curve.epochs, None
         if self._overlay and (counterpart := run_charts.main_curve(self._overlay[1].averaged_curves, like=curve)):
             overlay = run_charts.NamedCurve(self._overlay[0], counterpart)
+        self.set_class(run_charts.has_agreement(curve), "-two-views")
         if curve.is_learning_curve:
             self._plot_learning_curve(curve, overlay)
             return
@@ -323,6 +329,11 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self.get_widget_by_id("loss", ChartPanel).plot(
             "Loss", loss._replace(log=self._log, epochs=reach, best=best), self._cursor
         )
+        if run_charts.has_agreement(curve):
+            agreement = run_charts.agreement_chart(curve, palette)._replace(epochs=reach, best=best)
+            self.get_widget_by_id("agreement", ChartPanel).plot(
+                "Two views · cosine on validation", agreement, self._cursor, run_charts.agreement_remark(curve)
+            )
         self.set_class(not (accuracy.lines or (curve.stage.patience and not epochs)), "-no-accuracy")
         self.get_widget_by_id("accuracy", ChartPanel).plot(
             f"{self._measure} {'on validation' if validated or not accuracy.lines else 'of the earlier fits'}",

@@ -33,6 +33,8 @@ _RANDOM_VECTOR_SIZE = 128
 @dataclass(frozen=True)
 class BuiltGraph:
     graph: Graph
+    among_hubs: sparse.csr_array
+    """That block of Â."""
     among_words: sparse.csr_array
     hub_degrees: np.ndarray
     edges: int
@@ -104,7 +106,13 @@ class Corpus:
             self.frontend.linked(among_hubs), self.edges[:members], settings.document_loop, settings.word_loop_share
         )
         self.trainer.report("link", members, members)
-        return BuiltGraph(Graph(graph, self.features, self.ridge_scores), among_words, graph.hub_degrees, graph.edges)
+        return BuiltGraph(
+            Graph(graph, self.features, self.ridge_scores),
+            graph.among_hubs,
+            among_words,
+            graph.hub_degrees,
+            graph.edges,
+        )
 
     def nodes(self, rows: slice, built: BuiltGraph) -> Nodes:
         links = Links.of(self.edges[rows], built.hub_degrees, self.settings.document_loop)

@@ -1,8 +1,8 @@
 """GOWTopGCN behind the protocol. A new text links to its words and its topic, receives, and sends nothing."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import msgspec
 import numpy as np
@@ -14,6 +14,11 @@ from topotext.engine.devices import network_device
 from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.models.base import TransductiveModel
 from topotext.engine.models.gowtopgcn.corpus import Corpus
+from topotext.engine.models.gowtopgcn.edge_kinds import (
+    heaviest_neighbours,
+    hub_states_without_each,
+    with_each_kind_silent,
+)
 from topotext.engine.models.gowtopgcn.features import BiLstm
 from topotext.engine.models.gowtopgcn.frontend import Frontend
 from topotext.engine.models.gowtopgcn.gcn import Gcn, Nodes
@@ -23,12 +28,21 @@ from topotext.engine.models.gowtopgcn.ridge import Ridge
 from topotext.engine.models.gowtopgcn.settings import GowtopgcnSettings
 from topotext.engine.models.gowtopgcn.topic_model import TopicEncoder
 from topotext.engine.records.complexes import Piece
-from topotext.engine.records.explanations import CorpusView, Explanation, TokenAttention, TopicShare, WordLink
+from topotext.engine.records.explanations import (
+    CorpusEdgeKind,
+    CorpusView,
+    Explanation,
+    TokenAttention,
+    TopicShare,
+    WordLink,
+)
 from topotext.engine.records.models import ModelOutput, State, Task, TrainingData
 from topotext.engine.records.topics import Topic
 from topotext.engine.topology.corpus_graph import NO_TOPIC, Links
-from topotext.engine.topology.vocabulary import Vocabulary
+from topotext.engine.topology.vocabulary import Documents, Vocabulary
 from topotext.engine.training.loop import Trainer
+
+_WITHOUT = "hubs_without."
 
 
 class GowtopgcnModel(TransductiveModel):
@@ -39,6 +53,10 @@ class GowtopgcnModel(TransductiveModel):
     """Every layer's word and topic states. They follow the weights while it trains, and are then fixed."""
     hub_degrees: np.ndarray
     word_topics: np.ndarray
+    _neighbours: tuple[np.ndarray, np.ndarray] | None = None
+    """Each word's heaviest neighbours and their weights, to show. Earlier releases did not keep them."""
+    _silenced: Mapping[CorpusEdgeKind, np.ndarray] = {}
+    """The hub states after each layer without one kind of edge. Known once training has ended."""
     _topics: list[Topic]
     _details: dict[str, Any]
 
@@ -56,6 +74,7 @@ class GowtopgcnModel(TransductiveModel):
         self.word_topics = (
             corpus.topics_given_word.argmax(1) if self._topics else np.full(corpus.beta.shape[1], NO_TOPIC)
         )
+        self._neighbours = heaviest_neighbours(self.frontend.linked(kept.among_words))
         self.network = self._network(corpus.features.shape[1])
         hubs = HubFeatures(corpus.fusion, corpus.beta, settings).to(self.device)
         self._details = self._facts(hubs, trained_on.edges)
@@ -69,17 +88,12 @@ class GowtopgcnModel(TransductiveModel):
             hub_states = training.evaluate(trained_on.graph)[0]
             self._test_probabilities = classify(self.network, hub_states, test, self.task)[0]
         self._fix_hub_states(self.hub_states())
+        self._silenced = hub_states_without_each(self.network, self.hub_states()[0], kept, len(self.word_topics))
 
     @torch.no_grad()
     def predict(self, texts: Sequence[str]) -> ModelOutput:
-        frontend = self.frontend
-        documents, vectors = frontend.vocabulary.documents(texts), frontend.vectors(texts)
-        mixtures = frontend.mixtures(frontend.weights(documents))
-        nodes = Nodes(
-            Links.of(frontend.edges(documents, mixtures), self.hub_degrees, self.settings.document_loop),
-            frontend.features(documents, vectors, self.device),
-            torch.as_tensor(frontend.ridge_scores(texts, documents, vectors), device=self.device),
-        )
+        documents, vectors = self.frontend.vocabulary.documents(texts), self.frontend.vectors(texts)
+        nodes = self._nodes(texts, documents, vectors)
         probabilities, branches, states = classify(self.network, self.hub_states(), nodes, self.task)
         # The last state knows the labels, and the encoder's vector knows when a text is about something else.
         joined = torch.cat([functional.normalize(states).cpu(), torch.as_tensor(vectors[:, :1]).flatten(1)], 1)
@@ -91,6 +105,13 @@ class GowtopgcnModel(TransductiveModel):
             branches=branches,
         )
 
+    @torch.no_grad()
+    def predict_without_kinds(self, text: str) -> tuple[list[CorpusEdgeKind], np.ndarray]:
+        nodes = self._nodes([text], self.frontend.vocabulary.documents([text]), self.frontend.vectors([text]))
+        silent = dict(with_each_kind_silent(self.hub_states(), self._silenced, nodes, len(self.word_topics)))
+        inputs = [(self.hub_states(), nodes), *silent.values()]
+        return list(silent), np.concatenate([classify(self.network, *each, self.task)[0] for each in inputs])
+
     def explain(self, text: str, off: Sequence[Piece] = ()) -> Explanation:
         frontend = self.frontend
         document = frontend.vocabulary.documents([text])
@@ -100,16 +121,19 @@ class GowtopgcnModel(TransductiveModel):
         length = float(np.linalg.norm(edges.data[edges.indices < words]))
         heaviest = sorted(zip(edges.data.tolist(), edges.indices.tolist(), strict=True), key=lambda edge: -edge[0])
         links = [
-            WordLink(frontend.vocabulary.forms[hub], weight / length, int(self.word_topics[hub]))
+            WordLink(
+                frontend.vocabulary.forms[hub], weight / length, int(self.word_topics[hub]), self._neighbours_of(hub)
+            )
             for weight, hub in heaviest
             if hub < words
         ]
         shares = [
-            TopicShare(topic, float(mixtures[0, topic]), self._topics[topic].words, words + topic in edges.indices)
-            for topic in np.argsort(-mixtures[0], kind="stable").tolist()
+            TopicShare(number, share, topic.words, words + number in edges.indices, topic.incoherent)
+            for number, (topic, share) in enumerate(zip(self._topics, mixtures[0].tolist(), strict=True))
         ]
+        shares.sort(key=lambda topic: -topic.share)
         explanation = super().explain(text)
-        explanation.corpus = CorpusView(links, shares if weights.nnz else [])
+        explanation.corpus = CorpusView(links, shares if weights.nnz else [], self.settings.layers)
         if frontend.ridge and not (self.settings.stacking or self.task.multi_label):
             explanation.branch_weights = {"graph": 1 - self.settings.ridge_share, "votes": self.settings.ridge_share}
         return explanation
@@ -131,6 +155,9 @@ class GowtopgcnModel(TransductiveModel):
         arrays = {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items() if tensor is not None}
         arrays |= {"pairs": frontend.pairs, "idf": frontend.idf}
         arrays |= {"hub_degrees": self.hub_degrees, "word_topics": self.word_topics}
+        arrays |= {_WITHOUT + kind: states for kind, states in self._silenced.items()}
+        if self._neighbours:
+            arrays["neighbours"], arrays["neighbour_weights"] = self._neighbours
         if frontend.ridge:
             arrays |= frontend.ridge.arrays()
         if frontend.ngrams:
@@ -168,6 +195,26 @@ class GowtopgcnModel(TransductiveModel):
         modules.load_state_dict({name: torch.tensor(arrays[name]) for name in modules.state_dict()})
         self._fix_hub_states(list(torch.tensor(arrays["hubs"], device=self.device)))
         self.hub_degrees, self.word_topics = arrays["hub_degrees"], arrays["word_topics"]
+        kinds = get_args(CorpusEdgeKind)
+        self._silenced = {kind: arrays[_WITHOUT + kind] for kind in kinds if _WITHOUT + kind in arrays}
+        if "neighbours" in arrays:
+            self._neighbours = arrays["neighbours"], arrays["neighbour_weights"]
+
+    def _nodes(self, texts: Sequence[str], documents: Documents, vectors: np.ndarray) -> Nodes:
+        frontend = self.frontend
+        mixtures = frontend.mixtures(frontend.weights(documents))
+        return Nodes(
+            Links.of(frontend.edges(documents, mixtures), self.hub_degrees, self.settings.document_loop),
+            frontend.features(documents, vectors, self.device),
+            torch.as_tensor(frontend.ridge_scores(texts, documents, vectors), device=self.device),
+        )
+
+    def _neighbours_of(self, word: int) -> list[tuple[str, float]] | None:
+        if self._neighbours is None:
+            return None
+        others, weights = (each[word].tolist() for each in self._neighbours)
+        forms = self.frontend.vocabulary.forms
+        return [(forms[other], weight) for other, weight in zip(others, weights, strict=True) if weight]
 
     def _fix_hub_states(self, states: list[Tensor]) -> None:
         """This lets go of the corpus. The list's own method stands in for a lambda, which could not be pickled."""

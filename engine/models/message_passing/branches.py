@@ -46,9 +46,12 @@ class SimplicialBranch(nn.Module):
         self.projection = nn.Linear(pooled, joint_width) if joint_width else nn.Identity()
         self.head = nn.Linear(joint_width or pooled, labels)
 
+    def first_states(self, batch: ComplexBatch, word_batch: WordBatch) -> tuple[Tensor, Tensor]:
+        """Of the words, and of the edges."""
+        return self.word_dropout(self.word_states(word_batch)), self.edge_types.index_select(0, batch.edge_kind)
+
     def forward(self, batch: ComplexBatch, word_batch: WordBatch, prior: Tensor | float = 0) -> Branch:
-        words = self.word_dropout(self.word_states(word_batch))
-        edges = self.edge_types.index_select(0, batch.edge_kind)
+        words, edges = self.first_states(batch, word_batch)
         for layer in self.layers:
             words, edges = layer(words, edges, self.triangle_types, batch)
         pooled, word_attention = self.word_readout(words, batch.word_text, batch.size, prior)

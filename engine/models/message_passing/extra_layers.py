@@ -40,9 +40,12 @@ class EdgeAndWordMessages(EdgeMessages):
         super().__init__(width)
         self.ends = nn.Linear(width, 2 * width)
 
-    def forward(self, words: Tensor, edges: Tensor, triangles: Tensor, batch: ComplexBatch) -> Tensor:
+    def from_words(self, words: Tensor, batch: ComplexBatch) -> Tensor:
         (source, target), (as_source, as_target) = batch.edge_index, self.ends(words).chunk(2, dim=1)
-        from_words = (as_source.index_select(0, source) + as_target.index_select(0, target)).relu()
+        return (as_source.index_select(0, source) + as_target.index_select(0, target)).relu()
+
+    def forward(self, words: Tensor, edges: Tensor, triangles: Tensor, batch: ComplexBatch) -> Tensor:
+        from_words = self.from_words(words, batch)
         return super().forward(words, edges, triangles, batch) + from_words
 
 

@@ -13,6 +13,7 @@ from torch.nn import functional
 from topotext.engine.models.message_passing.inputs import Inputs
 from topotext.engine.models.message_passing.network import Network, Output
 from topotext.engine.records.models import Examples
+from topotext.engine.scoring.agreement import agreement
 from topotext.engine.scoring.metrics import curve_accuracy, log_loss
 from topotext.engine.training.checkpoints import snapshot
 from topotext.engine.training.loop import Trainer
@@ -71,7 +72,13 @@ class Fitting:
 
     def _contrast_alone(self, inputs: Inputs, epochs: int) -> None:
         stage = self._stage("contrast", inputs, lambda output, _: {"contrast": self._contrast(output)})
-        self.trainer.run(replace(stage, epochs=epochs, patience=0, validate=None, answers=False))
+        stage = replace(stage, validate=lambda: Validation(agreement=self._validate().agreement))
+        self.trainer.run(replace(stage, epochs=epochs, patience=0, answers=False))
+
+    def _validate(self) -> Validation:
+        given = self.network.predict(self.validation)
+        agreed = agreement(given.views["complex"], given.views["transformer"]) if self.network.contrast else None
+        return Validation(given.probabilities, given.branches, agreement=agreed)
 
     def label_stage(self, name: str, inputs: Inputs, targets: np.ndarray, eta: float) -> Stage:
         network = self.network
@@ -111,7 +118,7 @@ class Fitting:
             batch_size=batch_size,
             step=step,
             halve_microbatch=lambda: bool(tuning and tuning.halve(batch_size)),
-            validate=lambda: Validation(*self.network.predict(self.validation)[:2]),
+            validate=self._validate,
             epochs=epochs,
             patience=settings.patience,
             decay=settings.decay,

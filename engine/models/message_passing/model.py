@@ -15,16 +15,18 @@ from topotext.engine.encoders.subwords import Subwords
 from topotext.engine.errors import DownloadError
 from topotext.engine.models.base import BaseModel
 from topotext.engine.models.message_passing import extra_texts
-from topotext.engine.models.message_passing.batches import index_complex
+from topotext.engine.models.message_passing.batches import Indexed, collate, index_complex
 from topotext.engine.models.message_passing.fitting import Fitting
 from topotext.engine.models.message_passing.initialisation import scale_initial_weights
 from topotext.engine.models.message_passing.inputs import Inputs
 from topotext.engine.models.message_passing.network import Network
 from topotext.engine.models.message_passing.settings import CscnSettings, ScnSettings
+from topotext.engine.models.message_passing.trace import trace
 from topotext.engine.models.message_passing.words import Table, Words, count_words, read_vector_file
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.events import Report
 from topotext.engine.records.explanations import Explanation, TokenAttention
+from topotext.engine.records.layers import Layers
 from topotext.engine.records.models import ModelOutput, State, Task, TrainingData
 from topotext.engine.topology.complex import build_skeleton
 from topotext.engine.topology.tokens import words_of
@@ -85,7 +87,7 @@ class ScnModel(BaseModel):
         return self._predict(self._single_input(texts[0]) if len(texts) == 1 else self._inputs(texts))
 
     def predict_without(self, text: str, removals: Sequence[Sequence[Piece]]) -> ModelOutput:
-        complexes = [index_complex(build_skeleton(text, self.settings.complex_rule, off)) for off in removals]
+        complexes = [self._complex(text, off) for off in removals]
         whole = self._single_input(text)
         if self.encoder and len(self.network.tuned):  # The text is the same each time, so it is encoded once.
             with torch.no_grad():
@@ -109,6 +111,14 @@ class ScnModel(BaseModel):
             for edge, key in zip(explanation.edges, skeleton.edges, strict=True):
                 edge.attention = each_copy[key]
         return explanation
+
+    def layers(self, text: str, off: Sequence[Piece] = ()) -> Layers | None:
+        network, indexed = self.network, self._complex(text, off)
+        if not network.complex:
+            return None
+        with torch.no_grad():
+            words = network.words.batch(Inputs([text], [indexed]), network.device)
+        return Layers(indexed.words, trace(network.complex, collate([indexed], network.device), words))
 
     def details(self) -> dict[str, str | int | float]:
         facts: dict[str, str | int | float] = {"parameters": sum(each.numel() for each in self.network.parameters())}
@@ -165,6 +175,9 @@ class ScnModel(BaseModel):
     def _inputs(self, texts: Sequence[str], report: Report | None = None) -> Inputs:
         return Inputs.of(texts, self.settings.complex_rule, None, report)
 
+    def _complex(self, text: str, off: Sequence[Piece]) -> Indexed:
+        return index_complex(build_skeleton(text, self.settings.complex_rule, off))
+
     def _predict(self, inputs: Inputs) -> ModelOutput:
         output = self.network.predict(inputs)
         unknown = np.array([not self.network.words.knows_any(each.words) for each in inputs.complexes])
@@ -185,6 +198,13 @@ class CscnModel(ScnModel):
 
     def token_attention(self, text: str) -> TokenAttention:
         return self.encoder.token_attention(text)
+
+    def two_views(self, texts: Sequence[str], off: Sequence[Piece] = ()) -> tuple[np.ndarray, np.ndarray] | None:
+        if not self.network.contrast:
+            return None
+        inputs = self._single_input(texts[0]) if len(texts) == 1 else self._inputs(texts)
+        views = self.network.predict(replace(inputs, complexes=[self._complex(text, off) for text in texts])).views
+        return views["complex"], views["transformer"]
 
     def run_worker(self, group: ProcessGroup) -> None:
         self._open_encoder(Trainer())

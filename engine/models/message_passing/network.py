@@ -34,6 +34,8 @@ class Predictions(NamedTuple):
     probabilities: np.ndarray
     branches: dict[str, np.ndarray]
     vectors: np.ndarray
+    views: dict[str, np.ndarray]
+    """Each branch's own vectors [texts, size]."""
 
 
 class Network(nn.Module):
@@ -98,4 +100,5 @@ class Network(nn.Module):
             probabilities(list(logits)),
             {name: probabilities([each[name].logits for each in branches]) for name in names},
             nn.functional.normalize(torch.cat(vectors), dim=1).cpu().numpy(),
+            {name: torch.cat([each[name].vectors for each in branches]).cpu().numpy() for name in branches[0]},
         )

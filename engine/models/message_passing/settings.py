@@ -46,6 +46,10 @@ class ScnSettings(ExtraSettings, frozen=True, kw_only=True):
     def tunes_on_validation(self) -> bool:
         return self.patience > 0
 
+    @property
+    def passes_messages(self) -> bool:
+        return True
+
 
 class CscnSettings(ScnSettings, frozen=True, kw_only=True):
     eta: (
@@ -81,6 +85,14 @@ class CscnSettings(ScnSettings, frozen=True, kw_only=True):
     @property
     def has_transformer(self) -> bool:
         return True
+
+    @property
+    def passes_messages(self) -> bool:
+        return self.mix != "transformer"
+
+    @property
+    def has_two_views(self) -> bool:
+        return self.mix != "transformer"
 
     @property
     def quantizes(self) -> bool:

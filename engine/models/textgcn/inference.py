@@ -67,7 +67,7 @@ class TextgcnClassifier(BaseModel):
             for index in np.argsort(-shares, kind="stable")
         ]
         explanation = super().explain(text)
-        explanation.corpus = CorpusView(links, [])
+        explanation.corpus = CorpusView(links, [], layers=2)
         return explanation
 
     def state(self) -> State:

@@ -49,6 +49,13 @@ class TunedMember:
             [branch_logits(self.weights, self._views(text, tokens, states, off)).mean(0) for off in removals]
         )
 
+    def two_views(self, texts: Sequence[str], off: Sequence[Piece]) -> tuple[np.ndarray, np.ndarray]:
+        """The complex branch's vectors and the transformer branch's."""
+        tokens = list(map(self.encoder.subwording, texts))
+        own = {at: self._views(texts[at], tokens[at], states, off) for at, states in self.encoder.states(tokens)}
+        of_transformer, of_complex = np.stack([own[at] for at in range(len(texts))], 1)
+        return of_complex, of_transformer
+
     def add_attention(self, explanation: Explanation, text: str, off: Sequence[Piece], share: float) -> None:
         """Mix its attention into that which the explanation has. A pair that recurs has it at its first edge."""
         if self.rule is None:

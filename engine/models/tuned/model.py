@@ -72,6 +72,9 @@ class TunedModel(BaseModel):
             self.tuned.add_attention(explanation, self.within_reach([text])[0], off, self.mix.share)
         return explanation
 
+    def two_views(self, texts: Sequence[str], off: Sequence[Piece] = ()) -> tuple[np.ndarray, np.ndarray] | None:
+        return self.tuned.two_views(self.within_reach(texts), off) if self.tuned and self.rule else None
+
     def embed(self, texts: Sequence[str]) -> np.ndarray:
         return self.frozen.embed(texts)
 

@@ -72,10 +72,15 @@ class TunedNetwork(nn.Module):
         """[texts, branches, labels]."""
         return branch_logits(self.weights, pooled.unflatten(1, (-1, self.encoder.size)))
 
-    @torch.no_grad()
     def predict(self, texts: Sequence[str]) -> np.ndarray:
-        """The branches' mean logits."""
-        return self._in_batches(texts, lambda batch: self.logits(self.pool(batch)).mean(1)).cpu().numpy()
+        return self.logits_and_views(texts)[0]
+
+    @torch.no_grad()
+    def logits_and_views(self, texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The branches' mean logits, and their vectors [branches, texts, size], the transformer's first."""
+        pooled = self._in_batches(texts, self.pool)
+        vectors = pooled.unflatten(1, (-1, self.encoder.size)).transpose(0, 1)
+        return self.logits(pooled).mean(1).cpu().numpy(), vectors.cpu().numpy()
 
     @torch.no_grad()
     def start(self, examples: TuningSet, multi_label: bool, trainer: Trainer) -> int:

@@ -29,3 +29,7 @@ class TunedSettings(MatchingSettings, frozen=True, kw_only=True):
         super().__post_init__()
         if not self.tuned_layers:
             raise ValueError("The tuned network needs tuned_layers other than 0. The matching network is frozen.")
+
+    @property
+    def has_two_views(self) -> bool:
+        return self.mix != "transformer"

@@ -17,6 +17,7 @@ from topotext.engine.models.tuned.model import TunedModel
 from topotext.engine.models.tuned.network import TunedNetwork, TuningSet
 from topotext.engine.models.tuned.schedule import Draw, continuing, plan
 from topotext.engine.records.models import Examples, State, TrainingData
+from topotext.engine.scoring.agreement import agreement
 from topotext.engine.scoring.metrics import log_loss
 from topotext.engine.training.loop import Trainer
 from topotext.engine.training.stage import Validation
@@ -165,8 +166,9 @@ class _HeldOut:
         return mix, log_loss(self._mixed(mix, logits)[0], targets) if len(logits) else math.inf
 
     def curves(self, network: TunedNetwork) -> Validation:
-        logits = network.predict(self.texts[:_MOST_IN_CURVES])
-        return Validation(*self._mixed(self.judge(logits)[0], logits))
+        logits, views = network.logits_and_views(self.texts[:_MOST_IN_CURVES])
+        agreed = agreement(views[1], views[0]) if network.rule else None
+        return Validation(*self._mixed(self.judge(logits)[0], logits), agreement=agreed)
 
     def _mixed(self, mix: Mix, logits: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         return mix.probabilities(self.frozen[: len(logits)], logits, self._prior, self.targets.ndim == 2)

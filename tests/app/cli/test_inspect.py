@@ -1,9 +1,11 @@
 import json
+import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
+from tests.engine.models.message_passing.test_simplicial_model import FROZEN
 from tests.engine.review.staged import staged_run
 
 THRILLER = "a thriller without a lot of thrills ."
@@ -99,3 +101,38 @@ def test_wrong_input_gets_one_message(topotext, options, title):
     code, out, err = topotext("inspect", THRILLER, *options)
     assert (code, out) == (2, "")
     assert err.startswith(title)
+
+
+def test_layers_and_two_views_from_a_shell(trained, topotext):
+    trained(**FROZEN)
+    record = json.loads(topotext("inspect", TEXT, "--run", "tickets", "--json").out)
+    [edge] = [each for each in record["layers"]["updates"][0] if each["receiver"] == [2, 3]]
+    out = topotext("inspect", TEXT, "--run", "tickets", "--messages-to", "is late").out
+    assert "Layer 1 of 1 · messages to “is→late”" in out and f"let in {round(100 * edge['gate'])} %" in out
+    assert f"Its own partner is {record['two_views']['rank']}" in out
+    trained("plain", model="tfidf")
+    for run, words, title in (("tickets", "late is", "No such piece"), ("plain", "late", "No messages to show")):
+        assert topotext("inspect", TEXT, "--run", run, "--messages-to", words).err.startswith(title)
+
+
+def test_a_corpus_models_graph_comes_first_with_what_each_kind_of_edge_gave(trained, topotext):
+    trained(model="gowtopgcn", topics=3, width=16, epochs=2, layers=2)
+    record = json.loads(topotext("inspect", TEXT, "--run", "tickets", "--json").out)
+    effects = {each["kind"]: each["log_odds"] for each in record["corpus"]["effects"]}
+    assert len(effects) == 6 and effects["text-word"] > 0
+    out = topotext("inspect", TEXT, "--run", "tickets").out
+    assert out.startswith("╭─ Corpus graph") and f"text–word +{effects['text-word']:.2f}" in out
+
+
+@pytest.mark.parametrize(
+    ("run", "words"),
+    [
+        ("format-1/runs/cscn", ["Layer 1 of", "Its own partner is"]),
+        ("format-3/runs/tuned-int8", ["Two views", "saved without its texts"]),
+        ("format-1/runs/gowtopgcn", ["Corpus graph", "text–word"]),
+    ],
+)
+def test_a_run_of_an_earlier_release_shows_what_it_can(topotext, tmp_path, run, words):
+    folder = shutil.copytree(Path(__file__).parents[2] / "fixtures" / run, tmp_path / "run")
+    out = topotext("inspect", TEXT, "--run", folder).out
+    assert [each for each in words if each not in out] == []

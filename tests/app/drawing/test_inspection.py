@@ -143,11 +143,16 @@ def test_an_edit_shows_what_left_and_what_came():
     assert difference.plain == "… order but the −parcel +refund never came"
 
 
-def test_the_corpus_graph_joins_each_word_to_its_topic():
+def test_the_corpus_graph_goes_from_the_text_to_its_words_and_on_to_theirs():
     lines = words_in(draw_corpus(explain(Question("parcel paid"), model="gowtopgcn").corpus, 76, ANSI))
-    assert lines[0] == "mix 1 2 3"
-    assert "topic 1 58 % parcel courier late door" in lines[1]
-    assert sum("parcel .50" in line for line in lines) == sum("paid .33" in line for line in lines) == 1
+    assert lines[0] == "topics 1 2 3"
+    assert lines[2] == "text ┬─ topic 1 58 % parcel courier late door"
+    assert re.fullmatch(r"├─ parcel .50 ── topic \d order 2.50 late .75", lines[3])
+    assert [line.split()[:2] for line in lines if "! incoherent" in line] == [["topic", "3"]]
+    assert lines[-2:] == [
+        "hop 1 text–word +1.40 (+31) text–topic −0.10 (−2)",
+        "hop 2 gave nothing: with one layer, only hop 1 reaches the text",
+    ]
 
 
 def test_the_map_reads_from_row_to_column_and_the_mean_is_over_heads():

@@ -321,6 +321,13 @@ async def test_no_word_is_hidden_when_the_answer_narrows_the_input(staged):
         assert [*typed.split(), *second.split()] == ["❯", *LONG.split()]
 
 
+async def test_a_corpus_model_opens_on_its_graph_and_has_no_layers(staged):
+    staged(model="gowtopgcn")
+    async with inspecting(size=(140, 40)) as pilot:
+        for keys, title in (([], "Corpus graph"), (["ctrl+t"], "Complex"), (["ctrl+t"], "Transformer")):
+            assert re.findall("╭─ (Corpus graph|Complex|Transformer|Layer)", await press(pilot, *keys)) == [title]
+
+
 VIEWS = {
     "no_run": (None, "where is my box", []),
     "selection": ({}, PARCEL, ["enter", "right", "right", "right", "down"]),

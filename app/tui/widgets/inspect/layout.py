@@ -2,12 +2,13 @@
 
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Grid, Vertical
+from textual.containers import Container, Grid, Vertical
 
 from topotext.app.drawing.attention import has_attention_to_show
 from topotext.app.tui.widgets.inspect.answer_panes import EffectsPane, NearestPane, PredictionPane
 from topotext.app.tui.widgets.inspect.attention_pane import AttentionPane
 from topotext.app.tui.widgets.inspect.complex_pane import ComplexPane
+from topotext.app.tui.widgets.inspect.layer_panes import LayersPane, TwoViewsPane
 from topotext.app.tui.widgets.inspect.model_panes import CorpusPane, TransformerPane
 from topotext.app.tui.widgets.inspect.pane import Pane
 from topotext.app.tui.widgets.inspect.state import InspectState
@@ -28,6 +29,7 @@ class PaneLayout(Vertical):
         self.state = state
         self.complex, self.corpus = ComplexPane(state), CorpusPane(state)
         self.attention, self.transformer = AttentionPane(state), TransformerPane(state)
+        self.messages, self.two_views = LayersPane(state), TwoViewsPane(state)
         self.prediction, self.effects, self.nearest = (
             PredictionPane(state),
             EffectsPane(state),
@@ -38,11 +40,30 @@ class PaneLayout(Vertical):
         self.active: Pane = self.complex
         """The pane that last had the focus."""
         self.zoomed = False
-        self.has_corpus = False
+        self._first_view: Pane = self.view
 
     def compose(self) -> ComposeResult:
         yield from (self.attention, self.complex, self.corpus, self.transformer)
+        yield Container(self.messages, self.two_views, id="inside")
         yield Grid(self.prediction, self.effects, self.nearest, id="answers")
+
+    @property
+    def _inside(self) -> list[Pane]:
+        """The run's panes on the inside of its network, which share one view."""
+        if self.state.first is None:
+            return []
+        settings = self.state.first.settings
+        return [*[self.messages] * settings.passes_messages, *[self.two_views] * settings.has_two_views]
+
+    @property
+    def _views(self) -> list[Pane]:
+        """The run's views. A corpus model's graph comes before the complex, which it never reads."""
+        has_corpus = bool(self.state.first and self.state.first.settings.has_corpus_graph)
+        return [*[self.corpus] * has_corpus, self.complex, *self._inside[:1], self.transformer]
+
+    @property
+    def shows_inside(self) -> bool:
+        return self.view in (self.messages, self.two_views)
 
     @property
     def tab_order(self) -> list[Pane]:
@@ -51,28 +72,25 @@ class PaneLayout(Vertical):
             return [self.transformer]
         if self.state.first is None:
             return [self.complex, self.prediction]
-        both = self.has_corpus and self.screen.has_class("-tall")
+        if self.shows_inside:
+            return [*[self.complex] * self.screen.has_class("-tall"), *self._inside]
         above: list[Pane] = [self.attention] * has_attention_to_show(self.state.explanation)
-        above += [self.complex, self.corpus] if both else [self.view]
-        return [*above, self.prediction, self.effects, self.nearest]
+        return [*above, self.view, self.prediction, self.effects, self.nearest]
 
     def next_view(self) -> None:
-        both = self.screen.has_class("-tall") and not self.zoomed
-        views = [self.complex, *[self.corpus] * (self.has_corpus and not both), self.transformer]
-        self.switch_to(views[(views.index(self.view) + 1) % len(views)] if self.view in views else self.transformer)
+        views = self._views
+        self.switch_to(views[(views.index(self.view) + 1) % len(views)] if self.view in views else views[0])
 
     def switch_to(self, view: Pane) -> None:
         self.view = self.active = view
         self.state.token_attention |= view is self.transformer
+        self.state.layers |= self.shows_inside
 
     def redraw(self) -> None:
-        explanation = self.state.explanation
-        if explanation and explanation.words and (explanation.corpus is not None) != self.has_corpus:
-            self.has_corpus = not self.has_corpus
-            if self.view is not self.transformer and not self.view.has_focus:
-                self.switch_to(self.corpus if self.has_corpus else self.complex)
-        if self.view is self.corpus and not (self.has_corpus and self.state.first):
-            self.switch_to(self.complex)
+        views = self._views
+        if self.view not in views or (views[0] is not self._first_view and self.view is self._first_view):
+            self.switch_to(views[0])
+        self._first_view = views[0]
         panes = self.tab_order
         if self.active not in panes:
             self.active = self.view
@@ -92,7 +110,7 @@ class PaneLayout(Vertical):
         self.set_class(self.prediction not in panes, "-no-prediction")
         self.set_class(len(panes) == 1, "-alone")
         self.set_class(self.state.first is None, "-no-run")
-        self.set_class(self.corpus in panes and self.complex in panes, "-with-corpus")
+        self.query_one("#inside").display = self.messages in panes or self.two_views in panes
         self.query_one("#answers").display = not {self.prediction, self.effects, self.nearest}.isdisjoint(panes)
         for pane in self.query(Pane):
             appearing, pane.display = not pane.display, pane in panes

@@ -6,7 +6,7 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from topotext.app.drawing.canvas import Canvas
-from topotext.app.drawing.corpus import corpus_title, draw_corpus
+from topotext.app.drawing.corpus import corpus_legend, corpus_title, draw_corpus
 from topotext.app.drawing.pane_content import PaneContent
 from topotext.app.drawing.text import cut
 from topotext.app.drawing.token_attention import (
@@ -17,6 +17,11 @@ from topotext.app.drawing.token_attention import (
 )
 from topotext.app.tui.widgets.inspect.pane import Pane
 from topotext.engine.records.explanations import TokenAttention
+
+_NO_TEXT = (
+    "Type a text above. This run links it to words and a topic in a graph of its corpus, and those links are drawn "
+    "here, hop by hop. Ctrl+n tries an example."
+)
 
 
 class TransformerPane(Pane):
@@ -69,6 +74,9 @@ class TransformerPane(Pane):
 
 class CorpusPane(Pane):
     def draw(self, width: int) -> PaneContent:
-        view = self.state.explanation and self.state.explanation.corpus
-        self.set_titles(corpus_title(view) if view else "Corpus graph", "━ the text's own topic" if view else "")
-        return draw_corpus(view, width, self.app.palette) if view else self.say(self.state.waiting() or "", width)
+        explanation = self.state.explanation
+        if not explanation or not (view := explanation.corpus):
+            self.set_titles("Corpus graph")
+            return self.say((self.state.waiting() or "") if self.state.text.strip() else _NO_TEXT, width)
+        self.set_titles(corpus_title(view), corpus_legend(view, explanation.explained_label))
+        return draw_corpus(view, width, self.app.palette)

@@ -18,7 +18,8 @@ class InspectState:
         self.label: str | None = None
         """The label to explain, or None for the predicted one."""
         self.pinned: Question | None = None
-        self.token_attention = False
+        self.token_attention = self.layers = False
+        """Whether to ask for these too."""
         self.selected: Simplex | None = None
         self.order: Order = "effect"
         self.first: InspectorClient | None = None
@@ -90,7 +91,8 @@ class InspectState:
 
     def ask_models(self) -> None:
         """Send the current question to each run, and read what the first has answered so far."""
-        question = Question(self.text, self.label, self.off, self.token_attention) if self.text.strip() else None
+        asked = Question(self.text, self.label, self.off, self.token_attention, layers=self.layers)
+        question = asked if self.text.strip() else None
         reference = self.pinned or (Question(self.text) if self.off else None)
         if self.first:
             self.first.ask(question, reference)

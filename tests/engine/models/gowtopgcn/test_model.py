@@ -121,6 +121,7 @@ def test_explains_by_links_and_topics(model):
     assert [share.linked for share in view.topics] == [True, False, False]
     assert view.links[0].topic == view.topics[0].topic
     assert "parcel" in view.topics[0].words
+    assert view.links[0].neighbours == model.topics()[view.topics[0].topic].neighbours["parcel"][:4] != []
 
 
 def test_what_is_kept_does_not_grow_with_the_corpus(fit):
@@ -152,6 +153,9 @@ def test_every_variant_learns_and_is_restored(fit, values):
         restored(model).predict(NEW + ODD).probabilities, probabilities, atol=1e-6, equal_nan=False
     )
     assert bool(model.explain(NEW[0]).corpus.links) == model.settings.graph
+    (kinds, without), again = (each.predict_without_kinds(NEW[0]) for each in (model, restored(model)))
+    assert ("word-word" in kinds) == (model.settings.layers > 1) and kinds == again[0]
+    np.testing.assert_allclose([without[0], *without], [probabilities[0], *again[1]], atol=1e-5)
 
 
 @pytest.mark.parametrize("full_batch", [False, True])

@@ -66,6 +66,9 @@ def test_the_encoder_learns_through_both_branches_and_the_curves_show_it(tiny_en
             0
         ].any()
     np.testing.assert_allclose(member(network).predict(texts)[0], network.predict(texts), atol=0.15)
+    of_transformer, of_complex = network.logits_and_views(texts)[1]
+    np.testing.assert_allclose(member(network).two_views(texts, ()), (of_complex, of_transformer), atol=0.02)
+    assert last.agreement.own > last.agreement.others
 
 
 def test_of_a_text_that_is_too_long_it_reads_the_attended_sentences(tiny_encoder, monkeypatch):
