@@ -1,5 +1,6 @@
 """The messages that one word or edge receives in one layer, and how far its GRU lets them in."""
 
+from collections import defaultdict
 from typing import NamedTuple
 
 from rich.text import Text
@@ -43,15 +44,24 @@ def most_attended_word(attention: dict[Simplex, float]) -> Simplex:
     return max((each for each in attention if len(each) == 1), key=attention.__getitem__, default=(0,))
 
 
+def message_shares(shape: AblatedComplex, layers: Layers, layer: int, receiver: Simplex) -> dict[Simplex, float]:
+    """The part of the receiver's messages that comes along, or from, each edge. An edge of two kinds has no one sum."""
+    numbers, updates = _updates_of(shape, layers, layer, receiver)
+    shares: dict[Simplex, float] = defaultdict(float)
+    for message in updates[0].messages if len(updates) == 1 else ():
+        if edge := message.coface if len(receiver) == 1 else message.sender:
+            shares[tuple(numbers[word] for word in edge)] += message.strength / (updates[0].strength or 1)
+    return dict(shares)
+
+
 def draw_layer(
     shape: AblatedComplex, layers: Layers, layer: int, receiver: Simplex, width: int, palette: Palette
 ) -> PaneContent:
     """A row's key is its sender, where that is a piece of `shape`."""
     if len(receiver) == 3:
         return message_content(_TRIANGLE, width, palette.muted)
-    numbers = shape.numbers_of(layers.words)
-    updates = [each for each in layers.updates[layer] if tuple(numbers[word] for word in each.receiver) == receiver]
-    if not updates or receiver in shape.removed:
+    numbers, updates = _updates_of(shape, layers, layer, receiver)
+    if not updates:
         return message_content(_ABSENT, width, palette.muted)
     gates = [_gate(update, len(updates) > 1, width, palette) for update in updates]
     if not any(update.messages for update in updates):
@@ -63,6 +73,15 @@ def draw_layer(
     keys = [None if isinstance(row.sender, str) else row.sender for row in rows]
     head = [cut(columns.heading(palette.muted), width)]
     return PaneContent(head, keys, lambda at: cut(columns.line(rows[at]), width), gates)
+
+
+def _updates_of(shape: AblatedComplex, layers: Layers, layer: int, receiver: Simplex) -> tuple[list[int], list[Update]]:
+    """The number in `shape` of each of the layers' words, and the receiver's update for each kind that it is of."""
+    numbers = shape.numbers_of(layers.words)
+    if receiver in shape.removed or not set(receiver) <= set(numbers):
+        return numbers, []
+    there = tuple(map(numbers.index, receiver))
+    return numbers, [each for each in layers.updates[layer] if each.receiver == there]
 
 
 def _rows(update: Update, numbers: list[int], names_kind: bool) -> list[_Row]:

@@ -43,6 +43,7 @@ class ShapeDiagram:
         self.layout, self.valued = layout, valued
         self.shape, self.width, self.height = layout.shape, layout.width, layout.height
         self._marks: tuple[object, ...] = ()
+        self._shares: dict[Simplex, float] = {}
         self.mark(Attributions({}, {}, {}), Scales(), None, Palette())
 
     def mark(self, attributions: Attributions, scales: Scales, selected: Simplex | None, palette: Palette) -> None:
@@ -54,6 +55,11 @@ class ShapeDiagram:
         self._highlighted = {selected, *shape.faces(selected), *shape.cofaces(selected)} if selected else set()
         self._near = set(shape.neighbours(selected)) if selected else set()
         self._painted: Canvas | None = None
+
+    def write_shares(self, shares: dict[Simplex, float]) -> None:
+        """Write a percentage on each of these edges, and on no other."""
+        if shares != self._shares:
+            self._shares, self._painted = shares, None
 
     def line(self, y: int) -> Text:
         return self._canvas().line(y)
@@ -188,6 +194,8 @@ class ShapeDiagram:
         taken: set[Cell] = set()
         for edge in reversed(edges):
             self._paint_head(canvas, edge, pens[edge], taken)
+        for edge in sorted(self._shares.keys() & pens, key=self._shares.__getitem__, reverse=True):
+            self._paint_share(canvas, edge, taken)
         for edge in reversed(edges):
             self._paint_note(canvas, edge, pens[edge], taken)
 
@@ -204,6 +212,18 @@ class ShapeDiagram:
             style = f"reverse {pen.colour}" if edge == self._selected else pen.colour
             self._put(canvas, cell, "×" if edge in self.shape.removed else head, style, edge)
             taken.add(cell)
+
+    def _paint_share(self, canvas: Canvas, edge: Simplex, taken: set[Cell]) -> None:
+        """As near halfway along as it covers no word, head or other share. The shortest edges have no room."""
+        note, along = f"{self._shares[edge]:.0%}", self._cells(edge)
+        for _, (x, y) in sorted(enumerate(along), key=lambda each: abs(2 * each[0] + 1 - len(along))):
+            for left in (x - len(note) // 2, x, x + 1 - len(note)):
+                cells = [(column, y) for column in range(left, left + len(note))]
+                if 0 <= left <= self.width - len(note) and taken.isdisjoint(cells) and not self._word_at.keys() & cells:
+                    for cell, glyph in zip(cells, note, strict=True):
+                        self._put(canvas, cell, glyph, f"bold {self._palette.text}", edge)
+                    taken.update(along, [(left - 1, y), *cells, (left + len(note), y)])
+                    return
 
     def _paint_note(self, canvas: Canvas, edge: Simplex, pen: _Pen, taken: set[Cell]) -> None:
         """Halfway along: how many copies it has, or the sign of a strong effect."""

@@ -1,9 +1,8 @@
 """One text's pass through the layers, with each sum taken apart into the messages that make it."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -88,26 +87,31 @@ def _to_words(module: WordMessages, words: Tensor, edges: Tensor, batch: Complex
 def _to_edges(
     module: EdgeMessages, words: Tensor, edges: Tensor, triangles: Tensor, batch: ComplexBatch
 ) -> Iterator[_Received]:
-    listed, (sources, targets) = _edges_of(batch), batch.edge_index.cpu().numpy()
-    counts, alone = batch.edge_count[:, 0].int().cpu().numpy(), module.mlp(edges).relu().sum(1).cpu().numpy()
+    """Without a triangle, an edge sends all its neighbours the same, so only each word's strongest are looked at."""
+    listed, counts = _edges_of(batch), batch.edge_count[:, 0].int().tolist()
+    alone, bundles = module.mlp(edges).relu().sum(1).tolist(), batch.edge_bundle.tolist()
     spanning = module.mlp(edges[batch.pair_index[1]] + triangles[batch.pair_type]).relu().sum(1)
     with_triangle: dict[int, dict[int, float]] = defaultdict(dict)
     for (receiver, sender), strength in zip(batch.pair_index.T.tolist(), spanning.tolist(), strict=True):
         with_triangle[receiver][sender] = strength
     from_words = module.from_words(words, batch).sum(1).tolist() if isinstance(module, EdgeAndWordMessages) else []
+    at_word: list[list[int]] = [[] for _ in words]
+    for edge in sorted(range(len(listed)), key=lambda edge: -alone[edge] * counts[edge]):
+        for word in set(listed[edge][0]):
+            at_word[word].append(edge)
+    parallel = Counter(bundles)
 
     for edge, ((source, target), _) in enumerate(listed):
-        copies = counts * ((sources == source) | (sources == target) | (targets == source) | (targets == target))
-        copies[edge] -= 1  # An edge hears its parallel copies, and not itself.
-        strengths, spanned = alone.copy(), with_triangle[edge]
-        strengths[list(spanned)] = list(spanned.values())
-        strengths, senders = strengths * copies, np.flatnonzero(copies)
+        spanned, most = with_triangle[edge], MOST_MESSAGES + 1 + len(with_triangle[edge])
         messages = [Message((), (), None, 1, from_words[edge])] if from_words else []
-        count = len(senders) + len(messages)
-        for sender in senders[np.argsort(-strengths[senders], kind="stable")[:MOST_MESSAGES]].tolist():
-            ends, kind = listed[sender]
+        # Parallel edges are at both of its words. An edge hears its copies, and not itself.
+        count = len(messages) + len(at_word[source]) - (counts[edge] == 1)
+        count += 0 if source == target else len(at_word[target]) - parallel[bundles[edge]]
+        for sender in sorted({*at_word[source][:most], *at_word[target][:most], *spanned}):
+            (ends, kind), copies = listed[sender], counts[sender] - (sender == edge)
             triangle = tuple(sorted({source, target, *ends})) if sender in spanned else ()
-            messages.append(Message(ends, triangle, kind, int(copies[sender]), float(strengths[sender])))
+            if copies:
+                messages.append(Message(ends, triangle, kind, copies, copies * spanned.get(sender, alone[sender])))
         yield _strongest(messages, count)
 
 

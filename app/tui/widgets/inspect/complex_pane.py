@@ -7,6 +7,7 @@ from textual.binding import Binding, BindingType
 
 from topotext.app.drawing.arcs import ArcDiagram
 from topotext.app.drawing.captions import TOO_LARGE_FOR_A_SHAPE, complex_title, describe_complex, describe_piece, legend
+from topotext.app.drawing.layers import message_shares
 from topotext.app.drawing.marked_text import effects_legend
 from topotext.app.drawing.pane_content import PaneContent
 from topotext.app.drawing.pieces import Scales
@@ -21,6 +22,7 @@ _EMPTY = (
     "Type a text above, and its complex is drawn here as you go: its words, the edges from each to the next, and the "
     "triangles where three words are all linked. Ctrl+n tries an example."
 )
+_SHARES = "% is the share of the messages that each edge brings"
 _MOVE_HELP = "←→ along; ↓ to edges, then triangles; ↑ back"
 
 
@@ -40,6 +42,9 @@ class ComplexPane(Pane):
     _last_shape: ShapeDiagram | None = None
     rows = 1
     """Those that a shape may fill."""
+    captioned = True
+    above_messages = False
+    """Whether the messages are listed under it, so that it marks their receiver and their shares."""
 
     def draw(self, width: int) -> PaneContent:
         state, palette, tall = self.state, self.app.palette, self.screen.has_class("-tall")
@@ -51,11 +56,18 @@ class ComplexPane(Pane):
             return PaneContent(self.say(_EMPTY, width).head, range(max(self.rows - 2, 0) * as_shape))
         diagram = self.diagram = self._shape(width) if as_shape else self._arcs(width)
         untinted = palette._replace(background="default") if self.app.no_color else palette
-        selected = excerpt.from_whole(state.selected)
+        traced = state.traced if self.above_messages else None
+        selected = excerpt.from_whole(state.receiver if traced else state.selected)
         diagram.mark(excerpt.restrict(state.attributions), Scales.of(state.attributions), selected, untinted)
 
         title = complex_title(state.shape, (state.sentence, len(state.sentences)) if excerpt.span else None)
-        self.set_titles(title, legend(state.attributions, state.explained_label, palette, as_shape))
+        shares = message_shares(*traced) if traced and as_shape else {}
+        if isinstance(diagram, ShapeDiagram):
+            diagram.write_shares({drawn: share for at, share in shares.items() if (drawn := excerpt.from_whole(at))})
+        explained = legend(state.attributions, state.explained_label, palette, as_shape)
+        self.set_titles(title, _SHARES if shares else explained)
+        if not self.captioned:
+            return PaneContent([], range(diagram.height), diagram.line)
         lines = 2 if tall or (state.selected and not self.screen.has_class("-short")) else 1
         caption = paragraph(self._caption(), width, lines)
         foot = [Text()] * (lines - len(caption)) + caption

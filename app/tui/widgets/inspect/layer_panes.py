@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from topotext.app.drawing import two_views
-from topotext.app.drawing.layers import draw_layer, layer_title, most_attended_word
+from topotext.app.drawing.layers import draw_layer, layer_title
 from topotext.app.drawing.pane_content import PaneContent
 from topotext.app.tui.widgets.inspect.messages import Select
 from topotext.app.tui.widgets.inspect.pane import Pane
@@ -22,41 +22,29 @@ class LayersPane(Pane):
         Binding("left", "step(-1)", show=False),
         Binding("down", "to_size(2)", show=False),
         Binding("up", "to_size(1)", show=False),
-        Binding("right_square_bracket", "layer(1)", "Layer", key_display="[ ]", tooltip="The next or previous layer"),
-        Binding("left_square_bracket", "layer(-1)", show=False),
         Binding("enter", "screen.edit", show=False),
     ]
-    _layer = 0
-
-    @property
-    def _receiver(self) -> Simplex:
-        return self.state.selected or most_attended_word(self.state.attributions.attention)
 
     def draw(self, width: int) -> PaneContent:
         state = self.state
-        layers = state.explanation and state.explanation.layers
-        if not layers or not state.shape.shape.words:
+        if not (traced := state.traced):
             self.set_titles("Layers")
             wordless = state.first and state.first.answered and "The text has no words."
             return self.say(state.waiting() or wordless or "Predicting…", width)
-        self._layer = min(self._layer, len(layers.updates) - 1)
-        title = layer_title(state.shape, layers, self._layer, self._receiver)
-        self.set_titles(title, "a strong message is not an effect")
-        content = draw_layer(state.shape, layers, self._layer, self._receiver, width, self.app.palette)
+        content = draw_layer(*traced, width, self.app.palette)
         spare = self.size.height - len(content.head) - len(content.keys) - len(content.foot)
+        self.set_titles(
+            layer_title(*traced), "page down for more" if spare < 0 else "a strong message is not an effect"
+        )
         return replace(content, foot=[*content.foot, *[Text()] * (spare - 1)])  # The gate stays near its messages.
 
-    def action_layer(self, step: int) -> None:
-        self._layer = max(self._layer + step, 0)
-        self.redraw()
-
     def action_step(self, step: int) -> None:
-        if (receiver := self._receiver) in (along := self.state.shape.by_dimension[len(receiver) - 1]):
+        if (receiver := self.state.receiver) in (along := self.state.shape.by_dimension[len(receiver) - 1]):
             self._select(along[max(0, min(along.index(receiver) + step, len(along) - 1))])
 
     def action_to_size(self, size: int) -> None:
-        if len(self._receiver) != size and self.state.shape.shape.words:
-            self._select(self.state.shape.nearest_of_size(self._receiver, size))
+        if len(self.state.receiver) != size and self.state.shape.shape.words:
+            self._select(self.state.shape.nearest_of_size(self.state.receiver, size))
 
     def clicked(self, x: int, row: int, twice: bool) -> None:
         self._select(self.content.keys[row])

@@ -36,7 +36,7 @@ class PaneLayout(Vertical):
             NearestPane(state),
         )
         self.view: Pane = self.complex
-        """The pane at the top."""
+        """The pane that the view is named for."""
         self.active: Pane = self.complex
         """The pane that last had the focus."""
         self.zoomed = False
@@ -49,7 +49,7 @@ class PaneLayout(Vertical):
 
     @property
     def _inside(self) -> list[Pane]:
-        """The run's panes on the inside of its network, which share one view."""
+        """The run's panes on the inside of its network. On a wide screen they share one view."""
         if self.state.first is None:
             return []
         settings = self.state.first.settings
@@ -59,7 +59,8 @@ class PaneLayout(Vertical):
     def _views(self) -> list[Pane]:
         """The run's views. A corpus model's graph comes before the complex, which it never reads."""
         has_corpus = bool(self.state.first and self.state.first.settings.has_corpus_graph)
-        return [*[self.corpus] * has_corpus, self.complex, *self._inside[:1], self.transformer]
+        inside = self._inside[:1] if self.screen.has_class("-wide") else self._inside
+        return [*[self.corpus] * has_corpus, self.complex, *inside, self.transformer]
 
     @property
     def shows_inside(self) -> bool:
@@ -73,7 +74,7 @@ class PaneLayout(Vertical):
         if self.state.first is None:
             return [self.complex, self.prediction]
         if self.shows_inside:
-            return [*[self.complex] * self.screen.has_class("-tall"), *self._inside]
+            return [self.complex, *(self._inside if self.screen.has_class("-wide") else [self.view])]
         above: list[Pane] = [self.attention] * has_attention_to_show(self.state.explanation)
         return [*above, self.view, self.prediction, self.effects, self.nearest]
 
@@ -88,7 +89,9 @@ class PaneLayout(Vertical):
 
     def redraw(self) -> None:
         views = self._views
-        if self.view not in views or (views[0] is not self._first_view and self.view is self._first_view):
+        if self.view not in views and self.view in self._inside:
+            self.switch_to(self._inside[0])
+        elif self.view not in views or (views[0] is not self._first_view and self.view is self._first_view):
             self.switch_to(views[0])
         self._first_view = views[0]
         panes = self.tab_order
@@ -99,7 +102,8 @@ class PaneLayout(Vertical):
             panes = [self.active]
         elif self.attention in panes and self._attention_waits():
             panes.remove(self.complex if self.active is self.attention else self.attention)
-        self.complex.rows = self._rows_for_shape(panes)
+        self.complex.rows, self.complex.above_messages = self._rows_for_shape(panes), self.view is self.messages
+        self.complex.captioned = not self.shows_inside or len(panes) == 1 or self.screen.has_class("-tall")
         self.complex.redraw()  # First, since its height decides what else fits.
         if len(panes) > 1 and self.nearest in panes and self._rows_for_answers(panes) < _ROWS_FOR_ALL:
             lower = [self.nearest] if self.active is self.nearest else [self.prediction, self.effects]
@@ -133,7 +137,7 @@ class PaneLayout(Vertical):
             return max(rows - 3 * (len(panes) > 1), 1)
         if self.attention in panes:
             rows -= self.attention.rows_wanted() + 1
-        share = 0.2 if self.corpus in panes else 0.33 if self.attention in panes else 0.42
+        share = 0.33 if self.attention in panes else 0.42
         return max(min(rows - _FEWEST_FOR_ANSWERS, round(share * screen.size.height)), 3)
 
     def _rows_for_answers(self, panes: list[Pane]) -> int:

@@ -27,6 +27,8 @@ class Selection(Vertical):
         Binding(
             "space", "switch", "Switch off/on", tooltip="Take the selected piece away from the model, or put it back"
         ),
+        Binding("right_square_bracket", "layer(1)", "Layer", key_display="[ ]", tooltip="The next or previous layer"),
+        Binding("left_square_bracket", "layer(-1)", show=False),
         Binding("u", "restore", "All on", tooltip="Switch every piece on again"),
         Binding("s", "sort", "Sort", show=False, tooltip="List the pieces by effect, attention or position"),
     ]
@@ -41,6 +43,9 @@ class Selection(Vertical):
         if action in ("switch", "restore"):
             wanted = self.state.off if action == "restore" else self.state.selected
             return bool(wanted) and self.panes.view is not self.panes.transformer
+        if action == "layer":
+            traced = self.state.traced
+            return self.panes.view is self.panes.messages and bool(traced and len(traced[1].updates) > 1)
         if action in ("arcs", "shape"):
             return self.state.arcs == (action == "shape") and self.panes.complex in self.panes.tab_order
         if action in ("full_complex", "one_sentence"):
@@ -50,7 +55,7 @@ class Selection(Vertical):
 
     def offered(self) -> list[bool]:
         """Which of its keys the footer lists."""
-        actions = "arcs", "shape", "switch", "restore", "full_complex", "one_sentence"
+        actions = "arcs", "shape", "switch", "restore", "layer", "full_complex", "one_sentence"
         return [self.check_action(action, ()) for action in actions]
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
@@ -64,7 +69,9 @@ class Selection(Vertical):
             self.text_input.remember()
         if state.selected is None and event.widget is panes.complex and state.shape.shape.words:
             under_cursor = state.shape.word_before(state.position + 1) if state.sentences else None
-            state.select(under_cursor or (0,))
+            state.select(state.receiver if panes.view is panes.messages else under_cursor or (0,))
+        elif state.selected is None and event.widget is panes.messages and state.traced:
+            state.select(state.receiver)
         elif state.selected is None and event.widget is panes.effects and panes.effects.content.keys:
             state.select(panes.effects.content.keys[0])
         self._show()
@@ -117,6 +124,11 @@ class Selection(Vertical):
         self.panes.effects.follow()
         if self.state.selected:
             self.panes.complex.follow(self.state.selected)
+
+    def action_layer(self, step: int) -> None:
+        if traced := self.state.traced:
+            self.state.layer = max(traced[2] + step, 0)
+            self._redraw()
 
     def action_sort(self) -> None:
         orders = get_args(Order)

@@ -2,8 +2,10 @@
 
 from textual.timer import Timer
 
+from topotext.app.drawing.layers import most_attended_word
 from topotext.engine.records.complexes import ComplexRule, Piece
 from topotext.engine.records.explanations import Explanation
+from topotext.engine.records.layers import Layers
 from topotext.engine.records.questions import Question
 from topotext.engine.topology.ablation import AblatedComplex, Attributions, Order
 from topotext.engine.topology.neighbourhood import Simplex
@@ -21,6 +23,8 @@ class InspectState:
         self.token_attention = self.layers = False
         """Whether to ask for these too."""
         self.selected: Simplex | None = None
+        self.layer = 0
+        """The one whose messages are shown, from zero."""
         self.order: Order = "effect"
         self.first: InspectorClient | None = None
         self.second: InspectorClient | None = None
@@ -56,6 +60,19 @@ class InspectState:
     @property
     def explanation(self) -> Explanation | None:
         return self.first.explanation if self.first else None
+
+    @property
+    def receiver(self) -> Simplex:
+        """The piece whose messages are shown."""
+        return self.selected or most_attended_word(self.attributions.attention)
+
+    @property
+    def traced(self) -> tuple[AblatedComplex, Layers, int, Simplex] | None:
+        """What it takes to draw those messages, once the model has sent them."""
+        layers = self.explanation and self.explanation.layers
+        if not layers or not self.shape.shape.words:
+            return None
+        return self.shape, layers, min(self.layer, len(layers.updates) - 1), self.receiver
 
     @property
     def explained_label(self) -> str | None:
