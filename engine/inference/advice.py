@@ -27,5 +27,5 @@ def topic_advice(topics: Sequence[Topic]) -> list[str]:
     if not (count := sum(topic.incoherent for topic in topics)):
         return []
     which = f"{count} of the {len(topics)} topics {'is' if count == 1 else 'are'} incoherent"
-    cause = "the top words share a text no more often than by chance"
+    cause = "on average, the top words share a text no more often than by chance"
     return [f"{which}: {cause}. Topics need many texts, or long ones."]

@@ -196,7 +196,7 @@ class InspectScreen(ExplorerScreen):
             self.action_edit()
 
     def action_next_view(self) -> None:
-        self.panes.next_view()
+        self.panes.switch_to(self.panes.next_view)
         if not self.text_input.has_focus:
             self._focus(self.panes.view)
         self.ask()

@@ -39,6 +39,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         Binding("r", "resume", "Resume", tooltip="Carry on from the last checkpoint"),
         Binding("i", "inspect", "Inspect", tooltip="Ask the best weights so far about a text"),
         Binding("m", "toggle_map", "Map", tooltip="Give the curves' room to the map of the validation texts, or back"),
+        Binding("v", "toggle_views", "Two views", tooltip="Draw how well the two branches agree, or the loss again"),
         Binding("space", "play_map", "Replay", tooltip="Play the map, epoch by epoch, or pause it"),
         Binding("b", "next_branch", "Branch", tooltip="Show the other branch's map"),
         Binding("left", "read(-1)", "Values", key_display="←→", tooltip="Read each line's value along the curve"),
@@ -51,7 +52,6 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         Binding("down", "step(1)", show=False),
         Binding("l", "toggle_log", "Log scale", tooltip="Show the loss on a logarithmic scale"),
         Binding("p", "toggle_parts", "Loss terms", tooltip="Draw each term of the loss, such as label and contrast"),
-        Binding("v", "toggle_views", "Two views", tooltip="Draw how well the two branches agree, or the loss again"),
         Binding("o", "overlay", "Overlay a run", tooltip="Draw another run behind this one, or take it away"),
         Binding("escape", "drop_cursor", show=False),
     ]

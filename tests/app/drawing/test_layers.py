@@ -6,7 +6,7 @@ from rich.cells import cell_len
 
 from tests.app.drawing.test_inspection import WORDS, words_in
 from tests.engine.models.message_passing.test_trace import traced
-from topotext.app.drawing.layers import draw_layer
+from topotext.app.drawing.layers import draw_layer, message_shares
 from topotext.app.drawing.palette import ANSI
 from topotext.app.drawing.two_views import draw_two_views
 from topotext.engine.records.complexes import ComplexRule, Piece
@@ -25,6 +25,7 @@ def test_messages_are_named_by_the_whole_texts_words_when_one_is_switched_off():
         "2 more 1.0 10 % ─╯",
         "GRU let in 34 %, kept 66 % of the old state",
     ]
+    assert message_shares(shape, layers, 0, (1,)) == {(2, 1): 0.6, (1, 1): 0.3}
     assert content.keys == [(2,), None, None]
     assert "switched off" in " ".join(words_in(draw_layer(shape, layers, 0, (0,), 76, ANSI)))
 

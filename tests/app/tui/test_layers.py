@@ -1,7 +1,7 @@
 """The views of a network's inside, by their keys, with a real worker."""
 
 from tests.app.tui.conftest import errors, see, shown
-from tests.app.tui.test_inspect import inspecting, press
+from tests.app.tui.test_inspect import click_on, inspecting, press
 from tests.engine.models.message_passing.test_simplicial_model import FROZEN
 from topotext.app.tui.app import TopotextApp
 from topotext.engine.inference.explainer import Explainer
@@ -16,16 +16,22 @@ async def test_stepping_through_the_layers_shows_the_networks_own_numbers(traine
     explanation = Explainer.load(run).explain(Question(TEXT, layers=True), effects=False)
     first, second = ({update.receiver: update for update in layer} for layer in explanation.layers.updates)
     async with inspecting(TEXT, size=(80, 24)) as pilot:
-        screen = await press(pilot, "ctrl+t", "enter", *["left"] * 3, "right")
+        assert "t Layers" in await press(pilot, "enter", "right")
+        screen = await press(pilot, "t")
         assert "Layer 1 of 2 · messages to “parcel”" in screen
         assert f"let in {round(100 * first[1,].gate)} %" in screen
         strength = next(each.strength for each in first[1,].messages if each.sender == (2,))
         assert f"is parcel→is {strength:.1f}" in screen
-        assert f"Cosine {explanation.two_views.cosine:.2f}".replace("-", "−") in screen and "◀ this text" in screen
-        screen = await press(pilot, "down", "]", "]")
+        assert f"{strength / first[1,].strength:.0%}" in screen.partition("Layer 1 of 2")[0]  # On the shape.
+        screen = await press(pilot, "shift+tab", "down", "]", "]")  # The shape's own keys drive the list.
         assert "Layer 2 of 2 · messages to “parcel→is”" in screen and "△ my·parcel·is" in screen
         assert f"let in {round(100 * second[1, 2].gate)} %" in screen
+        assert "messages to “my→parcel”" in await click_on(pilot, "my→parcel ")
         assert "it is switched off" in await press(pilot, "space")
+        screen = await press(pilot, "u", "t")
+        assert f"Cosine {explanation.two_views.cosine:.2f}".replace("-", "−") in screen and "◀ this text" in screen
+        await pilot.resize_terminal(140, 40)
+        await see(pilot, "Complex", "Layer 2 of 2", "◀ this text")
         assert "Transformer" in await press(pilot, "t")
         assert not errors(pilot.app)
 

@@ -78,9 +78,10 @@ class PaneLayout(Vertical):
         above: list[Pane] = [self.attention] * has_attention_to_show(self.state.explanation)
         return [*above, self.view, self.prediction, self.effects, self.nearest]
 
-    def next_view(self) -> None:
+    @property
+    def next_view(self) -> Pane:
         views = self._views
-        self.switch_to(views[(views.index(self.view) + 1) % len(views)] if self.view in views else views[0])
+        return views[(views.index(self.view) + 1) % len(views)] if self.view in views else views[0]
 
     def switch_to(self, view: Pane) -> None:
         self.view = self.active = view
@@ -142,7 +143,9 @@ class PaneLayout(Vertical):
 
     def _rows_for_answers(self, panes: list[Pane]) -> int:
         diagram = self.complex.diagram
-        wanted = self.size.height if self.corpus in panes else (diagram.height if diagram else 0) + 4
+        # A pane that comes into view has no width yet, so it has not been drawn.
+        drawn = diagram.height if diagram else self.complex.rows * bool(self.state.shape.shape.words)
+        wanted = self.size.height if self.corpus in panes else drawn + 4
         above = self.attention.rows_wanted() + 2 if self.attention in panes else 0
         return self.size.height - above - min(wanted, int(self.size.height * 0.6))
 

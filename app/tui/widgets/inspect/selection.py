@@ -20,6 +20,10 @@ class Selection(Vertical):
     """It holds the text and the panes, so that its keys work in each and their messages reach it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("right_square_bracket", "layer(1)", "Layer", key_display="[ ]", tooltip="The next or previous layer"),
+        Binding("left_square_bracket", "layer(-1)", show=False),
+        Binding("t,ctrl+t", "layers", "Layers", tooltip="Show the messages that each word and edge receives"),
+        Binding("t,ctrl+t", "two_views", "Two views", tooltip="Show how well the complex and the transformer agree"),
         Binding("a,ctrl+b", "arcs", "Arcs", tooltip="Draw the words in reading order, with the edges as arcs"),
         Binding("a,ctrl+b", "shape", "Shape", tooltip="Draw the words as points, with the triangles as faces"),
         Binding("f,ctrl+f", "full_complex", "Full complex", tooltip="Draw the whole text's complex"),
@@ -27,8 +31,6 @@ class Selection(Vertical):
         Binding(
             "space", "switch", "Switch off/on", tooltip="Take the selected piece away from the model, or put it back"
         ),
-        Binding("right_square_bracket", "layer(1)", "Layer", key_display="[ ]", tooltip="The next or previous layer"),
-        Binding("left_square_bracket", "layer(-1)", show=False),
         Binding("u", "restore", "All on", tooltip="Switch every piece on again"),
         Binding("s", "sort", "Sort", show=False, tooltip="List the pieces by effect, attention or position"),
     ]
@@ -43,6 +45,8 @@ class Selection(Vertical):
         if action in ("switch", "restore"):
             wanted = self.state.off if action == "restore" else self.state.selected
             return bool(wanted) and self.panes.view is not self.panes.transformer
+        if action in ("layers", "two_views"):
+            return self.panes.next_view is (self.panes.messages if action == "layers" else self.panes.two_views)
         if action == "layer":
             traced = self.state.traced
             return self.panes.view is self.panes.messages and bool(traced and len(traced[1].updates) > 1)
@@ -55,7 +59,7 @@ class Selection(Vertical):
 
     def offered(self) -> list[bool]:
         """Which of its keys the footer lists."""
-        actions = "arcs", "shape", "switch", "restore", "layer", "full_complex", "one_sentence"
+        actions = "layers", "two_views", "arcs", "shape", "switch", "restore", "layer", "full_complex", "one_sentence"
         return [self.check_action(action, ()) for action in actions]
 
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
@@ -124,6 +128,12 @@ class Selection(Vertical):
         self.panes.effects.follow()
         if self.state.selected:
             self.panes.complex.follow(self.state.selected)
+
+    async def action_layers(self) -> None:
+        """The key for the next view, under that view's name and early enough in the footer to be seen."""
+        await self.run_action("screen.next_view")
+
+    action_two_views = action_layers
 
     def action_layer(self, step: int) -> None:
         if traced := self.state.traced:

@@ -97,9 +97,10 @@ def test_every_message_and_gate_matches_the_loop(monkeypatch, values):
                 assert (update.gate, update.unlisted) == (pytest.approx(gate, abs=1e-5), 0)
 
 
-def test_only_the_strongest_are_listed_and_the_rest_are_counted(monkeypatch):
+@pytest.mark.parametrize("text", ["a b a c a d a e", "a b c a b c a d a e b d a f a g b e"])
+def test_only_the_strongest_are_listed_and_the_rest_are_counted(monkeypatch, text):
     monkeypatch.setattr(trace, "MOST_MESSAGES", 3)
-    (updates, *_), (expected, *_) = traced("a b a c a d a e", edge_words=True)
+    (updates, *_), (expected, *_) = traced(text, edge_words=True)
     assert max(update.unlisted for update in updates) > 5
     for update, (_, strengths, _) in zip(updates, expected.values(), strict=True):
         ordered = sorted(strengths.values(), reverse=True)
