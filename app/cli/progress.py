@@ -57,7 +57,7 @@ def watch(run: Run, quiet: bool = False) -> None:
                     warn(notice.message)
             title, done, total, detail = _current_step(history)
             show(title, done, total, detail)
-            if title != announced and not remarks.is_terminal and not quiet:
+            if title != announced and not (remarks.is_terminal or quiet or history.ending):
                 announced = title
                 say(f"{title} …")
 

@@ -1,6 +1,5 @@
 """A learning curve's axis and its words, for the terminal and the report."""
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -22,12 +21,12 @@ class Point(NamedTuple):
 
 
 def axis_points(curves: Sequence[Curve]) -> list[Point]:
-    """The sizes on a square-root scale, which has room for 0 and for the steep start, and then the steps."""
+    """The numbers of labelled texts, to scale, and then the steps."""
     epochs = [epoch for curve in curves for epoch in curve.epochs]
     sizes = sorted({epoch.rows or 0 for epoch in epochs if not epoch.step})
     steps = list(dict.fromkeys(epoch.step for epoch in epochs if epoch.step))
     most, length = max([1, *sizes]), 1 + _STEP_WIDTH * len(steps)
-    return [Point(size, "", math.sqrt(size / most) / length) for size in sizes] + [
+    return [Point(size, "", size / most / length) for size in sizes] + [
         Point(most, step, (1 + _STEP_WIDTH * number) / length) for number, step in enumerate(steps, 1)
     ]
 

@@ -106,7 +106,7 @@ def _outcome(snapshot: RunSnapshot) -> str:
     return f"{kept} r resumes it." if snapshot.resumable else ""
 
 
-def score_lines(snapshot: RunSnapshot, palette: Palette) -> list[Text]:
+def score_lines(snapshot: RunSnapshot, palette: Palette, with_shares: bool = True) -> list[Text]:
     """The accuracy with its interval, how it was got, and what it leaves out."""
     scores, metrics, multi_label = snapshot.scores, snapshot.metrics, snapshot.manifest.multi_label
     if not (scores and metrics):
@@ -123,6 +123,7 @@ def score_lines(snapshot: RunSnapshot, palette: Palette) -> list[Text]:
     others |= {f"{name} part{metric}": value for name, value in scores.branches.items() if len(scores.branches) > 1}
     pairs = (Text.assemble(plain(f"{name} ", palette.muted), percent(value)) for name, value in others.items())
     scope = (fact for fact in scope_facts(metrics) if fact[0] != "new texts" or metrics.answered is not None)
+    scope = (fact for fact in scope if with_shares or fact[0] != "shares")
     facts = (Text.assemble(plain(f"{name} ", palette.muted), plain(fact)) for name, fact in scope)
     caveat = [] if snapshot.finished else [plain(f"! {NOT_FINAL}", palette.warning)]
     return [*caveat, first, Text("   ").join(pairs), *facts]

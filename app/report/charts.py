@@ -37,18 +37,25 @@ def axis(low: float, high: float, wording: Callable[[float], str], finest: float
     return Axis([step * number for number in range(min(first, last - 1), last + 1)], wording)
 
 
-def chart(title: str, across: str, x: Axis, y: Axis, lines: Sequence[Line], centre: int = 50) -> Element:
-    """`centre` is where `across` stands under the axis, in percent."""
+def chart(
+    title: str, across: str, x: Axis, y: Axis, lines: Sequence[Line], named: Sequence[tuple[float, str]] = ()
+) -> Element:
+    """`named` are places along `x` whose names are too long for a tick, and get a row each."""
     parts = []
     for tick in y.ticks:
         height = f"{100 - y.percent(tick):.2f}%"
         parts.append(tag("line.grid", x1=0, x2="100%", y1=height, y2=height))
         parts.append(tag("text", y.wording(tick), x=-8, y=height, dy="0.35em", text_anchor="end"))
     for tick in x.ticks:
-        for row, words in enumerate(x.wording(tick).split("\n"), 1):
-            place = f"{x.percent(tick):.2f}%"
-            parts.append(tag("text", words, x=place, y="100%", dy=f"{0.3 + 1.2 * row:g}em", text_anchor="middle"))
-    parts.append(tag("text", across, x=f"{centre}%", y="100%", dy="3em", text_anchor="middle"))
+        parts.append(
+            tag("text", x.wording(tick), x=f"{x.percent(tick):.2f}%", y="100%", dy="1.5em", text_anchor="middle")
+        )
+    for row, (at, name) in enumerate(named):
+        place, down = f"{x.percent(at):.2f}%", f"{2.7 + 1.2 * row:g}em"
+        parts.append(tag("line.grid", x1=place, x2=place, y1=0, y2="100%"))
+        parts.append(tag("text", f"{name} ↑", x=place, dx="0.4em", y="100%", dy=down, text_anchor="end"))
+    place, down, anchor = ("0", "2.7em", "start") if named else ("50%", "3em", "middle")
+    parts.append(tag("text", across, x=place, y="100%", dy=down, text_anchor=anchor))
     lines = [line for line in lines if line.points]
     parts += [_drawn(line, x, y) for line in lines]
     keys = (tag("li", tag("svg", _key(line), aria_hidden="true"), line.name) for line in lines)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from topotext.app.drawing.learning_curve import AXIS_NAME, Point, axis_points, indices_on
+from topotext.app.drawing.learning_curve import AXIS_NAME, Point, axis_points, indices_on, point_name
 from topotext.app.drawing.text import visible
 from topotext.app.report.charts import Axis, Line, axis, chart
 from topotext.app.report.markup import Content, tag
 from topotext.engine.runs.curves import Curve
 
-_TICK_GAP = 0.08
+_TICK_GAP = 0.12
 
 
 def learning_curve(curve: Curve, multi_label: bool) -> Iterator[Content]:
@@ -24,6 +24,7 @@ def learning_curve(curve: Curve, multi_label: bool) -> Iterator[Content]:
         return [mean, Line("lowest to highest fold", outline, "band")]
 
     chance, steps = curve.stage.chance, [visible(point.step) for point in points if point.step]
+    named = [(point.position, visible(point_name(point))) for point in points if point.step]
     accuracy = [*lines("accuracy"), Line("chance", [] if chance is None else [(0, chance), (1, chance)], "target")]
     yield tag(
         "p",
@@ -37,16 +38,14 @@ def learning_curve(curve: Curve, multi_label: bool) -> Iterator[Content]:
     ):
         if values := [value for line in drawn for _, value in line.points]:
             up = axis(0, 1 if drawn is accuracy else max(values), wording, 0.01)
-            yield chart(title, AXIS_NAME, _axis(points), up, drawn, centre=35 if steps else 50)
+            yield chart(title, AXIS_NAME, _axis(points), up, drawn, named)
 
 
 def _axis(points: list[Point]) -> Axis:
-    """From the right, since the sizes crowd together at the left."""
+    """The numbers of labelled texts that have room, from the largest."""
     ticks: dict[float, str] = {}
     for point in reversed(points):
-        if _TICK_GAP <= point.position <= min(ticks, default=2) - _TICK_GAP:
-            ticks[point.position] = (
-                "+ " + visible(point.step).replace(" ", "\n", 1) if point.step else f"{point.rows:,}"
-            )
+        if not point.step and _TICK_GAP <= point.position <= min(ticks, default=2) - _TICK_GAP:
+            ticks[point.position] = f"{point.rows:,}"
     ticks = {0: "0", 1: ""} | ticks
     return Axis(sorted(ticks), ticks.__getitem__)

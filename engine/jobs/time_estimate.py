@@ -12,7 +12,7 @@ SLOWEST = 4
 _START, _START_WITH_TORCH = 3, 5
 # Seconds for a token: to encode it with the small encoder, and to train on it once.
 _ENCODE, _LAYERS, _TUNE, _TUNE_BERT = 0.00015, 0.00002, 0.0013, 0.006
-_RIDGE_ROW = 0.005
+_RIDGE_ROW = 0.002
 _BASE_ENCODER = 3
 """Its cost beside the small one's."""
 _EPOCHS, _BERT_EPOCHS, _TEXT_BUDGET = 8, 20, 60_000
@@ -49,10 +49,11 @@ def tuning_seconds(size: DataSize) -> float:
 def least_seconds(size: DataSize, preset: str, network: str) -> float:
     """Without downloads, and with nothing in the encoder's cache."""
     encoding, rows = size.texts * size.tokens * _ENCODE, size.training_rows
+    ridge = size.fits * rows * _RIDGE_ROW
     if network == "matching":
-        return _START + encoding + rows * _RIDGE_ROW
+        return _START + encoding + ridge
     if network == "tuned":  # It encodes with the frozen encoder, and again with the tuned one.
-        return _START_WITH_TORCH + 2 * _BASE_ENCODER * encoding + rows * _RIDGE_ROW + tuning_seconds(size)
+        return _START_WITH_TORCH + 2 * _BASE_ENCODER * encoding + ridge + tuning_seconds(size)
     if preset == "paper":
         return _START_WITH_TORCH + _BASE_ENCODER * encoding + size.fits * _BERT_EPOCHS * rows * size.tokens * _TUNE_BERT
     return _START_WITH_TORCH + encoding + size.fits * min(_EPOCHS * rows, _TEXT_BUDGET) * size.tokens * _LAYERS

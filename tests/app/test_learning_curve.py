@@ -92,7 +92,7 @@ def test_the_command_line_and_the_report_count_texts_and_end_with_the_estimate(t
     assert re.search(f"estimate +{ESTIMATE}", topotext("runs", "show", "made").out)
     assert topotext("runs", "report", run.path, tmp_path / "report.html").code == 0
     page = (tmp_path / "report.html").read_text()
-    assert all(words in page for words in ("mean of 4 folds", 'class="band"', ">chance<", ">+ kernel<"))
+    assert all(words in page for words in ("mean of 4 folds", 'class="band"', ">chance<", ">+ kernel weights"))
     assert ESTIMATE in page.rpartition("<section>")[2]
     assert "epoch" not in page
 
@@ -115,7 +115,7 @@ async def test_train_follows_the_folds_and_runs_overlays_them():
         await pilot.press("3")
         await see(pilot, "estimate Twice the labels")
         await pilot.press("up", "space", "down", "space", "down", "space")
-        await until(pilot, lambda: all(each in shown(app) for each in ("live 82.4", "fewer 79.7", "1 run without it")))
+        await until(pilot, lambda: all(each in shown(app) for each in ("live 82.4", "fewer 79.7", "1 not drawn")))
         await pilot.press("right")
-        await see(pilot, "Accuracy on validation", "2 runs without it")
+        await see(pilot, "Accuracy on validation", "2 not drawn")
         assert errors(app) == []

@@ -17,7 +17,6 @@ from topotext.engine.runs.curves import Curve
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
 from topotext.engine.runs.overview import RunSnapshot
-from topotext.engine.wording import counted
 
 
 class RunComparison(Horizontal):
@@ -91,7 +90,7 @@ class RunComparison(Horizontal):
             curves.append(run_charts.NamedCurve(snapshot.manifest.name, curve) if curve else None)
         which = f"← {run_charts.curve_title(main, self._steps)} →" if main and len(self._steps) > 1 else ""
         if main and (missing := sum(curve is None for curve in curves)):
-            which = f"{counted(missing, 'run')} without it  {which}".strip()
+            which = f"{which}  {missing} not drawn".strip()
         elif main and not (which or snapshots[1:]):
             which = run_charts.fold_remark(main)
         loss, accuracy = run_charts.compared_charts(curves, self.app.palette)

@@ -308,7 +308,8 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
     def _draw_scores(self, width: int, _: int, palette: Palette) -> list[Text]:
         if not (self.snapshot and (scores := self.snapshot.scores)):
             return []
-        lines, last = run_status.score_lines(self.snapshot, palette), run_status.estimate_lines(self.snapshot, palette)
+        lines = run_status.score_lines(self.snapshot, palette, self.screen.has_class("-tall") or not self._curves)
+        last = run_status.estimate_lines(self.snapshot, palette)
         room = self.screen.size.height - len(lines + last) - (30 if self._curves else 12)
         return lines + run_status.label_scores(scores, width, min(room, 6) if self._curves else room, palette) + last
 
