@@ -20,8 +20,8 @@ def duration(seconds: float | None) -> str:
 def rough_range(least: float, most: float) -> str:
     """Of seconds, to one significant digit."""
     unit, length = ("h", 3_600) if least >= 2_700 else ("min", 60) if least >= 45 else ("s", 1)
-    low, high = (max(1, round(end / length)) for end in (least, most))
-    return "{:,.0f}–{:,.0f} {}".format(*(float(f"{end:.1g}") for end in (low, high)), unit)
+    low, high = (float(f"{max(1, round(end / length)):.1g}") for end in (least, most))
+    return f"{low:,.0f}–{high:,.0f} {unit}"
 
 
 def size(count: float) -> str:

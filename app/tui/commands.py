@@ -32,9 +32,13 @@ class OtherScreens(Provider):
             if score := matcher.match(title):
                 first_key = next(iter(Binding.make_bindings([binding])))
                 explanation = f"{self.app.get_key_display(first_key)}  {binding.tooltip}"
-                act = partial(self.app.run_worker, partial(_act, self.app, name, binding))
+                act = partial(self._start, name, binding)
                 # Behind a command of the present screen that matches as well.
                 yield Hit(score / 2, matcher.highlight(title), act, help=explanation)
+
+    def _start(self, name: str, binding: Binding) -> None:
+        assert isinstance(self.app, ExplorerApp)
+        self.app.run_worker(_act(self.app, name, binding))
 
 
 def _own_bindings(name: str) -> Iterator[Binding]:
