@@ -7,6 +7,7 @@ from unittest import mock
 
 import numpy as np
 
+from topotext.engine.errors import TopotextError
 from topotext.engine.labelling import text_map
 from topotext.engine.presets import resolve
 from topotext.engine.runs.folder import Run
@@ -31,6 +32,9 @@ async def follow_word_map(request, typed, changed):
     while await changed.wait():
         changed.clear()
         if typed().strip():
-            with patch:
-                placed = mapped.place(typed())
+            try:
+                with patch:
+                    placed = mapped.place(typed())
+            except TopotextError as error:
+                placed = error
             yield placed

@@ -43,7 +43,7 @@ class DataScreen(ExplorerScreen):
         Binding("o", "browse", "Open a file", tooltip="Browse for a file or a folder of your own"),
         Binding("c", "pick_columns", "Columns", tooltip="Say which columns hold the text, the label and the id"),
         Binding("a", "read_audit", "Audit", tooltip="Read the findings in full, and list the rows that they name"),
-        Binding("slash", "filter", "Filter", tooltip="List only the rows whose text or label matches"),
+        Binding("slash", "filter", "Filter", tooltip="List only the rows whose text or label matches", priority=True),
         Binding("i", "import", "Import", tooltip="Take the labels of a colleague, an old system or a model"),
         Binding("w", "join", "Add to other work", show=False, tooltip="Share one set of labels with earlier files"),
         Binding("z", "undo_add", "Undo the add", tooltip="Take the last added file out of the project again"),

@@ -52,8 +52,14 @@ class MapScreen(ExplorerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("l", "label", "Label", tooltip="The selected texts, or those at the cursor, after a preview"),
         Binding("c", "colour", "Colour", tooltip="By label, prediction, mistake, confidence or group"),
-        Binding("t", "type", "Type", tooltip="See where a sentence of your own goes"),
-        Binding("slash", "filter", "Filter", tooltip="Keep the texts that have what you type, or such a label"),
+        Binding("t", "type", "Type", tooltip="See where a sentence of your own goes", priority=True),
+        Binding(
+            "slash",
+            "filter",
+            "Filter",
+            tooltip="Keep the texts that have what you type, or such a label",
+            priority=True,
+        ),
         Binding("d", "source", "Run or data", tooltip="Map the current run, or the data that is chosen on Data"),
         Binding("space", "choose", "Colour this label", tooltip="That of the first text listed; or dim it again"),
         Binding("enter", "inspect", "Inspect", tooltip="The first text listed"),

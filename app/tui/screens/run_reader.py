@@ -43,7 +43,9 @@ class ListFilter(FilterLine):
 class RunReader(ExplorerScreen, Generic[Read]):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("slash", "filter", "Filter", show=False, tooltip="Keep only the lines with what you type")
+        Binding(
+            "slash", "filter", "Filter", show=False, tooltip="Keep only the lines with what you type", priority=True
+        )
     ]
     follows: ClassVar[str]
     """The run's file whose arrival or change means that it must be read again."""

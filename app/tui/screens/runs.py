@@ -42,7 +42,7 @@ class RunsScreen(ExplorerScreen):
         Binding("d,delete", "delete", "Delete", tooltip="Delete the marked runs, or else this one"),
         Binding("b", "benchmarks", "Bench", tooltip="Compare models over several seeds, or open a benchmark"),
         Binding("o", "order", "Sort", show=False, tooltip="Sort by a column; the same column again reverses the order"),
-        Binding("slash", "filter", "Filter", show=False, tooltip="Show only the runs that match"),
+        Binding("slash", "filter", "Filter", show=False, tooltip="Show only the runs that match", priority=True),
         Binding("n", "rename", "Rename", show=False, tooltip="Give this run another name"),
         Binding("e", "export", "Export", show=False, tooltip="Copy this run, with a model card, into a folder"),
         Binding(

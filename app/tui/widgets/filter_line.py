@@ -8,7 +8,10 @@ from textual.widgets import Input
 
 
 class FilterLine(Input):
-    """It shows while it has the focus or holds something. Enter and esc go back to the list."""
+    """It shows while it has the focus or holds something. Enter and esc go back to the list.
+
+    Bind the key that opens it with `priority`, or the letters that arrive right behind that key are lost.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter,down", "leave", "Keep the filter"),

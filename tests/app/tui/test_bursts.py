@@ -92,7 +92,9 @@ async def go_to(pilot, name, *keys):
     while app.screen.is_modal:
         await pilot.press("escape")
     await app.action_show(name)
-    await until(pilot, lambda: not any(words in shown(app) for words in ("Reading", "Checking", "Preparing")))
+    await until(
+        pilot, lambda: not any(words in shown(app) for words in ("Reading", "Checking", "Preparing", "Making the map"))
+    )
     await pilot.press(*keys)
 
 
@@ -138,6 +140,16 @@ async def test_a_double_enter_on_a_groups_name_saves_it_once(app, stored):
         await burst(pilot, "enter", "enter")
         await until(pilot, lambda: stored)
         assert (len(stored), app.fault) == (1, None)
+
+
+async def test_the_letters_right_behind_the_key_that_opens_a_line_go_into_it(app):
+    async with app.run_test() as pilot:
+        for name, key in (("map", "t"), ("map", "slash"), ("data", "slash"), ("runs", "slash"), ("topics", "slash")):
+            await go_to(pilot, name)
+            await until(pilot, lambda key=key: key in app.active_bindings)
+            await burst(pilot, key, *"total")
+            assert getattr(app.focused, "value", None) == "total", shown(app)
+            await pilot.press("escape")
 
 
 async def test_a_double_enter_starts_one_benchmark(app):
