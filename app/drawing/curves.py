@@ -204,7 +204,8 @@ def _trace(chart: Chart, values: Sequence[float | None], columns: int) -> _Trace
 
 def _dots(trace: _Trace, axis: _Axis, columns: int) -> Iterator[tuple[int, int]]:
     """The dots on a line, across and up. A cell has 2 by 4."""
-    ends = [None if y is None else (x * (columns - 1) * 2 + 0.5, axis.row(y) * 4 + 1.5) for x, y in trace]
+    # From whole dots, since steps from one half to the next would all round to the even ones.
+    ends = [None if y is None else (round(x * (2 * columns - 1)), axis.row(y) * 4 + 1.5) for x, y in trace]
     for start, end in pairwise([*ends, None]):
         if start:
             across, up = (end[0] - start[0], end[1] - start[1]) if end else (0, 0)

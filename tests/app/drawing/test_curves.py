@@ -39,6 +39,12 @@ def test_a_value_that_is_not_finite_leaves_a_gap():
     assert not inked & set(range(8, 26))
 
 
+def test_a_line_has_no_gaps_at_any_width():
+    for width in range(20, 60):
+        [row] = [row for row in rows_of([1] * 8, width)[1:] if "●" in row]
+        assert len(set(row[GUTTER + 1 : -1])) == 1 and row[GUTTER + 1] in "⠉⠒⠤⣀"
+
+
 def test_lines_keep_their_own_colours():
     chart = Chart([Line("low", [0, 0], "red", "●"), Line("high", [1, 1], "#00ff00", "▲")])
     rows = draw_chart(chart, 40, 10).split("\n")
