@@ -92,7 +92,7 @@ def draw_inspection(
         for layer in range(len(layers.updates)):
             content = draw_layer(shape, layers, layer, receiver, inside, palette)
             yield panel(layer_title(shape, layers, layer, receiver), content.lines())
-    if views := explanation.two_views:
+    if views := explanation.views:
         footer = Text(two_views.LEGEND if views.rank else "", palette.muted)
         yield panel(two_views.TITLE, two_views.draw_two_views(views, inside, palette).lines(), footer)
     if cursor and (attention := explanation.token_attention):

@@ -101,7 +101,7 @@ class Explainer:
             explanation.token_attention = model.token_attention(text)
         if question.layers:
             explanation.layers = model.layers(text, left_out) if isinstance(model, PassesMessages) else None
-            explanation.two_views = self._views.of(text, left_out) if self._views else None
+            explanation.views = self._views.of(text, left_out) if self._views else None
         if output.truncated[0]:
             explanation.notices.append("The model reads only the start of this text.")
         if output.unknown[0]:

@@ -100,7 +100,7 @@ class Explanation(Complex, kw_only=True):
     corpus: CorpusView | None = None
     token_attention: TokenAttention | None = None
     layers: Layers | None = None
-    two_views: TwoViews | None = None
+    views: TwoViews | None = None
     notices: list[str] = []
 
     @classmethod

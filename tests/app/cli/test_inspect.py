@@ -109,7 +109,7 @@ def test_layers_and_two_views_from_a_shell(trained, topotext):
     [edge] = [each for each in record["layers"]["updates"][0] if each["receiver"] == [2, 3]]
     out = topotext("inspect", TEXT, "--run", "tickets", "--messages-to", "is late").out
     assert "Layer 1 of 1 · messages to “is→late”" in out and f"let in {round(100 * edge['gate'])} %" in out
-    assert f"Its own partner is {record['two_views']['rank']}" in out
+    assert f"Its own partner is {record['views']['rank']}" in out
     trained("plain", model="tfidf")
     for run, words, title in (("tickets", "late is", "No such piece"), ("plain", "late", "No messages to show")):
         assert topotext("inspect", TEXT, "--run", run, "--messages-to", words).err.startswith(title)

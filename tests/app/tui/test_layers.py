@@ -26,10 +26,13 @@ async def test_stepping_through_the_layers_shows_the_networks_own_numbers(traine
         screen = await press(pilot, "shift+tab", "down", "]", "]")  # The shape's own keys drive the list.
         assert "Layer 2 of 2 · messages to “parcel→is”" in screen and "△ my·parcel·is" in screen
         assert f"let in {round(100 * second[1, 2].gate)} %" in screen
+        assert "─╯" not in shown(pilot.app).partition("GRU")[0].partition("Layer 2")[2]
+        assert "─╯" in (await press(pilot, "pagedown")).partition("GRU")[0].partition("Layer 2")[2]  # The last row.
+        await press(pilot, "pageup")
         assert "messages to “my→parcel”" in await click_on(pilot, "my→parcel ")
         assert "it is switched off" in await press(pilot, "space")
         screen = await press(pilot, "u", "t")
-        assert f"Cosine {explanation.two_views.cosine:.2f}".replace("-", "−") in screen and "◀ this text" in screen
+        assert f"Cosine {explanation.views.cosine:.2f}".replace("-", "−") in screen and "◀ this text" in screen
         await pilot.resize_terminal(140, 40)
         await see(pilot, "Complex", "Layer 2 of 2", "◀ this text")
         assert "Transformer" in await press(pilot, "t")

@@ -33,17 +33,17 @@ def test_a_text_is_ranked_among_the_runs_texts_by_the_vectors_that_the_contrast_
     explainer = Explainer.load(trained(**FROZEN))
     others = [row.text for row in explainer.run.rows() if row.split in ("train", "validation")]
     own, *rest = cosines_in_the_contrast(explainer, [TEXT, *others])[0]
-    views = explainer.explain(Question(TEXT, layers=True), effects=False).two_views
+    views = explainer.explain(Question(TEXT, layers=True), effects=False).views
     assert (views.cosine, views.mean_of_others) == pytest.approx((own, np.mean(rest)), abs=1e-4)
     assert (views.rank, views.texts) == (1 + sum(each > own for each in rest), len(others) + 1)
     assert [each.text for each in views.nearest] == [others[at] for at in np.argsort(rest)[::-1][:4]]
 
-    assert explainer.explain(Question(others[0], layers=True), effects=False).two_views.texts == len(others)
+    assert explainer.explain(Question(others[0], layers=True), effects=False).views.texts == len(others)
     without = explainer.explain(Question(TEXT, off=(Piece(("my", "parcel")),), layers=True), effects=False)
-    assert without.two_views.cosine != views.cosine
+    assert without.views.cosine != views.cosine
     assert (0, 1) not in [update.receiver for update in without.layers.updates[0]]
     unasked = explainer.explain(Question(TEXT), effects=False)
-    assert unasked.layers is unasked.two_views is None
+    assert unasked.layers is unasked.views is None
 
 
 def test_each_epoch_records_the_agreement_on_validation(trained):

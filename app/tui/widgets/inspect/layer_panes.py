@@ -51,14 +51,13 @@ class LayersPane(Pane):
 
     def _select(self, simplex: Simplex | None) -> None:
         if simplex:
-            self.scroll_home(animate=False)
             self.post_message(Select(simplex))
 
 
 class TwoViewsPane(Pane):
     def draw(self, width: int) -> PaneContent:
         state = self.state
-        views = state.explanation and state.explanation.two_views
+        views = state.explanation and state.explanation.views
         self.set_titles(two_views.TITLE, two_views.LEGEND if views and views.rank else "")
         if views:
             return two_views.draw_two_views(views, width, self.app.palette)

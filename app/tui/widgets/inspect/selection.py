@@ -22,6 +22,8 @@ class Selection(Vertical):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("right_square_bracket", "layer(1)", "Layer", key_display="[ ]", tooltip="The next or previous layer"),
         Binding("left_square_bracket", "layer(-1)", show=False),
+        Binding("pagedown", "page_messages(1)", show=False),
+        Binding("pageup", "page_messages(-1)", show=False),
         Binding("t,ctrl+t", "layers", "Layers", tooltip="Show the messages that each word and edge receives"),
         Binding("t,ctrl+t", "two_views", "Two views", tooltip="Show how well the complex and the transformer agree"),
         Binding("a,ctrl+b", "arcs", "Arcs", tooltip="Draw the words in reading order, with the edges as arcs"),
@@ -47,6 +49,8 @@ class Selection(Vertical):
             return bool(wanted) and self.panes.view is not self.panes.transformer
         if action in ("layers", "two_views"):
             return self.panes.next_view is (self.panes.messages if action == "layers" else self.panes.two_views)
+        if action == "page_messages":
+            return self.panes.view is self.panes.messages
         if action == "layer":
             traced = self.state.traced
             return self.panes.view is self.panes.messages and bool(traced and len(traced[1].updates) > 1)
@@ -84,6 +88,7 @@ class Selection(Vertical):
         if self.state.pending_redraw:  # It was picked from a pane that still shows the text before this one.
             return
         self.state.select(message.simplex)
+        self.panes.messages.scroll_home(animate=False)
         self._show()
         if message.switch:
             self.action_switch()
@@ -134,6 +139,11 @@ class Selection(Vertical):
         await self.run_action("screen.next_view")
 
     action_two_views = action_layers
+
+    def action_page_messages(self, step: int) -> None:
+        """From the shape, which keeps the key only where it scrolls itself."""
+        messages = self.panes.messages
+        messages.scroll_relative(y=step * max(messages.size.height - 2, 1), animate=False)
 
     def action_layer(self, step: int) -> None:
         if traced := self.state.traced:
