@@ -8,7 +8,7 @@ from topotext.engine.inference.explainer import Explainer
 from topotext.engine.records.questions import Question
 from topotext.engine.runs.history import History
 
-TEXT = "my parcel is my refund"
+TEXT = "my parcel is my refund for my card"
 
 
 async def test_stepping_through_the_layers_shows_the_networks_own_numbers(trained):
@@ -26,10 +26,11 @@ async def test_stepping_through_the_layers_shows_the_networks_own_numbers(traine
         screen = await press(pilot, "shift+tab", "down", "]", "]")  # The shape's own keys drive the list.
         assert "Layer 2 of 2 · messages to “parcel→is”" in screen and "△ my·parcel·is" in screen
         assert f"let in {round(100 * second[1, 2].gate)} %" in screen
-        assert "─╯" not in shown(pilot.app).partition("GRU")[0].partition("Layer 2")[2]
-        assert "─╯" in (await press(pilot, "pagedown")).partition("GRU")[0].partition("Layer 2")[2]  # The last row.
-        await press(pilot, "pageup")
         assert "messages to “my→parcel”" in await click_on(pilot, "my→parcel ")
+        await see(pilot, "page down for more")
+        before = await press(pilot, "shift+tab")
+        assert pilot.app.focused is pilot.app.screen.panes.complex and "─┬▶ sum" in before
+        assert "─┬▶ sum" not in await press(pilot, "pagedown")
         assert "it is switched off" in await press(pilot, "space")
         screen = await press(pilot, "u", "t")
         assert f"Cosine {explanation.views.cosine:.2f}".replace("-", "−") in screen and "◀ this text" in screen

@@ -164,7 +164,7 @@ def test_a_run_stopped_while_tuning_resumes_to_the_same_answers(trained, new_run
 def test_a_run_explains_itself_pickles_and_exports_with_no_torch(trained, tmp_path):
     run, text = trained(**TUNED), "my parcel is late and the courier is late"
     history = History(run)
-    assert [curve.stage.name for curve in history.curves] == ["train", "tune", "train", "tune further"]
+    assert [curve.stage.name for curve in history.curves] == ["learning curve", "tune", "tune further"]
     model = Classifier.load(run.path)
     explanation = model.explain(text)
     assert set(explanation.branches) == set(explanation.branch_weights) == {"frozen", "tuned"}
