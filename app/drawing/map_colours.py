@@ -102,14 +102,23 @@ def legend(colouring: Colouring, width: int, palette: Palette, most_lines: int =
     lines = [plain(colouring.remark, palette.muted, width)]
     for room in range(40, 3, -1) if keys else ():
         lines = [Text()]
-        for key in keys:
-            entry = Text.assemble((f"{key.shape} ", key.colour), plain(key.name, palette.muted * key.dim, room))
+        for key, name in zip(keys, _told_apart([key.name for key in keys], room), strict=True):
+            entry = Text.assemble((f"{key.shape} ", key.colour), plain(name, palette.muted * key.dim, room))
             if lines[-1] and lines[-1].cell_len + 2 + entry.cell_len > width:
                 lines.append(Text())
             lines[-1].append("  " * bool(lines[-1])).append(entry)
         if len(lines) <= most_lines:
             break
     return [cut(line, width) for line in lines[:most_lines]]
+
+
+def _told_apart(names: list[str], room: int) -> list[str]:
+    """Names that would be cut to the same start lose their middle instead."""
+    starts = [plain(name, width=room).plain for name in names]
+    return [
+        f"{name[: room // 3]}…{name[room // 3 + 1 - room :]}" if starts.count(start) > 1 and len(name) > room else name
+        for name, start in zip(names, starts, strict=True)
+    ]
 
 
 def _mistakes(text_map: TextMap, palette: Palette) -> tuple[list[Key], np.ndarray]:

@@ -40,3 +40,9 @@ def test_zooming_keeps_the_point_under_the_cursor_and_panning_stops_at_the_edge(
     assert view.cell_of((0.3, 0.6), (50, 20)) == Viewport().cell_of((0.3, 0.6), (50, 20))
     assert view.moved(-9, -9)[:2] == Viewport()[:2]
     assert view.zoomed(0.1, (0.3, 0.6)) == Viewport()
+
+
+def test_a_narrow_legend_tells_apart_names_that_start_alike():
+    labels = [f"card_payment_was_{end}" for end in ("charged", "declined", "pending", "wrong")]
+    [line] = legend(by_label(labels, [""] * 4, ANSI), 70, ANSI, most_lines=1)
+    assert all(end in line.plain for end in ("charged", "declined", "pending", "wrong"))
