@@ -45,6 +45,11 @@ async def main() -> None:
         await until_shown(pilot, "recall")
         await pilot.press("tab")
         await save(pilot, "review")
+        await pilot.press("f7")
+        await until_shown(pilot, "By label")
+        await pilot.press("t", *SENTENCE)
+        await until_shown(pilot, "Nearest to", " %")
+        await save(pilot, "map")
 
 
 if __name__ == "__main__":
