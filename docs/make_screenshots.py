@@ -11,7 +11,7 @@ from textual.pilot import Pilot
 from topotext.app.tui.app import TopotextApp
 
 IMAGES = Path(__file__).with_name("images")
-SENTENCE = "the box came but the charger was not in it"
+SENTENCE = "the driver left the box in the rain and now the lamp is wet"
 
 
 async def until_shown(pilot: Pilot, *words: str) -> None:
@@ -31,7 +31,7 @@ async def save(pilot: Pilot, name: str) -> None:
 
 async def main() -> None:
     IMAGES.mkdir(exist_ok=True)
-    async with TopotextApp().run_test(size=(120, 32)) as pilot:
+    async with TopotextApp().run_test(size=(120, 36)) as pilot:
         await until_shown(pilot, "delivery")
         await pilot.press("enter")
         await until_shown(pilot, "New training")
@@ -39,7 +39,7 @@ async def main() -> None:
         await until_shown(pilot, "finished", "out of fold")
         await save(pilot, "train")
         await pilot.press("f5", *SENTENCE)
-        await until_shown(pilot, "Why ", "the→charger")
+        await until_shown(pilot, "Why ", "by effect", "2 triangles")
         await save(pilot, "inspect")
         await pilot.press("f6")
         await until_shown(pilot, "recall")

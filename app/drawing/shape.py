@@ -3,8 +3,9 @@
 Attention is the weight of a word or a line, and effect its colour.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -168,7 +169,7 @@ class ShapeDiagram:
         neutral = palette.muted if self.valued else palette.primary if forward else palette.secondary
         colour = self._coloured(edge, palette.warning if edge in self.shape.added else neutral)
         if self._is_dimmed(edge):
-            colour = blend(palette.background, colour, 0.5) or palette.faint
+            colour = blend(palette.background, colour, 0.6) or palette.faint
         heavy = weight > _HEAVY and not self._selected
         return _Pen(1 + abs(self._strength(edge)), colour, "# " if weight < _LIGHT else "#", heavy)
 
@@ -192,8 +193,9 @@ class ShapeDiagram:
             if cell not in self._word_at and cell[1] < self.height:
                 self._put(canvas, cell, chr(0x2800 + bits[cell]) if bits[cell] else " ", pens[edge].colour, edge)
         taken: set[Cell] = set()
+        shared = {cell for cell, lines in Counter(chain(*map(self._cells, edges))).items() if lines > 1}
         for edge in reversed(edges):
-            self._paint_head(canvas, edge, pens[edge], taken)
+            self._paint_head(canvas, edge, pens[edge], taken, shared)
         for edge in sorted(self._shares.keys() & pens, key=self._shares.__getitem__, reverse=True):
             self._paint_share(canvas, edge, taken)
         for edge in reversed(edges):
@@ -202,9 +204,10 @@ class ShapeDiagram:
     def _cells(self, edge: Simplex) -> list[Cell]:
         return list(dict.fromkeys((x >> 1, y >> 2) for x, y in self._routes[edge]))
 
-    def _paint_head(self, canvas: Canvas, edge: Simplex, pen: _Pen, taken: set[Cell]) -> None:
-        """In the last cell of its line that has no other head."""
-        if cell := next((cell for cell in reversed(self._cells(edge)) if cell not in taken), None):
+    def _paint_head(self, canvas: Canvas, edge: Simplex, pen: _Pen, taken: set[Cell], shared: set[Cell]) -> None:
+        """In the last cell that its line has to itself, or it would seem to be the other line's."""
+        free = [cell for cell in reversed(self._cells(edge)) if cell not in taken]
+        if cell := next(chain((cell for cell in free[: len(free) // 2 + 1] if cell not in shared), free), None):
             (x, y), (across, down) = cell, np.subtract(self.layout.centres[edge[1]], cell)
             head = "▶" if across > 0 else "◀"
             if down and (self._word_at.get((x, y + down)) == edge[1] or abs(across) < 2 * abs(down)):

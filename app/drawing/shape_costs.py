@@ -13,6 +13,8 @@ _SIDE = 1.4
 """A triangle's sides are longer than other edges, so that its face shows between its words."""
 _SLOPE = 0.2
 """A level line is the only one that cells draw without steps."""
+_KINK = 0.25
+"""A line that is nearly level or nearly upright has a single step, which is the most conspicuous."""
 
 
 class Figure:
@@ -61,11 +63,8 @@ class Figure:
         here, steps = cells[:, None], self.steps[word, others]
         offsets = points[others] - here
         lengths = abs(in_units(offsets, unit))
-        along = (
-            (lengths - self.distances[word, others]) ** 2
-            + _SLOPE * (offsets.imag != 0)
-            + 0.1 * (abs(offsets.imag) == 1)
-        )
+        kinked = (abs(offsets.imag) == 1) | ((offsets.real != 0) & (abs(offsets.real) < 4))
+        along = (lengths - self.distances[word, others]) ** 2 + _SLOPE * (offsets.imag != 0) + _KINK * kinked
         apart = (CLEARANCE - lengths).clip(0) ** 2
         return np.where(steps == 1, along, apart + 0.1 * (steps == 2) * (2 - lengths).clip(0) ** 2).sum(1)
 

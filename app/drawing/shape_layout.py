@@ -148,7 +148,25 @@ class ShapeLayout:
         for word in order:
             if self._figure.faults(word, points[word, None], points, self._unit)[0]:
                 self._place(word, points, points[word], 0.3, anywhere=True)
+        for word, other in (*self._figure.pairs, *self._figure.pairs[:, ::-1]):
+            if abs(step := (points[other] - points[word]).imag) == 1:
+                points = self._levelled(points, word, step)
         return points
+
+    def _levelled(self, points: np.ndarray, word: int, step: float) -> np.ndarray:
+        """Move the words that are linked along this one's row together, if that takes a kink out and adds no fault."""
+        figure, in_row = self._figure, points.imag == points[word].imag
+        run = np.arange(len(points)) == word
+        for _ in range(in_row.sum()):
+            run |= in_row & (figure.steps[run] == 1).any(0)
+        moved, words = points + 1j * step * run, np.flatnonzero(run).tolist()
+
+        def costs(each: np.ndarray) -> tuple[int, float]:
+            kinks = (abs(np.diff(each.imag[figure.pairs])) == 1).sum()
+            return kinks, sum(figure.faults(at, each[at, None], each, self._unit)[0] for at in words)
+
+        (kinks, faults), (kinks_before, faults_before) = costs(moved), costs(points)
+        return moved if kinks < kinks_before and faults <= faults_before else points
 
     def _place(self, word: int, points: np.ndarray, wanted: complex, pull: float, anywhere: bool = False) -> None:
         """Put a word in the best cell near `wanted`, or in the whole pane if it wants none or those are all taken."""

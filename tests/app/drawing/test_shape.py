@@ -9,7 +9,7 @@ from rich.console import Console
 from topotext.app.drawing.palette import ANSI, Palette
 from topotext.app.drawing.pieces import Scales
 from topotext.app.drawing.shape import ShapeDiagram
-from topotext.app.drawing.shape_layout import ShapeLayout, has_shape
+from topotext.app.drawing.shape_layout import ShapeLayout, has_shape, printed_layout
 from topotext.engine.records.complexes import ComplexRule, Piece
 from topotext.engine.topology.ablation import AblatedComplex, Attributions, Effect
 
@@ -82,6 +82,20 @@ def test_the_faces_round_a_hub_do_not_overlap_and_no_edges_cross():
     for a, b, c in layout.shape.triangles:
         for word in set(range(len(points))) - {a, b, c}:
             assert len({turn(a, b, word) > 0, turn(b, c, word) > 0, turn(c, a, word) > 0}) == 2
+
+
+def test_a_head_is_not_put_on_a_line_that_leaves_its_word():
+    layout = laid_out("a b c a")
+    layout.centres = [(70, 3), (5, 0), (30, 0)]
+    diagram = ShapeDiagram(layout)
+    assert "◀" not in diagram.line(0).plain, "b→c would seem to run both ways"
+    assert "◀" in cells_of(diagram, (0, 1)).values()
+
+
+def test_a_chain_is_level_and_a_side_upright():
+    centres = printed_layout(AblatedComplex("a thriller without a lot of thrills .", ComplexRule())).centres
+    assert len({y for _, y in [centres[0], *centres[3:]]}) == 1
+    assert centres[1][0] == centres[2][0]
 
 
 def test_a_path_is_folded_from_the_upper_left_and_no_word_moves_as_it_is_typed():

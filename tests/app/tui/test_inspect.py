@@ -105,6 +105,13 @@ async def test_the_words_stay_put_while_typing_and_the_arcs_are_one_key_away():
         assert pane.diagram.layout.centres[:4] == centres
 
 
+async def test_the_answer_beside_the_text_keeps_its_confidence_after_a_longer_one(staged):
+    staged()
+    async with inspecting("hello", size=(60, 24)) as pilot:
+        assert re.search(r"abstains \(.*… 33 %", shown(pilot.app).split("\n")[1])
+        assert "delivery 69 %" in (await press(pilot, *" parcel")).split("\n")[1]
+
+
 async def test_the_selection_goes_over_words_edges_and_triangles_and_back_to_the_text(staged):
     staged()
     async with inspecting() as pilot:

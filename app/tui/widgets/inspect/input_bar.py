@@ -10,6 +10,7 @@ from topotext.app.drawing.figures import percent
 from topotext.app.drawing.marked_text import mark_effects
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.prediction import answer_in_words
+from topotext.app.drawing.text import cut
 from topotext.app.tui.widgets.inspect.state import InspectState
 from topotext.app.tui.widgets.inspect.text_input import TextInput
 from topotext.engine.records.predictions import Prediction
@@ -42,15 +43,16 @@ class InputBar(Vertical):
         self.show_answer(state, palette)
         pinned = Text()
         if state.pinned:
-            before = _answer(first.before if first else None, palette)
+            before = _answer(first.before if first else None, palette, self.screen.size.width // 2)
             pinned = Text.assemble(("⚑ pinned ", palette.accent), before, "  " * bool(before))
             pinned += draw_difference(state.pinned.text, state.text, palette)
         self._pinned.show(pinned)
 
     def show_answer(self, state: InspectState, palette: Palette) -> None:
         """Its room only grows, so that the text does not wrap afresh with each answer. A long text leaves it none."""
-        answer = _answer(state.first.prediction if state.first and not state.sentences else None, palette)
-        self._answer_width = max(self._answer_width, answer.cell_len) if answer else 0
+        room = max(self.screen.size.width * 3 // 8, 12)
+        answer = _answer(state.first.prediction if state.first and not state.sentences else None, palette, room)
+        self._answer_width = min(max(self._answer_width, answer.cell_len), room) if answer else 0
         answer.pad_left(self._answer_width - answer.cell_len)
         self._answer.show(answer)
 
@@ -60,9 +62,11 @@ class InputBar(Vertical):
         self.text_input.mark(mark_effects(state.excerpt, effects, state.selected, palette) if is_marked else None)
 
 
-def _answer(prediction: Prediction | None, palette: Palette) -> Text:
+def _answer(prediction: Prediction | None, palette: Palette, room: int) -> Text:
+    """A long label is cut, and never its confidence."""
     if prediction is None:
         return Text()
     colour = palette.warning if prediction.abstained else palette.primary
     confidence = "" if prediction.reason == "blank" else f" {percent(prediction.confidence, 0)}"
-    return Text.assemble((answer_in_words(prediction), f"bold {colour}"), (confidence, colour))
+    words = cut(Text(answer_in_words(prediction), f"bold {colour}"), max(room - len(confidence), 1))
+    return Text.assemble(words, (confidence, colour))
