@@ -6,6 +6,7 @@ import re
 import tempfile
 from pathlib import Path
 
+from textual.events import Paste
 from textual.pilot import Pilot
 
 from topotext.app.tui.app import TopotextApp
@@ -38,7 +39,8 @@ async def main() -> None:
         await pilot.press("enter")
         await until_shown(pilot, "finished", "out of fold")
         await save(pilot, "train")
-        await pilot.press("f5", *SENTENCE)
+        await pilot.press("f5")
+        pilot.app.post_message(Paste(SENTENCE))
         await until_shown(pilot, "Why ", "by effect", "2 triangles")
         await save(pilot, "inspect")
         await pilot.press("f6")
