@@ -16,7 +16,7 @@ from topotext.engine.models.matching import setup
 from topotext.engine.models.matching.documents import MOST_CHARACTERS, Document, DocumentReader
 from topotext.engine.models.matching.evidence import score
 from topotext.engine.models.matching.features import Featurizer, unit
-from topotext.engine.models.matching.names import balanced_mean, name_scorer
+from topotext.engine.models.matching.names import BLANK_NAME, balanced_mean, name_scorer
 from topotext.engine.models.matching.pipeline import Pipeline, UnlabelledRows
 from topotext.engine.models.matching.regression import INTERCEPT, Regression, Rows
 from topotext.engine.models.matching.self_training import FEWEST_TEXTS, Unlabelled
@@ -51,6 +51,7 @@ class OnlineLearner:
         self._featurizer = Featurizer.fit(
             states, self._raw_vectors.mean(0), list(weights), min(settings.components, _COMPONENTS)
         )
+        self._blank = self._read([BLANK_NAME])[0].vector if multi_label else None
         self._scale = np.sqrt(self._featurizer.by_column(list(weights.values())))
         self._features = self._featurizer(states, report)
         self._features *= self._scale
@@ -153,7 +154,7 @@ class OnlineLearner:
         vectors = np.array([self._names[name][1] if name else 0 * mean for name in names])
         if not self._multi_label:
             mean = balanced_mean(raw[texts], targets, vectors, raw[self._sample])
-        return score(unit(raw - mean), name_scorer(vectors, mean, raw, targets.sum(0), self._multi_label))
+        return score(unit(raw - mean), name_scorer(vectors, mean, raw, targets.sum(0), self._blank))
 
     @cached_property
     def _unlabelled(self) -> tuple[Unlabelled, np.ndarray]:

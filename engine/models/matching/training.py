@@ -12,7 +12,7 @@ from topotext.engine.models.matching.evidence import score
 from topotext.engine.models.matching.features import SENTENCE, Featurizer
 from topotext.engine.models.matching.kernel_weights import learn_weights, weighted
 from topotext.engine.models.matching.model import FEATURIZER_ARRAYS, SCORERS, MatchingModel, lone_words
-from topotext.engine.models.matching.names import balanced_mean, name_scorer, name_vectors
+from topotext.engine.models.matching.names import BLANK_NAME, balanced_mean, name_scorer, name_vectors
 from topotext.engine.models.matching.pipeline import Pipeline, UnlabelledRows
 from topotext.engine.models.matching.regression import INTERCEPT, Regression, Rows, centred
 from topotext.engine.models.matching.self_training import Unlabelled
@@ -124,7 +124,8 @@ class TrainableMatchingModel(MatchingModel):
         self._features, self._kernel_weights = self.featurizer(centres, trainer.report), np.array(list(first.values()))
         if self.read_states.contextual and len(typical := centres[: (~is_name).sum()] + unlabelled):
             self.usual_distance = float(np.median(self.distances(typical)))
-        self._names = name_scorer(names, mean, vectors, texts.counts, self.task.multi_label)
+        blank = reader.read([BLANK_NAME])[0].vector if self.task.multi_label else None
+        self._names = name_scorer(names, mean, vectors, texts.counts, blank)
 
     def _steps(
         self, texts: TrainingTexts, unlabelled: list[TextStates], validation: np.ndarray, trainer: Trainer

@@ -5,8 +5,11 @@ import pytest
 from sklearn.kernel_ridge import KernelRidge
 from sklearn.linear_model import LogisticRegression
 
+from topotext.engine.models.matching.features import unit
 from topotext.engine.models.matching.kernel_weights import gradient, learn_weights, weighted
-from topotext.engine.models.matching.regression import Regression, Rows
+from topotext.engine.models.matching.names import name_scorer
+from topotext.engine.models.matching.regression import Regression, Rows, centred
+from topotext.engine.models.matching.self_training import Unlabelled
 from topotext.engine.models.matching.stacking import stack
 from topotext.engine.models.ridge import nystrom_coefficients, prefix_scores
 from topotext.engine.scoring.metrics import log_loss
@@ -90,3 +93,21 @@ def test_stacking_under_a_wide_prior_is_logistic_regression():
     inputs, prior = [np.stack([0 * each, each], 1) for each in scores], np.array([[0, 0], [100, 100]])
     expected = LogisticRegression(C=1e4, fit_intercept=False).fit(scores.T, labels).coef_[0]
     np.testing.assert_allclose(stack(inputs, np.eye(2)[labels], np.ones(400), prior, False), expected, atol=0.01)
+
+
+def test_self_training_is_no_more_confident_than_its_teacher():
+    """Its scores have the logits' spread, and it learns from soft labels: doubt between two labels is passed on."""
+    groups = np.eye(4, dtype=np.float32)[np.arange(80) % 4]
+    logits = groups @ np.array([[1, -1], [-1, 1], [0.2, -0.2], [-0.2, 0.2]], np.float32)
+    second = Unlabelled(groups @ groups.T, multi_label=False).self_train(logits, np.full(2, 0.5), 0.6, 1)
+    assert centred(second.held_out).std() == pytest.approx(logits.std(), rel=0.01)
+    assert 0 < second.held_out[2, 0] < 0.5 * second.held_out[0, 0]
+
+
+def test_with_several_labels_a_text_is_not_like_a_name_just_for_being_short():
+    short, price, setup, praise, dash = np.eye(5, dtype=np.float32)
+    names = np.array([short + price, short + setup])
+    texts = np.array([short + praise, praise, price, price + short]).repeat(10, 0)
+    scorer = name_scorer(names, 0 * short, texts, np.zeros(2), blank=short + dash / 2)
+    short_praise, long_praise, long_price, _ = unit(texts[::10]) @ scorer[:-1, 0]
+    assert abs(short_praise - long_praise) < 0.2 * (long_price - long_praise)
