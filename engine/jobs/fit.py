@@ -41,6 +41,7 @@ from topotext.engine.training.checkpoints import Checkpoints
 from topotext.engine.training.distributed import ProcessGroup, process_group
 from topotext.engine.training.learning_curve import doubling_gain
 from topotext.engine.training.loop import Trainer
+from topotext.engine.training.notices import chance_notices
 from topotext.engine.training.protocol import EstimatesShares, SelfCalibrating, TrainableModel, Transductive
 from topotext.engine.training.reporter import Reporter, Stopped
 
@@ -127,6 +128,8 @@ class _Job:
             # With one text a label, a fold that lacks a label gets its text right by elimination.
             if self.test and all(each.support < 2 for each in self.test.per_label.values()):
                 self.test = None
+            if self.test and self.curves:
+                self.judge_folds(held_out)
         if not (self.test or self.validation):
             self.reporter.notice("uncalibrated", _UNCALIBRATED)
         for kind, message in data_notices(model, self.settings, self.rows.texts(index.rows.tolist())):
@@ -207,6 +210,11 @@ class _Job:
             for name, choice in chosen.items():
                 choices[name].append(choice)
         return RawPredictions.joined(parts), _medians(choices), index
+
+    def judge_folds(self, held_out: RawPredictions) -> None:
+        targets = self.rows.examples(held_out.indices.tolist()).targets
+        for kind, message in chance_notices(held_out.probabilities, targets, done=True):
+            self.reporter.notice(kind, message)
 
     def validate_and_save(
         self, model: TrainableModel, train: list[int], validation: list[int]

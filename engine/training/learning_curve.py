@@ -10,6 +10,8 @@ from topotext.engine.training.stage import Validation
 
 _DIMINISHING = 0.65
 """What a doubling gains, as a share of what the last two gained on average."""
+_FEWEST_ROWS = 10
+"""Below this, one text's answer sets the slope."""
 
 
 class CurvePoint(NamedTuple):
@@ -28,7 +30,7 @@ def doubling_gain(curves: Sequence[Sequence[Epoch]]) -> float | None:
     points = [(each.rows or 0, each.accuracy) for curve in curves for each in curve if not each.step]
     most = max((rows for rows, _ in points), default=0)
     late = np.array([(np.log2(rows), accuracy) for rows, accuracy in points if 5 * rows >= most > 0])
-    if len(late) < 3 or not np.ptp(late[:, 0]):
+    if most < _FEWEST_ROWS or len(late) < 3 or not np.ptp(late[:, 0]):
         return None
     slope, intercept = np.polyfit(late[:, 0], late[:, 1], 1)
     before, after = 1 - intercept - slope * np.log2(most), 1 - np.mean([curve[-1].accuracy or 0 for curve in curves])

@@ -91,8 +91,9 @@ class Trainer:
             self.curve.append(point)
             self.reporter.emit(point)
             self.reporter.check_stop()
-        for kind, message in chance_notices(validation.probabilities, targets, done=True):
-            self.reporter.notice(kind, message, self.fit)
+        if not self.scored:  # The folds are judged together, since one has too few rows.
+            for kind, message in chance_notices(validation.probabilities, targets, done=True):
+                self.reporter.notice(kind, message, self.fit)
 
     @sparing_a_core()
     def run(self, stage: Stage) -> None:

@@ -12,6 +12,7 @@ from topotext.engine.mail.preparation import Preparation
 from topotext.engine.presets import resolve
 from topotext.engine.records.events import Epoch
 from topotext.engine.runs import stored_policy
+from topotext.engine.runs.history import History
 from topotext.engine.runs.weights import read_policy, read_preparation
 from topotext.engine.scoring.calibration import fit_policy
 from topotext.engine.training.learning_curve import doubling_gain
@@ -91,3 +92,17 @@ def test_twice_the_labels_are_expected_to_gain_less_than_the_last_doubling_and_n
     assert gain(rising) == pytest.approx(rising(160) - rising(80), abs=0.015)
     assert gain(lambda rows: 0.7) == pytest.approx(0)
     assert doubling_gain([]) is None
+    assert doubling_gain([[Epoch(1, None, accuracy=0.3, rows=rows) for rows in range(5)]]) is None
+
+
+def test_chance_is_judged_on_all_the_folds_together(new_run, tmp_path):
+    """One fold's dozen rows cannot show that a model beats the commonest label."""
+
+    def notices(name, rows):
+        train_run(run := new_run(data=written(tmp_path / name, rows), shots=None, epochs=1))
+        return [each.message for each in History(run).notices if each.kind in ("chance", "one_label")]
+
+    rows = [row for at, row in enumerate(themed_rows(40)) if row[1] == "billing" or (row[1] == "login" and at < 36)]
+    assert notices("uneven.csv", rows) == []
+    [message] = notices("noise.csv", [(text, "ab"[at % 2]) for at, (text, _) in enumerate(sorted(rows))])
+    assert "Fold" not in message
