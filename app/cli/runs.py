@@ -59,7 +59,13 @@ def show_run(run: options.RunName, json: options.Json = False) -> None:
         notices.append(str(failure_of(history)))
     facts = fact_table([("folder", summary.run), *(("note", each) for each in notices)])
     listed = fact_table((key, msgspec.json.encode(value).decode()) for key, value in settings.items())
-    record = msgspec.structs.asdict(summary) | {"settings": settings, "notices": notices}
+    curve = [
+        {"rows": point.rows, "step": point.step, "loss": point.validation_loss, "accuracy": point.accuracy}
+        for each in history.averaged_curves
+        if each.is_learning_curve
+        for point in each.epochs
+    ]
+    record = msgspec.structs.asdict(summary) | {"settings": settings, "notices": notices, "learning_curve": curve}
     answer(json, record, run_summary(summary, detailed=True), facts, listed)
 
 

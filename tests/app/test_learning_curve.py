@@ -1,5 +1,6 @@
 """The learning curve, from a run's events to each place that shows it."""
 
+import json
 import re
 
 import pytest
@@ -90,6 +91,9 @@ def test_the_command_line_and_the_report_count_texts_and_end_with_the_estimate(t
     run.events.path.write_bytes(made.events.path.read_bytes())
     run.write("metrics.json", made.metrics())
     assert re.search(f"estimate +{ESTIMATE}", topotext("runs", "show", "made").out)
+    first, *_, last = json.loads(topotext("runs", "show", "made", "--json").out)["learning_curve"]
+    assert (first["rows"], first["step"], last["step"]) == (0, "", "unlabelled texts")
+    assert (first["accuracy"] < last["accuracy"], first["loss"] > last["loss"]) == (True, True)
     assert topotext("runs", "report", run.path, tmp_path / "report.html").code == 0
     page = (tmp_path / "report.html").read_text()
     assert all(words in page for words in ("mean of 4 folds", 'class="band"', ">chance<", ">+ kernel weights"))
