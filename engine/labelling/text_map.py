@@ -27,7 +27,6 @@ from topotext.engine.scoring.router import Router
 from topotext.engine.settings import Settings
 from topotext.engine.topology import tsne
 from topotext.engine.topology.vocabulary import check_language
-from topotext.engine.wording import counted
 
 MOST_TEXTS = 20_000
 _MOST_CHARACTERS = 50_000_000
@@ -128,7 +127,7 @@ def _sample(rows: Sequence[Row]) -> list[list[int]]:
     """For each text to be mapped, the indices of its copies."""
     copies = groups.distinct_texts(rows)[:MOST_TEXTS]
     if len(copies) < groups.FEWEST_TEXTS:
-        cause = f"There are {counted(len(copies), 'different text')}, and a map needs at least {groups.FEWEST_TEXTS}."
+        cause = f"A map needs at least {groups.FEWEST_TEXTS} different texts, and these rows have {len(copies)}."
         raise InputError("Too few texts to map", cause, "Add more texts.")
     sizes = np.cumsum([len(each) * max(len(rows[each[0]].text), _LEAST_CHARACTERS_A_ROW) for each in copies])
     return copies[: max(groups.FEWEST_TEXTS, int(np.searchsorted(sizes, _MOST_CHARACTERS)))]

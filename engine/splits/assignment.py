@@ -16,6 +16,7 @@ from topotext.engine.splits.training_rows import read_training_rows
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.copies import text_key
 from topotext.engine.tables.findings import overlap, rare_labels, unscorable_test, unseen_labels
+from topotext.engine.topology.label_text import label_text
 from topotext.engine.wording import counted, listing, quoted
 
 FOLDS_BELOW = 1_000
@@ -97,7 +98,7 @@ def split_rows(
         message = f"The project keeps {len(reserved):,} randomly drawn labels out of training, to compare runs on."
         notices.append(Finding("reserved", message))
     if name_only := sorted(labels - trained):
-        notices.append(_name_only_notice(name_only, settings))
+        notices.append(_name_only_notice(name_only, names, settings))
     if moved and (draft.given or relabelled):
         message = f"No training row had {listing([quoted(label) for label in moved])}, so one was moved to training."
         notices.append(Finding("moved", message))
@@ -272,7 +273,7 @@ def _check_labels(dataset: Dataset, labelled: list[tuple[str, ...] | None], labe
     limits.check_label_count(len(labels), dataset.name)
 
 
-def _name_only_notice(labels: list[str], settings: Settings) -> Finding:
+def _name_only_notice(labels: list[str], descriptions: Mapping[str, str], settings: Settings) -> Finding:
     named, one = listing([quoted(label) for label in labels]), len(labels) == 1
     if not settings.learns_from_names:
         cause = f"{named} {'has' if one else 'have'} no training row, and {settings.model} ({settings.preset}) "
@@ -283,7 +284,10 @@ def _name_only_notice(labels: list[str], settings: Settings) -> Finding:
         if one
         else "have no examples, so they are learned from their names"
     )
-    return Finding("names", f"{named} {learned}.")
+    message = f"{named} {learned}."
+    if codes := [quoted(label) for label in labels if not label_text(label, descriptions.get(label, ""))]:
+        message += f" A code says little or nothing: describe {listing(codes)}, as in --label 'NAME: description'."
+    return Finding("names", message)
 
 
 def _fingerprint(rows: list[Row], name_only: list[str]) -> str:

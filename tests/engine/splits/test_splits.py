@@ -242,7 +242,9 @@ def test_names_alone_make_the_labels(file):
     made = prepare_split(FromNames(data=data, label=("money: fees: and  refunds", " LOC:city ", "post:")))[1]
     assert (made.labels, made.descriptions) == (("LOC:city", "money", "post"), {"money": "fees: and refunds"})
     assert [(row.split, row.fold) for row in made.rows] == [("unlabelled", None)] * 2
-    assert "learned from their names" in made.notices[0].message
+    assert made.notices[0].message.endswith("learned from their names.")
+    coded = prepare_split(FromNames(data=data, label=("C01", "C02: late parcel", "post")))[1]
+    assert "describe “C01”, as in" in coded.notices[0].message
     assert made.fingerprint != prepare_split(FromNames(data=data, label=("a", "b")))[1].fingerprint
 
 
