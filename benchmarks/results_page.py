@@ -18,7 +18,7 @@ from scipy.special import stdtrit
 HERE = Path(__file__).resolve().parent
 PAGES = (
     HERE.parent / "README.md",
-    *(HERE.parent / "docs" / f"{name}.md" for name in ("results", "tuning", "encoders", "gowtopgcn")),
+    *(HERE.parent / "docs" / f"{name}.md" for name in ("results", "cscn", "tuning", "encoders", "gowtopgcn")),
 )
 SIX = {
     "twitter": "Twitter",
@@ -173,46 +173,117 @@ def topology() -> str:
     return by_data("%", rows, {data: SIX[data] for data in ("trec", "snippets")})
 
 
+def suite_mean(cell: str, key: str, method: str = "default", name: str = "suite") -> float:
+    """In percent, over the seeds and over the cells whose names match this pattern."""
+    found = [own[key] for each, own in saved(name).items() if re.fullmatch(rf"{cell}\|\d+\|{method}", each)]
+    return 100 * fmean(found) if found else math.nan
+
+
+def with_baseline(cell: str) -> str:
+    """Accuracy and macro-F1, each with that of no unlabelled texts where there are labels."""
+
+    def pair(key: str) -> str:
+        without = suite_mean(cell, key, "no unlabelled")
+        return f"{suite_mean(cell, key):.1f}" + ("" if math.isnan(without) else f" ({without:.1f})")
+
+    return f"{pair('accuracy')}; {pair('macro_f1')}"
+
+
+def real_use() -> str:
+    ways = {"0 random": "names alone", "100 random": "100 at random", "100 queue": "100 by the queue"}
+    ways |= {"300 random": "300 at random", "300 queue": "300 by the queue"}
+
+    def figures(data: str, way: str) -> list[str]:
+        cell = rf"real\|{data}_complaints\|{way}"
+        return [with_baseline(cell), f"{suite_mean(cell, 'calibration_error') / 100:.3f}"]
+
+    rows = ([title, *figures("airline", way), *figures("consumer", way)] for way, title in ways.items())
+    return table(["labels", "airline", "calibration error", "consumer", "calibration error"], rows)
+
+
+def names_alone() -> str:
+    cells = {
+        name.replace("clinc", "CLINC"): rf"names\|{name}"
+        for name in ("banking77", "clinc150", "snippets", "stackoverflow")
+    }
+    cells = {SIX.get(title, title[0].upper() + title[1:]): cell for title, cell in cells.items()}
+    cells |= {f"`{name}` …": rf"siblings\|{name}" for name in ("calendar", "todo_list", "card_arrival")}
+    keys = {
+        "accuracy": "accuracy",
+        "calibration error": "calibration_error",
+        "the worst label's recall": "worst_recall",
+    }
+    rows = ([title, *(f"{suite_mean(cell, key):.1f}" for cell in cells.values())] for title, key in keys.items())
+    return table(["%", *cells], rows)
+
+
 def uneven() -> str:
-    runs = saved("uneven-without-shares") | saved("uneven")
-
-    def mean(case: str, method: str, key: str) -> float:
-        found = [own[key] for name, own in runs.items() if name.startswith(f"{case}|") and name.endswith(f"|{method}")]
-        return 100 * fmean(found) if found else math.nan
-
-    def cell(case: str) -> str:
-        baseline = max(("no unlabelled", "cosine"), key=lambda method: mean(case, method, "accuracy"))
-        figures = [mean(case, method, key) for key in ("accuracy", "macro_f1") for method in ("default", baseline)]
-        return "{:.1f} ({:.1f}); {:.0f} ({:.0f})".format(*figures)
-
     mixes = {
         "60": "one label has 60 %",
         "90": "one has 90 %",
         "absent": "two never occur",
         "zipf": "all 20, by Zipf's law",
     }
-    cases = {tuple(name.split("|")[:2]) for name in saved("uneven")}
     rows = (
-        [SIX.get(data, data.capitalize()), title, *(cell(f"{data}|{mix}|{shots}") for shots in (0, 5, 20))]
-        for data in sorted({data for data, _ in cases})
+        [
+            SIX.get(data, data.capitalize()),
+            title,
+            *(with_baseline(rf"uneven\|{data}\|{mix} {shots}") for shots in (0, 5, 20)),
+        ]
+        for data in ("banking77", "mr", "snippets", "stackoverflow")
         for mix, title in mixes.items()
-        if (data, mix) in cases
+        if f"uneven|{data}|{mix} 0|0|default" in saved("suite")
     )
     return table(["", "mix", "names alone", "5 labels a class", "20 labels a class"], rows)
 
 
 def names_beside_examples() -> str:
-    runs = saved("names-beside-examples")["figures"]
+    def row(data: str) -> list[str]:
+        cells = [rf"beside\|{data}\|{count}" for count in ("0", "[12]", "[14]")]
+        return [SIX.get(data, data.capitalize()), *map(with_baseline, cells)]
 
-    def row(data: str, unlabelled: bool) -> list[str]:
-        own = [each for each in runs if (each["data"], each["unlabelled"]) == (data, unlabelled)]
-        pairs = ("accuracy", "accuracy_alone"), ("recall", "recall_alone"), ("answered", "others_answered")
-        cells = ("{:.1f} ({:.1f})".format(*(100 * fmean(each[key] for each in own) for key in pair)) for pair in pairs)
-        return [SIX.get(data, data.capitalize()), "yes" if unlabelled else "no", *cells]
+    headings = ["", "names alone", "two labels have examples (on MR, one)", "all but one have"]
+    return table(headings, map(row, ("banking77", "mr", "snippets", "stackoverflow")))
 
-    headings = ["accuracy (names alone)", "recall of the names (names alone)", "coverage of their texts (the others')"]
-    cases = dict.fromkeys((each["data"], each["unlabelled"]) for each in runs)
-    return table(["%", "unlabelled texts", *headings], (row(*case) for case in cases))
+
+def doubling() -> str:
+    airline = r"\w+\|airline_complaints\|{} random"
+    cases = {f"airline, {count} labels": (airline.format(count), airline.format(2 * count)) for count in (100, 300)}
+    sets = r"\w+\|\w+\|60 {}"
+    cases |= {f"four sets, {shots} labels a class": (sets.format(shots), sets.format(2 * shots)) for shots in (5, 10)}
+    rows = (
+        [
+            title,
+            f"{suite_mean(cell, 'doubling_gain'):.1f}",
+            f"{suite_mean(twice, 'accuracy') - suite_mean(cell, 'accuracy'):.1f}",
+        ]
+        for title, (cell, twice) in cases.items()
+    )
+    return table(["points of accuracy", "expected of twice the labels", "gained"], rows)
+
+
+def parts() -> str:
+    cells = r"real\|airline_complaints\|100 random", r"uneven\|\w+\|60 5"
+
+    def row(title: str, setting: str) -> list[str]:
+        name = setting.partition("=")[0]
+        without = ("no unlabelled", "suite") if name == "self_training" else ("default", f"ablation-{name}")
+        gains = [
+            [suite_mean(cell, key) - suite_mean(cell, key, *without) for key in ("accuracy", "macro_f1")]
+            for cell in cells
+        ]
+        return [title, f"`{setting}`", *("{:+.1f}; {:+.1f}".format(*each) for each in gains)]
+
+    settings = {
+        "the labels' names": "label_names=0",
+        "the complex": "mix=transformer",
+        "attention": "attention=false",
+        "learning the kernels' weights": "epochs=0",
+        "the unlabelled texts": "self_training=0",
+        "balancing": "balance=false",
+    }
+    headings = ["part", "`--set` without it", "airline complaints, 100 labels", "four sets, 5 labels a class"]
+    return table(headings, (row(*each) for each in settings.items()))
 
 
 def multi_label() -> str:

@@ -12,6 +12,8 @@ bench() {
     mv "benchmarks/results/.$study" "benchmarks/results/$study.json"
 }
 
+suite() { python -m benchmarks.accuracy.suite "${DATA:?needs the folder of datasets}" "$@"; }
+
 six=$(data trec mr snippets stackoverflow twitter_no_emoticons twitter)
 intents=$(data banking77_10_shots clinc150_10_shots)
 few="--shots 20 --set test_rows=3000"
@@ -30,6 +32,13 @@ for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/accuracy/$(
     transformer-alone) bench $six $few $unlabelled --seeds 0-2 $(variants transformer-alone) ;;
     topology) bench $(data trec snippets) --shots 20 --set test_rows=1500 --seeds 0-2 --models cscn,scn --sweep max_dim=0,1,2 ;;
     five-shots) bench $six $unlabelled --shots 5 --set test_rows=1500 --seeds 0-2 --models cscn ;;
+    suite) "$0" fast fast-intents ablations && suite ;;
+    ablations)
+        for setting in '"label_names": 0' '"mix": "transformer"' '"epochs": 0' '"balance": false' '"attention": false'; do
+            name=ablation-$(echo "$setting" | cut -d '"' -f 2)
+            suite real --only airline "100 random" default --set "{$setting}" --name "$name"
+            suite uneven --only "60 5" default --set "{$setting}" --name "$name"
+        done ;;
     *) echo "There is no study $study." >&2 && exit 2 ;;
     esac
 done

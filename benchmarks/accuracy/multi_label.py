@@ -6,6 +6,7 @@ gets the same labels and unlabelled texts, and has the test texts among its unla
 """
 
 import json
+import random
 import sys
 import warnings
 from collections.abc import Iterable
@@ -23,6 +24,19 @@ from topotext.engine.presets import resolve
 def micro_f1(guesses: Iterable[Iterable[str]], rows: list[dict]) -> float:
     pairs = [(set(guess), set(row["labels"])) for guess, row in zip(guesses, rows, strict=True)]
     return round(2 * sum(len(a & b) for a, b in pairs) / sum(len(a) + len(b) for a, b in pairs), 4)
+
+
+def six_names(rows: list[dict], names: list[str], seed: int) -> dict[str, float]:
+    """From six of the names alone, so that most texts have none of the labels."""
+    six, test = random.Random(seed).sample(names, 6), [row for row in rows if row["fold"] >= 10]
+    model = Classifier(multi_label=True, seed=seed)
+    model.fit([row["text"] for row in rows if row["fold"] < 10], None, label_names=six)
+    guesses, test = (
+        model.predict([row["text"] for row in test]),
+        [{"labels": {*row["labels"]} & {*six}} for row in test],
+    )
+    given, true = sum(map(len, guesses)), sum(len(row["labels"]) for row in test)
+    return {"micro_f1": micro_f1(guesses, test), "given": given, "true": true}
 
 
 def main(file: str, first: str = "0") -> None:
@@ -49,6 +63,7 @@ def main(file: str, first: str = "0") -> None:
         chosen = learner.probabilities()[-len(new) :] >= 0.5
         own["Label screen"] = micro_f1((np.array(learner.labels)[row].tolist() for row in chosen), test)
     save("multi-label", figures)
+    save("multi-label-names", {seed: six_names(rows, names, seed) for seed in range(3)})
 
 
 if __name__ == "__main__":

@@ -4,7 +4,8 @@
 
 For each seed, 200 rows are drawn, from that many random labels where :LABELS is given, and a tenth get another label at
 random. The default model trains on them twice: with the labels in the file, and with all of them as edits of a file
-that has none. Each row of output has the slips that were listed, and the length of the list.
+that has none. Each row of output has the slips that were listed, and the length of the list. With --clean,
+no slip is planted, and 100 rows are drawn too.
 """
 
 import argparse
@@ -28,8 +29,8 @@ from topotext.engine.tables.datasets import load_dataset
 LABELLED, SLIPS = 200, 20
 
 
-def planted(data: str, most_labels: int | None, seed: int) -> list[tuple[str, str]]:
-    """Texts with their labels. The first `SLIPS` are wrong."""
+def planted(data: str, most_labels: int | None, seed: int, slips: int = SLIPS) -> list[tuple[str, str]]:
+    """Texts with their labels. The first `slips` are wrong."""
     generator = random.Random(seed)
     rows = list(
         {text_key(row.text): (row.text, row.labels[0]) for row in load_dataset(data).rows if row.labels}.values()
@@ -37,8 +38,8 @@ def planted(data: str, most_labels: int | None, seed: int) -> list[tuple[str, st
     names = sorted({label for _, label in rows})
     names = generator.sample(names, most_labels or len(names))
     rows = generator.sample([row for row in rows if row[1] in names], LABELLED)
-    wrong = [(text, generator.choice([name for name in names if name != label])) for text, label in rows[:SLIPS]]
-    return wrong + rows[SLIPS:]
+    wrong = [(text, generator.choice([name for name in names if name != label])) for text, label in rows[:slips]]
+    return wrong + rows[slips:]
 
 
 def listed(rows: list[tuple[str, str]], as_edits: bool, seed: int, folder: Path) -> dict[str, int]:
@@ -60,15 +61,17 @@ def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("data", nargs="+")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
+    parser.add_argument("--clean", action="store_true")
     arguments, figures = parser.parse_args(), []
     for data, _, labels in (each.partition(":") for each in arguments.data):
         for seed in arguments.seeds:
-            rows = planted(data, int(labels) if labels else None, seed)
+            rows = planted(data, int(labels) if labels else None, seed, 0 if arguments.clean else SLIPS)
+            given = {"100": rows[:100], "200": rows} if arguments.clean else {"file": rows, "edits": rows}
             with tempfile.TemporaryDirectory() as scratch:
-                ways = {way: listed(rows, way == "edits", seed, Path(scratch) / way) for way in ("file", "edits")}
+                ways = {way: listed(own, way == "edits", seed, Path(scratch) / way) for way, own in given.items()}
             figures.append({"data": Path(data).stem, "labels": len({label for _, label in rows}), "seed": seed} | ways)
             print(json.dumps(figures[-1]), flush=True)
-    save("planted-slips", figures)
+    save("clean-suspects" if arguments.clean else "planted-slips", figures)
 
 
 if __name__ == "__main__":

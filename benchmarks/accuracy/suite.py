@@ -1,7 +1,8 @@
 """The cells that judge the default model: python -m benchmarks.accuracy.suite FOLDER [STUDY]... [--seeds 0-2]
 
 FOLDER holds the datasets as NAME.csv. Each result is saved as it comes, in results/suite.json, and a second run does
-only what is missing. Every cell is trained through the Python API, with and without its unlabelled texts.
+only what is missing. `measure.sh suite` runs this beside the few-shot cells and the ablations.
+ Every cell is trained through the Python API, with and without its unlabelled texts.
 """
 
 import argparse
@@ -17,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.accuracy.uneven import Draw, draw, scores, texts_by_label
+from benchmarks.accuracy.draws import Draw, draw, scores, texts_by_label
 from benchmarks.commands import RESULTS
 from topotext.engine import Classifier
 from topotext.engine.experiments.plan import parse_seeds
@@ -150,7 +151,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("studies", nargs="*", default=list(STUDIES))
     parser.add_argument("--seeds", type=parse_seeds, default=(0, 1, 2))
-    parser.add_argument("--only", default="", help="the cells whose names contain this")
+    parser.add_argument("--only", nargs="*", default=[], help="the cells whose names contain all of these")
     parser.add_argument("--set", type=json.loads, default={}, help="settings, as JSON")
     parser.add_argument("--name", default="suite", help="of the results file")
     asked = parser.parse_args()
@@ -160,7 +161,7 @@ def main() -> None:
     data = cache(lambda name: texts_by_label(str(asked.folder / f"{name}.csv")))
     for study, seed in product(asked.studies, asked.seeds):
         for (cell, make), method in product(STUDIES[study](data, seed), ("default", "no unlabelled")):
-            if (key := f"{study}|{cell}|{seed}|{method}") in results or asked.only not in key:
+            if (key := f"{study}|{cell}|{seed}|{method}") in results or not all(each in key for each in asked.only):
                 continue
             if method == "default" or (study != "doubled" and make().labelled):
                 encoder.encode_tokens(

@@ -8,6 +8,7 @@ from topotext.engine.models.complex_settings import ComplexSettings
 
 
 class MatchingSettings(ComplexSettings, frozen=True, kw_only=True):
+    epochs: Annotated[int, Meta(ge=0, description="The steps in which the kernels' weights are learned.")] = 100
     components: Annotated[int, Meta(ge=4, le=256, description="The principal components kept of a word's state.")] = 112
     label_names: Annotated[int, Meta(ge=0, le=100, description="Above 0, each label's name is a training text.")] = 0
     self_training: Annotated[int, Meta(ge=0, description="The most unlabelled texts to label and then learn from.")] = 0
