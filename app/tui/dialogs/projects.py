@@ -116,7 +116,8 @@ async def offer_to_add(app: ExplorerApp, file: str, source: str, options: ReadOp
         return None
     question = f"Do the texts of {name_of(file)} belong with {name_of(source)}? Together they share one set of labels, "
     question += "and train as one. The files themselves are never written."
-    details = [added_sentence(preview, happened=False), *added_notes(preview)]
+    together = f"The two files have {counted(preview.rows, 'row')} together."
+    details = [added_sentence(preview, happened=False) if is_project(source) else together, *added_notes(preview)]
     adding = await app.push_screen_wait(
         Offer("Add it to the earlier data?", question, f"Add it to {name_of(source)}", "Keep it apart", details)
     )
