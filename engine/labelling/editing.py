@@ -13,6 +13,7 @@ from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.preferences import load_preferences
 from topotext.engine.presets import resolve
 from topotext.engine.projects.conflicts import find_conflicts
+from topotext.engine.projects.edit_log import BULK
 from topotext.engine.projects.edited_tables import edited_cells
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.importing import read_source
@@ -81,7 +82,7 @@ def edited_map(text_map: TextMap, edits: LabelEdits | None) -> TextMap:
 def label_rows(edits: LabelEdits, rows: Sequence[Row], label: str, multi_label: bool) -> int:
     """Label the rows that are not blank in one step, and count them. With several labels a text, this one is added."""
     pairs = [(row, (label, *(row.labels or ())) if multi_label else (label,)) for row in rows if row.text.strip()]
-    return len((edits.set_many(pairs, origin="bulk") if pairs else edits.add_names({label: ""})).edits)
+    return len((edits.set_many(pairs, BULK) if pairs else edits.add_names({label: ""})).edits)
 
 
 def settings_for(data: str, options: ReadOptions) -> Settings:

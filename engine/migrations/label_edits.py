@@ -3,7 +3,7 @@
 Format 1 kept a file's edits in a JSON header, and format 2 added a JSON Lines log and a file of changes to the groups.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,16 @@ import msgspec
 
 from topotext.engine.files import data_home, write_atomically
 from topotext.engine.records.label_queue import GroupChange
+
+EARLIER_RANDOM = "random"
+"""Formats 2 and 3 stored no draws. This origin of an answer says that the Label screen drew its text at random."""
+
+
+def times_of_bulk_edits(edits: Iterable[Any]) -> set[float]:
+    """Formats 1 to 3 gave `labels set --row N --row M` no origin. Its edits share their time and their labels."""
+    first: dict[tuple[float, object], str] = {}
+    unmarked = (edit for edit in edits if edit.time and not edit.origin)
+    return {edit.time for edit in unmarked if first.setdefault((edit.time, edit.labels), edit.text) != edit.text}
 
 
 class _Header(msgspec.Struct):

@@ -18,10 +18,10 @@ from topotext.engine.projects import notes
 from topotext.engine.projects.additions import Added, Addition, record_addition, record_file
 from topotext.engine.projects.database import AddedFile, read_layout
 from topotext.engine.projects.edit_history import labels_key
-from topotext.engine.projects.edit_log import with_edits
+from topotext.engine.projects.edit_log import FILE, with_edits
 from topotext.engine.projects.edit_requests import labels_in_use, stored_edits
 from topotext.engine.projects.edits import ADDING, Edit, LabelEdits, Labels
-from topotext.engine.projects.importing import FILE, Source, newer_edits, unknown_names
+from topotext.engine.projects.importing import Source, newer_edits, unknown_names
 from topotext.engine.projects.lookup import file_stamp, layout_of, read_whole
 from topotext.engine.projects.merging import merge_renames
 from topotext.engine.projects.project_columns import first_layout, map_columns

@@ -29,6 +29,15 @@ from topotext.engine.records.label_queue import GroupChange
 from topotext.engine.tables.cells import storable
 from topotext.engine.tables.project_table import is_project
 
+FILE = "file"
+"""Who gave the labels that came in the data's own label column, and the origin of a label that was read from one."""
+BULK, TEACHER = "bulk", "teacher"
+"""The origins of labels that nobody gave to their row by reading it."""
+SINGLE, SAMPLED = "single", "sample"
+"""Those of a row that a person picked, and of one that was drawn at random."""
+DRAW = "draw "
+"""Starts the name of the `Value` of each draw for the random sample."""
+
 
 class Edit(Struct, frozen=True, omit_defaults=True, gc=False):
     """One row's new labels. None takes its label away."""
@@ -38,7 +47,7 @@ class Edit(Struct, frozen=True, omit_defaults=True, gc=False):
     id: str | None = None
     time: float = 0.0
     origin: str = ""
-    """How the row came to be labelled, such as `random` for one that was drawn at random."""
+    """How the row came to be labelled, as above, or why the queue offered it. Formats 1 to 3 may leave it empty."""
     guess: tuple[str, ...] | None = None
     """What the model predicted for the row before it was labelled."""
     by: str = ""

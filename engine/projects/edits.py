@@ -15,7 +15,19 @@ from topotext.engine.projects import backlog
 from topotext.engine.projects.database import InUse, this_thread
 from topotext.engine.projects.edit_history import current_user
 from topotext.engine.projects.edit_index import address
-from topotext.engine.projects.edit_log import Change, Edit, Entry, Flagged, Rename, Undo, Value, edited_sources
+from topotext.engine.projects.edit_log import (
+    BULK,
+    DRAW,
+    SINGLE,
+    Change,
+    Edit,
+    Entry,
+    Flagged,
+    Rename,
+    Undo,
+    Value,
+    edited_sources,
+)
 from topotext.engine.projects.edit_reader import EditReader
 from topotext.engine.projects.names import check_names, clean_name
 from topotext.engine.projects.renames import Labels
@@ -43,13 +55,13 @@ class LabelEdits(EditReader):
         super().__init__(source, rows)
         self.author = author
 
-    def set(self, row: Row, labels: Labels, origin: str = "", guess: Labels = None) -> Edit:
+    def set(self, row: Row, labels: Labels, origin: str = SINGLE, guess: Labels = None) -> Edit:
         return self.set_many([(row, labels)], origin, guess=guess).edits[0]
 
     def set_many(
         self,
         labelled: Iterable[tuple[Row, Labels]],
-        origin: str = "",
+        origin: str = SINGLE,
         names: Mapping[str, str] | None = None,
         guess: Labels = None,
     ) -> Change:
@@ -59,7 +71,7 @@ class LabelEdits(EditReader):
         if not edits:
             raise InputError("No rows", "There are no rows to label.", "Choose at least one.")
         with self.history() as history:
-            if history.flagged and origin != "bulk":
+            if history.flagged and origin != BULK:
                 edits = [replace(edit, confirmed=_flag(edit) in history.flagged) for edit in edits]
         return self.save(edits, names=check_names((names or {}).items()))
 
@@ -150,9 +162,15 @@ def describe_change(change: Change) -> str:
             parts.append(f"{', '.join(change.labels) or 'no label'} for {rows}")
     for name, description in change.names.items():
         parts.append(f"the {'removal of the ' if description is None else ''}name {quoted(name)}")
-    if change.values:
-        parts.append(f"{counted(len(change.values), 'change')} to the routing policy")
+    if policy := policy_values(change.values):
+        parts.append(f"{counted(len(policy), 'change')} to the routing policy")
+    if len(policy) < len(change.values):
+        parts.append("the draws for the random sample")
     return listing(parts, 4)
+
+
+def policy_values(values: Iterable[Value]) -> list[Value]:
+    return [each for each in values if not each.name.startswith(DRAW)]
 
 
 def find_moved_edits(dataset: Dataset) -> str | None:

@@ -13,7 +13,7 @@ from topotext.engine.errors import InputError
 from topotext.engine.projects import notes
 from topotext.engine.projects.edit_history import labels_key
 from topotext.engine.projects.edit_index import address
-from topotext.engine.projects.edit_log import Rename
+from topotext.engine.projects.edit_log import FILE, Rename
 from topotext.engine.projects.edit_requests import labels_in_use
 from topotext.engine.projects.edits import Edit, LabelEdits, Labels
 from topotext.engine.projects.renames import rename_file_labels
@@ -36,9 +36,6 @@ from topotext.engine.tables.open_table import open_table
 from topotext.engine.tables.project_table import is_project
 from topotext.engine.tables.table import Table
 from topotext.engine.wording import quoted
-
-FILE = "file"
-"""Who gave the labels that came in the data's own label column, and the origin of a label that was read from one."""
 
 
 class Source(NamedTuple):

@@ -16,10 +16,10 @@ from topotext.engine.errors import InputError
 from topotext.engine.projects.additions import arrivals
 from topotext.engine.projects.database import FORMAT, Layout, format_of, opened
 from topotext.engine.projects.edit_history import EditHistory, labels_key, standing_labels
-from topotext.engine.projects.edit_log import Edit, Rename
+from topotext.engine.projects.edit_log import FILE, Edit, Rename
 from topotext.engine.projects.edit_requests import labels_in_use
-from topotext.engine.projects.edits import LabelEdits
-from topotext.engine.projects.importing import FILE, Imported, Source, check_one_label, import_file
+from topotext.engine.projects.edits import LabelEdits, policy_values
+from topotext.engine.projects.importing import Imported, Source, check_one_label, import_file
 from topotext.engine.projects.lookup import layout_of
 from topotext.engine.projects.project_rows import cell_labels
 from topotext.engine.projects.renames import Labels, apply_renames
@@ -84,7 +84,7 @@ def _merge_copy(
         check_one_label(dataset, (edit for edit in new if edit.labels is not None))
         done.names, values = _merge_names(edits, theirs, done.renames, translate), newer_values(edits, theirs)
         edits.save(new, done.renames, done.names, values)
-    done.policy_changes, done.removed_rows = len(values), _removed_from(copy, dataset.source)
+    done.policy_changes, done.removed_rows = len(policy_values(values)), _removed_from(copy, dataset.source)
     known = apply_renames(tuple(in_use), done.renames) or ()
     done.new_labels = sorted({label for edit in new for label in edit.labels or ()}.difference(known))
     return done
@@ -124,7 +124,8 @@ def _merge_row(mine: _RowState, theirs: _RowState, by: str, now: float, done: Im
     offered = [edit for edit in theirs.in_force if not mine.has_seen(edit)]
     if not offered and mine.in_force and all(edit.time in theirs.undone for edit in mine.in_force):
         # They undid what stands here, so the row goes back to what they have.
-        offered = [Edit("", theirs.in_force[-1].labels if theirs.in_force else theirs.from_file, time=now)]
+        before = theirs.in_force[-1] if theirs.in_force else Edit("", theirs.from_file, origin=FILE)
+        offered = [Edit("", before.labels, time=now, origin=before.origin)]
     if not offered:
         done.unchanged += bool(theirs.in_force)
         return []

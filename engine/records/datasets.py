@@ -5,6 +5,11 @@ from typing import Literal
 from msgspec import Struct, field
 
 SplitName = Literal["train", "validation", "test", "unlabelled"]
+Origin = Literal["random", "file", "chosen", "bulk", "teacher"]
+"""How a row came by its label: it was drawn at random, had it in a file, was chosen by a model or a person to be
+labelled, was one of many that got it at once, or got it from a teacher model."""
+FAIR: tuple[Origin, ...] = ("random", "file", "chosen")
+"""Labels of the other origins train, and never score, calibrate or choose a threshold."""
 
 
 class Row(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -20,6 +25,7 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     """In a split small enough to score out of fold, the fold of every labelled row."""
     key: int | None = None
     """In a project, what identifies the row whichever columns its text is read from."""
+    origin: Origin = "file"
 
 
 class Finding(Struct, frozen=True):

@@ -8,9 +8,10 @@ from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.errors import InputError
+from topotext.engine.migrations.label_edits import EARLIER_RANDOM
 from topotext.engine.projects.conflicts import find_conflicts
+from topotext.engine.projects.edit_log import FILE, SAMPLED, SINGLE
 from topotext.engine.projects.edits import Edit, LabelEdits, Labels, find_moved_edits
-from topotext.engine.projects.importing import FILE
 from topotext.engine.projects.lookup import project_with
 from topotext.engine.projects.names import parse_names
 from topotext.engine.projects.unused import UnusedLabels, describe_unused, find_unused
@@ -77,7 +78,8 @@ def read_training_rows(settings: Settings, report: Report | None = None) -> Trai
 def _unbiased(rows: Sequence[Row], edits: Sequence[Edit]) -> dict[int, bool]:
     """Not those that a model chose to ask about, which are harder or more typical than most, or a search found."""
     first = {edit.key: edit.origin for edit in reversed(edits)}
-    chosen = {key: origin == "random" for key, origin in first.items() if key and origin in ("random", FILE, "")}
+    drawn = SAMPLED, EARLIER_RANDOM
+    chosen = {key: origin in drawn for key, origin in first.items() if key and origin in (*drawn, FILE, SINGLE, "")}
     return chosen | {row.key: False for row in rows if row.key and row.labels is not None}
 
 

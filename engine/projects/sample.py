@@ -1,0 +1,180 @@
+"""The random sample: rows drawn from all of a dataset's, whose labels say how it is as a whole.
+
+Rows are drawn in the order of a hash of their text (bottom-k sampling). So copies of the data draw the same rows, and
+a row that is added later has a place in the order, which says whether it belongs in the sample.
+"""
+
+import heapq
+import time
+from collections import Counter
+from collections.abc import Container, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
+from topotext.engine.migrations.label_edits import EARLIER_RANDOM
+from topotext.engine.projects.edit_log import DRAW, Value
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.origins import with_labels
+from topotext.engine.records.datasets import FAIR, Dataset, Row
+from topotext.engine.tables.copies import text_key
+from topotext.engine.wording import counted
+
+ENOUGH = 50
+"""From this many labels on, scores rest on the random sample alone."""
+_ONE_GAP_IN = 10
+
+
+class RandomSample(NamedTuple):
+    indices: list[int]
+    """Into the dataset's rows."""
+    rows: list[Row]
+    """With their labels as they stand."""
+    waiting: list[int]
+    """Drawn, and with no label yet, or only one that was given in bulk or by a model."""
+    skipped: int = 0
+    """Those of them that were drawn before the sample's last row."""
+    uncounted: int = 0
+    """Drawn rows that have a label, and count once more of those before them do."""
+    behind: int = 0
+    """Rows that belong in the sample, and had no chance to be drawn."""
+
+    @property
+    def covers_all(self) -> bool:
+        return _ONE_GAP_IN * self.behind <= len(self.rows) + self.behind
+
+    def caveats(self) -> list[str]:
+        sentences = []
+        if self.uncounted:
+            sentences.append(
+                f"The random sample has {counted(len(self.rows), 'label')}. {self.uncounted:,} more will count once "
+                f"the rows drawn before them have theirs: {len(self.waiting):,} are waiting."
+            )
+        elif self.skipped:
+            sentences.append(f"The random sample leaves out {counted(self.skipped, 'drawn row')} with no label.")
+        if not self.covers_all:
+            sentences.append(
+                "The random sample says nothing of rows that could not be drawn, such as those added since. "
+                f"`topotext labels sample` draws the {self.behind:,} of them that belong in it first."
+            )
+        return sentences
+
+
+class Sampler:
+    """It puts the rows in order once, and reads what has been drawn from the edits at each call."""
+
+    def __init__(self, rows: Sequence[Row], edits: LabelEdits) -> None:
+        self._rows, self._edits = rows, edits
+        self._by_rank: dict[int, int] = {}
+        copies = Counter[int]()
+        for index, row in enumerate(rows):
+            if row.text.strip():
+                # Each copy of a text has a rank of its own, so a text is drawn as often as it is written.
+                key = text_key(row.text)
+                self._by_rank[text_key(row.text, copies[key]) if key in copies else key] = index
+                copies[key] += 1
+        self._ranks = {index: rank for rank, index in self._by_rank.items()}
+        self._by_key = {rows[index].key: index for index in self._ranks if rows[index].key}
+        self._first: list[int] = []
+
+    def drawn(self) -> dict[int, int]:
+        """The index of each row in the order of the draws, with the rank that it had then."""
+        drawn: dict[int, int] = {}
+        for rank, key in _stored_draws(self._edits):
+            if (index := self._by_rank.get(rank, self._by_key.get(key))) is not None:
+                drawn.setdefault(index, rank)
+        return drawn
+
+    def undrawn(self, count: int) -> list[int]:
+        """The rows that come next."""
+        drawn = self.drawn()
+        return [index for index in self._lowest(count + len(drawn)) if index not in drawn][:count]
+
+    def draw(self, indices: Iterable[int]) -> None:
+        """The first of `undrawn`. This is no step to undo, since a draw that could be taken back would not be one."""
+        if pairs := [[self._ranks[index], self._rows[index].key] for index in indices]:
+            self._edits.append(Value(f"{DRAW}{pairs[0][0]:x} {len(pairs)}", pairs, time.time()))
+
+    def sample(self, answers: Mapping[int, tuple[str, ...]]) -> RandomSample:
+        """`answers` has the labels that a person gave to rows one by one, or that came in a file."""
+        drawn = self.drawn()
+        answered = {index for index in drawn if index in answers}
+        # Of all the rows that there are now, where that is enough, and otherwise of those that could be drawn.
+        start, earlier = _usable_start(self._lowest(2 * len(drawn)), answered), _usable_start(list(drawn), answered)
+        if len(answered.intersection(start)) < min(ENOUGH, len(answered.intersection(earlier))):
+            start = earlier
+        indices = [index for index in start if index in answered]
+        # Other text columns give every row another rank, and leave the sample as good as it was.
+        reach = max((drawn[index] for index in indices if drawn[index] == self._ranks[index]), default=0)
+        waiting = [index for index in drawn if index not in answered]
+        return RandomSample(
+            indices,
+            [replace(self._rows[index], labels=answers[index], origin="random") for index in indices],
+            waiting,
+            skipped=len({*start}.intersection(waiting)),
+            uncounted=len(answered) - len(indices) if waiting else 0,
+            behind=sum(rank < reach and index not in drawn for index, rank in self._ranks.items()),
+        )
+
+    def _lowest(self, count: int) -> list[int]:
+        if len(self._first) < min(count, len(self._ranks)):
+            self._first = [self._by_rank[rank] for rank in heapq.nsmallest(2 * count, self._by_rank)]
+        return self._first[:count]
+
+
+def read_sample(dataset: Dataset, edits: LabelEdits) -> RandomSample:
+    """Of a dataset as it was read, before its edits."""
+    return sample_of(with_labels(dataset, edits).rows, edits)
+
+
+def sample_of(edited: Sequence[Row], edits: LabelEdits) -> RandomSample:
+    """Of rows that have their labels as they stand, and their origins."""
+    if not _stored_draws(edits):
+        return RandomSample([], [], [])
+    return Sampler(edited, edits).sample(fair_labels(edited))
+
+
+def with_origins(dataset: Dataset, edits: LabelEdits) -> Dataset:
+    """The dataset with its edits applied, in which each labelled row says how it came by its label."""
+    edited = with_labels(dataset, edits)
+    sample = sample_of(edited.rows, edits)
+    for index, row in zip(sample.indices, sample.rows, strict=True):
+        edited.rows[index] = row
+    return edited
+
+
+def draw_rows(dataset: Dataset, edits: LabelEdits, count: int) -> list[int]:
+    """The indices of so many rows of the sample: those that are still waiting for a label, and then new ones."""
+    edited = with_labels(dataset, edits).rows
+    sampler = Sampler(edited, edits)
+    waiting = sampler.sample(fair_labels(edited)).waiting[:count]
+    sampler.draw(new := sampler.undrawn(count - len(waiting)))
+    return waiting + new
+
+
+def fair_labels(edited: Sequence[Row]) -> dict[int, tuple[str, ...]]:
+    return {index: row.labels for index, row in enumerate(edited) if row.labels is not None and row.origin in FAIR}
+
+
+def _stored_draws(edits: LabelEdits) -> list[tuple[int, int | None]]:
+    """Each row's rank and key, in the order of the draws."""
+    with edits.history() as history:
+        made = (edit for _, change in history.changes.values() for edit in change.edits)
+        asked = {edit.time: edit for edit in made if edit.origin == EARLIER_RANDOM and not edit.imported}
+        draws = sorted((each for name, each in history.values().items() if name.startswith(DRAW)), key=lambda v: v.time)
+    stored = msgspec.convert([pair for each in draws for pair in each.value], list[tuple[int, int | None]])
+    return [(text_key(edit.text), edit.key) for edit in asked.values()] + stored
+
+
+def _usable_start(order: Sequence[int], answered: Container[int]) -> Sequence[int]:
+    """The longest that ends with an answer, and of which at most a tenth has none.
+
+    So answering only the easy rows, or those of one label, gives a small sample and not a biased one.
+    """
+    gaps = end = 0
+    for length, index in enumerate(order, 1):
+        gaps += index not in answered
+        if index in answered and _ONE_GAP_IN * gaps <= length:
+            end = length
+    return order[:end]
