@@ -13,7 +13,7 @@ from topotext.app.drawing.routing import rule_effect, rule_table, threshold_tabl
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
-from topotext.engine.scoring.promise import doubts, policy_in_words, promise
+from topotext.engine.scoring.target_wording import doubts, policy_in_words, target_in_words
 from topotext.engine.wording import listing, quoted
 
 if TYPE_CHECKING:
@@ -50,9 +50,9 @@ def threshold(
         record = {"name": manifest.name, "run": str(found.path), "label_thresholds": own}
         record |= {key: getattr(policy, key) for key in ("min_confidence", "min_familiarity", "min_parent_confidence")}
         figures = {"precision": target and target.precision, "coverage": target and target.coverage}
-        print_json(record | figures | {"target": target and msgspec.structs.asdict(target) | {"shown": target.shown}})
+        print_json(record | figures | {"target": target and msgspec.structs.asdict(target)})
     elif target:
-        show(f"{manifest.name}: {promise(target)}", threshold_table(policy, own))
+        show(f"{manifest.name}: {target_in_words(target)}", threshold_table(policy, own))
     else:
         shown = (
             f"min_confidence {round(policy.min_confidence, 3)} or min_familiarity {round(policy.min_familiarity, 3)}"

@@ -17,7 +17,7 @@ from topotext.engine.records.scores import Scores
 from topotext.engine.review.report import Report
 from topotext.engine.scoring.metrics import NO_LABEL, wilson_interval
 from topotext.engine.scoring.parents import parent_of, top_level
-from topotext.engine.scoring.promise import doubts
+from topotext.engine.scoring.target_wording import doubts
 from topotext.engine.wording import counted
 
 _LONGEST_EXAMPLE = 300

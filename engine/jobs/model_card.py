@@ -13,7 +13,7 @@ from topotext.engine.runs.description import ModelDescription, describe_model
 from topotext.engine.runs.folder import ENCODER, Run
 from topotext.engine.runs.weights import read_policy
 from topotext.engine.scoring.policy import Policy
-from topotext.engine.scoring.promise import doubts, promise
+from topotext.engine.scoring.target_wording import doubts, target_in_words
 from topotext.engine.wording import counted
 
 _HOW_SCORED = {
@@ -87,7 +87,7 @@ def _routing(policy: Policy) -> str:
     target = policy.target
     # The labels without a held-out row are named under Limits, where they are escaped.
     doubt = doubts(replace(target, unchecked=(), scarce_label=None)) if target else []
-    words = " ".join([promise(target), *doubt]) if target else "It has no precision target."
+    words = " ".join([target_in_words(target), *doubt]) if target else "It has no precision target."
     words += " A label may have its own threshold in place of the one under Limits." * bool(policy.label_thresholds)
     rules = _table(["phrase", "label"], [(_code(phrase), _code(label)) for label, phrase in policy.rules])
     return words + f"\n\nThese rules win over the model:\n\n{rules}" * bool(policy.rules)

@@ -13,9 +13,9 @@ from topotext.engine.runs.folder import ANSWERS, MODEL_CARD, Run
 from topotext.engine.runs.kept_policy import KeptPolicy, keep_rules, keep_target
 from topotext.engine.runs.stored_policy import StoredPolicy
 from topotext.engine.scoring.policy import Policy
-from topotext.engine.scoring.promise import doubts
 from topotext.engine.scoring.router import Route, Router
 from topotext.engine.scoring.rules import Rule, RuleMatcher, folded
+from topotext.engine.scoring.target_wording import doubts
 from topotext.engine.settings import Settings
 from topotext.engine.tables.cells import label_key, storable
 from topotext.engine.wording import listing, quoted

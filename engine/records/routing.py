@@ -42,25 +42,18 @@ class PrecisionTarget(Struct, frozen=True, kw_only=True):
     """The held-out answers."""
     precision: float | None = None
     """Among those of them that are routed. None where no threshold holds, and so none is."""
-    lower_bound: float = 0.0
-    """On that precision: Wilson's, one-sided, at 90 %."""
+    shown: bool = False
+    """Whether a test that allows for the choice of thresholds bears it out, at 90 %. Otherwise it is an aim."""
+    interval: tuple[float, float] | None = None
+    """On the precision, at 90 %, with the same allowance. Runs of earlier releases have none."""
     rows_needed: int | None = 0
-    """Roughly how many more held-out answers would show the target. None where the model is too often wrong."""
+    """Roughly how many more held-out answers would give a threshold or, with one, show it. None where none would."""
     coverage: float = 0.0
     """The share of texts that get a label, with its 95 % Wilson interval."""
     coverage_interval: tuple[float, float] = (0.0, 0.0)
     parent_coverage: float = 0.0
     """The further share that get only a parent label."""
     unchecked: tuple[str, ...] = ()
-    """The labels with no held-out row, for which nothing is promised."""
+    """The labels with no held-out row, of which nothing is known."""
     scarce_label: str | None = None
     """One with a far smaller share of the held-out rows than of the texts to come, whose rows would help most."""
-
-    @property
-    def tolerated(self) -> float:
-        """A fifth more mistakes than the target allows: 94 % for 95 %."""
-        return max(self.target - (1 - self.target) / 5, self.target / 2)
-
-    @property
-    def shown(self) -> bool:
-        return self.lower_bound >= self.tolerated

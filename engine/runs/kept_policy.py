@@ -24,8 +24,8 @@ from topotext.engine.projects.stored_values import StoredValue, read_values, wri
 from topotext.engine.records.datasets import Finding, Split
 from topotext.engine.runs.folder import SETTINGS, Run
 from topotext.engine.runs.store import list_runs
-from topotext.engine.scoring.promise import policy_in_words
 from topotext.engine.scoring.rules import Rule, folded
+from topotext.engine.scoring.target_wording import policy_in_words
 from topotext.engine.settings import Settings
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.project_table import is_project

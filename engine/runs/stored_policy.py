@@ -17,9 +17,9 @@ from topotext.engine.scoring.metrics import score
 from topotext.engine.scoring.parents import parent_of
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.precision import choose_thresholds
-from topotext.engine.scoring.promise import doubts, promise
 from topotext.engine.scoring.router import Router
 from topotext.engine.scoring.rules import Rule
+from topotext.engine.scoring.target_wording import doubts, target_in_words
 from topotext.engine.settings import Settings
 
 SCORED_SPLITS: dict[ScoredBy, SplitName] = {
@@ -128,4 +128,4 @@ def follow_settings(run: Run) -> list[str]:
             *doubts(target),
             "So the model abstains on every text. `topotext runs threshold` lowers or removes the target.",
         ]
-    return [promise(target), *doubts(target, bool(settings.teacher_folder))] if target else []
+    return [target_in_words(target), *doubts(target, bool(settings.teacher_folder))] if target else []

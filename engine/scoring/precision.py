@@ -1,7 +1,8 @@
 """Choosing the thresholds that give a precision, from held-out answers.
 
 The method is conformal selection (Jin and Candès, 2023): take the lowest threshold at which the held-out answers, with
-one more wrong answer added, still have the precision. On new texts like them, it then holds on average.
+one more wrong answer added, still have the precision. On new texts like them, it then holds on average. Where a
+slightly higher threshold can be shown to give the precision, that one is taken.
 """
 
 import math
@@ -12,6 +13,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine.records.routing import PrecisionTarget
+from topotext.engine.scoring.evidence import growth_to_show, last_shown, precision_interval
 from topotext.engine.scoring.metrics import wilson_interval
 from topotext.engine.scoring.parents import parent_of, top_level
 from topotext.engine.scoring.policy import Policy, log_odds, to_probabilities
@@ -26,7 +28,9 @@ _LABEL_SPREAD = 0.7
 _CHILD_MARGIN = 1.0
 """In log-odds. Where a label would barely do, its parent is far safer, and the mistakes saved let more through."""
 _SCARCE_WEIGHT = 2
-_ONE_SIDED_90 = 1.281552
+_LEAST_KEPT = 0.9
+"""The share of its answers that a target keeps when its threshold is raised in order to show it."""
+_TESTED_CUTS = 100
 _PRIOR_ROWS = 3
 """Added to both sides of a label's weight, so that one or two rows cannot come to stand for most of the texts."""
 _NEWTON_STEPS = 12
@@ -39,6 +43,7 @@ class _Level:
     scores: np.ndarray
     """The log-odds of being right, by Platt scaling. They are -inf for an answer that is never given."""
     right: np.ndarray
+    confidence: np.ndarray
     margins: np.ndarray | float = 0.0
     """By how much each must clear the cut."""
 
@@ -48,11 +53,25 @@ class _Level:
         return self.scores - self.margins
 
     def sums(self, weights: np.ndarray, cuts: np.ndarray, up_to: np.ndarray | float = np.inf) -> np.ndarray:
-        """[3, cuts]: the weight of the answers that reach each cut, of the right ones, and of those expected to be."""
+        """Over the answers that reach each cut, the sums that `_Sums` has."""
         scores = np.minimum(self.reach, up_to)
         order = np.argsort(-scores)
-        parts = weights * np.array([np.ones(len(scores)), self.right, _sigmoid(self.scores)])
+        parts = weights * np.array([np.ones(len(scores)), weights, self.right, _sigmoid(self.scores), self.confidence])
         return np.pad(parts[:, order].cumsum(1), [(0, 0), (1, 0)])[:, np.searchsorted(-scores[order], -cuts, "right")]
+
+
+class _Sums:
+    """At each cut from the highest down, for the labels by themselves and for all that is routed: [2, cuts]."""
+
+    def __init__(self, children: _Level, parents: _Level, weights: np.ndarray) -> None:
+        cuts = np.unique(np.concatenate([children.reach, parents.reach]))[::-1]
+        self.cuts = cuts[np.isfinite(cuts)]
+        labelled = children.sums(weights, self.cuts)
+        routed = labelled + parents.sums(weights, self.cuts) - parents.sums(weights, self.cuts, up_to=children.reach)
+        self.weight, squares, *sums = np.stack([labelled, routed], 1)
+        self.count = self.weight**2 / np.maximum(squares, 1e-12)
+        """Kish's: how many rows of equal weight would say as much."""
+        self.precision, self.fitted, self.confidence = np.where(self.weight, sums / np.maximum(self.weight, 1e-12), 1)
 
 
 def choose_thresholds(
@@ -67,7 +86,7 @@ def choose_thresholds(
     """The policy with thresholds for `target`, and a record of how far the held-out answers bear them out.
 
     One cut on the chance of being right serves every label and both levels. The precision must hold for the labels by
-    themselves, and for all that is routed. Rules are left out of it: they are the user's own promise.
+    themselves, and for all that is routed. Rules are left out of it: the user vouches for them.
     `shares` are the labels' among the texts to come, where those are known.
     """
     router = Router(policy, labels)
@@ -77,21 +96,24 @@ def choose_thresholds(
 
     guesses = router.guesses(probabilities)
     right = np.array([set(guess) == truth for guess, truth in zip(guesses, truths, strict=True)], bool)
-    platt = _Platt(policy.confidence(probabilities), right, weights)
+    confidence = policy.confidence(probabilities)
+    platt = _Platt(confidence, right, weights)
     offsets, own = np.zeros(len(labels)), np.zeros(len(truths))
     if not policy.multi_label:
         offsets, own = _label_offsets(platt.scores, right, weights, probabilities.argmax(1), len(labels))
     margins = _CHILD_MARGIN * np.array([parent_of(label) in router.parents for label in labels])
-    children = _Level(np.where(familiar, platt.scores + own, -np.inf), right, margins[probabilities.argmax(1)])
+    children = _Level(
+        np.where(familiar, platt.scores + own, -np.inf), right, confidence, margins[probabilities.argmax(1)]
+    )
 
-    parents, parent_platt = _Level(np.full(len(truths), -np.inf), right), platt
+    parents, parent_platt = _Level(np.full(len(truths), -np.inf), right, confidence), platt
     if router.parents:
         names, sums = router.parents.likeliest(probabilities)
         right = np.array([name in map(top_level, truth) for name, truth in zip(names, truths, strict=True)], bool)
         parent_platt, given = _Platt(sums, right, weights), np.array([name in router.parents for name in names], bool)
-        parents = _Level(np.where(familiar & given, parent_platt.scores, -np.inf), right)
+        parents = _Level(np.where(familiar & given, parent_platt.scores, -np.inf), right, sums)
 
-    cut, growth = _lowest_cut(children, parents, weights, target)
+    cut, record = _choose_cut(_Sums(children, parents, weights), target, len(truths))
     is_labelled = children.reach >= cut
     routed = is_labelled | (parents.reach >= cut)
     policy = replace(
@@ -102,13 +124,14 @@ def choose_thresholds(
         else tuple(platt.confidence_at(cut - each) for each in offsets - margins),
         min_parent_confidence=parent_platt.confidence_at(cut) if router.parents else None,
     )
-    outcomes = np.where(is_labelled, children.right, parents.right)[routed]
-    record = _evidence(target, len(truths), outcomes, weights[routed], growth)
     record = replace(record, unchecked=tuple(sorted(set(labels).difference(*truths))))
     if row_weights.max(initial=0) >= _SCARCE_WEIGHT:
         record = replace(record, scarce_label=min(truths[row_weights.argmax()]))
     if routed.any():
-        coverage, count = float(np.average(is_labelled, weights=row_weights)), _effective_rows(row_weights)
+        coverage, count = (
+            float(np.average(is_labelled, weights=row_weights)),
+            len(truths) / float(np.mean(row_weights**2)),
+        )
         record = replace(
             record,
             coverage=coverage,
@@ -166,37 +189,37 @@ def _label_offsets(
     return offsets, offsets[guesses] - errors / (curvature[guesses] - curvatures)
 
 
-def _lowest_cut(children: _Level, parents: _Level, weights: np.ndarray, target: float) -> tuple[float, float]:
-    """The cut, and how many times the held-out answers it takes for any to hold. Each is infinite where none does."""
-    cuts = np.unique(np.concatenate([children.reach, parents.reach]))
-    cuts = cuts[np.isfinite(cuts)]
-    labelled = children.sums(weights, cuts)
-    routed = labelled + parents.sums(weights, cuts) - parents.sums(weights, cuts, up_to=children.reach)
+def _choose_cut(sums: _Sums, target: float, rows: int) -> tuple[float, PrecisionTarget]:
+    """The cut, which is infinite where none holds, and what the held-out answers say of it."""
     # The fitted chances must reach the target too, which guards against a few lucky answers of low confidence.
-    reaches = np.all([sums[1:].min(0) >= target * sums[0] for sums in (labelled, routed)], 0)
-    spare = np.where(reaches, routed[1] - target * routed[0], 0)
-    growth = target / spare.max() if spare.any() else np.inf
-    return float(cuts[spare >= target - 1e-9].min(initial=np.inf)), float(growth)
+    likely = np.minimum(sums.precision, sums.fitted)
+    spare = np.where((likely >= target).all(0), sums.weight[1] * (sums.precision[1] - target), 0)
+    holding = np.flatnonzero(spare >= target - 1e-9)
+    if not len(holding):
+        needed = rows * (target / spare.max() - 1) if spare.any() else np.inf if rows else target / (1 - target)
+        return np.inf, PrecisionTarget(target=target, rows=rows, rows_needed=_whole(needed))
+
+    at = holding[-1]
+    highest = int(np.argmax((sums.weight >= _LEAST_KEPT * sums.weight[:, [at]]).all(0)))
+    tested = np.unique(np.linspace(0, len(sums.cuts) - 1, _TESTED_CUTS).round().astype(int))
+    last = last_shown(sums.count[:, tested], sums.precision[:, tested], sums.confidence[:, tested], target)
+    shown = last is not None and bool(tested[last] >= highest)
+    at = tested[last] if shown else at
+    precision = float(sums.precision[1, at])
+    low, high = precision_interval(sums.count[1, at], precision, target)
+    growth = max(growth_to_show(*each, target) for each in zip(sums.count[:, highest], likely[:, highest], strict=True))
+    return float(sums.cuts[at]), PrecisionTarget(
+        target=target,
+        rows=rows,
+        precision=precision,
+        shown=shown,
+        interval=(low, high),
+        rows_needed=0 if shown else _whole(rows * (growth - 1)),
+    )
 
 
-def _evidence(target: float, rows: int, right: np.ndarray, weights: np.ndarray, growth: float) -> PrecisionTarget:
-    if not len(right):
-        needed = max(rows * (growth - 1), 1) if rows else target / (1 - target)
-        return PrecisionTarget(target=target, rows=rows, rows_needed=math.ceil(needed) if needed < np.inf else None)
-    precision = float(np.average(right, weights=weights))
-    count = _effective_rows(weights)
-    lower_bound = wilson_interval(precision * count, count, _ONE_SIDED_90)[0]
-    record = PrecisionTarget(target=target, rows=rows, precision=precision, lower_bound=lower_bound)
-    if record.shown:
-        return record
-    # Wilson's bound is that near at this many answers. With more rows, their precision tends to the target itself.
-    needed = _ONE_SIDED_90**2 * record.tolerated * (1 - record.tolerated) / (target - record.tolerated) ** 2
-    return replace(record, rows_needed=math.ceil(rows * (needed / count - 1)))
-
-
-def _effective_rows(weights: np.ndarray) -> float:
-    """Kish's: how many rows of equal weight would say as much."""
-    return float(weights.sum() ** 2 / (weights**2).sum())
+def _whole(rows: float) -> int | None:
+    return max(math.ceil(rows), 1) if rows < np.inf else None
 
 
 def _sigmoid(scores: np.ndarray | float) -> np.ndarray:

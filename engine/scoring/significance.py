@@ -30,12 +30,16 @@ def fisher_tails(count: int, total: int, other_count: int, other_total: int) -> 
     return float(chances[: count - least + 1].sum()), float(chances[count - least :].sum())
 
 
+def binomial_tail(count: int, total: int, rate: float) -> float:
+    """The chance of at most `count` in `total` trials."""
+    steps = np.arange(min(count, total))
+    log_ratios = np.log((total - steps) / (steps + 1) * rate / (1 - rate))
+    return min(1.0, float(np.exp(np.concatenate([[0.0], np.cumsum(log_ratios)]) + total * math.log1p(-rate)).sum()))
+
+
 def mcnemar(fixed: int, broken: int) -> tuple[Verdict, float]:
     """McNemar's exact test, one-sided: the chance that tosses of a coin would split the changed rows so unevenly."""
-    changed, fewer = fixed + broken, min(fixed, broken)
-    steps = np.arange(fewer)
-    log_terms = np.concatenate([[0.0], np.cumsum(np.log((changed - steps) / (steps + 1)))]) - changed * np.log(2)
-    p_value = min(1.0, float(np.exp(log_terms).sum()))
+    p_value = binomial_tail(min(fixed, broken), fixed + broken, 0.5)
     return "too few rows to tell" if p_value > SIGNIFICANCE else "better" if fixed > broken else "worse", p_value
 
 

@@ -23,7 +23,7 @@ from topotext.engine.records.review import PolicyPart, ThresholdResult
 from topotext.engine.review.report import read_report
 from topotext.engine.review.summary import Summary
 from topotext.engine.runs.protected import why_protected, write_output
-from topotext.engine.scoring.promise import doubts, promise
+from topotext.engine.scoring.target_wording import doubts, target_in_words
 from topotext.engine.tables.cells import label_key
 from topotext.engine.wording import quoted
 
@@ -87,11 +87,11 @@ async def set_precision(app: App[None], summary: Summary) -> bool:
     precision = _fraction(typed)
     target = (await asyncio.to_thread(preview_precision, summary.run, precision)).target
     assert target
-    question = " ".join([promise(target), *doubts(target, bool(summary.settings.teacher_folder))])
+    question = " ".join([target_in_words(target), *doubts(target, bool(summary.settings.teacher_folder))])
     if not await app.push_screen_wait(Confirm("Adopt this target?", question, "Adopt", destructive=False)):
         return False
     await asyncio.to_thread(adopt, summary.run, precision)
-    app.notify(promise(target), title="Target adopted", markup=False)
+    app.notify(target_in_words(target), title="Target adopted", markup=False)
     return True
 
 

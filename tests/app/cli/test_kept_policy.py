@@ -95,7 +95,7 @@ def test_an_older_run_is_repeated_with_the_policy_of_today(topotext, train, live
     distilled = topotext("distill", "live", "--name", "student", "--set", f"encoder={tiny_encoder}")
     assert distilled.code == 0, distilled.err
     assert [*map(policy_of, ("repeated", "configured", "student"))] == [today] * 3
-    with pytest.warns(UserWarning, match="For a precision of 80 %"):
+    with pytest.warns(UserWarning, match="A precision of 80 %"):
         Classifier.load("live").fit(*zip(*ROWS, strict=True)).save("refitted")
     assert policy_of("refitted") == today
     assert policy_of("live") == POLICY

@@ -30,7 +30,7 @@ def test_a_precision_target_is_stored_until_a_confidence_replaces_it(topotext):
     evaluated = json.loads(topotext("evaluate", "tickets", "--json").out)
     assert evaluated["coverage"] == run.metrics().test.coverage < before
     assert run.metrics().answered == stored["coverage"]
-    assert "For a precision of 90 %" in topotext("runs", "threshold", "tickets").out
+    assert "A precision of 90 %" in topotext("runs", "threshold", "tickets").out
     for arguments, cause in [
         ([0.999], "It takes at least"),
         ([95], "such as 0.95"),

@@ -313,7 +313,7 @@ async def test_parents_scores_a_precision_target_and_the_report(tmp_path, monkey
         await pilot.press("tab", "tab", "p")
         await until(pilot, lambda: "Precision target" in shown(pilot.app))
         await pilot.press(*"85 %", "enter")
-        await until(pilot, lambda: "For a precision of 85 %" in shown(pilot.app))
+        await until(pilot, lambda: "A precision of 85 %" in shown(pilot.app))
         assert read_policy(run).target is None
         await pilot.press("y")
         await until(pilot, lambda: "● for 85 %" in shown(pilot.app))

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.models import Task
@@ -8,9 +9,10 @@ from topotext.engine.scoring.metrics import parent_scores, score
 from topotext.engine.scoring.parents import parent_of
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.precision import choose_thresholds
-from topotext.engine.scoring.promise import doubts
 from topotext.engine.scoring.router import Router
 from topotext.engine.scoring.rules import Rule, RuleMatcher
+from topotext.engine.scoring.significance import binomial_tail
+from topotext.engine.scoring.target_wording import doubts, target_in_words
 
 FLAT = ("a", "b", "c", "d")
 LEVELS = ("bill > refund", "bill > tax", "post > late", "spam")
@@ -93,7 +95,40 @@ def test_a_target_out_of_reach_says_why_and_how_many_labels_would_show_it():
     assert "“b”, “c” or “d”" in doubts(chosen(sure, np.zeros(30, int), 0.9).target)[-1]
     skewed = chosen(np.eye(4)[np.arange(16) % 4], np.arange(16) % 4, 0.95, shares=np.array([0.97, 0.01, 0.01, 0.01]))
     assert "above all of “a”" in doubts(skewed.target)[0]
-    assert doubts(chosen(*answers(np.random.default_rng(0), 3000), 0.9).target) == []
+
+
+def test_a_target_just_out_of_reach_is_rarely_shown_and_its_interval_holds():
+    generator, targets = np.random.default_rng(0), []
+    for _ in range(100):
+        probabilities, _ = answers(generator, 100, 6)
+        truths = (probabilities.argmax(1) + (generator.random(100) < 0.11)) % 4
+        targets.append(chosen(probabilities, truths, 0.9).target)
+    stored = [each for each in targets if each.precision]
+    assert len(stored) > 40 and all(each.precision >= 0.9 for each in stored)
+    assert sum(each.shown for each in stored) <= 10
+    assert sum(not each.interval[0] <= 0.89 <= each.interval[1] for each in stored) <= 10
+
+
+def test_a_target_is_shown_by_enough_answers_and_is_an_aim_until_then():
+    sure, right = np.tile([0.9997, 0.0001, 0.0001, 0.0001], (45, 1)), np.zeros(45, int)
+    aim, shown = (chosen(sure[:count], right[:count], 0.95).target for count in (44, 45))
+    assert (aim.shown, shown.shown) == (False, True)  # 0.95 ** 45 is the first power under a tenth.
+    assert "its aim" in target_in_words(aim) and "is shown" in target_in_words(shown)
+    assert "not shown" in doubts(aim)[0] and 0 < aim.rows_needed < 44
+
+
+def test_showing_a_target_costs_at_most_a_tenth_of_the_answers():
+    probabilities, truths = answers(np.random.default_rng(0), 3000, 4)
+    policy = chosen(probabilities, truths, 0.9)
+    right = (probabilities.argmax(1) == truths)[np.argsort(-probabilities.max(1))]
+    best = np.flatnonzero(right.cumsum() / np.arange(1, 3001) >= 0.9)[-1] / 3000
+    assert policy.target.shown and doubts(policy.target) == []
+    assert 0.9 * best <= policy.target.coverage < best
+
+
+def test_the_binomial_tail_is_scipy_s():
+    for count, total, rate in ((0, 45, 0.05), (40, 1000, 0.05), (9_900, 200_000, 0.05), (7, 5, 0.3), (0, 0, 0.1)):
+        assert binomial_tail(count, total, rate) == pytest.approx(binom.cdf(count, total, rate))
 
 
 def test_parents_route_more_texts_at_the_same_precision():

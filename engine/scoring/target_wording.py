@@ -1,5 +1,6 @@
 """What a precision target has come to, in the sentences that the commands, Review and the report share."""
 
+import math
 from collections.abc import Sized
 
 from topotext.engine.records.routing import PrecisionTarget
@@ -11,11 +12,13 @@ def policy_in_words(rules: Sized, precision: float | None) -> str:
     return " and ".join(filter(None, [counted(len(rules), "rule") if len(rules) else "", target]))
 
 
-def promise(target: PrecisionTarget) -> str:
+def target_in_words(target: PrecisionTarget) -> str:
+    wanted, rows = f"{100 * target.target:g} %", counted(target.rows, "held-out answer")
     low, high = (f"{100 * end:.0f}" for end in target.coverage_interval)
     parents = f", and another {100 * target.parent_coverage:.0f} % of texts get only a parent label"
+    claim = f"shown, with 90 % confidence, by {rows}" if target.shown else "its aim"
     return (
-        f"For a precision of {100 * target.target:g} %, its coverage is about {100 * target.coverage:.0f} % "
+        f"A precision of {wanted} is {claim}. Its coverage is about {100 * target.coverage:.0f} % "
         f"(95 % interval {low} to {high}){parents if target.parent_coverage else ''}."
     )
 
@@ -23,18 +26,21 @@ def promise(target: PrecisionTarget) -> str:
 def doubts(target: PrecisionTarget, distilled: bool = False) -> list[str]:
     """Where the held-out answers fall short of showing it."""
     wanted, rows = f"{100 * target.target:g} %", counted(target.rows, "held-out answer")
-    if target.rows_needed is None:
+    more = f"{counted(int(float(f'{target.rows_needed or 0:.2g}')), 'more labelled text')}, held out from training"
+    more += f", above all of {quoted(target.scarce_label)}" if target.scarce_label else ""
+    if target.precision is None and target.rows_needed is None:
         cause = f"No threshold gives a precision of {wanted}: even the most confident of {rows} are too often wrong."
         return [f"{cause} Lower the target, or fix labels and add more."]
-    more = f"{counted(int(float(f'{target.rows_needed:.2g}')), 'more labelled text')}, held out from training"
-    more += f", above all of {quoted(target.scarce_label)}" if target.scarce_label else ""
     if target.precision is None:
-        return [f"With {rows}, no threshold can be shown to give a precision of {wanted}. It takes at least {more}."]
+        return [f"With {rows}, no threshold can be chosen for a precision of {wanted}. It takes at least {more}."]
     sentences = []
-    if not target.shown:
+    if not target.interval:
+        sentences.append(f"{wanted} was never tested for this run. Setting the target again tests it.")
+    elif not target.shown:
+        low, high = math.floor(1000 * target.interval[0]) / 10, math.ceil(1000 * target.interval[1]) / 10
         sentences.append(
-            f"{wanted} is expected, but {rows} show only {100 * target.lower_bound:.1f} % with 90 % confidence. "
-            f"About {more}, would show {100 * target.tolerated:.4g} %."
+            f"{wanted} is not shown: {rows} put the precision between {low:g} and {high:g} % "
+            f"(90 % interval).{f' About {more}, may show it.' if target.rows_needed else ''}"
         )
     if target.unchecked:
         labels = listing([quoted(label) for label in target.unchecked], conjunction="or")
