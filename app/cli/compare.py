@@ -17,6 +17,7 @@ from topotext.engine.errors import InputError
 from topotext.engine.runs import store
 from topotext.engine.runs.overview import differing_values, snapshot_of
 from topotext.engine.runs.summary import summarise_run
+from topotext.engine.scoring.basis import origins_in_words
 from topotext.engine.settings import ReadOptions
 
 _LISTED = 10
@@ -46,6 +47,7 @@ def compare(
     table = Table("", *(Column(plain(each.name)) for each in summaries), box=box.SIMPLE_HEAD)
     table.add_row("accuracy", *(percent(each.test.accuracy if each.test else None) for each in summaries))
     table.add_row("macro-F1", *(percent(each.test.macro_f1 if each.test else None) for each in summaries))
+    table.add_row("rests on", *(origins_in_words(each.test.rests_on if each.test else {}) or "–" for each in summaries))
     table.add_row("took", *(duration(each.seconds) for each in summaries), end_section=True)
     for key, values in differing.items():
         table.add_row(key, *(plain("–" if value is None else str(value)) for value in values))

@@ -1,23 +1,28 @@
-"""`topotext labels suggest` and `suspects`: what to label next, and what looks wrong."""
+"""`topotext labels suggest`, `sample` and `suspects`: what to label next, and what looks wrong."""
 
 import shlex
 from collections.abc import Sequence
 from typing import Annotated, Any
 
+from msgspec.structs import replace
 from typer import Argument, Option
 
 from topotext.app.cli import options
-from topotext.app.cli.output import print_json, say, show, warn
+from topotext.app.cli.output import print_json, results, say, show, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import Entry, Kind, case_table
+from topotext.app.drawing.palette import ANSI
 from topotext.engine import presets
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.editing import as_last_read, edits_for, settings_for
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.origins import with_labels
+from topotext.engine.projects.sample import draw_rows, fair_labels, sample_of
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import Case, Suggestion, Suspect
 from topotext.engine.runs.store import LATEST, find_run
 from topotext.engine.settings import ReadOptions, Settings
-from topotext.engine.tables.datasets import options_alike, usual_reading
+from topotext.engine.tables.datasets import load_dataset, options_alike, usual_reading
 from topotext.engine.tables.project_table import is_project, short_source
 from topotext.engine.wording import counted, listing
 
@@ -67,6 +72,42 @@ def suggest(
         _print_cases("suggestions", cases, settings, f"of {counted(unlabelled, 'unlabelled text')}")
     else:
         say(none_left)
+
+
+@options.with_reading_flags
+def sample(
+    data: options.Data,
+    reading: ReadOptions,
+    count: Annotated[
+        int, Option("--count", "-n", min=0, metavar="N", help="How many rows. With 0, it only shows the sample so far.")
+    ] = 100,
+    json: options.Json = False,
+) -> None:
+    """Draw rows at random. Once labelled, they are what scores and shares rest on. Those still waiting come first."""
+    from topotext.app.drawing.sample import drawn_rows, share_lines
+    from topotext.engine.scoring.tally import tally_shares
+
+    with reporting() as report:
+        dataset = load_dataset(data, as_last_read(data, reading), report)
+    edits = LabelEdits(dataset.source)
+    indices, edited = draw_rows(dataset, edits, count), with_labels(dataset, edits).rows
+    found, known = sample_of(edited, edits), fair_labels(edited)
+    drawn, shares = [replace(edited[at], labels=known.get(at)) for at in indices], tally_shares(found.rows)
+    if len(drawn) < count:
+        warn(f"Every row of {dataset.name} has now been drawn.")
+    if json:
+        rows = [{"row": row.line, "id": row.id, "text": row.text, "labels": row.labels} for row in drawn]
+        state = {"labelled": len(found.rows), "waiting": len(found.waiting), "skipped": found.skipped}
+        print_json({"rows": rows, **state, "shares": shares})
+        return
+    show(*[drawn_rows(drawn)] * bool(drawn), *share_lines(shares, min(results.width, 80), len(shares), ANSI))
+    if not count or found.behind:
+        warn(*found.caveats())
+    say(f"The random sample has {counted(len(found.rows), 'label')}, and {counted(len(found.waiting), 'row')} waiting.")
+    if found.waiting:
+        command = ["topotext", "labels", "set", short_source(dataset.source), "LABEL", "--row"]
+        command += [str(edited[found.waiting[0]].line), *reading.flags()]
+        say(f"Label them from the top, in the Label screen's Sample view or with: {shlex.join(command)}")
 
 
 def suspects(

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from topotext.app.cli import options
 from topotext.app.cli.label_imports import conflicts, copy, import_
-from topotext.app.cli.label_queues import suggest, suspects
+from topotext.app.cli.label_queues import sample, suggest, suspects
 from topotext.app.cli.output import answer, print_json, say, show, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import Entry, case_table, named
@@ -20,9 +20,11 @@ from topotext.engine.labelling.editing import (
     export_edited,
     spell_labels,
 )
+from topotext.engine.projects.edit_log import BULK
 from topotext.engine.projects.edit_requests import labels_in_use, rename_label, rows_reached, select_rows, stored_edits
 from topotext.engine.projects.edits import Change, Edit, LabelEdits, describe_change
 from topotext.engine.projects.names import clean_name, parse_names
+from topotext.engine.projects.sample import origin_of_edit
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import Case
 from topotext.engine.runs.protected import check_replaceable
@@ -33,6 +35,7 @@ from topotext.engine.wording import counted, quoted
 
 commands = typer.Typer(help="Find texts to label and labels to fix, and keep the edits.", no_args_is_help=True)
 commands.command()(suggest)
+commands.command()(sample)
 commands.command()(suspects)
 commands.command("import")(import_)
 commands.command()(conflicts)
@@ -82,8 +85,9 @@ def set_labels(
     reached = rows_reached(found, [*rows, *dataset.rows] if unlabelled and not text else rows)
     before = [each.labels for each in edits.apply(replace(dataset, rows=[*reached, *rows]))[0].rows[: len(reached)]]
     after = None if remove else spell_labels([*map(clean_name, labels or ())], known, dataset.multi_label)
+    origin = origin_of_edit(found, dataset.rows, edits, by_search=bool(match))
     if not dry_run:
-        edits.set_many(((each, after) for each in found), "bulk" if match else "")
+        edits.set_many(((each, after) for each in found), origin)
     new = [label for label in after or () if label not in known]
     for label in new:
         close = [] if dry_run else difflib.get_close_matches(label, known, n=1)
@@ -94,7 +98,7 @@ def set_labels(
             {"row": each.line, "text": each.text, "id": each.id, "labels": after, "before": old}
             for each, old in zip(reached, before, strict=True)
         ]
-        print_json({**each_row[0], "new_labels": new, "rows": len(reached), "edits": each_row})
+        print_json({**each_row[0], "new_labels": new, "bulk": origin == BULK, "rows": len(reached), "edits": each_row})
         return
     shown = len(reached) if dry_run else _PREVIEW_ROWS
     for each, old in zip(reached[:shown], before, strict=False):
@@ -107,6 +111,8 @@ def set_labels(
         say(f"This would change {counted(len(reached), 'row')}. Nothing was saved.")
     elif len(reached) > 1:
         say(f"Changed {len(reached):,} rows as one edit, which `topotext labels undo` takes back.")
+    if origin == BULK and not remove:
+        say("Labels that are given in bulk train, and never score. For a score, see `topotext labels sample`.")
 
 
 @commands.command()

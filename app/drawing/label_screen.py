@@ -18,7 +18,7 @@ REASONS = {
     "requested": "from the group that you chose",
     "typical": "typical of a group that has no label",
     "uncertain": "the model is uncertain of texts like this",
-    "random": "drawn at random, to estimate the accuracy",
+    "random": "drawn at random, for the sample",
 }
 
 
@@ -66,7 +66,7 @@ def progress_summary(
 def guess_lines(
     likeliest: Mapping[str, float], ticked: Collection[str] | None, width: int, palette: Palette
 ) -> list[Text]:
-    """Each label after its digit key. `ticked` is None where a text has one label."""
+    """Each label after its digit key. `ticked` is None where a text has one label. Probabilities of 0 are not drawn."""
     if not likeliest:
         return [Text.assemble("There are no labels yet. ", ("n", f"bold {palette.primary}"), " names the first.")]
     lines = [(digit, name, probability) for digit, (name, probability) in enumerate(likeliest.items(), 1)]
@@ -80,31 +80,23 @@ def guess_lines(
         return rule(line[2], room, palette.primary if line[2] == best else palette.muted)
 
     key_width = 1 if ticked is None else 3
+    names = widest(likeliest, 16, width - key_width - (15 if best else 2))
     columns: list[Column[tuple[int, str, float]]] = [
         Column("", key_width, key),
-        Column(
-            "", widest(likeliest, 16, width - key_width - 15), lambda line, room: label_name(line[1], room, palette)
-        ),
+        Column("", names, lambda line, room: label_name(line[1], room, palette)),
         Column("", 0, bar),
         Column("", 5, lambda line, _: Text(percent(line[2], 0), palette.muted), right=True),
     ]
-    return list(map(Columns(columns if len(lines) > 1 else columns[:2], width).line, lines))
+    return list(map(Columns(columns if len(lines) > 1 and best else columns[:2], width).line, lines))
 
 
-def label_counts(
-    counts: Sequence[tuple[str, int]],
-    width: int,
-    height: int,
-    palette: Palette,
-    shares: Mapping[str, float] | None = None,
-) -> list[Text]:
+def label_counts(counts: Sequence[tuple[str, int]], width: int, height: int, palette: Palette) -> list[Text]:
     """`counts` has the commonest first. Where they do not all fit, the middle is left out."""
     digits = len(f"{counts[0][1]:,}") if counts else 1
 
     def line(name: str, count: int) -> Text:
         figure = (f"{count:>{digits},} ", palette.muted if count else palette.warning)
-        left = Text.assemble(figure, label_name(name, max(1, width - digits - 1 - 7 * bool(shares)), palette))
-        return spread(left, Text(percent(shares[name], 0), palette.muted), width) if shares and name in shares else left
+        return Text.assemble(figure, label_name(name, max(1, width - digits - 1), palette))
 
     if len(counts) <= height or height < 3:
         return [line(*each) for each in counts[:height]]

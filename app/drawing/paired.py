@@ -11,6 +11,7 @@ from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import paragraph, plain
 from topotext.app.drawing.ticket import preview
 from topotext.engine.records.review import ChangedAnswer, LabelChange, PairedRuns
+from topotext.engine.scoring.basis import basis_in_words
 from topotext.engine.wording import counted, listing, quoted
 
 
@@ -39,8 +40,9 @@ def _summary(paired: PairedRuns, palette: Palette) -> list[Text]:
         chance = "p < 0.001" if paired.p_value < 0.001 else f"p = {paired.p_value:.3f}"
         accuracy = f"accuracy went from {percent(paired.before)} to {percent(paired.after)}"
         lines.append(Text(f"{among}, {accuracy}: {paired.fixed:,} fixed and {paired.broken:,} broken ({chance})."))
+        lines.append(Text(f"The comparison rests on {basis_in_words(paired.rests_on)}.", palette.muted))
     else:
-        cause = "One or the other trained on every labelled row." if paired.left_out else "No row has a label."
+        cause = "One or the other trained on every row that could score." if paired.left_out else "No row can score."
         lines.append(Text(cause))
     if paired.new_labels:
         lines.append(plain(f"Labels gained: {listing([*map(quoted, paired.new_labels)], 20)}."))

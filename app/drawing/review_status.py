@@ -8,6 +8,7 @@ from topotext.app.drawing.pieces import shown_word
 from topotext.app.drawing.text import paragraph, plain, spread
 from topotext.engine.records.review import NewLabel, PairedAccuracy, RunComparison
 from topotext.engine.records.scores import Scores
+from topotext.engine.scoring.basis import basis_in_brief
 from topotext.engine.wording import counted
 
 _TEXTS = {"test split": "test text", "validation split": "validation text", "out of fold": "out-of-fold text"}
@@ -18,18 +19,19 @@ def score_line(scores: Scores | None, multi_label: bool, pending_edits: int, wid
     waiting = Text(f"✎ {counted(pending_edits, 'new edit')}" if pending_edits else "", palette.success)
     if scores is None:
         return spread(
-            Text("No held-out labels: no scores, and confidence is uncalibrated", palette.muted), waiting, width
+            Text("No scores, and confidence is uncalibrated: label a random sample", palette.muted), waiting, width
         )
     low, high = scores.interval
     first = Text.assemble((percent(scores.accuracy), "bold"), " exact" if multi_label else " accuracy")
     interval = Text(f" ({100 * low:.1f}–{100 * high:.1f})", palette.muted)
     rows = Text(f" on {counted(scores.rows, _TEXTS.get(scores.scored_by, 'text'))}", palette.muted)
+    basis = Text(basis_in_brief(scores.rests_on), palette.muted)
     others = {"micro-F1": scores.micro_f1} if multi_label else {}
     if scores.routing and scores.routing.parent_accuracy is not None:
         others["parents"] = scores.routing.parent_accuracy
     others |= {"macro-F1": scores.macro_f1, "coverage": scores.coverage}
     figures = [Text.assemble((f"   {name} ", palette.muted), percent(value)) for name, value in others.items()]
-    for part in (interval, rows, *figures):
+    for part in (interval, rows, basis, *figures):
         if first.cell_len + part.cell_len + (waiting.cell_len and waiting.cell_len + 2) > width:
             break
         first.append_text(part)
@@ -57,7 +59,7 @@ def _paired(paired: PairedAccuracy, comparison: RunComparison, palette: Palette)
     sign, colour = ("▲", palette.success) if paired.after > paired.before else ("▼", palette.error)
     if within_noise := paired.verdict == "too few rows to tell":
         sign, colour = "≈", palette.text
-    texts = counted(paired.rows, _TEXTS.get(paired.scored_by, "text"))
+    texts = counted(paired.rows, _TEXTS.get(paired.scored_by, "text")) + basis_in_brief(paired.rests_on)
     labels = "both scored against today's labels" + ", merges included" * comparison.merged
     broken = f"{paired.broken:,} broken"
     if paired.broken_by_new_labels:

@@ -15,6 +15,7 @@ from topotext.engine.records.runs import Manifest
 from topotext.engine.records.scores import NOT_FINAL, Scores
 from topotext.engine.runs.history import History
 from topotext.engine.runs.overview import RunSnapshot
+from topotext.engine.scoring.basis import basis_in_brief
 
 SAMPLE_ORIGIN = "The sample is model-written and model-labelled, so its scores prove nothing."
 
@@ -117,6 +118,7 @@ def score_lines(snapshot: RunSnapshot, palette: Palette, with_shares: bool = Tru
         " exact matches " if multi_label else " accuracy ",
         (f"(95 % interval {100 * low:.1f}–{100 * high:.1f}), ", palette.muted),
         _SCORED_BY[scores.scored_by].format(scores.rows),
+        basis_in_brief(scores.rests_on),
     )
     others = {"macro-F1": scores.macro_f1} | ({"micro-F1": scores.micro_f1} if multi_label else {})
     metric = ", micro-F1" * multi_label

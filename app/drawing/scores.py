@@ -14,6 +14,7 @@ from topotext.engine import registry
 from topotext.engine.records.scores import FEWEST_TEXTS, NOT_FINAL, Metrics, Scores
 from topotext.engine.review.confusion import worst_pairs
 from topotext.engine.runs.summary import RunSummary
+from topotext.engine.scoring.basis import basis_in_words
 from topotext.engine.wording import counted, listing
 
 _WORST_PAIRS = 5
@@ -24,6 +25,7 @@ def score_facts(scores: Scores, multi_label: bool = False) -> list[tuple[str, st
     how = f"95 % interval {100 * low:.1f} to {100 * high:.1f}; {scores.scored_by}, {counted(scores.rows, 'row')}"
     facts = [
         ("exact matches" if multi_label else "accuracy", f"{percent(scores.accuracy)} ({how})"),
+        *[("rests on", basis_in_words(scores.rests_on))] * bool(scores.rests_on),
         ("F1", f"macro {percent(scores.macro_f1)}, micro {percent(scores.micro_f1)}"),
         ("calibration", f"error {scores.calibration_error:.3f}"),
         *routing_facts(scores),
@@ -43,10 +45,6 @@ def scope_facts(summary: RunSummary | Metrics) -> list[tuple[str, str]]:
     scores, facts = summary.test or summary.validation, []
     if scores and summary.unscored:
         facts.append(("not scored", f"{listing(summary.unscored)}: no held-out row"))
-    if summary.shares:
-        largest = sorted(summary.shares.items(), key=lambda item: -item[1])
-        each = listing([f"{label} {percent(share, 0)}" for label, share in largest])
-        facts.append(("shares", f"{each} (estimated, of the unlabelled texts)"))
     if summary.answered is not None:
         facts.append(("new texts", f"{percent(summary.answered)} coverage expected"))
     elif summary.seconds is not None and not (scores and scores.rows >= FEWEST_TEXTS and not summary.unscored):

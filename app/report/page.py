@@ -15,6 +15,7 @@ from topotext.engine.files import ASSETS
 from topotext.engine.records.routing import Routed, RoutingScores
 from topotext.engine.records.scores import Scores
 from topotext.engine.review.report import Report
+from topotext.engine.scoring.basis import basis_in_words
 from topotext.engine.scoring.metrics import NO_LABEL, wilson_interval
 from topotext.engine.scoring.parents import parent_of, top_level
 from topotext.engine.scoring.target_wording import doubts
@@ -25,7 +26,7 @@ _FEW_TICKETS = 10
 _SCORED_BY = {
     "test split": "They were set aside beforehand, and played no part in training or in choosing when to answer.",
     "out of fold": (
-        "With so few labelled tickets, none could be spared for a test. They were split into parts, and each part was "
+        "None could be spared for a test. They were split into parts, and each part was "
         "answered by a model trained on the others (cross-validation). The model in use was then trained on all of "
         "them. The same answers chose when it answers, so the precision may be a little too high."
     ),
@@ -63,12 +64,18 @@ def _lead(report: Report) -> Iterator[Content]:
     scores, target = report.scores, report.policy.target
     if not scores:
         yield tag("h1", "Not measured yet")
-        yield tag("p", "No labelled ticket was kept out of training, so how often it is right is unknown.")
+        yield tag(
+            "p",
+            "No ticket that a person read and labelled was kept out of training, so how often it is right is unknown. "
+            "To find out, label a random sample of the tickets and train again.",
+        )
     elif not scores.routing:
         yield tag("h1", f"Answers {_percent(scores.coverage)} of tickets")
         yield tag("p", "How many of them rightly was not stored in this export. The original run's report has it.")
     else:
-        yield from _routed(scores.rows, scores.routing)
+        yield from _routed(scores.rows, scores.routing, (scores.effective_rows or scores.rows) / scores.rows)
+    if scores and scores.rests_on:
+        yield tag("p", f"This rests on {basis_in_words(scores.rests_on)}.")
     if target:
         yield tag(
             "p", f"It is set to answer as many tickets as it can with {100 * target.target:g}\xa0% of them right."
@@ -88,7 +95,8 @@ def _doubts(report: Report) -> Iterator[Content]:
         yield tag("p.note", visible(doubt).replace(" %", "\xa0%"))
 
 
-def _routed(rows: int, routing: RoutingScores) -> Iterator[Content]:
+def _routed(rows: int, routing: RoutingScores, worth: float) -> Iterator[Content]:
+    """`worth` is below 1 where some of the rows are near copies."""
     routed = routing.routed
     if routed.precision is None:
         yield tag("h1", "Answers no tickets")
@@ -107,7 +115,8 @@ def _routed(rows: int, routing: RoutingScores) -> Iterator[Content]:
     yield tag(
         "p",
         f"This is measured on {counted(rows, 'ticket')} that the answering model had not learned from. On new tickets "
-        f"like them, expect it to answer {_range(routed.rows, rows)}, and {_range(routed.right, routed.rows)} of those "
+        f"like them, expect it to answer {_range(routed.rows, rows, worth)}, "
+        f"and {_range(routed.right, routed.rows, worth)} of those "
         "rightly.",
     )
     for part, how in ((routing.by_parent, "only a parent label, such as a team"), (routing.by_rule, "a rule's label")):
@@ -272,6 +281,6 @@ def _percent(fraction: float) -> str:
     return f"{figure}\xa0%"
 
 
-def _range(some: int, of: int) -> str:
-    low, high = wilson_interval(some, of)
+def _range(some: int, of: int, worth: float = 1) -> str:
+    low, high = wilson_interval(some * worth, of * worth)
     return f"{100 * low:.0f} to {100 * high:.0f}\xa0%"

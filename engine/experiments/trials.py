@@ -18,6 +18,7 @@ from topotext.engine.records.runs import LIVE
 from topotext.engine.records.trials import Trial
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
+from topotext.engine.scoring.basis import scoring_rows
 from topotext.engine.settings import DATA_SETTINGS, Settings
 from topotext.engine.splits.assignment import prepare_split
 from topotext.engine.workers.launch import resume_training, start_training
@@ -137,10 +138,11 @@ def _result(run: Run, variant: Variant) -> Trial:
     if run.status() != "finished":
         raise InputError("Benchmark stopped", f"{manifest.name} was stopped.", "Run the command again to carry on.")
     if metrics is None or metrics.test is None:
-        advice = "A benchmark needs test rows: use --shots, or mark some in the split column."
+        advice = "A benchmark needs test rows: use --shots, mark some in the split column, or label a random sample."
         raise InputError("Nothing to score", f"{manifest.data} has no test split.", advice)
     scored_split = "train" if manifest.out_of_fold else "test"
-    scored = [(row.text, row.labels) for row in run.rows() if row.split == scored_split]
+    held_out = [row for row in run.rows() if row.split == scored_split]
+    scored = [(held_out[at].text, held_out[at].labels) for at in scoring_rows(held_out)]
     omitted = ("data", "seed", "model", "preset", "text_column", "label_column")
     parameters = metrics.details.get("parameters")
     return Trial(

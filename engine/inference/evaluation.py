@@ -8,12 +8,14 @@ from msgspec.structs import replace
 from topotext.engine.chunks import chunks
 from topotext.engine.errors import InputError
 from topotext.engine.projects.edits import LabelEdits
-from topotext.engine.records.datasets import Finding, Row
+from topotext.engine.projects.sample import has_draws, with_origins
+from topotext.engine.records.datasets import FAIR, Finding, Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.scores import ScoredBy, Scores
 from topotext.engine.runs import weights
 from topotext.engine.runs.folder import Run
 from topotext.engine.scoring import metrics
+from topotext.engine.scoring.basis import HOW_TO_SCORE, scoring_rows
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import label_key, number_key
 from topotext.engine.tables.copies import plain_form
@@ -47,6 +49,7 @@ class Evaluator:
         scored_by: ScoredBy = "out of fold" if self.manifest.out_of_fold else "test split"
         if answers:
             answers = answers.where(answers.held_out & np.array([rows[at].split == split for at in answers.rows]))
+            answers = answers.where(np.array(scoring_rows([rows[at] for at in answers.rows]), np.int64))
         if answers and len(answers.rows):
             scored = [rows[at] for at in answers.rows]
             scores = metrics.score(
@@ -54,18 +57,19 @@ class Evaluator:
             )
             stored = self.run.metrics()
             return replace(scores, branches=stored.test.branches if stored and stored.test else {})
-        if test := [row for row in rows if row.split == "test"]:
-            return self._score(test, "test split")
-        raise InputError(
-            "Nothing to score", f"{self.manifest.name} holds no test rows.", "Give a labelled file as DATA."
-        )
+        test = [row for row in rows if row.split == "test"]
+        if scored := [test[at] for at in scoring_rows(test)]:
+            return self._score(scored, "test split")
+        advice = "Give a labelled file as DATA." + f" Or: {HOW_TO_SCORE}" * any(row.origin not in FAIR for row in rows)
+        raise InputError("Nothing to score", f"{self.manifest.name} holds no test rows.", advice)
 
     def on_data(self, data: str, options: ReadOptions) -> Scores:
-        """Every labelled row, less those whose text the run trained on. Doubts about the data go to `findings`."""
+        """The labels that may score, less those of texts that the run trained on. Doubts go to `findings`."""
         settings = self.run.settings()
         dataset = load_alike(data, options, usual_reading(settings, data), self.report)
-        if is_project(dataset.source):  # Most of a project's labels are edits.
-            dataset = LabelEdits(dataset.source).apply(dataset)[0]
+        edits = LabelEdits(dataset.source)
+        if is_project(dataset.source) or has_draws(edits):  # Most of a project's labels are edits, as a sample's are.
+            dataset = with_origins(dataset, edits)
         if dataset.multi_label and not self.task.multi_label and any(len(r.labels or ()) > 1 for r in dataset.rows):
             raise InputError("Several labels", f"{dataset.name} has several labels a text, and the run gives one.")
         self.findings = list(dataset.findings)
@@ -91,8 +95,11 @@ class Evaluator:
             raise InputError(
                 "Nothing to score", " ".join([cause, *reasons]), "Give labelled texts that it has not seen."
             )
-        self._note_unknown_labels(fresh)
-        return replace(self._score(fresh, "file"), left_out=len(labelled) - len(fresh))
+        if not (scored := [fresh[at] for at in scoring_rows(fresh)]):
+            cause = f"The labels of {dataset.name} that the run has not trained on were given in bulk or by a model."
+            raise InputError("Nothing to score", cause, "Label a random sample: `topotext labels sample` draws one.")
+        self._note_unknown_labels(scored)
+        return replace(self._score(scored, "file"), left_out=len(labelled) - len(fresh))
 
     def _spellings(self, labels: set[str]) -> dict[str, str]:
         """The run's spelling of each label. `1` and `1.0` are one, unless the run or the file tells them apart."""

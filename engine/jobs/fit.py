@@ -23,9 +23,10 @@ from topotext.engine.jobs.suitability import data_notices
 from topotext.engine.jobs.tuning_advice import tuning_advice
 from topotext.engine.processes import worker_command
 from topotext.engine.randomness import own_generator
+from topotext.engine.records.datasets import FAIR
 from topotext.engine.records.events import Ended, Epoch, Saved, Started
 from topotext.engine.records.models import State, TrainingData
-from topotext.engine.records.scores import Metrics, ScoredBy, Scores
+from topotext.engine.records.scores import FEWEST_TEXTS, Metrics, ScoredBy, Scores
 from topotext.engine.runs import folder, weights
 from topotext.engine.runs.eventlog import Follower
 from topotext.engine.runs.folder import Run
@@ -34,6 +35,7 @@ from topotext.engine.runs.store import find_run
 from topotext.engine.runs.stored_policy import follow_settings
 from topotext.engine.runs.weights import Answers
 from topotext.engine.scoring import metrics
+from topotext.engine.scoring.basis import NO_SCORE, count_origins, is_random, scoring_rows
 from topotext.engine.scoring.calibration import after_refit, fit_policy
 from topotext.engine.scoring.policy import NeighbourIndex, Policy
 from topotext.engine.scoring.router import Router
@@ -49,10 +51,6 @@ from topotext.engine.training.reporter import Reporter, Stopped
 _KEPT_TRAINING_ROWS = 20_000
 _KEPT_UNLABELLED_ROWS = 5_000
 _FAMILIARITY_ROWS = 1_000
-_UNCALIBRATED = (
-    "There are too few labelled texts to score on, so the accuracy is unknown and the confidence is uncalibrated. "
-    "Label a few texts of each label and train again."
-)
 
 
 def train_run(run: Run, began: float | None = None) -> None:
@@ -131,7 +129,7 @@ class _Job:
             if self.test and self.curves:
                 self.judge_folds(held_out)
         if not (self.test or self.validation):
-            self.reporter.notice("uncalibrated", _UNCALIBRATED)
+            self.reporter.notice("uncalibrated", NO_SCORE)
         for kind, message in data_notices(model, self.settings, self.rows.texts(index.rows.tolist())):
             self.reporter.notice(kind, message)
         self.predict_and_score(model, index, train, held_out)
@@ -233,16 +231,19 @@ class _Job:
         growth: float = 1,
     ) -> None:
         """Calibrate on the held-out predictions, and put the model in the run folder."""
+        held_out = self.rows.scoring(held_out)
         targets = self.rows.examples(held_out.indices.tolist()).targets
         spread, growth = (model.temperature_spread, 1) if isinstance(model, SelfCalibrating) else (math.inf, growth)
+        if len(targets) >= FEWEST_TEXTS and any(self.rows.all[index].origin not in FAIR for index in train):
+            spread = math.inf  # The model has calibrated itself on labels that agree with it too well.
         familiarity = held_out.familiarity
         if not len(targets):
             sample = self.rows.sample(index.rows.tolist(), _FAMILIARITY_ROWS)
             familiarity = self.rows.predict_rows(model, index, sample, "index", own=True).familiarity
         self.shares = model.shares if isinstance(model, EstimatesShares) else None
-        self.held_out_policy = fit_policy(
-            held_out.probabilities, targets, familiarity, self.settings, spread, self.shares
-        )
+        # A random sample has the real mix of labels already.
+        mix = None if is_random(count_origins([self.rows.all[index] for index in held_out.indices])) else self.shares
+        self.held_out_policy = fit_policy(held_out.probabilities, targets, familiarity, self.settings, spread, mix)
         if self.rows.name_only(train) and self.settings.min_confidence is None:
             # No held-out text says how confident the model usually is of such a label.
             self.held_out_policy = replace(self.held_out_policy, min_confidence=0.0)
@@ -273,13 +274,15 @@ class _Job:
             if not self.manifest.out_of_fold:  # The few rows that a project keeps for comparisons would be noise.
                 self.test = self.score(scored, self.policy, "test split")
             parts.append(scored.answers(self.policy))
-            if isinstance(model, Transductive) and (inside := model.admitted_probabilities()) is not None:
-                self.transductive_accuracy = metrics.curve_accuracy(inside, rows.examples(test).targets)
+            fair = scoring_rows([rows.all[index] for index in test])
+            if fair and isinstance(model, Transductive) and (inside := model.admitted_probabilities()) is not None:
+                self.transductive_accuracy = metrics.curve_accuracy(inside[fair], rows.examples(test).targets[fair])
         self.test_seconds = time.time() - began
         if parts:
             weights.write_answers(self.run, Answers.joined(parts))
 
     def score(self, raw: RawPredictions, policy: Policy, scored_by: ScoredBy) -> Scores | None:
+        raw = self.rows.scoring(raw)
         if not len(raw.indices):
             return None
         rows, task = [self.rows.all[index] for index in raw.indices], self.rows.task

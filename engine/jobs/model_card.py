@@ -12,6 +12,7 @@ from topotext.engine.models.matching.documents import MOST_CHARACTERS
 from topotext.engine.runs.description import ModelDescription, describe_model
 from topotext.engine.runs.folder import ENCODER, Run
 from topotext.engine.runs.weights import read_policy
+from topotext.engine.scoring.basis import basis_in_words
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.target_wording import doubts, target_in_words
 from topotext.engine.wording import counted
@@ -95,7 +96,7 @@ def _routing(policy: Policy) -> str:
 
 def _scores(model: ModelDescription) -> str:
     if not (scores := model.scores):
-        return "There are none, since no labelled rows were held out. Its confidence is uncalibrated."
+        return "There are none, since no label that may score was held out. Its confidence is uncalibrated."
     low, high = map(_percent, scores.interval)
     figures = [
         (
@@ -108,6 +109,7 @@ def _scores(model: ModelDescription) -> str:
         ("coverage (not abstained on)", _percent(scores.coverage)),
     ]
     how = f"{counted(scores.rows, 'row')} were scored {_HOW_SCORED.get(scores.scored_by, scores.scored_by)}."
+    how += f" The score rests on {basis_in_words(scores.rests_on)}." * bool(scores.rests_on)
     return f"{how} A best guess counts even where the model abstains.\n\n{_table(['score', 'value'], figures)}"
 
 
@@ -143,8 +145,7 @@ def _limits(model: ModelDescription, export: Run) -> Iterator[str]:
     if metrics and model.scores and metrics.unscored:
         yield f"The scores say nothing of {', '.join(map(_code, metrics.unscored))}, which no scored row had."
     if metrics and metrics.shares:
-        shares = ", ".join(f"{_code(label)} {_percent(share)}" for label, share in metrics.shares.items())
-        yield f"It expects the labels in the shares that it estimated from its unlabelled texts: {shares}."
+        yield "It expects the mix of labels that its unlabelled texts seemed to have."
     yield (
         f"It abstains below a confidence of {model.min_confidence:.2f}, or a familiarity of "
         f"{model.min_familiarity:.2f}, which is a text's similarity to the training texts. "

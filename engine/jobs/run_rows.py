@@ -14,10 +14,11 @@ from topotext.engine.inference.pooling import PartPooling
 from topotext.engine.inference.protocol import HasVectors, Model
 from topotext.engine.jobs.training_parts import training_parts
 from topotext.engine.mail.preparation import Preparation
-from topotext.engine.records.datasets import SplitName
+from topotext.engine.records.datasets import FAIR, SplitName
 from topotext.engine.records.models import Examples
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import Answers
+from topotext.engine.scoring.basis import scoring_rows
 from topotext.engine.scoring.metrics import targets_of
 from topotext.engine.scoring.policy import INDEX_ROWS, UNKNOWN, NeighbourIndex, Policy
 from topotext.engine.topology.label_text import label_text
@@ -49,6 +50,11 @@ class RawPredictions:
             np.concatenate([part.familiarity for part in parts]),
             _joined_branches([part.branches for part in parts]),
         )
+
+    def where(self, chosen: Sequence[int]) -> Self:
+        at = np.array(chosen, np.int64)
+        branches = {name: probabilities[at] for name, probabilities in self.branches.items()}
+        return type(self)(self.indices[at], self.probabilities[at], self.familiarity[at], branches)
 
     def moved(self, earlier: NeighbourIndex, later: NeighbourIndex) -> Self:
         """With the familiarity on the scale of a later model, whose texts have more neighbours or another space."""
@@ -108,9 +114,13 @@ class RunRows:
         return Examples(self.texts(indices), targets_of([self.all[index] for index in indices], self.task))
 
     def learnable(self, indices: Sequence[int]) -> list[int]:
-        """Without the rows whose one label the model cannot give."""
-        known = set(self.task.labels)
-        return [index for index in indices if self.task.multi_label or known.issuperset(self.all[index].labels or ())]
+        """Without the rows whose label may not score, or is their only one and one that the model cannot give."""
+        known, fair = set(self.task.labels), (index for index in indices if self.all[index].origin in FAIR)
+        return [index for index in fair if self.task.multi_label or known.issuperset(self.all[index].labels or ())]
+
+    def scoring(self, raw: RawPredictions) -> RawPredictions:
+        """Those that scores and thresholds rest on."""
+        return raw.where(scoring_rows([self.all[index] for index in raw.indices]))
 
     def sample(self, indices: Sequence[int], most: int) -> list[int]:
         if len(indices) <= most:
@@ -128,10 +138,15 @@ class RunRows:
     def set_aside(self, indices: Sequence[int]) -> tuple[list[int], list[int]]:
         """The rows to train on, and an eighth of each label's to tune on."""
         by_label = defaultdict(list)
-        for index in indices:
-            by_label[(self.all[index].labels or ())[:1]].append(index)
-        aside = {index for group in by_label.values() for index in group[4::8]}
+        for unit, index in {self._unit(index): index for index in self.learnable(indices)}.items():
+            by_label[(self.all[index].labels or ())[:1]].append(unit)
+        units = {unit for each in by_label.values() for unit in each[4::8]}
+        aside = {index for index in indices if self._unit(index) in units}
         return [index for index in indices if index not in aside], sorted(aside)
+
+    def _unit(self, index: int) -> int:
+        """Equal for near copies."""
+        return self.all[index].group or -index
 
     def name_only(self, train: Sequence[int]) -> list[str]:
         """The labels that the model learns from their names, since none of these rows has them."""

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from topotext.engine.records.scores import Scores
+from topotext.engine.scoring.basis import HOW_TO_SCORE, is_random
 from topotext.engine.wording import listing, quoted
 
 _FAR_APART = 0.2
@@ -26,12 +27,11 @@ def scope_notices(
         them = "it" if len(unscored) == 1 else "them"
         cause = f"No scored row is {listing([quoted(label) for label in unscored], conjunction='or')}"
         yield "unscored", f"{cause}, so the scores say nothing of {them}. Label a few texts of each to score {them}."
-    elif shares:
+    elif shares and not is_random(scores.rests_on):
         scored, estimated = np.array([(scores.per_label[label].support, shares[label]) for label in labels]).T
         scored /= scored.sum()
         if np.abs(scored - estimated).sum() / 2 > _FAR_APART:
             at = int(np.abs(scored - estimated).argmax())
-            accuracy = estimated @ [scores.per_label[label].recall for label in labels]
-            cause = f"{quoted(labels[at])} is {scored[at]:.0%} of the scored rows, and an estimated {estimated[at]:.0%}"
-            result = f"The model expects the latter mix. Weighted to it, the accuracy is {accuracy:.0%}."
-            yield "mix", f"{cause} of the unlabelled texts. {result}"
+            seems = "rarer" if estimated[at] < scored[at] else "commoner"
+            cause = f"{quoted(labels[at])} is {scored[at]:.0%} of the scored rows, and seems far {seems}"
+            yield "mix", f"{cause} among the unlabelled texts, so the scores may not hold for those. {HOW_TO_SCORE}"

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from topotext.engine.models.tuned.schedule import plan
-from topotext.engine.splits.assignment import FOLDS_BELOW
+from topotext.engine.splits.draft import FOLDS_BELOW
 from topotext.engine.splits.statistics import Summary
 
 SLOWEST = 4

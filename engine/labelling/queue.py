@@ -34,8 +34,6 @@ class Learner(Protocol):
     def set_names(self, names: Mapping[str, str]) -> None: ...
     def set_labels(self, labels: Mapping[int, Any]) -> None: ...
     def probabilities(self) -> np.ndarray: ...
-    @property
-    def shares(self) -> np.ndarray | None: ...
 
 
 @runtime_checkable
@@ -109,9 +107,7 @@ class LabellingQueue:
         picks = self._pick(state, uncertainty_weights(probabilities, state.multi_label), can_guess, length)
         queue = [Candidate(index, reason, likeliest(index), count, ticket(index)) for index, reason, count in picks]
         current = None if state.current is None else (state.current, likeliest(state.current))
-        shares = self._learner.shares if can_guess else None
-        by_name = {} if shares is None else dict(zip(names, shares.tolist(), strict=True))
-        return Update(state.version, queue, current, groups, by_name, self._notices)
+        return Update(state.version, queue, current, groups, self._notices)
 
     def _learn(self, state: LabellingState) -> tuple[Sequence[str], np.ndarray]:
         if len(state.names) < 2:
@@ -147,11 +143,17 @@ class LabellingQueue:
 
         picks: list[tuple[int, Reason, int]] = []
         reason: Reason
-        while len(picks) < length and available.any():
-            if (index := next((index for index in state.requested if available[index]), None)) is not None:
-                reason = "requested"
-            elif can_guess and state.position is not None and is_random_turn(state.position + len(picks)):
-                index, reason = int(available.argmax()), "random"
+        while len(picks) < length:
+            taken = {state.current, *(index for index, _, _ in picks)}
+            drawn = next((index for index in state.sample if index not in taken), None)
+            requested = next((index for index in state.requested if available[index]), None)
+            is_turn = can_guess and state.position is not None and is_random_turn(state.position + len(picks))
+            if drawn is not None and (state.only_sample or (is_turn and requested is None)):
+                index, reason = drawn, "random"
+            elif state.only_sample or not available.any():
+                break
+            elif requested is not None:
+                index, reason = requested, "requested"
             elif unvisited := [index for group, index in typical.items() if group not in visited]:
                 index, reason = self._selector.best(covered, weights, unvisited), "typical"
             else:

@@ -6,7 +6,7 @@ It needs no model. `state` is what a `LabellingQueue` is asked, and `receive` ta
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import chain, islice, zip_longest
+from itertools import chain, islice, takewhile, zip_longest
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, get_args
 
@@ -16,14 +16,19 @@ from topotext.engine.errors import InputError
 from topotext.engine.labelling.details import read_details
 from topotext.engine.labelling.editing import load_all_rows, spell_labels
 from topotext.engine.labelling.groups import distinct_texts, sample_size
+from topotext.engine.labelling.session_sample import SessionSample
+from topotext.engine.migrations.label_edits import EARLIER_RANDOM
 from topotext.engine.presets import as_values, resolve
 from topotext.engine.projects.adding import add_files
 from topotext.engine.projects.conflicts import SETTLED, Conflict, Conflicts, find_conflicts
 from topotext.engine.projects.database import InUse
+from topotext.engine.projects.edit_log import SAMPLED
 from topotext.engine.projects.edit_requests import for_every_copy
 from topotext.engine.projects.edits import LabelEdits, describe_change
 from topotext.engine.projects.names import parse_names
 from topotext.engine.projects.notes import group_changes, set_group_changes
+from topotext.engine.projects.origins import with_labels
+from topotext.engine.projects.sample import RandomSample
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.label_queue import (
@@ -50,6 +55,7 @@ _MOST_CHARACTERS = 600_000
 _MOST_LEARNT = 1_500
 _MOST_REQUESTED = 500
 _MOST_GROUPED = 100_000
+_ASKED = SAMPLED, *get_args(Reason)
 
 
 class _Step(NamedTuple):
@@ -82,6 +88,8 @@ class LabellingSession:
         if not self.texts:
             raise InputError("No texts", f"Every text of {self.dataset.name} is blank.", "Check the text column.")
         self._encoded = len(self.texts)
+        self._draws = SessionSample(self.dataset.rows, self.edits)
+        self.only_sample = False
         self._version = 0
         self._read_labels()
         self._requested = self._choose_sample(first[:_MOST_REQUESTED])
@@ -94,8 +102,6 @@ class LabellingSession:
         """The version before which an update's queue is of no use."""
         self.current: Candidate | None = None
         self.groups: list[TextGroup] = []
-        self.shares: dict[str, float] = {}
-        """The estimated share of the texts that has each label."""
         self.details = read_details(settings, self.texts[: self._encoded])
         """The other columns of each text that may be offered."""
 
@@ -123,6 +129,8 @@ class LabellingSession:
             excluded=[*self._skipped, *self._disputed, *labelled],
             current=self.current.index if self.current else None,
             position=self._answered + len(self._skipped) + bool(self.current),
+            sample=self._to_sample(),
+            only_sample=self.only_sample,
             requested=self._requested,
             group_changes=list(self._group_changes),
             multi_label=self.dataset.multi_label,
@@ -130,7 +138,7 @@ class LabellingSession:
 
     def receive(self, update: Update, reorder: bool = True) -> None:
         """Without `reorder`, the guesses on screen keep their places, since a key may be on its way to one."""
-        self._received, self.shares = update.version, update.shares
+        self._received = update.version
         if update.groups is not None:
             self.groups = update.groups
         if update.version < self._restarted:
@@ -158,14 +166,22 @@ class LabellingSession:
         index, labels = self.current.index, self.spell(typed)
         guess = self.guess(self.current)
         edited_elsewhere = self.edits.version != self._edits_version
-        self.edits.set_many(((row, labels) for row in self.rows_to_edit(index)), self.current.reason, guess=guess)
+        is_drawn, copies = self.current.reason == "random", self._copies[index]
+        if is_drawn:
+            self._draws.draw_through(copies)
+        rows = [self.dataset.rows[at] for at in copies if at not in self._draws.answers]
+        # A copy that somebody has labelled keeps its label, where an id tells it apart.
+        rows = rows if 0 < len(rows) < len(copies) else self.rows_to_edit(index)
+        self.edits.set_many(((row, labels) for row in rows), SAMPLED if is_drawn else self.current.reason, guess=guess)
+        self._draws.answers |= {at: labels for at in copies if at not in self._draws.answers}
+        self.counts.subtract(self.labels.get(index, ()))
         if not edited_elsewhere:
             self._edits_version = self.edits.version
         self.labels[index] = self._learnt[index] = labels
         self.counts.update(labels)
         self.names = dict.fromkeys(labels, "") | self.names
         self._answered += 1
-        if self.current.reason == "random" and guess is not None:
+        if is_drawn and guess is not None:
             self._outcomes.append(guess == labels)
         self._record(_Step("edit", self.current))
         self._advance()
@@ -174,6 +190,8 @@ class LabellingSession:
     def skip(self) -> None:
         """It comes back in a later session."""
         assert self.current
+        if self.current.reason == "random":
+            self._draws.draw_through(self._copies[self.current.index])
         self._skipped.add(self.current.index)
         self._record(_Step("skip", self.current))
         self._advance()
@@ -189,6 +207,14 @@ class LabellingSession:
         """Offer these texts next."""
         self._requested = [index for index in indices if index < self._encoded]
         self._restart_queue()
+
+    def offer_only_sample(self, only: bool) -> None:
+        if only != self.only_sample:
+            self.only_sample = only
+            self._restart_queue()
+
+    def sample(self) -> RandomSample:
+        return self._draws.sample()
 
     @property
     def estimate(self) -> Estimate | None:
@@ -289,7 +315,7 @@ class LabellingSession:
             self._read_labels()
         else:
             return None
-        if step.candidate and step.candidate.index not in self.labels:
+        if step.candidate and self._is_open(step.candidate):
             self._queue = [*filter(None, [self.current]), *self._queue]
             self.current = step.candidate
         else:
@@ -321,20 +347,32 @@ class LabellingSession:
 
     def _advance(self) -> None:
         previous = self.current and self.current.index
-        self._queue = [
-            each
-            for each in self._queue
-            if each.index != previous and each.index not in self.labels and each.index not in self._skipped
-        ]
+        self._queue = [each for each in self._queue if each.index != previous and self._is_open(each)]
         self.current = self._queue.pop(0) if self._queue else None
+
+    def _is_open(self, candidate: Candidate) -> bool:
+        if candidate.index in self._skipped:
+            return False
+        if candidate.reason == "random":
+            return any(at not in self._draws.answers for at in self._copies[candidate.index])
+        return not self.only_sample and candidate.index not in self.labels
+
+    def _to_sample(self) -> list[int]:
+        """Up to the first that the model has not read, since the sample must keep its order."""
+        passed = {*self._skipped, *self._disputed}
+        texts = dict.fromkeys(self._text_of[at] for at in self._draws.unanswered())
+        return [*takewhile(self._encoded.__gt__, (index for index in texts if index not in passed))]
 
     def _read_labels(self) -> None:
         self._edits_version = self.edits.version
-        relabelled, rows = self.edits.match(self.dataset)[0], self.dataset.rows
+        rows = with_labels(self.dataset, self.edits).rows
+        self._draws.read(rows)
+        upcoming = set(self._draws.unanswered())
+        self._text_of = {at: index for index, copies in enumerate(self._copies) for at in copies if at in upcoming}
         self.labels: dict[int, tuple[str, ...]] = {}
         for index, indices in enumerate(self._copies):
             for position in indices:
-                if (labels := relabelled.get(position, rows[position].labels)) is not None:
+                if (labels := rows[position].labels) is not None:
                     self.labels[index] = labels
         self.counts = Counter(chain.from_iterable(self.labels.values()))
         spelt = {label_key(name): name for name in self.counts}
@@ -347,10 +385,10 @@ class LabellingSession:
         texts = self.texts[: self._encoded] if disputed else []
         self._disputed = [index for index, text in enumerate(texts) if text_key(text) in disputed]
 
-        asked = (edit for edit in self.edits.current() if edit.origin in get_args(Reason) and not edit.imported)
+        asked = (edit for edit in self.edits.current() if edit.origin in _ASKED and not edit.imported)
         answers = list({plain_form(edit.text): edit for edit in asked}.values())
         self._answered = len(answers)
-        drawn = (edit for edit in answers if edit.origin == "random" and edit.guess is not None)
+        drawn = (edit for edit in answers if edit.origin in (SAMPLED, EARLIER_RANDOM) and edit.guess is not None)
         self._outcomes = [edit.guess == edit.labels for edit in drawn]
         self._learnt = self._labels_to_learn({edit.text for edit in answers[-_MOST_LEARNT:]})
 
@@ -379,6 +417,7 @@ class LabellingSession:
         unlabelled = [index for index in range(len(self.texts)) if index not in self.labels]
         size = sample_size([self.texts[at] for at in unlabelled[:_MOST_UNLABELLED]], _MOST_UNLABELLED, _MOST_CHARACTERS)
         chosen = {*unlabelled[:size], *self._learnt, *(at for at in unlabelled if self.texts[at] in requested)}
+        chosen.update(self._text_of[at] for at in self._draws.unanswered()[: _MOST_UNLABELLED // 20])
         self._encoded = len(chosen)
         if len(chosen) < len(self.texts):
             order = sorted(range(len(self.texts)), key=lambda index: index not in chosen)

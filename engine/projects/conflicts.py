@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from topotext.engine.projects.edit_history import current_user, labels_key, standing_labels
+from topotext.engine.projects.edit_log import UNREAD
 from topotext.engine.projects.edits import Edit, LabelEdits
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.tables.copies import plain_form
@@ -67,5 +68,6 @@ def _independent_labels(history: Sequence[Edit]) -> list[Hashable]:
     """Each person's, less the edits of someone who could see the others' labels, after an import or in a copy."""
     first = next((number for number, edit in enumerate(history) if edit.imported and not edit.replaces), len(history))
     given = [*history[:first][-1:], *(edit for edit in history[first:] if edit.imported and not edit.replaces)]
-    by_person = {edit.by or current_user(): edit.labels for edit in given if edit.labels is not None}
+    read = (edit for edit in given if edit.origin not in UNREAD)
+    by_person = {edit.by or current_user(): edit.labels for edit in read if edit.labels is not None}
     return [*map(labels_key, by_person.values())]

@@ -8,7 +8,18 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from topotext.engine.projects.edit_index import Index, Indexed, Matcher, address, deciding
-from topotext.engine.projects.edit_log import Change, Edit, Entry, Exported, Flagged, Grouping, Rename, Undo, Value
+from topotext.engine.projects.edit_log import (
+    UNREAD,
+    Change,
+    Edit,
+    Entry,
+    Exported,
+    Flagged,
+    Grouping,
+    Rename,
+    Undo,
+    Value,
+)
 from topotext.engine.projects.renames import Labels, apply_renames
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.label_queue import GroupChange
@@ -25,11 +36,16 @@ def current_user() -> str:
 
 
 def standing_labels(history: Sequence[Edit]) -> dict[str, Edit]:
-    """By person: the row's newest edit that replaced the earlier ones, and each person's newest import since."""
+    """By person: the row's newest edit that replaced the earlier ones, and each person's newest import since.
+
+    A label that was given in bulk or by a model gives way to one that somebody gave by reading the row.
+    """
     standing: dict[str, Edit] = {}
     for edit in history:
         if edit.replaces or not edit.imported:
             standing.clear()
+        elif edit.origin not in UNREAD:
+            standing = {name: each for name, each in standing.items() if each.origin not in UNREAD}
         if edit.labels is not None:
             standing[edit.by or current_user()] = edit
     return standing

@@ -31,7 +31,7 @@ from topotext.engine.tables.project_table import is_project
 
 FILE = "file"
 """Who gave the labels that came in the data's own label column, and the origin of a label that was read from one."""
-BULK, TEACHER = "bulk", "teacher"
+UNREAD = BULK, TEACHER = "bulk", "teacher"
 """The origins of labels that nobody gave to their row by reading it."""
 SINGLE, SAMPLED = "single", "sample"
 """Those of a row that a person picked, and of one that was drawn at random."""

@@ -15,8 +15,8 @@ from topotext.engine.tables.copies import plain_form
 from topotext.engine.tables.table import Table
 
 # Thai, Lao, Myanmar, Khmer, kana and Han are written without spaces, so there each character counts as a word.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(f"[{_UNSPACED}]|[^\\W_{_UNSPACED}]+")
+UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(f"[{UNSPACED}]|[^\\W_{UNSPACED}]+")
 _MOST_RESPELT = 10
 _MOST_COLUMNS = 4
 _WHOLE_NUMBER = re.compile(r"([0-9]+)[.,]00?")

@@ -4,8 +4,8 @@ Rows are drawn in the order of a hash of their text (bottom-k sampling). So copi
 a row that is added later has a place in the order, which says whether it belongs in the sample.
 """
 
-import heapq
 import time
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -14,15 +14,13 @@ import msgspec
 from msgspec.structs import replace
 
 from topotext.engine.migrations.label_edits import EARLIER_RANDOM
-from topotext.engine.projects.edit_log import DRAW, Value
+from topotext.engine.projects.edit_log import BULK, DRAW, SAMPLED, SINGLE, Value
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.origins import with_labels
-from topotext.engine.records.datasets import FAIR, Dataset, Row
+from topotext.engine.records.datasets import ENOUGH, FAIR, Dataset, Row
 from topotext.engine.tables.copies import text_key
 from topotext.engine.wording import counted
 
-ENOUGH = 50
-"""From this many labels on, scores rest on the random sample alone."""
 _ONE_GAP_IN = 10
 
 
@@ -76,7 +74,7 @@ class Sampler:
                 copies[key] += 1
         self._ranks = {index: rank for rank, index in self._by_rank.items()}
         self._by_key = {rows[index].key: index for index in self._ranks if rows[index].key}
-        self._first: list[int] = []
+        self._order = [self._by_rank[rank] for rank in sorted(self._by_rank)]
 
     def drawn(self) -> dict[int, int]:
         """The index of each row in the order of the draws, with the rank that it had then."""
@@ -89,7 +87,7 @@ class Sampler:
     def undrawn(self, count: int) -> list[int]:
         """The rows that come next."""
         drawn = self.drawn()
-        return [index for index in self._lowest(count + len(drawn)) if index not in drawn][:count]
+        return [index for index in self._order[: count + len(drawn)] if index not in drawn][:count]
 
     def draw(self, indices: Iterable[int]) -> None:
         """The first of `undrawn`. This is no step to undo, since a draw that could be taken back would not be one."""
@@ -101,12 +99,13 @@ class Sampler:
         drawn = self.drawn()
         answered = {index for index in drawn if index in answers}
         # Of all the rows that there are now, where that is enough, and otherwise of those that could be drawn.
-        start, earlier = _usable_start(self._lowest(2 * len(drawn)), answered), _usable_start(list(drawn), answered)
+        start, earlier = _usable_start(self._order[: 2 * len(drawn)], answered), _usable_start(list(drawn), answered)
         if len(answered.intersection(start)) < min(ENOUGH, len(answered.intersection(earlier))):
             start = earlier
         indices = [index for index in start if index in answered]
         # Other text columns give every row another rank, and leave the sample as good as it was.
         reach = max((drawn[index] for index in indices if drawn[index] == self._ranks[index]), default=0)
+        passed = bisect_left(self._order, reach, key=self._ranks.__getitem__)
         waiting = [index for index in drawn if index not in answered]
         return RandomSample(
             indices,
@@ -114,13 +113,8 @@ class Sampler:
             waiting,
             skipped=len({*start}.intersection(waiting)),
             uncounted=len(answered) - len(indices) if waiting else 0,
-            behind=sum(rank < reach and index not in drawn for index, rank in self._ranks.items()),
+            behind=passed - sum(self._ranks[index] < reach for index in drawn),
         )
-
-    def _lowest(self, count: int) -> list[int]:
-        if len(self._first) < min(count, len(self._ranks)):
-            self._first = [self._by_rank[rank] for rank in heapq.nsmallest(2 * count, self._by_rank)]
-        return self._first[:count]
 
 
 def read_sample(dataset: Dataset, edits: LabelEdits) -> RandomSample:
@@ -130,7 +124,7 @@ def read_sample(dataset: Dataset, edits: LabelEdits) -> RandomSample:
 
 def sample_of(edited: Sequence[Row], edits: LabelEdits) -> RandomSample:
     """Of rows that have their labels as they stand, and their origins."""
-    if not _stored_draws(edits):
+    if not has_draws(edits):
         return RandomSample([], [], [])
     return Sampler(edited, edits).sample(fair_labels(edited))
 
@@ -138,10 +132,15 @@ def sample_of(edited: Sequence[Row], edits: LabelEdits) -> RandomSample:
 def with_origins(dataset: Dataset, edits: LabelEdits) -> Dataset:
     """The dataset with its edits applied, in which each labelled row says how it came by its label."""
     edited = with_labels(dataset, edits)
-    sample = sample_of(edited.rows, edits)
-    for index, row in zip(sample.indices, sample.rows, strict=True):
-        edited.rows[index] = row
-    return edited
+    return replace(edited, rows=mark_sample(edited.rows, sample_of(edited.rows, edits)))
+
+
+def mark_sample(edited: list[Row], sample: RandomSample) -> list[Row]:
+    """Where nearly every row has a label that may score, all of those say more than a sample of them does."""
+    if not sample.rows or _ONE_GAP_IN * len(fair_labels(edited)) >= (_ONE_GAP_IN - 1) * _count_texts(edited):
+        return edited
+    drawn = dict(zip(sample.indices, sample.rows, strict=True))
+    return [drawn.get(index, row) for index, row in enumerate(edited)]
 
 
 def draw_rows(dataset: Dataset, edits: LabelEdits, count: int) -> list[int]:
@@ -153,8 +152,26 @@ def draw_rows(dataset: Dataset, edits: LabelEdits, count: int) -> list[int]:
     return waiting + new
 
 
+def origin_of_edit(chosen: Sequence[Row], rows: Sequence[Row], edits: LabelEdits, by_search: bool) -> str:
+    """Of one edit that gives the `chosen` rows a label. Several texts at once are bulk, unless each was drawn."""
+    texts = {text_key(row.text) for row in chosen}
+    if len(texts) > 1 and by_search:
+        return BULK
+    if has_draws(edits) and texts <= {text_key(rows[index].text) for index in Sampler(rows, edits).drawn()}:
+        return SAMPLED
+    return BULK if len(texts) > 1 else SINGLE
+
+
+def has_draws(edits: LabelEdits) -> bool:
+    return bool(_stored_draws(edits))
+
+
 def fair_labels(edited: Sequence[Row]) -> dict[int, tuple[str, ...]]:
     return {index: row.labels for index, row in enumerate(edited) if row.labels is not None and row.origin in FAIR}
+
+
+def _count_texts(rows: Sequence[Row]) -> int:
+    return sum(bool(row.text.strip()) for row in rows)
 
 
 def _stored_draws(edits: LabelEdits) -> list[tuple[int, int | None]]:

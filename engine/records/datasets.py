@@ -10,6 +10,8 @@ Origin = Literal["random", "file", "chosen", "bulk", "teacher"]
 labelled, was one of many that got it at once, or got it from a teacher model."""
 FAIR: tuple[Origin, ...] = ("random", "file", "chosen")
 """Labels of the other origins train, and never score, calibrate or choose a threshold."""
+ENOUGH = 50
+"""From this many labels on, scores rest on the random sample alone."""
 
 
 class Row(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -26,6 +28,8 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     key: int | None = None
     """In a project, what identifies the row whichever columns its text is read from."""
     origin: Origin = "file"
+    group: int | None = None
+    """In a split, a number that a labelled row shares with its copies and near copies, if it has any."""
 
 
 class Finding(Struct, frozen=True):

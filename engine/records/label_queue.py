@@ -8,7 +8,7 @@ from topotext.engine.records.review import Suggestions
 from topotext.engine.records.tickets import Ticket
 
 Reason = Literal["requested", "typical", "uncertain", "random"]
-"""Why a text is offered. It is stored with the answer, as the edit's origin."""
+"""Why a text is offered. But for a random one, it is stored with the answer as the edit's origin."""
 
 
 class Start(Struct, frozen=True):
@@ -42,6 +42,9 @@ class LabellingState(Struct, frozen=True, kw_only=True):
     """The text on screen."""
     position: int | None = 0
     """How many texts have been offered before the queue's first. With None, no text is drawn at random."""
+    sample: list[int] = []
+    """The texts that the random sample needs next. They may have a label that was given in bulk."""
+    only_sample: bool = False
     requested: list[int] = []
     """Texts to offer before any other."""
     group_changes: list[GroupChange] = []
@@ -89,6 +92,4 @@ class Update(Struct, frozen=True, tag_field="event", tag=True):
     """The text on screen, with its likeliest labels."""
     groups: list[TextGroup] | None = None
     """None where they are as in the last update."""
-    shares: dict[str, float] = {}
-    """The estimated share of the texts that has each label, where there is an estimate."""
     notices: list[str] = []

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from topotext.engine.records.datasets import Row
+from topotext.engine.records.datasets import Origin, Row
 from topotext.engine.records.scores import ScoredBy
 
 ThresholdSetting = Literal["min_confidence", "min_familiarity"]
@@ -95,6 +95,7 @@ class PairedAccuracy(Struct, frozen=True, kw_only=True):
     """Two runs on the texts that both held out, against the later run's labels. Texts of a new label are left out."""
 
     scored_by: ScoredBy
+    rests_on: dict[Origin, int] = {}
     rows: int
     before: float
     after: float
@@ -162,6 +163,7 @@ class PairedRuns(Struct, frozen=True, kw_only=True):
     broken_texts: list[ChangedAnswer]
     per_label: dict[str, LabelChange]
     """The largest loss first."""
+    rests_on: dict[Origin, int] = {}
     lost_labels: list[str] = []
     new_labels: list[str] = []
     left_out: int = 0

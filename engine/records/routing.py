@@ -2,6 +2,8 @@
 
 from msgspec import Struct
 
+from topotext.engine.records.datasets import Origin
+
 
 class Routed(Struct, frozen=True):
     """Some of the scored rows."""
@@ -57,3 +59,5 @@ class PrecisionTarget(Struct, frozen=True, kw_only=True):
     """The labels with no held-out row, of which nothing is known."""
     scarce_label: str | None = None
     """One with a far smaller share of the held-out rows than of the texts to come, whose rows would help most."""
+    rests_on: dict[Origin, int] = {}
+    """The held-out answers by how their rows came by their labels."""

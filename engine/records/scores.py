@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from topotext.engine.records.datasets import Origin
 from topotext.engine.records.routing import RoutingScores
 
 ScoredBy = Literal["test split", "out of fold", "validation split", "file"]
@@ -23,7 +24,7 @@ class Scores(Struct, frozen=True, kw_only=True):
     accuracy: float
     """Of best guesses; with several labels, of exact matches."""
     interval: tuple[float, float]
-    """The accuracy's 95 % Wilson interval."""
+    """The accuracy's 95 % Wilson interval, at `effective_rows`."""
     macro_f1: float
     micro_f1: float
     calibration_error: float
@@ -39,6 +40,10 @@ class Scores(Struct, frozen=True, kw_only=True):
     left_out: int = 0
     """Rows not scored because the run trained on their text."""
     routing: RoutingScores | None = None
+    rests_on: dict[Origin, int] = {}
+    """The rows by how they came by their labels. Earlier releases did not record it."""
+    effective_rows: float | None = None
+    """How many independent rows they are worth, where near copies make that fewer."""
 
 
 class Metrics(Struct, frozen=True, kw_only=True):

@@ -5,6 +5,7 @@ from functools import cache
 
 from topotext.engine.records.review import NewLabel, PairedAccuracy, RunComparison
 from topotext.engine.review.summary import Summary
+from topotext.engine.scoring.basis import count_origins
 from topotext.engine.scoring.significance import mcnemar
 
 _Renamer = Callable[[Iterable[str]], set[str]]
@@ -34,10 +35,11 @@ def _paired_accuracy(before: Summary, after: Summary, renamed: _Renamer, new: Co
     if not (before.scored and after.scored):
         return None
     earlier = {row.text: guess for row, guess in zip(before.scored.rows, before.scored.guesses, strict=True)}
+    pairs = zip(after.scored.rows, after.scored.guesses, strict=True)
+    shared = [(row, guess) for row, guess in pairs if row.text in earlier and set(row.labels or ()).isdisjoint(new)]
     outcomes = [
-        (renamed(earlier[row.text]) == truth, guess == truth, not guess.isdisjoint(new))
-        for row, guess in zip(after.scored.rows, after.scored.guesses, strict=True)
-        if row.text in earlier and (truth := set(row.labels or ())).isdisjoint(new)
+        (renamed(earlier[row.text]) == set(row.labels or ()), guess == set(row.labels or ()), not guess.isdisjoint(new))
+        for row, guess in shared
     ]
     if not outcomes:
         return None
@@ -45,6 +47,7 @@ def _paired_accuracy(before: Summary, after: Summary, renamed: _Renamer, new: Co
     broken = sum(was and not now for was, now, _ in outcomes)
     return PairedAccuracy(
         scored_by=after.scored.scored_by,
+        rests_on=count_origins([row for row, _ in shared]),
         rows=len(outcomes),
         before=sum(was for was, _, _ in outcomes) / len(outcomes),
         after=sum(now for _, now, _ in outcomes) / len(outcomes),

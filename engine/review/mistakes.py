@@ -9,6 +9,7 @@ from topotext.engine.records.review import Case, ReliabilityBin, ThresholdResult
 from topotext.engine.records.scores import ScoredBy
 from topotext.engine.review.run_predictions import RunPredictions, case_fields
 from topotext.engine.runs.stored_policy import SCORED_SPLITS
+from topotext.engine.scoring.basis import scoring_rows
 from topotext.engine.scoring.metrics import confusion_cells, reliability
 from topotext.engine.scoring.parents import top_level
 from topotext.engine.scoring.policy import UNKNOWN
@@ -19,10 +20,11 @@ _UNFAMILIAR_SHARES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5)
 
 
 class HeldOut:
-    """The predictions for one split, from a model that had not trained on their labels."""
+    """The predictions that one split is scored on, from a model that had not trained on their labels."""
 
     def __init__(self, predictions: RunPredictions, scored_by: ScoredBy) -> None:
         indices = predictions.held_out(SCORED_SPLITS[scored_by])
+        indices = indices[scoring_rows([predictions.rows[index] for index in indices])]
         self.scored_by = scored_by
         self.rows = [predictions.rows[index] for index in indices]
         self._routes = predictions.routes(indices)

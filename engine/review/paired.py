@@ -12,17 +12,19 @@ from topotext.engine.chunks import chunks
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.row_matching import is_same_text
-from topotext.engine.records.datasets import Row
+from topotext.engine.projects.sample import with_origins
+from topotext.engine.records.datasets import FAIR, Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.review import ChangedAnswer, LabelChange, PairedRuns
 from topotext.engine.review.check import checked
 from topotext.engine.runs.folder import Run
+from topotext.engine.scoring.basis import count_origins, scoring_rows
 from topotext.engine.scoring.significance import mcnemar
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.copies import text_key
 from topotext.engine.tables.datasets import load_alike, usual_reading
-from topotext.engine.wording import listing, quoted
+from topotext.engine.wording import counted, listing, quoted
 
 _MOST_SAMPLED = 5_000
 _TEXTS_A_STEP = 256
@@ -40,15 +42,16 @@ def compare_on_data(
     versions = [dataset.rows for dataset in as_read]
     # An edit of a plain file fits the text under one choice of columns.
     edited = [data_edits.match(dataset)[0] for dataset in as_read]
-    labels = [edited[1].get(at, edited[0].get(at, row.labels)) for at, row in enumerate(versions[1])]
+    marked = [with_origins(dataset, data_edits).rows for dataset in as_read]
+    given = [marked[at in edited[1] or at not in edited[0]][at] for at in range(len(versions[1]))]
 
     renames = LabelEdits(source) if (source := new.settings().data) and not data_edits.renames() else data_edits
     known = [_present_names(run, renames) for run in runs]
     spelling = {label_key(name): name for names in known for name in names.values()}
 
     @cache
-    def truth(given: tuple[str, ...]) -> _Answer:
-        now = (each for label in given for each in ([label] if label_key(label) in spelling else _now(renames, label)))
+    def truth(labels: tuple[str, ...]) -> _Answer:
+        now = (each for label in labels for each in ([label] if label_key(label) in spelling else _now(renames, label)))
         return frozenset(spelling.get(label_key(label), label) for label in now)
 
     seen = [_trained_on(run) for run in runs]
@@ -57,9 +60,11 @@ def compare_on_data(
     scored: dict[int, int] = {}
     unlabelled: dict[int, int] = {}
     learned: dict[int, int] = {}
+    unseen = [at for at, rows in pairs if text_key(rows[1].text) not in trained]
+    may_score = {unseen[at] for at in scoring_rows([given[at] for at in unseen])}
     for at, rows in pairs:
         key = text_key(rows[1].text)
-        (learned if key in trained else unlabelled if labels[at] is None else scored).setdefault(key, at)
+        (learned if key in trained else scored if at in may_score else unlabelled).setdefault(key, at)
     unlabelled = {key: at for key, at in unlabelled.items() if key not in scored}
     sample, old_sample = ([part[key] for key in sorted(part)[:_MOST_SAMPLED]] for part in (unlabelled, learned))
 
@@ -70,7 +75,7 @@ def compare_on_data(
         guesses = chain.from_iterable(map(Predictor.load(run, device).best_guesses, steps))
         answers.append([frozenset(spelt.get(label, label) for label in guess) for guess in guesses])
     outcomes = [
-        (versions[1][at], truth(labels[at] or ()), before, after)
+        (replace(versions[1][at], origin=given[at].origin), truth(given[at].labels or ()), before, after)
         for at, before, after in zip(scored.values(), *answers, strict=False)
     ]
     had, has = ({spelling[label_key(name)] for name in names.values()} for names in known)
@@ -86,13 +91,15 @@ def compare_on_data(
         for run in runs
         if not run.has_rows
     ]
-    if unknown := sorted({label for _, given, _, _ in outcomes for label in given} - had - has):
+    if unknown := sorted({label for _, labels, _, _ in outcomes for label in labels} - had - has):
         notices.append(f"Neither run has {listing([*map(quoted, unknown)], 5)}, so those rows count as wrong for both.")
+    if unread := sum(given[at].origin not in FAIR for at in unseen):
+        notices.append(f"Left out {counted(unread, 'label')} given in bulk or by a model, since those score nothing.")
     paired = replace(
         tally(outcomes),
         lost_labels=sorted(had - has),
         new_labels=sorted(has - had),
-        left_out=sum(labels[at] is not None and text_key(rows[1].text) in trained for at, rows in pairs),
+        left_out=sum(given[at].labels is not None and text_key(rows[1].text) in trained for at, rows in pairs),
         unlabelled=len(sample),
         unlabelled_changed=share_changed(unlabelled),
         changed=share_changed(scored, unlabelled, learned),
@@ -132,6 +139,7 @@ def tally(outcomes: Sequence[tuple[Row, _Answer, _Answer, _Answer]]) -> PairedRu
         fixed_texts=fixed,
         broken_texts=broken,
         per_label=per_label,
+        rests_on=count_origins([row for row, *_ in outcomes]),
     )
 
 

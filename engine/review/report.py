@@ -14,7 +14,7 @@ from topotext.engine.review.run_predictions import unfinished
 from topotext.engine.runs.curves import Curve
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
-from topotext.engine.runs.stored_policy import SCORED_SPLITS, StoredPolicy
+from topotext.engine.runs.stored_policy import StoredPolicy
 from topotext.engine.scoring.metrics import confusion_cells
 from topotext.engine.scoring.parents import top_level
 from topotext.engine.scoring.policy import Policy
@@ -48,7 +48,7 @@ def read_report(run: Run, with_texts: bool = False) -> Report:
         raise unfinished(run)
     stored, history = StoredPolicy(run), History(run)
     scores = metrics.scores and stored.rescored(metrics.scores, stored.policy)
-    caveats = [notice.message for notice in history.notices if notice.kind in ("unscored", "mix")]
+    caveats = [notice.message for notice in history.notices if notice.kind in ("unscored", "mix", "sample")]
     caveats += [NOT_FINAL] * bool(scores and run.status() != "finished")
     report = Report(stored.manifest, stored.policy, scores, history.averaged_curves, caveats, metrics.doubling_gain)
     if report.scores:
@@ -58,7 +58,7 @@ def read_report(run: Run, with_texts: bool = False) -> Report:
 
 
 def _add_answers(report: Report, stored: StoredPolicy, scores: Scores, with_texts: bool) -> None:
-    rows, answers = stored.held_out(SCORED_SPLITS[scores.scored_by])
+    rows, answers = stored.scored(scores.scored_by)
     if not rows:
         return
     router = Router(stored.policy.with_thresholds(0, None), stored.manifest.labels)

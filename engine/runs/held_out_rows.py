@@ -10,6 +10,13 @@ from topotext.engine.runs.weights import read_answers
 from topotext.engine.tables.copies import text_key
 
 
+def held_out_its_sample(run: Run) -> bool:
+    """Whether `out_of_fold` has every row of the random sample that the run trained on."""
+    splits = run.settings().training_splits
+    trained = [row for row in run.rows() if row.origin == "random" and row.split in splits]
+    return len(out_of_fold(run, trained)) == len(trained)
+
+
 def out_of_fold(run: Run, rows: Sequence[Row]) -> dict[int, np.ndarray]:
     """By position in `rows`, the calibrated probabilities of those that the run held out and then trained on."""
     if (answers := read_answers(run)) is None:

@@ -15,7 +15,7 @@ import xxhash
 
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import data_home, typed_path, write_atomically
-from topotext.engine.records.datasets import Split, SplitName
+from topotext.engine.records.datasets import FAIR, Split, SplitName
 from topotext.engine.records.runs import LIVE, Manifest
 from topotext.engine.runs.folder import CONTENTS, MANIFEST, Run
 from topotext.engine.settings import Settings
@@ -62,9 +62,11 @@ def write_run(folder: Path, split: Split, settings: Settings, **manifest: Any) -
     """Lay out a new run in `folder`, without listing it."""
     folder.mkdir(parents=True, exist_ok=True)
     run = Run(folder.resolve())
-    out_of_fold = settings.cheap_to_refit and len({row.fold for row in split.rows} - {None}) > 1
+    out_of_fold = settings.cheap_to_refit and len({row.fold for row in split.rows if row.origin in FAIR} - {None}) > 1
     rows = [
-        msgspec.structs.replace(row, split="train") if out_of_fold and row.fold is not None else row
+        msgspec.structs.replace(row, split="train")
+        if out_of_fold and (row.fold is not None or row.split == "validation")
+        else row
         for row in split.rows
     ]
     sizes = Counter(row.split for row in rows)

@@ -12,6 +12,7 @@ from topotext.engine.runs import weights
 from topotext.engine.runs.folder import METRICS, Run
 from topotext.engine.runs.share_answered import share_answered
 from topotext.engine.runs.weights import Answers
+from topotext.engine.scoring.basis import count_origins, is_random, scoring_rows
 from topotext.engine.scoring.calibration import default_min_confidence
 from topotext.engine.scoring.metrics import score
 from topotext.engine.scoring.parents import parent_of
@@ -27,7 +28,17 @@ SCORED_SPLITS: dict[ScoredBy, SplitName] = {
     "out of fold": "train",
     "validation split": "validation",
 }
-_FOLLOW_THE_POLICY = ("accuracy", "interval", "macro_f1", "micro_f1", "coverage", "per_label", "confusion", "routing")
+_FOLLOW_THE_POLICY = (
+    "accuracy",
+    "interval",
+    "effective_rows",
+    "macro_f1",
+    "micro_f1",
+    "coverage",
+    "per_label",
+    "confusion",
+    "routing",
+)
 _FEWEST_UNLABELLED = 100
 
 
@@ -47,6 +58,12 @@ class StoredPolicy:
         answers = self.answers.where(in_split & self.answers.held_out)
         return [self.rows[at] for at in answers.rows], answers
 
+    def scored(self, scored_by: ScoredBy) -> tuple[list[Row], Answers]:
+        """The held-out rows that scores and thresholds rest on."""
+        rows, answers = self.held_out(SCORED_SPLITS[scored_by])
+        chosen = scoring_rows(rows)
+        return [rows[at] for at in chosen], answers.where(np.array(chosen, np.int64))
+
     def following(self, settings: Settings) -> Policy:
         """The policy that these settings ask for. Nothing is written."""
         policy = self.policy.with_thresholds(settings.min_confidence, settings.min_familiarity)
@@ -59,14 +76,17 @@ class StoredPolicy:
         """As training chose it, before a target took its place."""
         if set(self.manifest.labels).difference(*(row.labels or () for row in self.rows if row.split == "train")):
             return 0.0
-        return default_min_confidence(
-            self.policy.confidence(self.held_out(SCORED_SPLITS[self.chosen_on])[1].probabilities)
-        )
+        return default_min_confidence(self.policy.confidence(self.scored(self.chosen_on)[1].probabilities))
 
     def for_precision(self, policy: Policy, target: float) -> Policy:
-        rows, answers = self.held_out(SCORED_SPLITS[self.chosen_on])
-        truths, labels, shares = [set(row.labels or ()) for row in rows], self.manifest.labels, self.shares()
-        return choose_thresholds(policy, labels, answers.probabilities, answers.familiarity, truths, target, shares)
+        rows, answers = self.scored(self.chosen_on)
+        # Near copies are one piece of evidence, and a random sample has the real mix of labels already.
+        distinct = sorted({row.group or -at: at for at, row in enumerate(rows)}.values())
+        rows, answers = [rows[at] for at in distinct], answers.where(np.array(distinct, np.int64))
+        rests_on, labels = count_origins(rows), self.manifest.labels
+        truths, shares = [set(row.labels or ()) for row in rows], None if is_random(rests_on) else self.shares()
+        policy = choose_thresholds(policy, labels, answers.probabilities, answers.familiarity, truths, target, shares)
+        return replace(policy, target=policy.target and replace(policy.target, rests_on=rests_on))
 
     def shares(self) -> np.ndarray | None:
         """The labels' among the unlabelled texts, where there are enough of those."""
@@ -77,7 +97,7 @@ class StoredPolicy:
 
     def rescored(self, scores: Scores, policy: Policy) -> Scores:
         """An export without its texts keeps the scores that it has."""
-        rows, answers = self.held_out(SCORED_SPLITS[scores.scored_by])
+        rows, answers = self.scored(scores.scored_by)
         if not rows:
             return scores
         fresh = score(rows, answers.probabilities, answers.familiarity, policy, self.manifest.task(), scores.scored_by)

@@ -10,6 +10,7 @@ from topotext.engine.records.datasets import Row
 from topotext.engine.records.models import Task
 from topotext.engine.records.routing import Routed, RoutingScores
 from topotext.engine.records.scores import LabelScore, ScoredBy, Scores
+from topotext.engine.scoring.basis import count_origins
 from topotext.engine.scoring.parents import parent_of, top_level
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.router import Route, Router
@@ -83,9 +84,10 @@ def score(
     right = np.array([truth == guess for truth, guess in zip(truths, guesses, strict=True)])
     own = [truth == set(guess) for truth, guess in zip(truths, router.guesses(probabilities), strict=True)]
     bins = reliability(policy.confidence(probabilities), np.array(own))
+    effective = effective_rows(rows, right)
     return Scores(
         accuracy=float(right.mean()),
-        interval=wilson_interval(int(right.sum()), len(rows)),
+        interval=wilson_interval(float(right.mean()) * effective, effective),
         macro_f1=sum(each.f1 for each in per_label.values()) / max(len(per_label), 1),
         micro_f1=2 * hits.total() / max(support.total() + guessed.total(), 1),
         calibration_error=sum(abs(said - was) * n for said, was, n in bins) / len(rows),
@@ -95,7 +97,20 @@ def score(
         per_label=per_label,
         confusion=_confusion(truths, guesses),
         routing=_routing(truths, routes, bool(router.parents)),
+        rests_on=count_origins(rows),
+        effective_rows=effective if effective < len(rows) else None,
     )
+
+
+def effective_rows(rows: Sequence[Row], right: np.ndarray) -> float:
+    """Near copies tend to be right or wrong together. This is the rows over their design effect (Kish, 1965)."""
+    share, errors = float(right.mean()), defaultdict[object, float](float)
+    for at, (row, is_right) in enumerate(zip(rows, right.tolist(), strict=True)):
+        errors[(at,) if row.group is None else row.group] += is_right - share
+    variance = sum(error**2 for error in errors.values()) / len(rows) ** 2
+    if len(errors) == len(rows) or not variance:
+        return len(errors)
+    return min(share * (1 - share) / variance, len(rows))
 
 
 def _routing(truths: Sequence[set[str]], routes: Sequence[Route], has_parents: bool) -> RoutingScores:

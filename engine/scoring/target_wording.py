@@ -4,6 +4,7 @@ import math
 from collections.abc import Sized
 
 from topotext.engine.records.routing import PrecisionTarget
+from topotext.engine.scoring.basis import HOW_TO_SCORE, basis_in_words
 from topotext.engine.wording import counted, listing, quoted
 
 
@@ -16,16 +17,19 @@ def target_in_words(target: PrecisionTarget) -> str:
     wanted, rows = f"{100 * target.target:g} %", counted(target.rows, "held-out answer")
     low, high = (f"{100 * end:.0f}" for end in target.coverage_interval)
     parents = f", and another {100 * target.parent_coverage:.0f} % of texts get only a parent label"
+    basis = basis_in_words(target.rests_on)
     claim = f"shown, with 90 % confidence, by {rows}" if target.shown else "its aim"
     return (
         f"A precision of {wanted} is {claim}. Its coverage is about {100 * target.coverage:.0f} % "
         f"(95 % interval {low} to {high}){parents if target.parent_coverage else ''}."
-    )
+    ) + f" This rests on {basis}." * bool(basis)
 
 
 def doubts(target: PrecisionTarget, distilled: bool = False) -> list[str]:
     """Where the held-out answers fall short of showing it."""
     wanted, rows = f"{100 * target.target:g} %", counted(target.rows, "held-out answer")
+    if not target.rows:
+        return [f"No label may score this run, so nothing can show a precision of {wanted}. {HOW_TO_SCORE}"]
     more = f"{counted(int(float(f'{target.rows_needed or 0:.2g}')), 'more labelled text')}, held out from training"
     more += f", above all of {quoted(target.scarce_label)}" if target.scarce_label else ""
     if target.precision is None and target.rows_needed is None:

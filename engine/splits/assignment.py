@@ -1,6 +1,7 @@
 """From a dataset to the split that a run uses. It depends on the data, the options and the seed alone."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 
 from msgspec.structs import replace
 from xxhash import xxh3_128
@@ -8,26 +9,24 @@ from xxhash import xxh3_128
 from topotext.engine import limits
 from topotext.engine.errors import InputError
 from topotext.engine.projects.names import parse_names
-from topotext.engine.records.datasets import Dataset, Finding, Row, Split, SplitName
+from topotext.engine.records.datasets import ENOUGH, FAIR, Dataset, Finding, Origin, Row, Split
 from topotext.engine.records.events import Report
 from topotext.engine.settings import Settings
-from topotext.engine.splits import draws
+from topotext.engine.splits.draft import Draft, Relabelled
 from topotext.engine.splits.training_rows import read_training_rows
 from topotext.engine.tables.cells import label_key
-from topotext.engine.tables.copies import text_key
 from topotext.engine.tables.findings import overlap, rare_labels, unscorable_test, unseen_labels
 from topotext.engine.topology.label_text import label_text
 from topotext.engine.wording import counted, listing, quoted
-
-FOLDS_BELOW = 1_000
-"""With fewer labelled rows than this, a tenth is too small to score on."""
 
 
 def prepare_split(settings: Settings, report: Report | None = None) -> tuple[Dataset, Split]:
     """Read the data that `settings` name, and split it. Both come back with the label edits applied."""
     rows = read_training_rows(settings, report)
     try:
-        split = split_rows(rows.whole, settings, rows.relabelled, rows.names, unbiased=rows.unbiased)
+        split = split_rows(
+            rows.whole, settings, rows.relabelled, rows.names, unbiased=rows.unbiased, origins=rows.origins
+        )
     except InputError as error:
         # Edits that stayed behind when the file moved or changed, or are disputed, are then why it has too few labels.
         hints = [
@@ -40,32 +39,39 @@ def prepare_split(settings: Settings, report: Report | None = None) -> tuple[Dat
 def split_rows(
     dataset: Dataset,
     settings: Settings,
-    relabelled: Mapping[int, tuple[str, ...] | None] | None = None,
+    relabelled: Relabelled | None = None,
     names: Mapping[str, str] | None = None,
     draw_test: bool = True,
     unbiased: Mapping[int, bool] | None = None,
+    origins: Mapping[int, Origin] | None = None,
 ) -> Split:
     """Put each row in a split.
 
     `relabelled` holds label edits by row index: the splits are drawn without regard to them. `names` are labels that
     need no example, with their descriptions, and default to those of `settings`. `unbiased` has the keys of a
-    project's rows from which its lasting test split is drawn.
+    project's rows from which its lasting test split is drawn. `origins` say how rows came by their labels.
     """
     limits.check_row_count(len(dataset.rows))
     relabelled = relabelled or {}
-    draft = _Draft(dataset.rows, settings.seed)
+    draft = Draft(dataset.rows, settings.seed, origins or {})
+    near_copies = draft.group_near_copies(relabelled)
     if not draft.rows_in("train", "validation", "test"):
-        # The edits are all the labels that there are, so they must fill every split.
-        draft.relabel(relabelled)
-        relabelled = {}
+        # The edits are all the labels that there are, so those that may score must fill every split.
+        draft.relabel({index: labels for index, labels in relabelled.items() if draft.origins[index] in FAIR})
+        relabelled = {index: labels for index, labels in relabelled.items() if draft.origins[index] not in FAIR}
     edited = [relabelled.get(index, labels) for index, labels in enumerate(draft.labels) if draft.splits[index]]
     in_use = {label for labels in set(edited) for label in labels or ()}
     names = _spell_names(parse_names(settings.label) if names is None else names, in_use)
     _check_labels(dataset, edited, in_use | names.keys())
 
     reserved = set() if settings.shots or draft.given else draft.reserve(unbiased or {}, relabelled)
+    drawn = draft.drawn(relabelled)
+    # Enough of a random sample takes the place of a test split, unless one was asked for.
+    by_sample = len(drawn) >= ENOUGH and not (settings.shots or (draft.given and draft.rows_in("test")))
     if settings.shots:
         draft.draw_shots(settings.shots, dataset.multi_label)
+    elif by_sample:
+        draft.draw_around_sample(drawn, relabelled)
     elif not draft.given:
         # Where a project reserves too few for a score of its own, a test split is drawn as well.
         draw_test &= 20 * len(reserved) < len(draft.rows_in("train"))
@@ -75,6 +81,10 @@ def split_rows(
     draft.thin_training(settings.train_share)
     draft.thin_test(settings.hide_labels, settings.test_rows)
     draft.relabel(relabelled)
+    if by_sample:
+        draft.hold_out_sample(drawn, ("validation", "test"))
+    elif not draft.folds:
+        draft.hold_out_sample([index for index in drawn if dataset.rows[index].labels is None], ("validation",))
     moved = draft.give_each_label_a_training_row()
 
     rows = draft.finish()
@@ -94,6 +104,7 @@ def split_rows(
         notices += rare_labels(rows)
     if draft.given:
         notices += [*unseen_labels([*rows, named]), *overlap(rows)]
+    notices += [*_near_copy_notices(rows, near_copies), *_origin_notices(rows)]
     if reserved:
         message = f"The project keeps {len(reserved):,} randomly drawn labels out of training, to compare runs on."
         notices.append(Finding("reserved", message))
@@ -111,131 +122,6 @@ def split_rows(
         fingerprint=_fingerprint(rows, name_only),
         notices=tuple(notices),
     )
-
-
-class _Draft:
-    """A split being drawn, as lists parallel to the dataset's rows. A row whose split is None is left out."""
-
-    def __init__(self, rows: list[Row], seed: int) -> None:
-        self.rows = rows
-        self.given = any(row.split for row in rows)
-        self.keys = [text_key(row.text, seed) for row in rows]
-        self.labels = [None if row.split == "unlabelled" else row.labels for row in rows]
-        self.splits: list[SplitName | None] = [
-            None if not row.text.strip() else "unlabelled" if labels is None else row.split or "train"
-            for row, labels in zip(rows, self.labels, strict=True)
-        ]
-        self.folds: dict[int, int] = {}
-
-    def rows_in(self, *splits: SplitName) -> list[int]:
-        return [index for index, split in enumerate(self.splits) if split in splits]
-
-    def assign(self, indices: Iterable[int], split: SplitName | None) -> None:
-        for index in indices:
-            self.splits[index] = split
-
-    def strata(self, indices: list[int]) -> draws.Strata:
-        return draws.stratify((self.keys[index], self.labels[index] or ()) for index in indices)
-
-    def hold_out(self, splits: tuple[SplitName, ...]) -> None:
-        training = self.rows_in("train")
-        held = draws.hold_out(self.strata(training), splits)
-        for index in training:
-            self.splits[index] = held.get(self.keys[index], "train")
-
-    def reserve(self, unbiased: Mapping[int, bool], relabelled: Mapping[int, tuple[str, ...] | None]) -> set[int]:
-        """Move a project's reserved texts, with their copies, to the test split, and return those with a label."""
-        if not unbiased:
-            return set()
-        edited = (relabelled.get(index, labels) for index, labels in enumerate(self.labels))
-        labelled = {index: labels for index, labels in enumerate(edited) if labels is not None and self.splits[index]}
-        if len(labelled) < draws.RESERVE_FROM:
-            return set()
-        first: dict[int, tuple[int, bool]] = {}
-        for key, row in zip(self.keys, self.rows, strict=True):
-            if row.key and row.key in unbiased:
-                first.setdefault(key, (row.key, unbiased[row.key]))
-        texts, reserved = draws.reserve(first), set()
-        for index, labels in labelled.items():
-            if self.keys[index] in texts:
-                self.labels[index], self.splits[index] = labels, "test"
-                reserved.add(self.keys[index])
-        return reserved
-
-    def draw_tenths(self, splits: tuple[SplitName, ...]) -> None:
-        labelled = self.rows_in("train")
-        if len(labelled) < FOLDS_BELOW:
-            self.folds = draws.assign_folds(self.strata(labelled))
-        self.hold_out(splits)
-
-    def draw_shots(self, shots: int, multi_label: bool) -> None:
-        candidates = {index: (self.keys[index], self.labels[index] or ()) for index in self.rows_in("train")}
-        drawn = draws.draw_shots(candidates, shots, multi_label)
-        taken = {self.keys[index] for index in drawn}
-        self.assign(self.rows_in("validation"), None)
-        for index in candidates:
-            self.splits[index] = drawn.get(index, None if self.given or self.keys[index] in taken else "test")
-
-    def thin_training(self, share: float) -> None:
-        if share < 1:
-            training = self.rows_in("train")
-            unused = draws.beyond_share(self.strata(training), share)
-            self.assign((index for index in training if self.keys[index] in unused), None)
-
-    def thin_test(self, hide: int, keep: int | None) -> None:
-        """Hide from one end of a shuffle and keep from the other, so that neither choice disturbs the other."""
-        if not hide and keep is None:
-            return
-        # The keys' high bits chose the test rows, so their low bits shuffle them.
-        test = sorted(self.rows_in("test"), key=lambda index: (self.keys[index] & 0xFFFF_FFFF, self.keys[index]))
-        if hide > len(test):
-            cause = f"--hide-labels asks for {hide:,} test rows, and there are {len(test):,}."
-            raise InputError("Too few test rows to hide", cause, "Hide fewer, or give more texts with --unlabelled.")
-        hidden = {self.keys[index] for index in test[:hide]}
-        scored = [index for index in test[hide:] if self.keys[index] not in hidden]
-        self.assign(test, None)
-        self.assign(test[:hide], "unlabelled")
-        self.assign(scored[-keep:] if keep else scored, "test")
-
-    def relabel(self, relabelled: Mapping[int, tuple[str, ...] | None]) -> None:
-        """A labelled row keeps its split. A newly labelled one joins its copies, or else training."""
-        if not relabelled:
-            return
-        placed = {self.keys[index]: self.splits[index] for index in self.rows_in("train", "validation", "test")}
-        for index, labels in relabelled.items():
-            key = self.keys[index]
-            self.labels[index] = labels
-            if self.splits[index] and labels is None:
-                self.splits[index] = "unlabelled"
-            elif self.splits[index] == "unlabelled":
-                self.splits[index] = placed.get(key, "train")
-                if self.folds:
-                    self.folds.setdefault(key, key % draws.FOLDS)
-
-    def give_each_label_a_training_row(self) -> list[str]:
-        """Move one text for each label that training lacks, but never from a given test split. Returns the labels."""
-        trained = {label for index in self.rows_in("train") for label in self.labels[index] or ()}
-        spare = self.rows_in("validation") if self.given else self.rows_in("validation", "test")
-        first: dict[str, int] = {}
-        for index in spare:
-            for label in self.labels[index] or ():
-                if label not in trained:
-                    first[label] = min(self.keys[index], first.get(label, self.keys[index]))
-        moving = set(first.values())
-        self.assign((index for index in spare if self.keys[index] in moving), "train")
-        return sorted(first)
-
-    def finish(self) -> list[Row]:
-        # An unlabelled copy would put a text in two splits, and let a model train on what it is scored on.
-        labelled = {self.keys[index] for index in self.rows_in("train", "validation", "test")}
-        rows = []
-        for row, key, labels, split in zip(self.rows, self.keys, self.labels, self.splits, strict=True):
-            if split == "unlabelled":
-                if key not in labelled:
-                    rows.append(Row(row.text, None, row.id, row.line, split, key=row.key))
-            elif split:
-                rows.append(Row(row.text, labels, row.id, row.line, split, self.folds.get(key), row.key))
-        return rows
 
 
 def _spell_names(names: Mapping[str, str], in_use: set[str]) -> dict[str, str]:
@@ -273,6 +159,25 @@ def _check_labels(dataset: Dataset, labelled: list[tuple[str, ...] | None], labe
     limits.check_label_count(len(labels), dataset.name)
 
 
+def _near_copy_notices(rows: list[Row], near_copies: int) -> list[Finding]:
+    """Only where there are so many that they bear on the score."""
+    trained = {row.group for row in rows if row.split == "train"} - {None}
+    tested = [row.group in trained for row in rows if row.split == "test"]
+    if near_copies and 3 * sum(tested) > len(tested):
+        message = f"{sum(tested):,} of the {len(tested):,} test rows have a near copy in training"
+        return [Finding("near_copies", f"{message}, so test scores will be too high for texts that have none.")]
+    if 5 * near_copies > sum(row.labels is not None for row in rows):
+        message = f"Found {counted(near_copies, 'text')} nearly the same as another. Near copies stay in one split."
+        return [Finding("near_copies", message)]
+    return []
+
+
+def _origin_notices(rows: list[Row]) -> list[Finding]:
+    counts, how = Counter(row.origin for row in rows), {"bulk": "in bulk", "teacher": "by a model"}
+    given = [f"{counted(count, 'label')} given {how[origin]}" for origin, count in counts.items() if origin not in FAIR]
+    return [Finding("origins", f"The {listing(given)} can train, and cannot score.")] if given else []
+
+
 def _name_only_notice(labels: list[str], descriptions: Mapping[str, str], settings: Settings) -> Finding:
     named, one = listing([quoted(label) for label in labels]), len(labels) == 1
     if not settings.learns_from_names:
@@ -294,5 +199,7 @@ def _fingerprint(rows: list[Row], name_only: list[str]) -> str:
     digest = xxh3_128("\n".join(name_only).encode(errors="replace"))
     for row in rows:
         if row.labels is not None:
-            digest.update(f"{row.split}{row.fold}{row.labels}{len(row.text)}:{row.text}".encode(errors="replace"))
+            origin = row.origin if row.origin not in ("file", "chosen") else ""
+            described = f"{row.split}{row.fold}{origin}{row.labels}{len(row.text)}:{row.text}"
+            digest.update(described.encode(errors="replace"))
     return digest.hexdigest()[:16]

@@ -14,8 +14,10 @@ from topotext.engine.projects.edit_log import FILE, SAMPLED, SINGLE
 from topotext.engine.projects.edits import Edit, LabelEdits, Labels, find_moved_edits
 from topotext.engine.projects.lookup import project_with
 from topotext.engine.projects.names import parse_names
+from topotext.engine.projects.origins import with_labels
+from topotext.engine.projects.sample import mark_sample, sample_of
 from topotext.engine.projects.unused import UnusedLabels, describe_unused, find_unused
-from topotext.engine.records.datasets import Dataset, Finding, Row
+from topotext.engine.records.datasets import Dataset, Finding, Origin, Row
 from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions, Settings, column_names
 from topotext.engine.tables.cells import label_key
@@ -38,6 +40,8 @@ class TrainingRows(NamedTuple):
     unused: UnusedLabels | None = None
     unbiased: dict[int, bool] | None = None
     """By key, the rows of a project that may be reserved for comparing runs, and whether each was drawn at random."""
+    origins: dict[int, Origin] | None = None
+    """How the rows came by their labels, by index, where that was not in a file."""
 
 
 def read_training_rows(settings: Settings, report: Report | None = None) -> TrainingRows:
@@ -72,7 +76,12 @@ def read_training_rows(settings: Settings, report: Report | None = None) -> Trai
         [name] = edits.renamed((typed,)) or ()
         stored[name] = (stored.get(name) or description) if name != typed else (description or stored.get(name, ""))
     unbiased = _unbiased(first.rows, edits.every_edit())
-    return TrainingRows(edited, whole, relabelled, stored, notices, unused, unbiased)
+    labelled = with_labels(whole, edits).rows
+    sample = sample_of(labelled, edits)
+    # A sample is drawn from one dataset, so that it misses the rows of further files is no news.
+    notices += [Finding("sample", each) for each in sample._replace(behind=sample.behind * (whole is first)).caveats()]
+    origins = {at: row.origin for at, row in enumerate(mark_sample(labelled, sample)) if row.origin != "file"}
+    return TrainingRows(edited, whole, relabelled, stored, notices, unused, unbiased, origins)
 
 
 def _unbiased(rows: Sequence[Row], edits: Sequence[Edit]) -> dict[int, bool]:
@@ -110,7 +119,7 @@ def _read_further(
     dataset = load_alike(data, ReadOptions(encoding=settings.encoding), usual_reading(settings, data), report)
     edits, applied, unmatched = LabelEdits(dataset.source), 0, list[Edit]()
     if settings.edits:
-        dataset, applied, unmatched = edits.apply(dataset)
+        dataset, (_, applied, unmatched) = with_labels(dataset, edits), edits.match(dataset)
     labelled = sum(row.labels is not None for row in dataset.rows)
     message = f"{dataset.name} adds {counted(len(dataset.rows), 'row')}, {labelled:,} of them labelled"
     if (dataset.text_column, dataset.label_column) != (first.text_column, first.label_column):

@@ -21,6 +21,7 @@ from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.label.disputes import DisputesView
 from topotext.app.tui.widgets.label.groups import GroupsView
 from topotext.app.tui.widgets.label.label_list import LabelsView
+from topotext.app.tui.widgets.label.sample import SampleView
 from topotext.app.tui.widgets.label.texts import TextsView
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.engine.errors import InputError, TopotextError, as_topotext_error
@@ -32,7 +33,7 @@ from topotext.engine.records.label_queue import Update
 from topotext.engine.settings import Settings
 from topotext.engine.workers.client import follow_labelling
 
-_VIEWS = ("groups", "texts", "labels", "disputes")
+_VIEWS = ("groups", "texts", "sample", "labels", "disputes")
 
 
 class LabelScreen(ExplorerScreen):
@@ -42,7 +43,7 @@ class LabelScreen(ExplorerScreen):
         Binding("u", "undo", "Undo", tooltip="Take back the newest answer, skip, or change to the groups or labels"),
         Binding("t", "train", "Train", tooltip="Train on these labels, names and unlabelled texts"),
         Binding("i", "import", "Import", tooltip="Take the labels of a colleague, an old system or a model"),
-        Binding("tab,right_square_bracket", "view(1)", "Next view", show=False, tooltip="Groups, Texts or Labels"),
+        Binding("tab,right_square_bracket", "view(1)", "Next view", show=False, tooltip="The next tab"),
         Binding("shift+tab,left_square_bracket", "view(-1)", show=False),
         Binding("ctrl+r", "reopen", "Read again", show=False, tooltip="After the file has changed"),
         Binding("ctrl+e", "encoder", "Change the encoder", show=False, tooltip="For texts that are not in English"),
@@ -69,14 +70,14 @@ class LabelScreen(ExplorerScreen):
         )
         self._tabs = Tabs(*(Tab(view.title(), id=view) for view in _VIEWS))
         self._tabs.can_focus = False
-        self._texts = TextsView(id="texts")
         yield self._card
         with Vertical(id="content"):
             yield self._progress
             yield self._tabs
             with ContentSwitcher() as self._switcher:
                 yield GroupsView(id="groups")
-                yield self._texts
+                yield TextsView(id="texts")
+                yield SampleView(id="sample")
                 yield LabelsView(id="labels")
                 yield DisputesView(id="disputes")
             yield self._status
@@ -123,17 +124,19 @@ class LabelScreen(ExplorerScreen):
             self._show_failure(as_topotext_error(error))
 
     def _receive(self, session: LabellingSession, update: Update, requested: bool) -> None:
-        session.receive(update, self.session is None or self._texts.may_reorder)
+        view = self._view if self.session else None
+        session.receive(update, not isinstance(view, TextsView) or view.may_reorder)
         if self.session is None:
             self.session = session
             for view in self.query(LabelView):
                 view.session = session
             self.add_class("-ready")
             first = "groups" if session.groups and not (session.names or requested) else "texts"
+            first = "sample" if self._switcher.current == "sample" and not requested else first
             self._show_view("disputes" if session.conflicts.conflicts and not requested else first)
             for notice in update.notices:
                 self.notify(f"{notice} Here, ctrl+e changes it.", severity="warning", timeout=15, markup=False)
-        elif self._view is self._texts or update.groups is not None:
+        elif isinstance(view, TextsView) or update.groups is not None:
             self._view.redraw()
 
     def _follow_edits(self) -> None:
@@ -178,6 +181,8 @@ class LabelScreen(ExplorerScreen):
 
     def _show_view(self, name: str) -> None:
         self._switcher.current = self._tabs.active = name
+        if self.session and isinstance(self._view, TextsView):
+            self.session.offer_only_sample(name == "sample")
         self._view.redraw()
         self._view.take_focus()
         self._show_change(self._view.hint)

@@ -46,6 +46,8 @@ class TextsView(LabelView, can_focus=True):
         Binding("f", "unfold", "Unfold", show=False, tooltip="Show quoted replies and signatures, or fold them again"),
     ]
 
+    hides_guess = False
+
     _shown: int | None = None
     _shown_at = 0.0
     _scrolled: int | None = None
@@ -70,21 +72,24 @@ class TextsView(LabelView, can_focus=True):
     @property
     def _chosen(self) -> set[str]:
         guess = self.session.current and self.session.guess(self.session.current)
-        return set(guess or ()) if self._ticked is None else self._ticked
+        return set(() if self.hides_guess else guess or ()) if self._ticked is None else self._ticked
+
+    @property
+    def _on_digits(self) -> list[str]:
+        names = list(self.session.current.likeliest) if self.session.current else []
+        return sorted(names, key=str.casefold) if self.hides_guess else names
 
     def redraw(self) -> None:
         session, current = self.session, self.session.current
         if (index := current.index if current else None) != self._shown:
             self._shown, self._shown_at = index, time.monotonic()
             self._scrolled, self._ticked, self._unfolded = None, None, False
-        counts, shares = session.label_counts(), session.shares
-        self._counts.present(
-            partial(drawing.label_counts, counts, shares=shares), "Labels so far", "estimated share" * bool(shares)
-        )
+        self._draw_counts()
+        title = "Labels" if self.hides_guess else "Likeliest labels"
         if current is None:
             words = self._nothing_left() if session.up_to_date else "Choosing the next text…"
             self._text.present(lambda width, _, palette: paragraph(plain(words, palette.muted), width), "Text")
-            self._guesses.present(None, "Likeliest labels")
+            self._guesses.present(None, title)
             return
         row, ticked = session.row(current.index), self._chosen if session.dataset.multi_label else None
         ticket = current.ticket or Preparation().ticket(row.text)
@@ -95,11 +100,15 @@ class TextsView(LabelView, can_focus=True):
             f"Row {row.line:,}",
             drawing.REASONS[current.reason],
         )
+        choices = dict.fromkeys(self._on_digits, 0.0) if self.hides_guess else current.likeliest
         self._guesses.present(
-            lambda width, _, palette: drawing.guess_lines(current.likeliest, ticked, width, palette),
-            "Likeliest labels",
+            lambda width, _, palette: drawing.guess_lines(choices, ticked, width, palette),
+            title,
             "" if ticked is None else f"enter saves {named(sorted(ticked))}",
         )
+
+    def _draw_counts(self) -> None:
+        self._counts.present(partial(drawing.label_counts, self.session.label_counts()), "Labels so far")
 
     def _ticket_lines(
         self, ticket: Ticket, details: Mapping[str, str], width: int, height: int, palette: Palette
@@ -116,13 +125,13 @@ class TextsView(LabelView, can_focus=True):
 
     def _nothing_left(self) -> str:
         if beyond := self.session.beyond_sample:
-            return f"This sample is done. ctrl+r draws another from the other {counted(beyond, 'unlabelled text')}."
+            return f"These are done. ctrl+r takes more from the other {counted(beyond, 'unlabelled text')}."
         if len(self.session.labels) < len(self.session.texts):
             return "Every text is labelled, skipped or in a dropped group. t trains."
         return "Every text has a label. t trains."
 
     def action_digit(self, digit: int) -> None:
-        names = list(self.session.current.likeliest) if self.session.current else []
+        names = self._on_digits
         if digit <= len(names) and self.session.dataset.multi_label:
             self._ticked = self._chosen ^ {names[digit - 1]}
             self.redraw()
@@ -134,12 +143,14 @@ class TextsView(LabelView, can_focus=True):
             self.call_later(self.app.run_action, f"digit({at.y + 1})", self)
 
     def action_accept(self) -> None:
-        if self.session.current and self.session.current.likeliest:
+        if self._on_digits and (self._chosen or self.session.dataset.multi_label):
             self._answer(self._chosen)
 
     def action_search(self) -> None:
         if current := self.session.current:
-            case = Case(Row(self._given(current)), tuple(self._chosen), 0, current.likeliest)
+            case = Case(
+                Row(self._given(current)), tuple(self._chosen), 0, {} if self.hides_guess else current.likeliest
+            )
             dialog = PickLabels if self.session.dataset.multi_label else PickLabel
             self.app.ask(dialog(Entry(case), sorted(self.session.names)), self._answer)
 

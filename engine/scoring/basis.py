@@ -1,0 +1,49 @@
+"""Which labels a score rests on, and how to say so."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+
+from topotext.engine.records.datasets import ENOUGH, FAIR, Origin, Row
+
+HOW_TO_SCORE = "Label a random sample, with `topotext labels sample` or on the Label screen, and train again."
+NO_SCORE = (
+    "There are too few labelled texts to score on, so the accuracy is unknown and the confidence is uncalibrated. "
+    f"{HOW_TO_SCORE}"
+)
+_WORDS: dict[Origin, str] = {"random": "drawn at random", "file": "from a file", "chosen": "chosen for labelling"}
+
+
+def scoring_rows(rows: Sequence[Row]) -> list[int]:
+    """The positions of the random sample where there is enough of it, and otherwise of every label that may score."""
+    fair = [at for at, row in enumerate(rows) if row.labels is not None and row.origin in FAIR]
+    drawn = [at for at in fair if rows[at].origin == "random"]
+    return drawn if len(drawn) >= ENOUGH else fair
+
+
+def count_origins(rows: Sequence[Row]) -> dict[Origin, int]:
+    return dict(Counter(row.origin for row in rows).most_common())
+
+
+def is_random(rests_on: Mapping[Origin, int]) -> bool:
+    return [*rests_on] == ["random"]
+
+
+def origins_in_words(rests_on: Mapping[Origin, int]) -> str:
+    return ", ".join(f"{count:,} {_WORDS.get(origin, origin)}" for origin, count in rests_on.items())
+
+
+def basis_in_brief(rests_on: Mapping[Origin, int]) -> str:
+    """To follow "80 rows", with its own space. It is empty for a run from before origins were recorded."""
+    if len(rests_on) > 1:
+        return f" ({origins_in_words(rests_on)})"
+    return "".join(f" {_WORDS.get(origin, origin)}" for origin in rests_on)
+
+
+def basis_in_words(rests_on: Mapping[Origin, int]) -> str:
+    """To follow "rests on". It too is empty for such a run."""
+    if is_random(rests_on):
+        return "a random sample of the data"
+    if [*rests_on] == ["file"]:
+        return "the labels in a file, and holds for texts like those"
+    each = origins_in_words(rests_on)
+    return each and f"labels that are no random sample ({each}), and may be too high or too low"

@@ -1,0 +1,213 @@
+"""A split while it is being drawn."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+from topotext.engine.errors import InputError
+from topotext.engine.records.datasets import ENOUGH, FAIR, Origin, Row, SplitName
+from topotext.engine.records.scores import FEWEST_TEXTS
+from topotext.engine.splits import draws
+from topotext.engine.tables.copies import text_key
+
+FOLDS_BELOW = 1_000
+"""With fewer labelled rows than this, a tenth is too small to score on."""
+_LABELLED: tuple[SplitName, ...] = ("train", "validation", "test")
+_FEWEST_IN_TEMPLATE = 5
+
+Relabelled = Mapping[int, tuple[str, ...] | None]
+
+
+class Draft:
+    """Lists parallel to the dataset's rows. A row whose split is None is left out."""
+
+    def __init__(self, rows: list[Row], seed: int, origins: Mapping[int, Origin]) -> None:
+        self.rows = rows
+        self.given = any(row.split for row in rows)
+        self.text_keys = self.keys = [text_key(row.text, seed) for row in rows]
+        """Rows are drawn by `keys`, which near copies share once they are grouped."""
+        self.origins = [origins.get(index, row.origin) for index, row in enumerate(rows)]
+        self.labels = [None if row.split == "unlabelled" else row.labels for row in rows]
+        self.splits: list[SplitName | None] = [
+            None if not row.text.strip() else "unlabelled" if labels is None else row.split or "train"
+            for row, labels in zip(rows, self.labels, strict=True)
+        ]
+        self.folds: dict[int, int] = {}
+
+    def rows_in(self, *splits: SplitName) -> list[int]:
+        return [index for index, split in enumerate(self.splits) if split in splits]
+
+    def assign(self, indices: Iterable[int], split: SplitName | None) -> None:
+        for index in indices:
+            self.splits[index] = split
+
+    def strata(self, indices: list[int]) -> draws.Strata:
+        return draws.stratify((self.keys[index], self.labels[index] or ()) for index in indices)
+
+    def group_near_copies(self, relabelled: Relabelled) -> int:
+        """Give the labelled rows that are near copies one key, and count the texts that took another's.
+
+        Not where they are most of a label. That is how its texts are written, and new ones will be like them.
+        """
+        from topotext.engine.splits.near_copies import near_copies  # It loads numpy.
+
+        # A text that the file labels gives its group the key, so that an edit does not move the group.
+        first: dict[int, int] = {}
+        for indices in (self.rows_in(*_LABELLED), [at for at, labels in relabelled.items() if labels is not None]):
+            for index in sorted(indices, key=self.keys.__getitem__):
+                first.setdefault(self.keys[index], index)
+        labels = [relabelled.get(at) if self.labels[at] is None else self.labels[at] for at in first.values()]
+        keys, sizes, moved = list(first), Counter(labels), {}
+        for numbers in near_copies([self.rows[index].text for index in first.values()]):
+            groups = defaultdict(list)
+            for at, number in enumerate(numbers):
+                groups[number].append(at)
+            for group in (group for group in groups.values() if len(group) > 1):
+                counts = Counter(labels[at] for at in group)
+                if sum(count for its, count in counts.items() if 2 * count > sizes[its]) < _FEWEST_IN_TEMPLATE:
+                    moved |= {keys[at]: keys[group[0]] for at in group[1:]}
+        self.keys = [moved.get(key, key) for key in self.text_keys]
+        return len(moved)
+
+    def may_score(self, *splits: SplitName) -> list[int]:
+        return [index for index in self.rows_in(*splits) if self.origins[index] in FAIR]
+
+    def drawn(self, relabelled: Relabelled) -> list[int]:
+        """The rows of the random sample that are not held out yet."""
+        rows = (index for index in self.rows_in("train", "unlabelled") if self.origins[index] == "random")
+        return [index for index in rows if relabelled.get(index, self.labels[index]) is not None]
+
+    def hold_out_sample(self, drawn: list[int], splits: tuple[SplitName, ...]) -> None:
+        """For a model that is not scored out of fold. Where the sample is most of the labels, only tenths of it.
+
+        With two splits the test split gets all, unless there is enough for both or nothing else to validate on.
+        """
+        if not (sampled := {self.keys[index] for index in drawn}):
+            return
+        if 2 * len(sampled) > len({self.keys[index] for index in self.rows_in(*_LABELLED)}):
+            self.hold_out(splits, [at for at in self.rows_in("train") if self.keys[at] in sampled])
+            return
+        if len(drawn) < 2 * ENOUGH and len(self.may_score("validation")) >= FEWEST_TEXTS:
+            splits = splits[-1:]
+        held = {key: splits[at % len(splits)] for at, key in enumerate(sorted(sampled))}
+        for index in self.rows_in("train", "validation"):
+            self.splits[index] = held.get(self.keys[index], self.splits[index])
+
+    def hold_out(self, splits: tuple[SplitName, ...], among: list[int] | None = None) -> None:
+        training = self.rows_in("train") if among is None else among
+        held = draws.hold_out(self.strata(training), splits)
+        for index in training:
+            self.splits[index] = held.get(self.keys[index], "train")
+
+    def reserve(self, unbiased: Mapping[int, bool], relabelled: Relabelled) -> set[int]:
+        """Move a project's reserved texts, with their copies, to the test split, and return those with a label."""
+        if not unbiased:
+            return set()
+        edited = (relabelled.get(index, labels) for index, labels in enumerate(self.labels))
+        labelled = {index: labels for index, labels in enumerate(edited) if labels is not None and self.splits[index]}
+        if len(labelled) < draws.RESERVE_FROM:
+            return set()
+        first: dict[int, tuple[int, bool]] = {}
+        for key, row in zip(self.keys, self.rows, strict=True):
+            if row.key and row.key in unbiased:
+                first.setdefault(key, (row.key, unbiased[row.key]))
+        texts, reserved = draws.reserve(first), set()
+        for index, labels in labelled.items():
+            if self.keys[index] in texts:
+                self.labels[index], self.splits[index] = labels, "test"
+                reserved.add(self.keys[index])
+        return reserved
+
+    def draw_tenths(self, splits: tuple[SplitName, ...]) -> None:
+        labelled = self.rows_in("train")
+        if len(labelled) < FOLDS_BELOW:
+            # The sample is drawn by the same hash as the keys, so among the others its rows would share a fold.
+            for is_drawn in (False, True):
+                self.fold([index for index in labelled if (self.origins[index] == "random") == is_drawn])
+        self.hold_out(splits)
+
+    def draw_around_sample(self, drawn: list[int], relabelled: Relabelled) -> None:
+        """Folds for the sample, however many other labels there are. A tenth of those is for validation."""
+        self.relabel({index: relabelled[index] for index in drawn if index in relabelled})
+        sampled = {self.keys[index] for index in drawn}
+        others = [index for index in self.rows_in("train") if self.keys[index] not in sampled]
+        self.fold(others if len(others) < FOLDS_BELOW else [])
+        self.fold(drawn)
+        if others and not self.rows_in("validation"):
+            self.hold_out(("validation",), others)
+
+    def fold(self, indices: list[int]) -> None:
+        self.folds |= draws.assign_folds(self.strata(indices))
+
+    def draw_shots(self, shots: int, multi_label: bool) -> None:
+        candidates = {index: (self.text_keys[index], self.labels[index] or ()) for index in self.rows_in("train")}
+        drawn = draws.draw_shots(candidates, shots, multi_label)
+        taken = {self.keys[index] for index in drawn}
+        self.assign(self.rows_in("validation"), None)
+        for index in candidates:
+            self.splits[index] = drawn.get(index, None if self.given or self.keys[index] in taken else "test")
+
+    def thin_training(self, share: float) -> None:
+        if share < 1:
+            training = self.rows_in("train")
+            unused = draws.beyond_share(self.strata(training), share)
+            self.assign((index for index in training if self.keys[index] in unused), None)
+
+    def thin_test(self, hide: int, keep: int | None) -> None:
+        """Hide from one end of a shuffle and keep from the other, so that neither choice disturbs the other."""
+        if not hide and keep is None:
+            return
+        keys = self.text_keys
+        # The keys' high bits chose the test rows, so their low bits shuffle them.
+        test = sorted(self.rows_in("test"), key=lambda index: (keys[index] & 0xFFFF_FFFF, keys[index]))
+        if hide > len(test):
+            cause = f"--hide-labels asks for {hide:,} test rows, and there are {len(test):,}."
+            raise InputError("Too few test rows to hide", cause, "Hide fewer, or give more texts with --unlabelled.")
+        hidden = {keys[index] for index in test[:hide]}
+        scored = [index for index in test[hide:] if keys[index] not in hidden]
+        self.assign(test, None)
+        self.assign(test[:hide], "unlabelled")
+        self.assign(scored[-keep:] if keep else scored, "test")
+
+    def relabel(self, relabelled: Relabelled) -> None:
+        """A labelled row keeps its split. A newly labelled one joins its copies, or else training."""
+        if not relabelled:
+            return
+        placed = {self.keys[index]: self.splits[index] for index in self.rows_in(*_LABELLED)}
+        for index, labels in relabelled.items():
+            key = self.keys[index]
+            self.labels[index] = labels
+            if self.splits[index] and labels is None:
+                self.splits[index] = "unlabelled"
+            elif self.splits[index] == "unlabelled":
+                self.splits[index] = placed.get(key, "train")
+                if self.folds and self.origins[index] in FAIR:
+                    self.folds.setdefault(key, key % draws.FOLDS)
+
+    def give_each_label_a_training_row(self) -> list[str]:
+        """Move one text for each label that training lacks, but never from a given test split. Returns the labels."""
+        trained = {label for index in self.rows_in("train") for label in self.labels[index] or ()}
+        spare = self.rows_in("validation") if self.given else self.rows_in("validation", "test")
+        first: dict[str, int] = {}
+        for index in spare:
+            for label in self.labels[index] or ():
+                if label not in trained:
+                    first[label] = min(self.keys[index], first.get(label, self.keys[index]))
+        moving = set(first.values())
+        self.assign((index for index in spare if self.keys[index] in moving), "train")
+        return sorted(first)
+
+    def finish(self) -> list[Row]:
+        # An unlabelled copy would put a text in two splits, and let a model train on what it is scored on.
+        indices = self.rows_in(*_LABELLED)
+        labelled, sizes = {self.text_keys[index] for index in indices}, Counter(self.keys[index] for index in indices)
+        rows = []
+        for index, (row, key, split) in enumerate(zip(self.rows, self.keys, self.splits, strict=True)):
+            if split == "unlabelled":
+                if self.text_keys[index] not in labelled:
+                    rows.append(Row(row.text, None, row.id, row.line, split, key=row.key))
+            elif split:
+                labels, fold, origin = self.labels[index], self.folds.get(key), self.origins[index]
+                # Each row of the sample was drawn by itself, whatever copies it has.
+                group = key >> 11 if sizes[key] > 1 and origin != "random" else None
+                rows.append(Row(row.text, labels, row.id, row.line, split, fold, row.key, origin, group))
+        return rows
