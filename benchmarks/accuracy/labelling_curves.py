@@ -34,7 +34,7 @@ class Subset:
 
     def __init__(self, learner: OnlineLearner, indices: np.ndarray) -> None:
         self.learner, self.indices, self.vectors = learner, indices, learner.vectors[indices]
-        self.set_names, self.shares = learner.set_names, None
+        self.set_names = learner.set_names
 
     @property
     def labels(self) -> list[str]:
@@ -68,7 +68,8 @@ def curves(learner: OnlineLearner, texts: list[str], truth: np.ndarray, named: b
     for budget in budgets:
         while len(labelled) < budget:
             labels = {index: (answers[index],) for index in labelled}
-            state = LabellingState(labels=labels, names=names(labelled), position=len(labelled))
+            sample = [index for index in range(len(unlabelled)) if index not in labels]
+            state = LabellingState(labels=labels, names=names(labelled), position=len(labelled), sample=sample)
             for each in queue.update(state, min(max(2, len(labelled) // 4), budget - len(labelled))).queue:
                 labelled.append(each.index)
                 outcomes += [next(iter(each.likeliest)) == answers[each.index]] if each.reason == "random" else []

@@ -29,7 +29,7 @@ from topotext.engine.presets import resolve
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.models import Task
 from topotext.engine.runs.folder import Run
-from topotext.engine.runs.stored_policy import SCORED_SPLITS, StoredPolicy
+from topotext.engine.runs.stored_policy import StoredPolicy
 from topotext.engine.scoring.metrics import score
 from topotext.engine.scoring.precision import choose_thresholds
 from topotext.engine.tables.datasets import load_dataset
@@ -67,7 +67,7 @@ def measure(drawn: uneven.Draw, validation: Pairs, seed: int, target: float) -> 
         shares = stored.shares()
     texts, truths = zip(*drawn.test, strict=True)
     probabilities, familiarity = predictor.probabilities(texts)
-    held_out, answers = stored.held_out(SCORED_SPLITS[stored.chosen_on])
+    held_out, answers = stored.scored(stored.chosen_on)
 
     def routing(mark: str) -> dict[str, Any]:
         """With this between a parent and its child."""

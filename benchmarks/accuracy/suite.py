@@ -53,7 +53,8 @@ def queue_order(rows: tuple[tuple[str, str], ...], count: int) -> list[int]:
     while len(chosen) < count:
         labels = {index: (rows[index][1],) for index in chosen}
         names = dict.fromkeys(sorted({label for (label,) in labels.values()}), "")
-        state = LabellingState(labels=labels, names=names, position=len(chosen))
+        sample = [index for index in range(len(texts)) if index not in labels]
+        state = LabellingState(labels=labels, names=names, position=len(chosen), sample=sample)
         chosen += [each.index for each in queue.update(state, 5).queue]
     return chosen
 

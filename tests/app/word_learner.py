@@ -27,10 +27,6 @@ class WordLearner:
     def set_labels(self, labels):
         self._labels = {index: (label,) if isinstance(label, str) else label for index, label in labels.items()}
 
-    @property
-    def shares(self):
-        return self.probabilities().mean(0)
-
     def probabilities(self):
         centres = word_vectors([f"{label} {self._names[label]}" for label in self.labels])
         for index, labels in self._labels.items():

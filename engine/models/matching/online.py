@@ -66,8 +66,6 @@ class OnlineLearner:
         self._columns: dict[_Key, np.ndarray] = {}
         """The kernel from each row to every text."""
         self._result: np.ndarray | None = None
-        self.shares: np.ndarray | None = None
-        """Each label's estimated share of the texts, as of the last `probabilities`."""
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -86,7 +84,7 @@ class OnlineLearner:
     def probabilities(self) -> np.ndarray:
         """[texts, labels]."""
         if self._result is None:
-            labels, self.shares = len(self.labels), None
+            labels = len(self.labels)
             self._result = (
                 self._solve() if labels > (not self._multi_label) else np.ones((len(self.vectors), labels), np.float32)
             )
@@ -145,7 +143,7 @@ class OnlineLearner:
         if len(self._sample) >= FEWEST_TEXTS:
             unlabelled = UnlabelledRows(self._unlabelled[0], to_rows[self._sample], scores[self._sample])
             to_rows = np.c_[to_rows, self._unlabelled[1]]
-        head, self.shares, _ = Pipeline(Regression(rows), self._balance, unlabelled, folds=0).fit()
+        head = Pipeline(Regression(rows), self._balance, unlabelled, folds=0).fit().head
         return to_probabilities(head(to_rows, scores), self._multi_label)
 
     def _name_scores(self, names: list[str], texts: list[int], targets: np.ndarray) -> np.ndarray:
