@@ -36,7 +36,7 @@ from topotext.engine.runs.stored_policy import follow_settings
 from topotext.engine.runs.weights import Answers
 from topotext.engine.scoring import metrics
 from topotext.engine.scoring.basis import NO_SCORE, count_origins, is_random, scoring_rows
-from topotext.engine.scoring.calibration import after_refit, fit_policy
+from topotext.engine.scoring.calibration import after_refit, default_min_familiarity, fit_policy
 from topotext.engine.scoring.policy import NeighbourIndex, Policy
 from topotext.engine.scoring.router import Router
 from topotext.engine.training.checkpoints import Checkpoints
@@ -121,6 +121,9 @@ class _Job:
                 earlier, index = index, self.rows.build_index(model, train)
                 held_out = held_out.moved(earlier, index)
                 self.save(model, train, index, held_out, growth=len(train) / before)
+        unlabelled = self.rows.sample(self.rows.on("unlabelled"), _KEPT_UNLABELLED_ROWS)
+        of_unlabelled = self.rows.predict_rows(model, index, unlabelled, "predict the unlabelled")
+        self.admit_usual_texts(train, held_out, of_unlabelled)
         if self.manifest.out_of_fold:
             self.validation, self.test = None, self.score(held_out, self.held_out_policy, "out of fold")
             # With one text a label, a fold that lacks a label gets its text right by elimination.
@@ -132,7 +135,7 @@ class _Job:
             self.reporter.notice("uncalibrated", NO_SCORE)
         for kind, message in data_notices(model, self.settings, self.rows.texts(index.rows.tolist())):
             self.reporter.notice(kind, message)
-        self.predict_and_score(model, index, train, held_out)
+        self.predict_and_score(model, index, train, held_out, of_unlabelled)
         if advice := tuning_advice(self.settings, self.test or self.validation, self.rows.texts(train)):
             self.reporter.notice("tuning", advice)
         task = self.rows.task
@@ -257,8 +260,31 @@ class _Job:
         weights.write_model(self.run, state, self.policy, index)
         self.reporter.emit(Saved())
 
+    def admit_usual_texts(self, train: list[int], held_out: RawPredictions, unlabelled: RawPredictions) -> None:
+        """Lower the threshold on familiarity to that of the unlabelled texts, where the labelled ones are no guide.
+
+        Texts that were picked as typical are far more alike than usual. And where a label has only its name, the
+        unlabelled texts are among those that a text is compared with.
+        """
+        origins = count_origins([self.rows.all[index] for index in self.rows.scoring(held_out).indices])
+        is_guide = [*origins] in (["random"], ["file"]) and not self.rows.name_only(train)
+        threshold = default_min_familiarity(unlabelled.familiarity)
+        assert self.policy
+        if is_guide or self.settings.min_familiarity is not None or len(unlabelled.indices) < FEWEST_TEXTS:
+            return
+        if threshold is not None and threshold < self.policy.min_familiarity:
+            self.policy = self.policy.with_thresholds(None, threshold)
+            self.held_out_policy = self.held_out_policy.with_thresholds(None, threshold)
+            self.validation = self.score(held_out, self.held_out_policy, "validation split")
+            weights.write_policy(self.run, self.policy)
+
     def predict_and_score(
-        self, model: Model, index: NeighbourIndex, train: list[int], held_out: RawPredictions
+        self,
+        model: Model,
+        index: NeighbourIndex,
+        train: list[int],
+        held_out: RawPredictions,
+        unlabelled: RawPredictions,
     ) -> None:
         """Score the test split, and keep the predictions that review needs."""
         assert self.policy
@@ -266,8 +292,8 @@ class _Job:
         if own := sorted({*rows.sample(train, _KEPT_TRAINING_ROWS), *held_out.indices.tolist()}):
             trained_on = rows.predict_rows(model, index, own, "index").answers(self.policy, held_out=False)
             parts.append(held_out.replacing(trained_on, self.held_out_policy))
-        if unlabelled := rows.sample(rows.on("unlabelled"), _KEPT_UNLABELLED_ROWS):
-            parts.append(rows.predict_rows(model, index, unlabelled, "predict the unlabelled").answers(self.policy))
+        if len(unlabelled.indices):
+            parts.append(unlabelled.answers(self.policy))
         began = time.time()
         if self.settings.test and (test := rows.on("test")):
             scored = rows.predict_rows(model, index, test, "score")

@@ -41,11 +41,14 @@ def fit_policy(
         policy = replace(
             policy, min_confidence=default_min_confidence(policy.confidence(policy.calibrate(probabilities)))
         )
-    known = familiarity[familiarity > UNKNOWN]
-    if len(known) >= FEWEST_ROWS:
-        # The Weibull position is the one that a new text falls below with the stated chance, however few the rows.
-        policy = replace(policy, min_familiarity=float(np.quantile(known, _UNFAMILIAR_SHARE, method="weibull")))
+    policy = policy.with_thresholds(None, default_min_familiarity(familiarity))
     return policy.with_thresholds(settings.min_confidence, settings.min_familiarity)
+
+
+def default_min_familiarity(held_out: np.ndarray) -> float | None:
+    known = held_out[held_out > UNKNOWN]
+    # The Weibull position is the one that a new text falls below with the stated chance, however few the rows.
+    return float(np.quantile(known, _UNFAMILIAR_SHARE, method="weibull")) if len(known) >= FEWEST_ROWS else None
 
 
 def default_min_confidence(held_out: np.ndarray) -> float:

@@ -19,6 +19,8 @@ from topotext.engine.tables.findings import overlap, rare_labels, unscorable_tes
 from topotext.engine.topology.label_text import label_text
 from topotext.engine.wording import counted, listing, quoted
 
+_MANY_NEAR_COPIES = 0.25
+
 
 def prepare_split(settings: Settings, report: Report | None = None) -> tuple[Dataset, Split]:
     """Read the data that `settings` name, and split it. Both come back with the label edits applied."""
@@ -64,7 +66,8 @@ def split_rows(
     names = _spell_names(parse_names(settings.label) if names is None else names, in_use)
     _check_labels(dataset, edited, in_use | names.keys())
 
-    reserved = set() if settings.shots or draft.given else draft.reserve(unbiased or {}, relabelled)
+    may_reserve = unbiased if unbiased and not (settings.shots or draft.given) else {}
+    reserved = draft.reserve(may_reserve, relabelled, by_group=near_copies > _MANY_NEAR_COPIES)
     drawn = draft.drawn(relabelled)
     # Enough of a random sample takes the place of a test split, unless one was asked for.
     by_sample = len(drawn) >= ENOUGH and not (settings.shots or (draft.given and draft.rows_in("test")))
@@ -159,15 +162,17 @@ def _check_labels(dataset: Dataset, labelled: list[tuple[str, ...] | None], labe
     limits.check_label_count(len(labels), dataset.name)
 
 
-def _near_copy_notices(rows: list[Row], near_copies: int) -> list[Finding]:
+def _near_copy_notices(rows: list[Row], near_copies: float) -> list[Finding]:
     """Only where there are so many that they bear on the score."""
     trained = {row.group for row in rows if row.split == "train"} - {None}
     tested = [row.group in trained for row in rows if row.split == "test"]
     if near_copies and 3 * sum(tested) > len(tested):
         message = f"{sum(tested):,} of the {len(tested):,} test rows have a near copy in training"
         return [Finding("near_copies", f"{message}, so test scores will be too high for texts that have none.")]
-    if 5 * near_copies > sum(row.labels is not None for row in rows):
-        message = f"Found {counted(near_copies, 'text')} nearly the same as another. Near copies stay in one split."
+    if near_copies > _MANY_NEAR_COPIES:
+        message = (
+            f"{100 * near_copies:.0f} % of the labelled texts nearly repeat another. Near copies stay in one split."
+        )
         return [Finding("near_copies", message)]
     return []
 

@@ -13,6 +13,7 @@ FOLDS_BELOW = 1_000
 """With fewer labelled rows than this, a tenth is too small to score on."""
 _LABELLED: tuple[SplitName, ...] = ("train", "validation", "test")
 _FEWEST_IN_TEMPLATE = 5
+_RESERVED = 1 << 63
 
 Relabelled = Mapping[int, tuple[str, ...] | None]
 
@@ -43,8 +44,8 @@ class Draft:
     def strata(self, indices: list[int]) -> draws.Strata:
         return draws.stratify((self.keys[index], self.labels[index] or ()) for index in indices)
 
-    def group_near_copies(self, relabelled: Relabelled) -> int:
-        """Give the labelled rows that are near copies one key, and count the texts that took another's.
+    def group_near_copies(self, relabelled: Relabelled) -> float:
+        """Give the labelled rows that are near copies one key, and return the share of texts that took another's.
 
         Not where they are most of a label. That is how its texts are written, and new ones will be like them.
         """
@@ -66,7 +67,7 @@ class Draft:
                 if sum(count for its, count in counts.items() if 2 * count > sizes[its]) < _FEWEST_IN_TEMPLATE:
                     moved |= {keys[at]: keys[group[0]] for at in group[1:]}
         self.keys = [moved.get(key, key) for key in self.text_keys]
-        return len(moved)
+        return len(moved) / max(len(keys), 1)
 
     def may_score(self, *splits: SplitName) -> list[int]:
         return [index for index in self.rows_in(*splits) if self.origins[index] in FAIR]
@@ -98,8 +99,11 @@ class Draft:
         for index in training:
             self.splits[index] = held.get(self.keys[index], "train")
 
-    def reserve(self, unbiased: Mapping[int, bool], relabelled: Relabelled) -> set[int]:
-        """Move a project's reserved texts, with their copies, to the test split, and return those with a label."""
+    def reserve(self, unbiased: Mapping[int, bool], relabelled: Relabelled, by_group: bool) -> set[int]:
+        """Move a project's reserved texts, with their copies, to the test split, and return those with a label.
+
+        Near copies go along only `by_group`, since groups change as a project grows and the reserve should not.
+        """
         if not unbiased:
             return set()
         edited = (relabelled.get(index, labels) for index, labels in enumerate(self.labels))
@@ -107,14 +111,16 @@ class Draft:
         if len(labelled) < draws.RESERVE_FROM:
             return set()
         first: dict[int, tuple[int, bool]] = {}
-        for key, row in zip(self.keys, self.rows, strict=True):
+        keys = self.keys if by_group else self.text_keys
+        for key, row in zip(keys, self.rows, strict=True):
             if row.key and row.key in unbiased:
                 first.setdefault(key, (row.key, unbiased[row.key]))
         texts, reserved = draws.reserve(first), set()
         for index, labels in labelled.items():
-            if self.keys[index] in texts:
+            if keys[index] in texts:
                 self.labels[index], self.splits[index] = labels, "test"
-                reserved.add(self.keys[index])
+                reserved.add(self.text_keys[index])
+                self.keys[index] = keys[index] ^ _RESERVED  # So that no later draw takes it with a near copy.
         return reserved
 
     def draw_tenths(self, splits: tuple[SplitName, ...]) -> None:

@@ -198,7 +198,7 @@ async def test_a_ticket_shows_its_subject_and_columns_and_several_labels_can_be_
     settings = resolve({"data": data, "text_column": ["subject", "body"]})
     async with TopotextApp().run_test(size=(100, 30)) as pilot:
         pilot.app.post_message(LabelTexts(settings))
-        await see(pilot, "About ", "id T", "channel phone", "Thanks,", "estimated share")
+        await see(pilot, "About ", "id T", "channel phone", "Thanks,", "Labels so far")
         assert "<p>" not in shown(pilot.app)
         await pilot.press("ctrl+l")
         await see(pilot, "enter saves")
