@@ -170,9 +170,7 @@ def _near_copy_notices(rows: list[Row], near_copies: float) -> list[Finding]:
         message = f"{sum(tested):,} of the {len(tested):,} test rows have a near copy in training"
         return [Finding("near_copies", f"{message}, so test scores will be too high for texts that have none.")]
     if near_copies > _MANY_NEAR_COPIES:
-        message = (
-            f"{100 * near_copies:.0f} % of the labelled texts nearly repeat another. Near copies stay in one split."
-        )
+        message = f"{100 * near_copies:.0f} % of the labelled texts nearly repeat another, and stay in its split."
         return [Finding("near_copies", message)]
     return []
 
