@@ -14,7 +14,7 @@ from topotext.engine import registry
 from topotext.engine.records.scores import FEWEST_TEXTS, NOT_FINAL, Metrics, Scores
 from topotext.engine.review.confusion import worst_pairs
 from topotext.engine.runs.summary import RunSummary
-from topotext.engine.scoring.basis import basis_in_words
+from topotext.engine.scoring.basis import HOW_TO_SCORE, basis_in_words
 from topotext.engine.wording import counted, listing
 
 _WORST_PAIRS = 5
@@ -58,6 +58,8 @@ def run_summary(summary: RunSummary, detailed: bool = False) -> Group:
     if scores := summary.test or summary.validation:
         facts += [("not final", NOT_FINAL)] * (summary.status != "finished")
         facts += score_facts(scores, summary.multi_label)
+    elif summary.status == "finished" and not summary.counts.get("test"):
+        facts.append(("no score", f"No label can score it. {HOW_TO_SCORE}"))
     facts += scope_facts(summary)
     if summary.transductive_accuracy is not None:
         facts.append(("transductive", f"{percent(summary.transductive_accuracy)} with the test texts in the graph"))

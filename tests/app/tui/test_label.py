@@ -14,6 +14,8 @@ from topotext.app.tui.messages import LabelTexts
 from topotext.engine.labelling.session import LabellingSession
 from topotext.engine.presets import resolve
 from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.sample import Sampler, read_sample
+from topotext.engine.tables.datasets import load_dataset
 from topotext.engine.workers.client import follow_labelling
 
 TRUTH = dict(themed_rows(20))
@@ -175,6 +177,41 @@ async def test_a_real_worker_learns_from_answers_and_its_death_loses_none(begun,
         await pilot.press("1")
         await see(pilot, "The model stopped", "ctrl+r tries again")
         assert len(saved(begun)) == 2
+
+
+async def answer_the_sample(pilot, count):
+    await pilot.press("7")
+    await see(pilot, "Likeliest labels")
+    await pilot.press("tab")
+    session = pilot.app.screen.session
+    for _ in range(count):
+        await until(pilot, lambda: session.current and session.up_to_date)
+        text = session.texts[session.current.index]
+        await see(pilot, text, "drawn at random")
+        await pilot.press(str(1 + sorted(session.names).index(TRUTH[text])))
+    await until(pilot, lambda: session.up_to_date)
+    await see(pilot, "points wide")
+    return session
+
+
+async def test_the_sample_view_asks_again_about_bulk_labels_and_draws_what_the_command_would(begun):
+    dataset, edits = load_dataset(begun), LabelEdits(begun)
+    edits.set_many(((row, ("login",)) for row in dataset.rows[9:]), "bulk")
+    async with TopotextApp(begun).run_test() as pilot:
+        session = await answer_the_sample(pilot, 4)
+        sample = read_sample(dataset, edits)
+        assert sample.indices == Sampler(dataset.rows, LabelEdits("elsewhere")).undrawn(len(sample.indices))
+        assert [row.labels for row in sample.rows] == [(TRUTH[row.text],) for row in sample.rows]
+        assert (sum(index >= 9 for index in sample.indices), session.counts.total()) == (4, 60)
+        await see(pilot, f"Shares in the sample of {len(sample.rows)}")
+        await pilot.press("enter", "s", "u", "u")  # There is no guess for enter to accept.
+        await see(pilot, sample.rows[-1].text, "Undid")
+        assert len(read_sample(dataset, edits).waiting) == 2
+
+
+@pytest.mark.parametrize("size", SIZES, ids=str)
+def test_snapshot_of_the_sample(snap_compare, begun, size):
+    assert snap_compare(TopotextApp(begun), terminal_size=size, run_before=lambda pilot: answer_the_sample(pilot, 6))
 
 
 @pytest.mark.parametrize("size", SIZES, ids=str)
