@@ -18,7 +18,7 @@ from scipy.special import stdtrit
 HERE = Path(__file__).resolve().parent
 PAGES = (
     HERE.parent / "README.md",
-    *(HERE.parent / "docs" / f"{name}.md" for name in ("results", "cscn", "tuning", "encoders", "gowtopgcn")),
+    *(HERE.parent / "docs" / f"{name}.md" for name in ("results", "cscn", "tuning", "encoders", "gowtopgcn", "sampling")),
 )
 SIX = {
     "twitter": "Twitter",
@@ -385,6 +385,25 @@ def corpus_readings() -> str:
 
 def corpus_ablations() -> str:
     return corpus_changes("ablations", "test")
+
+
+def fair_scores() -> str:
+    def pair(figures: Any, name: str) -> str:
+        if not figures:
+            return "refused"
+        said, true = figures["printed"][name], figures["true"][name]
+        return f"{'none' if said is None else f'{100 * said:.0f}'} / {'–' if true is None else f'{100 * true:.0f}'}"
+
+    def cells(key: str, labels: str, run: Any) -> list[str]:
+        with_target = (pair(run["target"], name) for name in ("precision", "answered"))
+        return [*key.split("|")[::2], labels, pair(run, "accuracy"), pair(run, "answered"), *with_target]
+
+    cases = sorted(saved("fair-scores").items())
+    rows = [
+        cells(key, labels, runs[name]) for name, labels in (("alone", "0"), ("sampled", "100")) for key, runs in cases
+    ]
+    headings = ["case", "seed", "random labels", "accuracy", "answered", "precision, for 95 %", "answered, for 95 %"]
+    return table(headings, rows)
 
 
 def rewritten(page: str) -> str:

@@ -58,7 +58,7 @@ def run_summary(summary: RunSummary, detailed: bool = False) -> Group:
     if scores := summary.test or summary.validation:
         facts += [("not final", NOT_FINAL)] * (summary.status != "finished")
         facts += score_facts(scores, summary.multi_label)
-    elif summary.status == "finished" and not summary.counts.get("test"):
+    elif summary.status == "finished" and summary.unscored == summary.labels:
         facts.append(("no score", f"No label can score it. {HOW_TO_SCORE}"))
     facts += scope_facts(summary)
     if summary.transductive_accuracy is not None:

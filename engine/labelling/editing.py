@@ -18,8 +18,9 @@ from topotext.engine.projects.edited_tables import edited_cells
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.importing import read_source
 from topotext.engine.projects.notes import note_export
+from topotext.engine.projects.origins import with_labels
 from topotext.engine.projects.unused import describe_unused, find_unused
-from topotext.engine.records.datasets import Dataset, Row
+from topotext.engine.records.datasets import FAIR, Dataset, Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.maps import TextMap
 from topotext.engine.runs.store import list_runs
@@ -144,4 +145,9 @@ def export_edited(data: str, options: ReadOptions, out: Path) -> Exported:
         notices.append(describe_unused(unused, dataset, options))
     if disputed := len(find_conflicts(dataset, edits).conflicts):
         notices.append(f"The labels of {counted(disputed, 'row')} are disputed, and were left empty.")
+    if unread := sum(row.origin not in FAIR for row in with_labels(dataset, edits).rows):
+        notices.append(
+            f"The export does not mark the {counted(unread, 'label')} given in bulk or by a model. "
+            "A run on it would be scored on those, and look better than it is."
+        )
     return Exported(len(edited.rows), applied, len(unmatched), notices)

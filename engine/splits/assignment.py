@@ -113,7 +113,7 @@ def split_rows(
         notices.append(Finding("reserved", message))
     if name_only := sorted(labels - trained):
         notices.append(_name_only_notice(name_only, names, settings))
-    if moved and (draft.given or relabelled):
+    if moved and not by_sample and (draft.given or relabelled):
         message = f"No training row had {listing([quoted(label) for label in moved])}, so one was moved to training."
         notices.append(Finding("moved", message))
     return Split(
