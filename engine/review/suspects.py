@@ -34,7 +34,7 @@ def find_suspects(
     """The rows whose label a leave-one-out classifier disputes, whether it came in the file or as an edit.
 
     A row that was given a label after it had been listed is not listed again. Test rows are left out unless asked for:
-    fixing only those that a model disputes would flatter its score.
+    fixing only those that a model disputes would flatter its score. So are the random sample's.
     """
     splits: tuple[SplitName, ...] = ("train", "validation", "unlabelled")
     splits += ("test",) if with_test else ()
@@ -68,7 +68,8 @@ def find_suspects(
     groups = list(copies.values())
     for at in sorted(np.flatnonzero(disputed), key=lambda at: -doubt[at]):
         for row in _one_for_each_edit([predictions.rows[index] for index in groups[at]]):
-            if len(cases) < limit and not (edits and (edit := edits.edit_of(row)) and edit.confirmed):
+            may_list = len(cases) < limit and (with_test or row.origin != "random")
+            if may_list and not (edits and (edit := edits.edit_of(row)) and edit.confirmed):
                 row = replace(row, labels=rows[at].labels)
                 guess = tuple(names[number] for number in np.flatnonzero(proposed[at]))
                 suspect = Suspect(doubt=float(doubt[at]), **case_fields(row, probabilities[at], names, policy))

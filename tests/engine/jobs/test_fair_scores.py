@@ -21,7 +21,9 @@ from topotext.engine.projects.sample import draw_rows
 from topotext.engine.records.datasets import Row
 from topotext.engine.review.paired import compare_on_data
 from topotext.engine.review.report import read_report
+from topotext.engine.review.run_predictions import read_predictions
 from topotext.engine.review.summary import read_summary
+from topotext.engine.review.suspects import find_suspects
 from topotext.engine.runs.held_out_rows import held_out_its_sample, out_of_fold
 from topotext.engine.runs.weights import read_policy
 from topotext.engine.scoring.metrics import effective_rows
@@ -101,6 +103,14 @@ def test_a_sample_gets_folds_among_many_labels_and_a_split_of_its_own_for_a_slow
     drawn = [row for row in rows if row.origin == "random"]
     assert ({row.fold for row in drawn}, {row.split for row in drawn}) == ({0, 1, 2, 3}, {"validation", "test"})
     assert sum(row.fold is not None for row in rows) < 150
+
+
+def test_a_slip_in_the_sample_is_a_suspect_only_when_test_rows_are_asked_for(pile):
+    slipped = pile.sample(90)[0]
+    pile.edits.set(slipped, ("login" if pile.truth[slipped.text] != "login" else "billing",))
+    predictions = read_predictions(pile.train())
+    listed = ([case.row.text for case in find_suspects(predictions, None, 10, asked).cases] for asked in (False, True))
+    assert [slipped.text in texts for texts in listed] == [False, True]
 
 
 def test_a_file_that_is_labelled_throughout_is_scored_on_all_of_it(file, new_run):
