@@ -57,7 +57,7 @@ class Draft:
             for index in sorted(indices, key=self.keys.__getitem__):
                 first.setdefault(self.keys[index], index)
         labels = [relabelled.get(at) if self.labels[at] is None else self.labels[at] for at in first.values()]
-        keys, sizes, moved = list(first), Counter(labels), {}
+        keys, sizes, moved = list(first), Counter(labels), dict[int, int]()
         for numbers in near_copies([self.rows[index].text for index in first.values()]):
             groups = defaultdict(list)
             for at, number in enumerate(numbers):

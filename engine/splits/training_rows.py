@@ -1,7 +1,7 @@
 """From the files that a training names to one set of rows, with their label edits and the names of labels."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -40,7 +40,7 @@ class TrainingRows(NamedTuple):
     unused: UnusedLabels | None = None
     unbiased: dict[int, bool] | None = None
     """By key, the rows of a project that may be reserved for comparing runs, and whether each was drawn at random."""
-    origins: dict[int, Origin] | None = None
+    origins: Mapping[int, Origin] | None = None
     """How the rows came by their labels, by index, where that was not in a file."""
 
 
