@@ -72,6 +72,7 @@ def create_student(
         labels=manifest.labels,
         multi_label=manifest.multi_label,
         descriptions=manifest.descriptions,
+        named=manifest.named,
         fingerprint=manifest.fingerprint.removesuffix(store.OUT_OF_FOLD),
         notices=tuple(Finding("distill", remark) for remark in remarks),
     )

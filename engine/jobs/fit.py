@@ -123,7 +123,7 @@ class _Job:
                 self.save(model, train, index, held_out, growth=len(train) / before)
         unlabelled = self.rows.sample(self.rows.on("unlabelled"), _KEPT_UNLABELLED_ROWS)
         of_unlabelled = self.rows.predict_rows(model, index, unlabelled, "predict the unlabelled")
-        self.admit_usual_texts(train, held_out, of_unlabelled)
+        self.admit_usual_texts(held_out, of_unlabelled)
         if self.manifest.out_of_fold:
             self.validation, self.test = None, self.score(held_out, self.held_out_policy, "out of fold")
             # With one text a label, a fold that lacks a label gets its text right by elimination.
@@ -221,7 +221,7 @@ class _Job:
         self, model: TrainableModel, train: list[int], validation: list[int]
     ) -> tuple[NeighbourIndex, RawPredictions]:
         index = self.rows.build_index(model, train)
-        held_out = self.rows.predict_rows(model, index, validation, "validate")
+        held_out = self.rows.without_own_labels(self.rows.predict_rows(model, index, validation, "validate"), train)
         self.save(model, train, index, held_out)
         return index, held_out
 
@@ -247,7 +247,7 @@ class _Job:
         # A random sample has the real mix of labels already.
         mix = None if is_random(count_origins([self.rows.all[index] for index in held_out.indices])) else self.shares
         self.held_out_policy = fit_policy(held_out.probabilities, targets, familiarity, self.settings, spread, mix)
-        if self.rows.name_only(train) and self.settings.min_confidence is None:
+        if self.rows.name_only() and self.settings.min_confidence is None:
             # No held-out text says how confident the model usually is of such a label.
             self.held_out_policy = replace(self.held_out_policy, min_confidence=0.0)
         self.policy = after_refit(self.held_out_policy, growth)
@@ -260,14 +260,14 @@ class _Job:
         weights.write_model(self.run, state, self.policy, index)
         self.reporter.emit(Saved())
 
-    def admit_usual_texts(self, train: list[int], held_out: RawPredictions, unlabelled: RawPredictions) -> None:
+    def admit_usual_texts(self, held_out: RawPredictions, unlabelled: RawPredictions) -> None:
         """Lower the threshold on familiarity to that of the unlabelled texts, where the labelled ones are no guide.
 
         Texts that were picked as typical are far more alike than usual. And where a label has only its name, the
         unlabelled texts are among those that a text is compared with.
         """
         origins = count_origins([self.rows.all[index] for index in self.rows.scoring(held_out).indices])
-        is_guide = [*origins] in (["random"], ["file"]) and not self.rows.name_only(train)
+        is_guide = [*origins] in (["random"], ["file"]) and not self.rows.name_only()
         threshold = default_min_familiarity(unlabelled.familiarity)
         assert self.policy
         if is_guide or self.settings.min_familiarity is not None or len(unlabelled.indices) < FEWEST_TEXTS:

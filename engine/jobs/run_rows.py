@@ -79,7 +79,7 @@ class RunRows:
     def __init__(self, run: Run, reporter: Reporter, device: str) -> None:
         manifest = run.manifest()
         self.all = run.rows()
-        self.task = manifest.task()
+        self.task, self._named = manifest.task(), manifest.named
         self._seed, self._reporter = manifest.seed, reporter
         self._settings, self._device = run.settings(), device
         self.preparation, self._texts = Preparation(), [row.text for row in self.all]
@@ -148,14 +148,34 @@ class RunRows:
         """Equal for near copies."""
         return self.all[index].group or -index
 
-    def name_only(self, train: Sequence[int]) -> list[str]:
-        """The labels that the model learns from their names, since none of these rows has them."""
-        trained = set().union(*(self.all[index].labels or () for index in train))
+    def name_only(self) -> list[str]:
+        """The labels that the saved model learns from their names, since no training row has them."""
+        trained = set().union(*(self.all[index].labels or () for index in self.on("train")))
         return [label for label in self.task.labels if label not in trained] if self._settings.learns_from_names else []
+
+    def without_own_labels(self, raw: RawPredictions, train: Sequence[int]) -> RawPredictions:
+        """A label that exists only because a held-out row was given it must not be an answer for that row.
+
+        Such rows stand for the new texts whose label nobody has met yet. A file is taken to have all the labels.
+        """
+        known = set(self._named).union(*(self.all[index].labels or () for index in train))
+        hidden = np.outer(
+            np.array([self.all[index].origin != "file" for index in raw.indices], bool),
+            [label not in known for label in self.task.labels],
+        )
+        if not (known and hidden.any()):
+            return raw
+
+        def masked(probabilities: np.ndarray) -> np.ndarray:
+            kept = np.where(hidden, 0, np.maximum(probabilities, 1e-30))
+            return kept if self.task.multi_label else kept / kept.sum(1, keepdims=True)
+
+        branches = {name: masked(each) for name, each in raw.branches.items()}
+        return replace(raw, probabilities=masked(raw.probabilities), branches=branches)
 
     def build_index(self, model: Model, train: Sequence[int]) -> NeighbourIndex:
         """Of the training texts. Where a label has only its name, of the unlabelled texts and of that name too."""
-        name_only = self.name_only(train)
+        name_only = self.name_only()
         indices = self.sample([*train, *(self.on("unlabelled") if name_only else [])], INDEX_ROWS)
         if not indices:
             return NeighbourIndex(np.zeros(0, np.int64), np.zeros((0, 0)))

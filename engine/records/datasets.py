@@ -69,3 +69,5 @@ class Split(Struct, frozen=True, kw_only=True):
     notices: tuple[Finding, ...] = ()
     descriptions: dict[str, str] = {}
     """What the user wrote about a label, where it was named with a description."""
+    named: tuple[str, ...] = ()
+    """The labels that the user named, and that so exist whether or not a row has them."""

@@ -36,6 +36,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     multi_label: bool
     descriptions: dict[str, str] = {}
     """What the user said of a label, beyond its name."""
+    named: tuple[str, ...] = ()
+    """The labels that the user named, and that so exist whether or not a row has them."""
     label_values: list[str | bool | int | float] | None = None
     """The labels as the Python API was given them, in the order of `labels`."""
     indicator_columns: list[str | bool | int | float] | None = None

@@ -83,6 +83,7 @@ def write_run(folder: Path, split: Split, settings: Settings, **manifest: Any) -
         labels=split.labels,
         multi_label=split.multi_label,
         descriptions=split.descriptions,
+        named=split.named,
         counts={name: sizes[name] for name in get_args(SplitName)},
         notices=split.notices,
         out_of_fold=out_of_fold,

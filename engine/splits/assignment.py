@@ -121,6 +121,7 @@ def split_rows(
         rows=rows,
         labels=tuple(sorted(labels)),
         descriptions={name: description for name, description in sorted(names.items()) if description},
+        named=tuple(sorted(names)),
         multi_label=dataset.multi_label,
         fingerprint=_fingerprint(rows, name_only),
         notices=tuple(notices),

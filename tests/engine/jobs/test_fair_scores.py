@@ -113,6 +113,14 @@ def test_a_slip_in_the_sample_is_a_suspect_only_when_test_rows_are_asked_for(pil
     assert [slipped.text in texts for texts in listed] == [False, True]
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_a_label_that_only_one_drawn_row_has_can_be_its_answer_only_if_it_was_named(pile, named):
+    rare = pile.sample(60)[0]
+    pile.edits.set(rare, ("rare",))
+    run = pile.train(model="cscn", label=("rare",) * named)
+    assert (out_of_fold(run, [rare])[0][run.manifest().labels.index("rare")] > 1e-9) == named
+
+
 def test_a_file_that_is_labelled_throughout_is_scored_on_all_of_it(file, new_run):
     pile = Pile(file, new_run, per_label=30, in_file=90)
     pile.sample(60)
