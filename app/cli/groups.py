@@ -10,9 +10,10 @@ from topotext.app.cli.output import print_json, say, show, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.groups import group_table
 from topotext.engine import presets
+from topotext.engine.records.label_queue import GroupChange
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.datasets import load_dataset
-from topotext.engine.wording import counted
+from topotext.engine.wording import counted, listing
 
 
 @options.with_reading_flags
@@ -22,21 +23,40 @@ def groups(
     count: Annotated[
         int | None, Option(min=1, metavar="N", help="How many groups. By default, more for more texts.")
     ] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="WORD", help="Do not group by this word. Repeatable.")] = None,
+    ignore_column: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Nor by what tells this column's values apart. Repeatable.")
+    ] = None,
     encoder: options.Encoder = None,
     language: Annotated[str, Option(metavar="NAME", help="The language of the stop words and stems.")] = "english",
     json: options.Json = False,
     prepare: options.Prepare = None,
 ) -> None:
     """Sort the texts into groups, each with its distinctive words and typical texts. It needs no labels."""
-    from topotext.engine.labelling.groups import group_rows
+    from topotext.engine.labelling.group_changes import column_values, group_rows, ignoring, standing
+    from topotext.engine.projects.edits import LabelEdits
+    from topotext.engine.projects.notes import group_changes
 
     with reporting() as report:
         dataset = load_dataset(data, reading, report)
+        for column in ignore_column or ():
+            column_values(data, reading, column, ())  # A wrong name is refused before anything is encoded.
+        changes = standing(group_changes(LabelEdits(dataset.source)))
+        if ignore or ignore_column:
+            changes = [GroupChange("ignore", words=tuple(ignore or ()), columns=tuple(ignore_column or ()))]
+        else:
+            ignored = ignoring(changes)
+            if names := [*(f"the column {name}" for name in ignored.columns), *ignored.words]:
+                say(f"The groups ignore {listing(names)}, as chosen in the explorer.")
+            changes = [change for change in changes if change is ignored or not count]
+            if made := sum(change is not ignored for change in changes):
+                say(f"They have the {counted(made, 'change')} made in the explorer: splits, merges or drops.")
         values = {"language": language, "encoder": encoder, "prepare": prepare, "text_column": dataset.text_column}
-        found, notices = group_rows(dataset.rows, presets.resolve(values).located(), count, report)
+        settings = presets.resolve(reading.given() | values | {"data": dataset.source}).located()
+        found, notices = group_rows(dataset.rows, settings, count, report, changes)
     warn(*notices)
     if json:
-        print_json({"groups": found, "notices": notices})
+        print_json({"groups": sorted(found, key=lambda group: -group.size), "notices": notices})
     else:
         show(group_table(found))
         command = shlex.join(["topotext", "tui", data])

@@ -16,7 +16,7 @@ from collections.abc import Callable, Sequence
 from statistics import mean
 
 from topotext.engine import Classifier, presets
-from topotext.engine.labelling.groups import group_rows
+from topotext.engine.labelling.group_changes import group_rows
 from topotext.engine.records.datasets import Row
 from topotext.engine.tables.datasets import load_dataset
 

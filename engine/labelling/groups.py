@@ -1,14 +1,16 @@
 """Sorting texts into groups with no labels: k-means on sentence vectors, and the words that set each group apart."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import zip_longest
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
-from msgspec.structs import replace
 
+from topotext.engine.chunks import chunks
 from topotext.engine.errors import InputError
 from topotext.engine.inference.advice import encoder_advice
 from topotext.engine.mail.parts import Part
@@ -32,44 +34,63 @@ MOST_GROUPS = 1_000
 EXAMPLES = 5
 _WORDS = 6
 _USUAL_MOST_GROUPS = 60
-_MOST_ENCODED = 20_000
+_MOST_ENCODED = 5_000
+_MOST_CHARACTERS = 600_000
+_MOST_BACKGROUND = 20_000
 MOST_ENCODED_CHARACTERS = 2_000_000
 _CHARACTERS_READ = 1_000
 _TEXTS_A_CHUNK = 20_000
+_TEXTS_A_STEP = 256
 _DIMENSIONS = 64
 _ITERATIONS = 30
+_MOST_VALUES = 200
+_TELLING = 0.25
+"""A word tells a column's values apart if they explain this much of the variance of its presence."""
 
 
-def group_rows(
-    rows: Sequence[Row], settings: Settings, count: int | None = None, report: Report | None = None
-) -> tuple[list[Group], list[str]]:
-    """The groups of a file's rows, largest first, and any notices. Blank rows are in none, and copies are in one."""
-    from topotext.engine.encoders.encoder import Encoder
+def group_texts(
+    texts: Sequence[str], settings: Settings, count: int | None = None, report: Report | None = None
+) -> tuple["Grouping", list[str]]:
+    """The groups of different texts in hash order, and any notices.
+
+    They depend on no label, so that the command line and the Label screen have the same ones, before and after edits.
+    """
+    from topotext.engine.models.matching.settings import MatchingSettings
+    from topotext.engine.models.matching.setup import open_encoder
 
     check_language(settings.language)
-    preparation = Preparation.fit(rows, len(settings.text_column) > 1, settings.prepare)
-    given, rows = rows, [_with_text(row, preparation.main_text(row.text)) for row in rows]
-    copies = distinct_texts(rows)
-    check_groups(len(copies), count)
-    wholes = [given[indices[0]].text for indices in copies]
-    size = max(sample_size(wholes, _MOST_ENCODED, MOST_ENCODED_CHARACTERS), count or 0)
-    encoder = Encoder.open(settings, "cpu", report)
-    sample, vectors = pooled_vectors(list(map(preparation.parts, wholes[:size])), encoder, report)
-    texts = [*sample, *(rows[indices[0]].text for indices in copies[size:])]
-    grouping = Grouping(texts, vectors, count, settings.language, report=report)
-    return _as_records(grouping, rows, copies), encoder_advice(encoder, sample)
+    check_groups(len(texts), count)
+    size = max(encoded_for_groups(texts), count or 0)
+    preparation = Preparation.fit(map(Row, texts[:size]), len(settings.text_column) > 1, settings.prepare)
+    encoder = open_encoder(cast(MatchingSettings, settings), "cpu", report)
+
+    def encode(parts: list[str], report: Report | None = None) -> np.ndarray:
+        """With the token states, which labelling and training then find in the cache."""
+        steps = chunks(parts, _TEXTS_A_STEP, report, "encode")
+        return np.concatenate([[each.vector for each in encoder.encode_tokens(step)] for step in steps])
+
+    sample, vectors = _pooled(list(map(preparation.parts, texts[:size])), encode, report)
+    shown = [*sample, *map(preparation.main_text, texts[size:])]
+    return Grouping(shown, vectors, count, settings.language, report=report), encoder_advice(encoder, sample)
 
 
-def _with_text(row: Row, text: str) -> Row:
-    return row if text == row.text else replace(row, text=text)
+def encoded_for_groups(texts: Sequence[str]) -> int:
+    """How many of the first texts `group_texts` encodes."""
+    return sample_size(texts, _MOST_ENCODED, _MOST_CHARACTERS)
 
 
 def pooled_vectors(
     texts: Sequence[Sequence[Part]], encoder: "Encoder", report: Report | None
 ) -> tuple[list[str], np.ndarray]:
     """Each text's heaviest part, and the weighted mean of its parts' vectors."""
-    vectors = encoder.encode([part.text for parts in texts for part in parts], report)
-    weights = weights_without_labels(texts, vectors, encoder.encode)
+    return _pooled(texts, encoder.encode, report)
+
+
+def _pooled(
+    texts: Sequence[Sequence[Part]], encode: Callable[..., np.ndarray], report: Report | None
+) -> tuple[list[str], np.ndarray]:
+    vectors = encode([part.text for parts in texts for part in parts], report)
+    weights = weights_without_labels(texts, vectors, encode)
     heaviest = [parts[int(own.argmax())].text for parts, own in zip(texts, weights, strict=True)]
     return heaviest, np.add.reduceat(np.concatenate(weights, dtype=np.float32)[:, None] * vectors, first_parts(texts))
 
@@ -81,7 +102,7 @@ def find_groups(
     language: str = "english",
     background: Sequence[str] = (),
 ) -> list[Group]:
-    """As `group_rows`, for rows whose vectors are at hand. Too few texts to sort are one group.
+    """The groups of rows whose vectors are at hand, largest first. Too few texts to sort are one group.
 
     A group's words set it apart from the other groups and from the `background` texts.
     """
@@ -91,7 +112,7 @@ def find_groups(
     firsts = [indices[0] for indices in copies]
     count = 1 if len(copies) < FEWEST_TEXTS else count and min(count, len(copies))
     grouping = Grouping([rows[index].text for index in firsts], vectors[firsts], count, language, background)
-    return _as_records(grouping, rows, copies)
+    return sorted(as_records(grouping, rows, copies), key=lambda group: -group.size)
 
 
 def distinct_texts(rows: Sequence[Row]) -> list[list[int]]:
@@ -134,12 +155,38 @@ class Grouping:
         report: Report | None = None,
     ) -> None:
         self.texts = texts
-        self._vectors = _reduced(vectors)
+        self.encoded = len(vectors)
+        self.ignored_words: list[int] = []
+        self._given, self._vectors = vectors, _reduced(vectors)
         self._language, self._background = language, background
         # Too many groups are better than too few: giving two of them one name is quicker than splitting one.
-        count = count or max(2, min(round(math.sqrt(len(texts))), len(texts) // EXAMPLES, _USUAL_MOST_GROUPS))
-        self.members = sorted(self._divide(np.arange(len(texts)), count, report), key=len, reverse=True)
+        self._count = count or max(2, min(round(math.sqrt(len(texts))), len(texts) // EXAMPLES, _USUAL_MOST_GROUPS))
+        self.members = sorted(self._divide(np.arange(len(texts)), self._count, report), key=len, reverse=True)
         """Each group's indices into `texts`, the most typical first."""
+
+    def copy(self) -> Self:
+        other = copy(self)
+        other.members = list(self.members)
+        return other
+
+    def ignore(self, words: Iterable[str], columns: Iterable[Sequence[str]]) -> None:
+        """Group the texts afresh, without what these words and the columns' values explain of their vectors.
+
+        A column has a value for each encoded text. The words that give its value away are ignored with it.
+        """
+        vocabulary, words_by_text, _ = self._occurrences
+        words_by_text = words_by_text[: self.encoded]
+        ignored, explaining = set(vocabulary.documents(list(words)).words.tolist()), [np.ones((self.encoded, 1))]
+        for values in columns:
+            common = [value for value, texts in Counter(values).most_common(_MOST_VALUES) if texts >= EXAMPLES]
+            has_value = np.array([[own == value for value in common] for own in values], bool)
+            ignored.update(_telling_words(words_by_text, len(vocabulary), has_value))
+            explaining.append(has_value)
+        self.ignored_words = sorted(ignored)
+        explaining.append(np.array([np.isin(self.ignored_words, own) for own in words_by_text]))
+        design = np.hstack(explaining, dtype=float)
+        self._vectors = _reduced(self._given - design @ np.linalg.lstsq(design, self._given)[0])
+        self.members = sorted(self._divide(np.arange(len(self.texts)), self._count), key=len, reverse=True)
 
     def split(self, group: int) -> None:
         """Into two, which take its place. A group with a single encoded text stays as it is."""
@@ -168,22 +215,23 @@ class Grouping:
 
     def words(self, group: int) -> list[str]:
         """Ranked by p·log(p/q), where p and q are the shares of texts with the word, in the group and outside it."""
-        forms, words_by_text, everywhere = self._occurrences
-        members = self._encoded(self.members[group])
+        vocabulary, words_by_text, everywhere = self._occurrences
+        forms, members = vocabulary.forms, self._encoded(self.members[group])
         inside = np.bincount(np.concatenate([words_by_text[index] for index in members]), minlength=len(forms))
         outside = (everywhere - inside + 1) / (len(words_by_text) - len(members) + 2)
         share = inside / len(members)
         scores = share * np.log1p(share / outside) * (inside >= min(2, inside.max(initial=0)))
+        scores[self.ignored_words] = 0
         return [forms[word] for word in np.argsort(-scores, kind="stable")[:_WORDS] if scores[word] > 0]
 
     @cached_property
-    def _occurrences(self) -> tuple[list[str], list[np.ndarray], np.ndarray]:
+    def _occurrences(self) -> tuple[Vocabulary, list[np.ndarray], np.ndarray]:
         """The words, which of them each encoded or background text has, and how many texts have each."""
-        texts = list(_starts([*self.texts[: len(self._vectors)], *self._background[:_MOST_ENCODED]]))
+        texts = list(_starts([*self.texts[: len(self._vectors)], *self._background[:_MOST_BACKGROUND]]))
         vocabulary = Vocabulary.learn(texts, self._language, split=word_splitter(texts))
         documents = vocabulary.documents(texts)
         words_by_text = [np.unique(words) for words in np.split(documents.words, documents.starts[1:-1])]
-        return vocabulary.forms, words_by_text, np.bincount(np.concatenate(words_by_text), minlength=len(vocabulary))
+        return vocabulary, words_by_text, np.bincount(np.concatenate(words_by_text), minlength=len(vocabulary))
 
     def _encoded(self, members: np.ndarray) -> np.ndarray:
         return members[members < len(self._vectors)]
@@ -203,13 +251,23 @@ class Grouping:
         return groups
 
 
-def _as_records(grouping: Grouping, rows: Sequence[Row], copies: list[list[int]]) -> list[Group]:
+def as_records(grouping: Grouping, rows: Sequence[Row], copies: list[list[int]]) -> list[Group]:
     groups = []
     for group, members in enumerate(grouping.members):
         lines = [rows[position].line for index in members.tolist() for position in copies[index]]
         examples = [grouping.texts[index] for index in members[:EXAMPLES]]
-        groups.append(Group(grouping.words(group), len(lines), lines, examples))
-    return sorted(groups, key=lambda group: -group.size)
+        groups.append(Group(grouping.words(group), len(lines), lines, examples, len(members)))
+    return groups
+
+
+def _telling_words(words_by_text: Sequence[np.ndarray], words: int, has_value: np.ndarray) -> list[int]:
+    """By the correlation ratio of each word's presence with the values, which are the columns of `has_value`."""
+    everywhere = np.bincount(np.concatenate(words_by_text), minlength=words) / len(words_by_text)
+    explained = np.zeros(words)
+    for members in map(np.flatnonzero, has_value.T):
+        inside = np.bincount(np.concatenate([words_by_text[at] for at in members]), minlength=words) / len(members)
+        explained += len(members) / len(words_by_text) * (inside - everywhere) ** 2
+    return np.flatnonzero(explained > _TELLING * everywhere * (1 - everywhere) + 1e-12).tolist()
 
 
 def _reduced(vectors: np.ndarray) -> np.ndarray:

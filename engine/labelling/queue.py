@@ -1,6 +1,7 @@
 """The labelling queue: a typical text of each group, then uncertain and varied ones, with a few drawn at random."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from itertools import chain
 from typing import Any, Protocol, Self, cast, runtime_checkable
 
@@ -9,14 +10,14 @@ from msgspec.structs import replace
 
 from topotext.engine import presets
 from topotext.engine.inference.advice import encoder_advice
-from topotext.engine.labelling.groups import FEWEST_TEXTS, Grouping
+from topotext.engine.labelling.group_changes import ReadColumn, changed, column_values
+from topotext.engine.labelling.groups import FEWEST_TEXTS, Grouping, group_texts
 from topotext.engine.labelling.selection import Selector, uncertainty_weights
 from topotext.engine.mail.preparation import Preparation
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.label_queue import Candidate, GroupChange, LabellingState, Reason, Start, TextGroup, Update
 from topotext.engine.records.tickets import Ticket
-from topotext.engine.tables.copies import plain_form
 from topotext.engine.topology.vocabulary import check_language
 
 _LENGTH = 12
@@ -54,22 +55,21 @@ class LabellingQueue:
         self,
         texts: Sequence[str],
         learner: Learner,
-        language: str = "english",
-        report: Report | None = None,
         preparation: Preparation | None = None,
         notices: Sequence[str] = (),
-        shown: Sequence[str] = (),
+        grouping: Grouping | None = None,
+        read_column: ReadColumn = lambda name, texts: [""] * len(texts),
     ) -> None:
-        """The `texts` are the user's own. Groups show their main texts, or for the first of them those in `shown`."""
+        """The `texts` are the user's own. Without a `grouping`, they are grouped by the learner's vectors."""
         self._texts, self._learner, self._notices = texts, learner, list(notices)
         self._preparation = preparation or Preparation()
         self._selector = Selector(learner.vectors)
         self._size = len(learner.vectors)
-        enough = self._size >= FEWEST_TEXTS
-        prepared = [*shown, *map(self._preparation.main_text, texts[len(shown) :])]
-        self._grouping = Grouping(prepared, learner.vectors, language=language, report=report) if enough else None
+        if grouping is None and self._size >= FEWEST_TEXTS:
+            grouping = Grouping(list(map(self._preparation.main_text, texts)), learner.vectors)
+        self._read_column = read_column
         self._changes: list[GroupChange] = []
-        self._groups_after = [list(self._grouping.members) if self._grouping else []]
+        self._groupings = [grouping] if grouping else []
         """The groups after no change, after the first, and so on."""
         self._groups_sent = False
         self._labelled: set[int] = set()
@@ -86,9 +86,10 @@ class LabellingQueue:
         preparation = Preparation.fit(rows, len(settings.text_column) > 1, settings.prepare)
         texts = list(map(preparation.parts, start.texts[: start.encoded]))
         learner = OnlineLearner(texts, settings, report, multi_label=start.multi_label)
-        shown = [part.text for part in learner.heaviest_parts]
-        advice = encoder_advice(learner.encoder, shown)
-        return cls(start.texts, learner, settings.language, report, preparation, advice, shown)
+        advice = encoder_advice(learner.encoder, [part.text for part in learner.heaviest_parts])
+        grouping = group_texts(start.texts, settings, report=report)[0] if start.encoded >= FEWEST_TEXTS else None
+        read_column = partial(column_values, start.data, presets.read_options(start.reading))
+        return cls(start.texts, learner, preparation, advice, grouping, read_column)
 
     def update(self, state: LabellingState, length: int = _LENGTH) -> Update:
         groups = self._regroup(state.group_changes)
@@ -131,15 +132,16 @@ class LabellingQueue:
         if state.current is not None:
             self._selector.take(state.current, covered)
             seen.append(state.current)
-        group_of = np.full(self._size, -1 if self._grouping else 0)
-        for group, members in enumerate(self._groups_after[-1]):
+        groups = self._groupings[-1].members if self._groupings else []
+        group_of = np.full(self._size, -1 if self._groupings else 0)
+        for group, members in enumerate(groups):
             group_of[members[members < self._size]] = group
         available = group_of >= 0  # A dropped group's texts are in none.
         available[seen] = False
         visited = set(group_of[seen].tolist())
         # Typical texts are for finding the labels. Where those are named ahead, uncertain texts teach more.
         named_ahead = len(state.names.keys() - chain.from_iterable(state.labels.values())) > 1
-        typical = {} if named_ahead else {group: int(each[0]) for group, each in enumerate(self._groups_after[-1])}
+        typical = {} if named_ahead else {group: int(each[0]) for group, each in enumerate(groups)}
 
         picks: list[tuple[int, Reason, int]] = []
         reason: Reason
@@ -164,30 +166,19 @@ class LabellingQueue:
         return picks
 
     def _regroup(self, changes: list[GroupChange]) -> list[TextGroup] | None:
-        grouping = self._grouping
         if self._groups_sent and changes == self._changes:
             return None
         self._groups_sent = True
-        while self._changes != changes[: len(self._changes)]:
-            del self._changes[-1], self._groups_after[-1]
-        if grouping is None:
+        if not self._groupings:
             return []
-        grouping.members = list(self._groups_after[-1])
+        while self._changes != changes[: len(self._changes)]:
+            del self._changes[-1], self._groupings[-1]
         for change in changes[len(self._changes) :]:
-            _apply(change, grouping, self._texts)
+            self._groupings.append(changed(self._groupings[-1], change, self._texts, self._read_column))
             self._changes.append(change)
-            self._groups_after.append(list(grouping.members))
-        groups = []
+        grouping, groups = self._groupings[-1], []
         for group, neighbours in enumerate(grouping.neighbours()):
             members = grouping.members[group].tolist()
             previews = [" ".join(grouping.texts[index][:_PREVIEW_LENGTH].split()) for index in members[:_PREVIEWS]]
             groups.append(TextGroup(grouping.words(group), members, neighbours, previews))
         return groups
-
-
-def _apply(change: GroupChange, grouping: Grouping, texts: Sequence[str]) -> None:
-    """A change is passed over where its text has left the file, or is in a dropped group."""
-    indices = {plain_form(text): index for index, text in enumerate(texts)}
-    found = [grouping.group_of(indices.get(plain_form(text), -1)) for text in change.texts]
-    if None not in found:
-        getattr(grouping, change.action)(*found)

@@ -15,7 +15,8 @@ from msgspec.structs import replace
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.details import read_details
 from topotext.engine.labelling.editing import load_all_rows, spell_labels
-from topotext.engine.labelling.groups import distinct_texts, sample_size
+from topotext.engine.labelling.group_changes import ignoring
+from topotext.engine.labelling.groups import distinct_texts, encoded_for_groups, sample_size
 from topotext.engine.labelling.session_sample import SessionSample
 from topotext.engine.migrations.label_edits import EARLIER_RANDOM
 from topotext.engine.presets import as_values, resolve
@@ -118,7 +119,8 @@ class LabellingSession:
         values |= {"prepare": self.settings.prepare, "text_column": self.dataset.text_column}
         texts = self.texts[:_MOST_GROUPED]
         labels = {index: labels for index, labels in self.labels.items() if index < len(texts)}
-        return Start(values, texts, self._encoded, labels, self.dataset.multi_label)
+        reading = self.settings.read_options().given()
+        return Start(values, texts, self._encoded, labels, self.dataset.multi_label, self.dataset.source, reading)
 
     def state(self) -> LabellingState:
         labelled = (index for index in range(self._encoded) if index in self.labels and index not in self._learnt)
@@ -265,7 +267,17 @@ class LabellingSession:
     def change_groups(self, action: Literal["split", "merge", "drop"], *groups: TextGroup) -> None:
         if action == "split" and sum(index < self._encoded for index in groups[0].members) < 2:
             raise InputError("Too few texts to split", "This group has a single text.", "Name it, merge it or drop it.")
-        change = GroupChange(action, tuple(self.texts[group.members[0]] for group in groups))
+        self._add_group_change(GroupChange(action, tuple(self.texts[group.members[0]] for group in groups)))
+
+    @property
+    def ignored(self) -> GroupChange:
+        return ignoring(self._group_changes)
+
+    def ignore(self, words: Iterable[str], columns: Iterable[str]) -> None:
+        """Make the groups afresh, and take no notice of these."""
+        self._add_group_change(GroupChange("ignore", words=tuple(words), columns=tuple(columns)))
+
+    def _add_group_change(self, change: GroupChange) -> None:
         self._save_group_changes([*self._group_changes, change])
         self._record(_Step("groups"))
         self._restart_queue()
@@ -305,7 +317,8 @@ class LabellingSession:
         step = self._steps.pop() if self._steps else _Step("edit")
         self._version += 1
         if step.kind == "groups":
-            undone = f"the {self._group_changes[-1].action} of a group"
+            action = self._group_changes[-1].action
+            undone = "the change of what the groups ignore" if action == "ignore" else f"the {action} of a group"
             self._save_group_changes(self._group_changes[:-1])
         elif step.kind == "skip" and step.candidate:
             undone = f"the skip of {quoted(self.texts[step.candidate.index])}"
@@ -418,6 +431,8 @@ class LabellingSession:
         size = sample_size([self.texts[at] for at in unlabelled[:_MOST_UNLABELLED]], _MOST_UNLABELLED, _MOST_CHARACTERS)
         chosen = {*unlabelled[:size], *self._learnt, *(at for at in unlabelled if self.texts[at] in requested)}
         chosen.update(self._text_of[at] for at in self._draws.unanswered()[: _MOST_UNLABELLED // 20])
+        # The groups are made of the first texts, labelled or not. The one after them shows where they end.
+        chosen.update(range(min(encoded_for_groups(self.texts) + 1, len(self.texts))))
         self._encoded = len(chosen)
         if len(chosen) < len(self.texts):
             order = sorted(range(len(self.texts)), key=lambda index: index not in chosen)

@@ -11,3 +11,5 @@ class Group(Struct, frozen=True):
     """The `line` of each of its rows, the most typical first."""
     examples: list[str]
     """Its most typical texts."""
+    texts: int = 0
+    """How many different ones its rows have."""

@@ -19,13 +19,19 @@ class Start(Struct, frozen=True):
     labels: dict[int, tuple[str, ...]] = {}
     """Those known at the start, which say whether a recurring line predicts a label."""
     multi_label: bool = False
+    data: str = ""
+    reading: dict[str, Any] = {}
+    """Where and how to read a column that the groups are to ignore."""
 
 
-class GroupChange(Struct, frozen=True):
+class GroupChange(Struct, frozen=True, omit_defaults=True):
     """A group is identified by its most typical text, so that the change can be made again in a later session."""
 
-    action: Literal["split", "merge", "drop"]
-    texts: tuple[str, ...]
+    action: Literal["split", "merge", "drop", "ignore"]
+    texts: tuple[str, ...] = ()
+    words: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+    """All that is to be ignored. That makes the groups afresh, so the changes before it no longer count."""
 
 
 class LabellingState(Struct, frozen=True, kw_only=True):

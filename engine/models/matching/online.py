@@ -123,7 +123,8 @@ class OnlineLearner:
             states.append(reader.pool(document, np.log(own, dtype=np.float32)))
         return heaviest, states
 
-    def _solve(self) -> np.ndarray:
+    def regression(self) -> tuple[Regression, np.ndarray, np.ndarray]:
+        """The one on the labels and names, with every text's kernel to its rows and scores for the names."""
         labels, used = self.labels, set().union(*self._given.values())
         names = [label_text(label, self._descriptions.get(label, ""), label not in used) for label in labels]
         named, texts = list(filter(None, names)), sorted(self._given)
@@ -139,11 +140,14 @@ class OnlineLearner:
             np.r_[to_rows[texts], among_names], targets, np.arange(len(targets)) >= len(texts),
             np.r_[scores[texts], np.zeros((len(named), len(labels)), np.float32)], self._multi_label,
         )  # fmt: skip
-        unlabelled = None
+        return Regression(rows), to_rows, scores
+
+    def _solve(self) -> np.ndarray:
+        (regression, to_rows, scores), unlabelled = self.regression(), None
         if len(self._sample) >= FEWEST_TEXTS:
             unlabelled = UnlabelledRows(self._unlabelled[0], to_rows[self._sample], scores[self._sample])
             to_rows = np.c_[to_rows, self._unlabelled[1]]
-        head = Pipeline(Regression(rows), self._balance, unlabelled, folds=0).fit().head
+        head = Pipeline(regression, self._balance, unlabelled, folds=0).fit().head
         return to_probabilities(head(to_rows, scores), self._multi_label)
 
     def _name_scores(self, names: list[str], texts: list[int], targets: np.ndarray) -> np.ndarray:

@@ -62,6 +62,21 @@ async def test_a_group_is_named_without_an_unticked_text_then_labelled_whole_and
         assert errors(pilot.app) == ["Too few labels to train"]
 
 
+async def test_groups_ignore_words_and_a_column_until_that_is_undone(tmp_path):
+    data = write_csv(tmp_path / "shops.csv", [("text", "shop", "day"), *((text, "a", "b") for text in TRUTH)])
+    async with TopotextApp(data).run_test() as pilot:
+        await pilot.press("7")
+        await see(pilot, "Groups of similar texts")
+        session = pilot.app.screen.session
+        word = session.groups[0].words[0]
+        await pilot.press("x", "enter", *word, "enter", "x", *"shop", "enter")
+        await see(pilot, f"ignoring column shop and {word}")
+        await until(pilot, lambda: session.up_to_date)
+        assert not any(word in group.words for group in session.groups)
+        await pilot.press("u", "u")
+        await until(pilot, lambda: session.groups[0].words[0] == word)
+
+
 async def test_groups_are_split_merged_dropped_and_gone_through(pile):
     async with TopotextApp(pile).run_test() as pilot:
         await pilot.press("7")

@@ -60,3 +60,17 @@ def test_too_few_texts_and_too_many_groups_are_refused():
 def test_the_sample_is_bounded_by_texts_and_by_characters():
     assert sample_size(["abcd"] * 10, 6, 100) == 6
     assert sample_size(["abcd"] * 10, 6, 13) == 3
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+def test_groups_can_ignore_words_or_what_tells_a_column_apart(by_column):
+    texts, labels = themed(40)
+    shops = np.array(["acme", "zenith", "omega"])[np.random.default_rng(0).integers(3, size=len(texts))]
+    vectors = np.c_[word_vectors(texts), 2 * (shops[:, None] == np.unique(shops))]
+    before = Grouping([f"@{shop} {text}" for shop, text in zip(shops, texts, strict=True)], vectors, 3)
+    after = before.copy()
+    after.ignore(*(([], [shops]) if by_column else (["@Acme", "zenith", "omega", "unused"], [])))
+    assert {before.words(group)[0] for group in range(3)} == set(shops)
+    for group, members in enumerate(after.members):
+        [theme] = set(labels[members])
+        assert set(after.words(group)) <= set(THEMES[theme])

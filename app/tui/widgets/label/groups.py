@@ -9,7 +9,7 @@ from textual.binding import Binding, BindingType
 from topotext.app.drawing import label_screen as drawing
 from topotext.app.drawing.label_screen import GroupLine
 from topotext.app.drawing.text import plain
-from topotext.app.tui.dialogs import Choose
+from topotext.app.tui.dialogs import Choose, Prompt
 from topotext.app.tui.dialogs.label_rows import LabelRows
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.listing import Listing
@@ -17,7 +17,7 @@ from topotext.app.tui.widgets.panel import Panel
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.groups import EXAMPLES, FEWEST_TEXTS
 from topotext.engine.records.label_queue import TextGroup
-from topotext.engine.wording import counted, quoted
+from topotext.engine.wording import counted, listing, quoted
 
 
 class GroupsView(LabelView):
@@ -29,6 +29,7 @@ class GroupsView(LabelView):
         Binding("m", "merge", "Merge", tooltip="Join it with another group"),
         Binding("s", "split", "Split", tooltip="Divide it in two"),
         Binding("d,delete", "drop", "Drop", tooltip="Take it off the list, and never offer its texts"),
+        Binding("x", "ignore", "Ignore", tooltip="Group again without some words, or what tells a column apart"),
     ]
 
     def compose(self) -> ComposeResult:
@@ -42,6 +43,8 @@ class GroupsView(LabelView):
         lines = [GroupLine(group, session.labels_in(group).most_common()) for group in session.groups]
         few = f"Too few texts to group: that needs {FEWEST_TEXTS}. Tab goes on to label them one by one."
         empty = few if len(session.texts) < FEWEST_TEXTS else "Every group has been dropped. u brings the last back."
+        ignored = listing([*(f"column {name}" for name in session.ignored.columns), *session.ignored.words], 4)
+        self._list.retitle("Groups of similar texts" + f", ignoring {ignored}" * bool(ignored))
         self._list.show(lines, drawing.group_columns, empty=empty, cursor=self._list.cursor)
 
     def on_listing_moved(self) -> None:
@@ -110,3 +113,28 @@ class GroupsView(LabelView):
     def action_drop(self) -> None:
         self.session.change_groups("drop", self._line.group)
         self.changed(f"Dropped {quoted(self._line.words)}. u brings it back.")
+
+    def action_ignore(self) -> None:
+        dataset, ignored = self.session.dataset, self.session.ignored
+
+        def regroup(words: Sequence[str], columns: Sequence[str]) -> None:
+            if (tuple(words), tuple(columns)) != (ignored.words, ignored.columns):
+                self.session.ignore(words, columns)
+                self._list.go_to(0)
+                self.changed("Grouped the texts afresh. Their labels stay, and u brings the earlier groups back.")
+
+        def chosen(column: str) -> None:
+            if column in ignored.columns:
+                regroup(ignored.words, [name for name in ignored.columns if name != column])
+            elif column:
+                regroup(ignored.words, [*ignored.columns, column])
+            else:
+                prompt = Prompt("Words to ignore", "With spaces between them.", " ".join(ignored.words))
+                self.app.ask(prompt, lambda typed: regroup(typed.replace(",", " ").split(), ignored.columns))
+
+        options = [
+            (f"{'Stop ignoring' if name in ignored.columns else 'The values of'} the column {name}", name)
+            for name in dict.fromkeys([*dataset.columns, *ignored.columns])
+            if name not in (*dataset.text_column, dataset.id_column)
+        ]
+        self.app.ask(Choose("What should the groups ignore?", [("Words that you type…", ""), *options]), chosen)
