@@ -78,6 +78,17 @@ MinFamiliarity = Annotated[
     float | None, Option(min=-1, max=1, metavar="X", help="Abstain below this similarity to the training texts.")
 ]
 
+By = Annotated[
+    list[str] | None, Option(metavar="COLUMN", help="Give the shares for each value of this column. Repeatable.")
+]
+Every = Annotated[
+    Literal["day", "week", "month"] | None,
+    Option(help="Give the shares over time. If there are several columns of dates, name one with --by."),
+]
+DateFormat = Annotated[
+    str | None, Option(metavar="FORMAT", help="For dates in an unusual form: strptime's, as %d.%m.%y, or unix.")
+]
+
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command a flag for each reading option. It gets their values as one `ReadOptions`, in `reading`."""

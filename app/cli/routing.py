@@ -9,6 +9,7 @@ from typer import Argument, Option
 
 from topotext.app.cli import options
 from topotext.app.cli.output import answer, print_json, show, warn
+from topotext.app.cli.progress import reporting
 from topotext.app.drawing.routing import rule_effect, rule_table, threshold_table
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.runs import store
@@ -114,17 +115,28 @@ def report(
     run: options.RunName,
     file: Annotated[Path, Argument(metavar="FILE", help="The HTML page to write.")],
     with_texts: Annotated[bool, options.switch("--with-texts", help="Include examples of its mistakes.")] = False,
+    data: Annotated[
+        str | None,
+        Option("--data", metavar="DATA", help="Count its labels. By default the run's own, if it has a random sample."),
+    ] = None,
+    by: options.By = None,
+    every: options.Every = None,
+    date_format: options.DateFormat = None,
     force: options.Force = False,
     json: options.Json = False,
 ) -> None:
-    """Write one page, for a browser or for print, on the run's coverage and precision."""
+    """Write one page, for a browser or for print, on the run's coverage and precision, and the labels' shares."""
     from topotext.app.report.page import report_page
+    from topotext.engine.review.counting import count_for_report
     from topotext.engine.review.report import read_report
     from topotext.engine.runs.protected import check_replaceable, write_output
 
     found = store.find_run(run, needs_weights=True)
     check_replaceable(file, force, found)
-    write_output(file, report_page(read_report(found, with_texts)).encode(), force)
+    figures = read_report(found, with_texts)
+    with reporting() as progress:
+        counts = count_for_report(found, data, by or (), every, date_format, progress)
+    write_output(file, report_page(figures, counts).encode(), force)
     if with_texts and not found.has_rows:
         warn("This run was exported without its texts, so the page has none.")
     answer(json, {"file": str(file.resolve()), "with_texts": with_texts and found.has_rows}, f"Wrote {file}.")

@@ -49,6 +49,8 @@ class Chart(NamedTuple):
     points: Sequence[Point] = ()
     """A learning curve's, which take the place of the epochs and are numbered like them."""
     chance: float | None = None
+    dates: Sequence[str] = ()
+    """What the points are called, where they are periods. None among their values is then a gap."""
 
     @property
     def last_epoch(self) -> int:
@@ -85,7 +87,7 @@ def draw_chart(chart: Chart, width: int, height: int, cursor: int | None = None,
     """The legend, with each line's value at the cursor or else its last, above the lines and their axes."""
     legend = _legend(chart, width, cursor, palette)[: max(1, height - 4)]
     columns = width - GUTTER
-    names = _axis_names(chart, width, palette) if chart.points and columns >= 4 else []
+    names = _axis_names(chart, width, palette) if chart.points and not chart.dates and columns >= 4 else []
     names = names if height - len(legend) - len(names) > 3 else []
     rows = height - len(legend) - len(names) - 1
     traces = [_trace(chart, line.values, columns) for line in chart.lines]
@@ -198,7 +200,8 @@ def _edges(line: Line) -> list[list[float | None]]:
 
 
 def _trace(chart: Chart, values: Sequence[float | None], columns: int) -> _Trace:
-    kept = ((epoch, value) for epoch, value in thin(values, max(columns, 1)) if value is not None or not chart.points)
+    has_gaps = chart.dates or not chart.points
+    kept = ((epoch, value) for epoch, value in thin(values, max(columns, 1)) if value is not None or has_gaps)
     return [(chart.position(epoch), _placed(value, chart)) for epoch, value in kept]
 
 
@@ -288,7 +291,9 @@ def _epoch_ticks(last: int, columns: int) -> list[int]:
 
 def _axis_line(chart: Chart, columns: int, palette: Palette) -> Text:
     """The numbers stand in the line itself, which saves a row. Where two would touch, the earlier in `ticks` stays."""
-    if chart.points:
+    if chart.dates:
+        ticks = sorted(enumerate(chart.dates, 1), key=lambda tick: 1 < tick[0] < len(chart.dates))
+    elif chart.points:
         ticks = [(epoch, _STEP if each.step else f"{each.rows:,}") for epoch, each in enumerate(chart.points, 1)][::-1]
         ticks.sort(key=lambda tick: tick[0] != 1)
     else:

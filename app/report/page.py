@@ -9,9 +9,11 @@ from topotext.app.drawing.learning_curve import doubling_estimate
 from topotext.app.drawing.run_charts import has_accuracy, main_curve
 from topotext.app.drawing.text import visible
 from topotext.app.report.charts import Line, axis, chart
+from topotext.app.report.counts import count_sections
 from topotext.app.report.learning_curve import learning_curve
 from topotext.app.report.markup import Content, own_words, table, tag
 from topotext.engine.files import ASSETS
+from topotext.engine.records.counts import Counts
 from topotext.engine.records.routing import Routed, RoutingScores
 from topotext.engine.records.scores import Scores
 from topotext.engine.review.report import Report
@@ -34,11 +36,12 @@ _SCORED_BY = {
 }
 
 
-def report_page(report: Report) -> str:
+def report_page(report: Report, counts: Counts | None = None) -> str:
     manifest, scores = report.manifest, report.scores
     day = time.strftime("%Y-%m-%d", time.localtime(manifest.created))
     about = tag("p.about", own_words(manifest.name), ", trained on ", own_words(manifest.data), f" on {day}")
     sections = {
+        **(count_sections(counts) if counts else {}),
         "More tickets, or fewer mistakes": _trade_off(report, scores) if scores else (),
         "Each label": _labels(report, scores) if scores else (),
         "The commonest confusions": _confusions(report),

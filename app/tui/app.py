@@ -20,7 +20,16 @@ from textual.screen import Screen
 from textual.worker import WorkerFailed
 
 from topotext.app.drawing.text import visible
-from topotext.app.tui.messages import ChooseData, ChooseRun, InspectText, LabelTexts, SetUpTraining, ShowError, WatchRun
+from topotext.app.tui.messages import (
+    ChooseData,
+    ChooseRun,
+    CountLabels,
+    InspectText,
+    LabelTexts,
+    SetUpTraining,
+    ShowError,
+    WatchRun,
+)
 from topotext.app.tui.screens.base import ExplorerScreen, screen_class
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.themes import DARK, own_themes, palette_of
@@ -159,6 +168,11 @@ class TopotextApp(ExplorerApp):
 
     async def on_label_texts(self, message: LabelTexts) -> None:
         await self._hand_over("label", message)
+
+    async def on_count_labels(self, message: CountLabels) -> None:
+        if message.run:
+            self.on_choose_run(ChooseRun(message.run))
+        await self._hand_over("count", message)
 
     def on_choose_run(self, message: ChooseRun) -> None:
         self.current_run, self._awaited = message.run, None

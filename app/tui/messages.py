@@ -51,6 +51,14 @@ class LabelTexts(Message):
 
 
 @dataclass
+class CountLabels(Message):
+    """Open Count on a file. A run becomes the current run."""
+
+    file: str
+    run: Run | None = None
+
+
+@dataclass
 class ChooseRun(Message):
     """Make this the run that Inspect, Review and Topics show."""
 

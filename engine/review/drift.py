@@ -24,7 +24,7 @@ from topotext.engine.records.groups import Group
 from topotext.engine.records.predictions import Reason
 from topotext.engine.records.scores import Metrics
 from topotext.engine.runs.folder import Run
-from topotext.engine.runs.store import list_runs
+from topotext.engine.runs.store import own_data
 from topotext.engine.runs.weights import read_held_out
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.significance import fisher_tails
@@ -177,16 +177,11 @@ class DriftDetector:
 def labelling_settings(run: Run, new_file: Path, options: ReadOptions) -> Settings:
     """For labelling the texts of `new_file` and training on them, together with the run's own data if that is here."""
     settings, source = run.settings(), str(new_file.resolve())
-    # An export's settings name files on another machine, which are not ours to read.
-    if settings.data and any(run == listed for listed, _ in list_runs()) and _can_find(settings.data):
+    if own_data(run):
         return replace(settings, unlabelled=source) if source != settings.data else settings
     manifest = run.manifest()
     names = [": ".join(filter(None, (label, manifest.descriptions.get(label)))) for label in manifest.labels]
     return presets.resolve(options.given() | {"data": source, "label": names})
-
-
-def _can_find(data: str) -> bool:
-    return not Path(data).is_absolute() or Path(data).exists()
 
 
 def _expected_counts(run: Run, policy: Policy) -> tuple[_Counts, bool]:

@@ -220,3 +220,10 @@ def _free_name(stem: str) -> str:
 def _first_free(stem: str, is_taken: Callable[[str], bool]) -> str:
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return next(name for name in names if not is_taken(name))
+
+
+def own_data(run: Run) -> str | None:
+    """What it was trained on, if that is here. An export names files on another machine, which are not ours to read."""
+    data = run.settings().data
+    can_find = data and (not Path(data).is_absolute() or Path(data).exists())
+    return data if can_find and any(run == listed for listed, _ in list_runs()) else None

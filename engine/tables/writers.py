@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date, datetime
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -104,59 +105,73 @@ def _finite(cell: Any) -> Any:
     return [_finite(item) for item in cell] if isinstance(cell, list) else cell
 
 
+class Book:
+    """A workbook whose sheets are each written from the top down."""
+
+    def __init__(self, workbook: Any) -> None:
+        self.workbook = workbook
+        self._dates = {
+            date: workbook.add_format({"num_format": "yyyy-mm-dd"}),
+            datetime: workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        }
+
+    def write(self, sheet: Any, row: int, column: int, cell: Any, format: Any = None) -> None:
+        if row >= XLSX_ROWS:
+            raise _too_big_for_xlsx(f"A sheet holds {XLSX_ROWS:,} rows, and there are more.")
+        if isinstance(cell, bool):
+            sheet.write_boolean(row, column, cell, format)
+        elif isinstance(cell, int | float) and abs(cell) < 1e15:  # A spreadsheet rounds a longer number.
+            sheet.write_number(row, column, cell, format)
+        elif type(cell) in self._dates and cell.year > 1900 and not getattr(cell, "tzinfo", None):
+            sheet.write_datetime(row, column, cell, format or self._dates[type(cell)])
+        elif text := storable(cell_text(cell)):
+            _write_text(sheet, row, column, text, format)
+
+
 @contextmanager
-def _xlsx(path: Path, header: list[list[Any]]) -> Iterator[Write]:
+def new_book(path: Path) -> Iterator[Book]:
     from xlsxwriter import Workbook
 
-    if len(header[0]) > XLSX_COLUMNS:
-        raise _too_big_for_xlsx(f"There are {len(header[0]):,} columns, and a sheet holds {XLSX_COLUMNS:,}.")
     with TemporaryDirectory(prefix="topotext-") as scratch:
         # XlsxWriter leaves its zip file open where the disk is full, so it does not write at the destination.
         workbook = Workbook(
             whole := Path(scratch, "whole.xlsx"), {"constant_memory": True, "tmpdir": scratch, "use_zip64": True}
         )
-        sheet = workbook.add_worksheet()
-        sheet.freeze_panes(len(header), 0)
-        formats = {
-            date: workbook.add_format({"num_format": "yyyy-mm-dd"}),
-            datetime: workbook.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-        }
-        row = 0
-
-        def write(cells: Sequence[Any]) -> None:
-            nonlocal row
-            if row == XLSX_ROWS:
-                raise _too_big_for_xlsx(f"A sheet holds {XLSX_ROWS:,} rows, and there are more.")
-            for column, cell in enumerate(cells):
-                if isinstance(cell, bool):
-                    sheet.write_boolean(row, column, cell)
-                elif isinstance(cell, int | float) and abs(cell) < 1e15:  # A spreadsheet rounds a longer number.
-                    sheet.write_number(row, column, cell)
-                elif type(cell) in formats and cell.year > 1900 and not getattr(cell, "tzinfo", None):
-                    sheet.write_datetime(row, column, cell, formats[type(cell)])
-                elif text := storable(cell_text(cell)):
-                    _write_text(sheet, row, column, text)
-            row += 1
-
         try:
-            for cells in header:
-                write(cells)
-            yield write
+            yield Book(workbook)
         finally:
             workbook.close()
         shutil.copyfile(whole, path)
 
 
-def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
+@contextmanager
+def _xlsx(path: Path, header: list[list[Any]]) -> Iterator[Write]:
+    if len(header[0]) > XLSX_COLUMNS:
+        raise _too_big_for_xlsx(f"There are {len(header[0]):,} columns, and a sheet holds {XLSX_COLUMNS:,}.")
+    with new_book(path) as book:
+        sheet, rows = book.workbook.add_worksheet(), count()
+        sheet.freeze_panes(len(header), 0)
+
+        def write(cells: Sequence[Any]) -> None:
+            row = next(rows)
+            for column, cell in enumerate(cells):
+                book.write(sheet, row, column, cell)
+
+        for cells in header:
+            write(cells)
+        yield write
+
+
+def _write_text(sheet: Any, row: int, column: int, text: str, format: Any) -> None:
     length = len(text.encode("utf-16-le")) // 2
     if length > XLSX_CHARACTERS:
         cause = f"Row {row + 1:,} has a text of {length:,} characters, and a cell holds {XLSX_CHARACTERS:,}."
         raise _too_big_for_xlsx(cause)
     if text.startswith("<r>") and text.endswith("</r>"):
         # XlsxWriter would read this as its own rich-text markup, and write it unescaped.
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
+        sheet.write_rich_string(row, column, text[0], text[1], text[2:], *filter(None, [format]))
     else:
-        sheet.write_string(row, column, text)
+        sheet.write_string(row, column, text, format)
 
 
 def _too_big_for_xlsx(cause: str) -> InputError:

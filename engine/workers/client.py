@@ -2,15 +2,17 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from typing import TypeVar, get_type_hints
 
 from topotext.engine.errors import TopotextError
+from topotext.engine.records.counts import CountedTexts, Counts, Divide, ListTexts, WriteWorkbook, Written
 from topotext.engine.records.events import Progress, Report
 from topotext.engine.records.label_queue import LabellingState, Start, Update
 from topotext.engine.records.maps import Placed, TextMap
 from topotext.engine.records.questions import Answer, Question, Ready
 from topotext.engine.runs.folder import Run
-from topotext.engine.workers.requests import Inspect, MapTexts, QueueLabels
+from topotext.engine.workers.requests import CountData, Inspect, MapTexts, QueueLabels
 from topotext.engine.workers.transport import Done, Request, Worker, start_worker
 
 T = TypeVar("T")
@@ -64,6 +66,22 @@ async def follow_map(
                 except TopotextError as error:
                     reply = error
                 yield reply
+
+
+async def follow_count(
+    request: CountData, asked: asyncio.Queue[Divide | ListTexts | WriteWorkbook]
+) -> AsyncGenerator[Progress | Counts | CountedTexts | Written | TopotextError]:
+    """Yield a worker's progress, and its answer or its error for each thing that is `asked`. Its end is raised."""
+    async with start_worker(request) as worker:
+        while True:
+            worker.send(await asked.get())
+            async with aclosing(worker.replies(Progress | Counts | CountedTexts | Written)) as replies:
+                async for reply in replies:
+                    yield reply
+                    if not isinstance(reply, Progress):
+                        break
+                else:
+                    await worker.reply(Progress)
 
 
 class Inspector:

@@ -10,6 +10,7 @@ from typing import Any
 from msgspec import Struct
 
 from topotext.engine.processes import keep_few_kernels, loading_libraries
+from topotext.engine.records.counts import Divide, ListTexts, WriteWorkbook, Written
 from topotext.engine.records.drift import Drift
 from topotext.engine.records.label_queue import LabellingState, Start
 from topotext.engine.records.predictions import Prediction
@@ -159,5 +160,37 @@ class CheckDrift(Request[Compared]):
         return Compared(drift, [list(dict.fromkeys(texts[line] for line in group.rows)) for group in drift.groups])
 
 
+class CountData(Request[None]):
+    """Keep a run's answers for the data, and count, list and write them on request."""
+
+    run: str
+    data: str
+    options: ReadOptions
+
+    @property
+    def writes(self) -> bool:
+        return True
+
+    def serve(self, channel: Channel) -> None:
+        keep_few_kernels()
+        from topotext.engine.review.count_workbook import write_workbook
+        from topotext.engine.review.counted_rows import CountedRows
+        from topotext.engine.review.counting import count
+
+        rows = CountedRows(Run(Path(self.run)), self.data, self.options, report=channel.report)
+        while True:
+            try:
+                asked = channel.receive(Divide | ListTexts | WriteWorkbook)  # type: ignore[arg-type, var-annotated]
+                rows.follow_edits()
+                if isinstance(asked, ListTexts):
+                    channel.send(rows.texts(asked.label, asked.by, asked.segment))
+                elif isinstance(asked, Divide):
+                    channel.send(count(rows, asked.by))
+                else:
+                    channel.send(Written(asked.out, write_workbook(Path(asked.out), rows, count(rows, asked.by))))
+            except Exception as error:
+                channel.fail(error)
+
+
 if __name__ == "__main__":
-    run_worker(Inspect | QueueLabels | MapTexts | Compare | PredictFile | CheckDrift)
+    run_worker(Inspect | QueueLabels | MapTexts | Compare | PredictFile | CheckDrift | CountData)

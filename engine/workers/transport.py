@@ -32,6 +32,10 @@ class Request(msgspec.Struct, Generic[T], tag=True):
         """The file that it writes, if any."""
         return None
 
+    @property
+    def writes(self) -> bool:
+        return self.output is not None
+
     def serve(self, channel: "Channel") -> T:
         raise NotImplementedError
 
@@ -82,7 +86,7 @@ async def start_worker(request: Request[Any]) -> AsyncIterator[Worker]:
         yield worker
     finally:
         process.stdin.close()
-        if not request.output:
+        if not request.writes:
             with suppress(ProcessLookupError):
                 process.kill()
         await process.communicate()

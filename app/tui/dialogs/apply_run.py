@@ -1,4 +1,4 @@
-"""Applying a run to a file of new texts: labelling it, or checking it for drift."""
+"""Applying a run to a file of new texts: labelling it, counting it, or checking it for drift."""
 
 import asyncio
 from functools import partial
@@ -20,7 +20,7 @@ from topotext.app.tui.dialogs.base import Answer, Dialog
 from topotext.app.tui.dialogs.browse import Browse
 from topotext.app.tui.dialogs.label_rows import LabelRows
 from topotext.app.tui.dialogs.projects import offer_to_add, run_job
-from topotext.app.tui.messages import LabelTexts, SetUpTraining
+from topotext.app.tui.messages import CountLabels, LabelTexts, SetUpTraining
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.job_bar import JobBar
@@ -50,7 +50,10 @@ async def apply_run(app: ExplorerApp, run: Run | None) -> None:
         return
     options = load_preferences().files.get(str(path.resolve()), ReadOptions())
     choices = [("Label it, and save a copy with the answers", "label"), ("Check it for drift", "drift")]
+    choices.append(("Count its labels, by segment and over time", "count"))
     choice = await app.push_screen_wait(Choose(f"Use {name} on {path.name}", choices))
+    if choice == "count":
+        app.post_message(CountLabels(str(path.resolve()), run))
     if choice == "label" and (out := await _ask_for_output(app, path)):
         choice = await app.push_screen_wait(LabelFile(run, path, options, out))
     if choice == "drift" and (next_step := await app.push_screen_wait(DriftView(run, path, options))):

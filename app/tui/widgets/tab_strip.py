@@ -29,9 +29,10 @@ TABS = (
     Tab("review", "5", "f6", "Find mistakes and fix labels"),
     Tab("map", "6", "f7", "See every text as a point, near those like it"),
     Tab("label", "7", "f9", "Group unlabelled texts, and label them one by one"),
+    Tab("count", "#", "f11", "See each label's share of the texts, by segment and over time"),
     Tab("topics", "8", "f10", "Read a corpus model's topics"),
 )
-"""Topics is last, since it is hidden for most runs and would leave a gap in the digits."""
+"""The last two are hidden for most runs, and must leave no gap in the digits."""
 
 
 class TabLabel(Static):
@@ -71,6 +72,8 @@ class CurrentRun(Static):
 
 
 class TabStrip(Horizontal):
+    app: ExplorerApp
+
     def compose(self) -> ComposeResult:
         yield Static("△ topotext", id="brand")
         for tab in TABS:
@@ -85,5 +88,12 @@ class TabStrip(Horizontal):
     def redraw(self) -> None:
         for child in self.children:
             if isinstance(child, TabLabel):
-                child.display = child.has_class("-current") or bool(self.app.check_action("show", (child.tab.name,)))
+                child.display = child.has_class("-current") or self._is_listed(child.tab.name)
             child.refresh()
+
+    def _is_listed(self, name: str) -> bool:
+        """Count's key always works, but there is room for its tab only where most of the run's texts have no label."""
+        if name != "count":
+            return bool(self.app.check_action("show", (name,)))
+        counts = next((each.manifest.counts for each in self.app.runs if each.run == self.app.current_run), {})
+        return 2 * counts.get("unlabelled", 0) > sum(counts.values())
