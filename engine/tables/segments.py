@@ -62,7 +62,7 @@ def _by_value(cells: Sequence[Any], column: str) -> Segments:
     sizes, notices = Counter(values), []
     names = [value for value, _ in sizes.most_common(MOST_VALUES - (len(sizes) > MOST_VALUES))]
     names.sort(key=lambda name: name == BLANK)
-    if all(name.lstrip("-")[:1].isdigit() for name in names if name != BLANK):
+    if 2 * sum(name.lstrip("-")[:1].isdigit() for name in names) > len(names):
         names.sort(key=_natural_order)
     numbers = {name: number for number, name in enumerate(names)}
     if others := len(sizes) - len(names):
