@@ -264,7 +264,7 @@ def _telling_words(words_by_text: Sequence[np.ndarray], words: int, has_value: n
     """By the correlation ratio of each word's presence with the values, which are the columns of `has_value`."""
     everywhere = np.bincount(np.concatenate(words_by_text), minlength=words) / len(words_by_text)
     explained = np.zeros(words)
-    for members in map(np.flatnonzero, has_value.T):
+    for members in (np.flatnonzero(own).tolist() for own in has_value.T):
         inside = np.bincount(np.concatenate([words_by_text[at] for at in members]), minlength=words) / len(members)
         explained += len(members) / len(words_by_text) * (inside - everywhere) ** 2
     return np.flatnonzero(explained > _TELLING * everywhere * (1 - everywhere) + 1e-12).tolist()

@@ -264,7 +264,7 @@ def _quotes(sheet: _Sheet, rows: CountedRows, counts: Counts) -> _Sheet:
 def _rows(sheet: _Sheet, rows: CountedRows, counts: Counts) -> _Sheet:
     table, dataset, flags = rows.table, rows.dataset, counts.labels * rows.multi_label
     dated = {each.by.column: each.by.date_format for each in counts.breakdowns if each.by.every}
-    types = cell_types(table, (*dataset.text_column, dataset.id_column), dated)
+    types = cell_types(table, (*dataset.text_column, dataset.id_column or ""), dated)
     own = "counted label" if "label" in map(str.casefold, table.columns) else "label"
     names = unique_names([*table.columns, own, "labelled by", "confidence", *flags])
     for column, name in enumerate(names):

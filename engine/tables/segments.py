@@ -82,7 +82,7 @@ def _natural_order(name: str) -> tuple[bool, float, str]:
 
 def _by_period(cells: Sequence[Any], by: By, every: Period) -> Segments:
     read, column = DateReader.fit(cells, by.date_format), quoted(by.column)
-    periods = [moment and period_start(moment, every) for moment in map(read, cells)]
+    periods = [moment and period_start(moment, every) for moment in (read(cell) for cell in cells)]
     starts, notices = sorted(filter(None, set(periods))), []
     unread = [text for cell, at in zip(cells, periods, strict=True) if not at and (text := cell_text(cell).strip())]
     if not starts:

@@ -180,7 +180,7 @@ class CountData(Request[None]):
         rows = CountedRows(Run(Path(self.run)), self.data, self.options, report=channel.report)
         while True:
             try:
-                asked = channel.receive(Divide | ListTexts | WriteWorkbook)  # type: ignore[arg-type, var-annotated]
+                asked = channel.receive(Divide | ListTexts | WriteWorkbook)  # type: ignore[arg-type]
                 rows.follow_edits()
                 if isinstance(asked, ListTexts):
                     channel.send(rows.texts(asked.label, asked.by, asked.segment))

@@ -131,7 +131,7 @@ class CountScreen(ExplorerScreen):
         if not self.is_current:
             return
         run = self.app.current_run
-        data = run and (self._file or own_data(run))
+        data = (self._file or own_data(run)) if run else None
         if (source := (run, run and run.weights_stamp, data)) == self._source:
             if self.counts:  # Labels may have been given meanwhile.
                 self._asked.put_nowait(Divide(self._divisions))
