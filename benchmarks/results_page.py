@@ -18,7 +18,7 @@ from scipy.special import stdtrit
 HERE = Path(__file__).resolve().parent
 PAGES = (
     HERE.parent / "README.md",
-    *(HERE.parent / "docs" / f"{name}.md" for name in ("results", "cscn", "tuning", "encoders", "gowtopgcn", "sampling")),
+    *sorted((HERE.parent / "docs").glob("*.md")),
 )
 SIX = {
     "twitter": "Twitter",
@@ -404,6 +404,26 @@ def fair_scores() -> str:
     ]
     headings = ["case", "seed", "random labels", "accuracy", "answered", "precision, for 95 %", "answered, for 95 %"]
     return table(headings, rows)
+
+
+def share_intervals() -> str:
+    names = {
+        "airline_complaints": "Airline complaints",
+        "consumer_complaints": "Consumer complaints",
+        "mr": "MR",
+        "banking77": "Banking77",
+    }
+    kinds, rows = {"all": "", "airline": ", by airline", "trained": ", trained in full"}, []
+    for data, name in names.items():
+        for case, own in sorted(
+            saved("shares")["figures"][data].items(), key=lambda each: (list(kinds).index(each[0].split()[1]), each[0])
+        ):
+            size, kind = case.split()
+            points = (f"{100 * own[key]:.1f}" for key in ("error", "tally_error", "model_error"))
+            width = f"{own['width'] / own['tally_width']:.2f}"
+            rows.append([name + kinds[kind], size, f"{100 * own['held']:.1f}", width, *points])
+    errors = "mean error, points", "a tally's", "the model's own"
+    return table(["", "labels", "intervals that hold, %", "width, against Wilson's for a tally", *errors], rows)
 
 
 def rewritten(page: str) -> str:
