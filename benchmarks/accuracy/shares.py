@@ -12,6 +12,7 @@ import argparse
 import csv
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -110,7 +111,7 @@ def seeded_key(seed: int, text: str, copy: int = 0) -> int:
     return text_key(text, seed << 32 | copy)
 
 
-def measure_trainings(rows: list[dict[str, str]], trainings: int) -> dict[str, dict[str, float]]:
+def measure_trainings(rows: list[dict[str, str]], trainings: int) -> Iterator[dict[str, dict[str, float]]]:
     """The truth is that of each draw's own texts. The sample follows their hash, which the seed is added to."""
     found = []
     for seed in range(100, 100 + trainings):
@@ -130,7 +131,7 @@ def measure_trainings(rows: list[dict[str, str]], trainings: int) -> dict[str, d
             truth, whole = np.equal.outer(labels, counts.labels), counts.whole
             figures = judged(np.array(whole.shares), whole.intervals, truth[drawn].mean(0), len(drawn), truth.mean(0))
             found.append(figures | {"model_error": np.abs(whole.model_shares - truth.mean(0)).mean()})
-    return {f"{SIZES[0]} trained": means(found)}
+        yield {f"{SIZES[0]} trained": means(found)}
 
 
 def main() -> None:
@@ -142,11 +143,11 @@ def main() -> None:
         with path.open(newline="", encoding="utf-8") as file:
             rows = list(csv.DictReader(file))
         rows = [rows[at] for at in np.random.default_rng(0).permutation(len(rows))[:TEXTS]]
-        cases = measure_trainings(rows, arguments.trainings) if arguments.trainings else measure(rows)
-        figures = json.loads(saved.read_text())["figures"] if saved.exists() else {}
-        figures[path.stem] = figures.get(path.stem, {}) | cases
-        saved.write_text(json.dumps({"machine": machine(), "figures": figures}, indent=1) + "\n")
-        print(path.stem, cases, flush=True)
+        for cases in measure_trainings(rows, arguments.trainings) if arguments.trainings else [measure(rows)]:
+            figures = json.loads(saved.read_text())["figures"] if saved.exists() else {}
+            figures[path.stem] = figures.get(path.stem, {}) | cases
+            saved.write_text(json.dumps({"machine": machine(), "figures": figures}, indent=1) + "\n")
+            print(path.stem, cases, flush=True)
 
 
 if __name__ == "__main__":

@@ -180,14 +180,11 @@ def _notices(rows: CountedRows) -> Iterator[str]:
 
 
 def _small_segments(segments: Sequence[Segment], by: By) -> Iterator[str]:
-    noun = by.every or "segment"
-    if none := [quoted(each.name) for each in segments if not each.sampled]:
-        yield (
-            f"No sampled row is in {counted(len(none), noun)} of {quoted(by.column)} ({listing(none, 4)}). "
-            "The shares there are the model's own count, unchecked."
-        )
-    if few := [quoted(each.name) for each in segments if 0 < each.sampled < FEW_SAMPLED]:
-        yield (
-            f"Under {FEW_SAMPLED} sampled rows are in {counted(len(few), noun)} of {quoted(by.column)} "
-            f"({listing(few, 4)}). There, go by the intervals, which a larger sample would narrow."
-        )
+    def named(chosen: list[Segment]) -> str:
+        names = listing([each.name if by.every else quoted(each.name) for each in chosen], 4)
+        return f"{counted(len(chosen), by.every)} ({names})" if by.every else f"{by.column} {names}"
+
+    if none := [each for each in segments if not each.sampled and (each.start or not by.every)]:
+        yield f"The sample has no row for {named(none)}. The shares there are the model's own count, unchecked."
+    if few := [each for each in segments if 0 < each.sampled < FEW_SAMPLED and (each.start or not by.every)]:
+        yield f"The sample has under {FEW_SAMPLED} rows each for {named(few)}, so go by the intervals there."
