@@ -2,15 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from itertools import chain, islice
+from itertools import chain, islice, product
 from pathlib import Path
 from typing import Any
+
+from xlsxwriter.utility import quote_sheetname, xl_range_abs
 
 from topotext.engine.errors import InputError
 from topotext.engine.files import replacing
 from topotext.engine.records.counts import FEW_SAMPLED, Breakdown, Counts, Segment
 from topotext.engine.review.count_wording import HOW_TO_CHECK, UNCHECKED, basis, findings
 from topotext.engine.review.counted_rows import CountedRows
+from topotext.engine.tables.cells import cell_text
 from topotext.engine.tables.table import unique_names
 from topotext.engine.tables.typed_cells import as_number, cell_types
 from topotext.engine.tables.writers import (
@@ -29,9 +32,10 @@ _QUOTE_LENGTHS = range(40, 400)
 _MOST_BARS, _MOST_SERIES = 25, 6
 _COLOURS = "#1f6fb2", "#d9531e", "#1d9078", "#8e5bb5", "#c79a12", "#5b6575"
 _GREY = "#7b8494"
-_CHART_WIDTH, _CHART_HEIGHT, _ROW_HEIGHT = 760, 340, 20
-_SENTENCE_COLUMNS, _SENTENCE_CHARACTERS = 6, 100
+_CHART_WIDTH, _CHART_HEIGHT, _ROW_HEIGHT = 820, 340, 20
+_SENTENCE_COLUMNS, _SENTENCE_CHARACTERS = 7, 110
 _ROWS_A_REPORT = 5_000
+_INTERVAL = "share", "95 % interval from", "to", "minus", "plus"
 _PERCENT = {"num_format": "0.0%"}
 _HEADING = {"bold": True, "bottom": 1, "text_wrap": True, "valign": "bottom"}
 
@@ -88,6 +92,7 @@ class _Sheet:
 
     def headings(self, names: Sequence[str], texts: int = 1) -> None:
         """Those after the first `texts` stand over numbers."""
+        self.sheet.set_row(self.row, 32)
         self.add(names, [_HEADING | {"align": "left" if at < texts else "right"} for at in range(len(names))])
 
     def title(self, words: str) -> None:
@@ -123,17 +128,20 @@ class _Sheet:
         return self.row - rows
 
 
-def _error_bars(points: Sequence[tuple[Segment, int]]) -> dict[str, Any]:
-    """For a label's share in each of these segments."""
-    ends = [
-        (each.shares[at], *(each.intervals[at] if each.intervals else [each.shares[at]] * 2)) for each, at in points
-    ]
-    return {
-        "type": "custom",
-        "minus_values": [round(share - low, 4) for share, low, _ in ends],
-        "plus_values": [round(high - share, 4) for share, _, high in ends],
-        "line": {"color": "#1c2330", "width": 0.75},
-    }
+def _error_bars(sheet: _Sheet, row: int, column: int, rows: int, colour: str = "#1c2330") -> dict[str, Any]:
+    """From two columns of cells, since LibreOffice ignores lengths that are given as numbers."""
+    minus, plus = (
+        f"={quote_sheetname(sheet.sheet.name)}!{xl_range_abs(row, at, row + rows - 1, at)}"
+        for at in (column, column + 1)
+    )
+    return {"type": "custom", "minus_values": minus, "plus_values": plus, "line": {"color": colour, "width": 0.75}}
+
+
+def _interval(segment: Segment, label: int) -> list[float]:
+    """The cells under `_INTERVAL`."""
+    assert segment.intervals
+    share, (low, high) = segment.shares[label], segment.intervals[label]
+    return [share, low, high, share - low, high - share]
 
 
 def _summary(sheet: _Sheet, counts: Counts) -> _Sheet:
@@ -145,20 +153,20 @@ def _summary(sheet: _Sheet, counts: Counts) -> _Sheet:
     sheet.sentences(basis(counts), *[HOW_TO_CHECK] * (not counts.checked), *counts.notices)
     height = 70 + 26 * bars
     chart_row = sheet.room(height)
-    names = ["share", "95 % interval from", "to", "about this many texts", "model's own count"]
-    sheet.headings(["label", *(names if counts.checked else [f"share ({UNCHECKED})", "texts"])])
+    names = [*_INTERVAL, "about this many texts", "model's own count"]
+    sheet.headings(["label", *(names if counts.checked else [f"share, {UNCHECKED}", "texts"])])
     first, thousands = sheet.row, {"num_format": "#,##0"}
     for at, (label, share) in enumerate(zip(counts.labels, whole.shares, strict=True)):
         texts = round(share * whole.rows)
         if whole.intervals:
-            cells = [label, share, *whole.intervals[at], texts, whole.model_shares[at]]
-            sheet.add(cells, [None, _PERCENT | {"bold": True}, _PERCENT, _PERCENT, thousands, _doubtful(_PERCENT)])
+            cells = [label, *_interval(whole, at), texts, whole.model_shares[at]]
+            sheet.add(cells, [None, _PERCENT | {"bold": True}, *[_PERCENT] * 4, thousands, _doubtful(_PERCENT)])
         else:
             sheet.add([label, share, texts], [None, _PERCENT, thousands])
     series = {"categories": sheet.cells(first, 0, bars), "values": sheet.cells(first, 1, bars), "gap": 50}
     series["fill"] = {"color": "#7fb2dd" if counts.checked else _GREY}
     if counts.checked:
-        series["y_error_bars"] = _error_bars([(whole, at) for at in range(bars)])
+        series["y_error_bars"] = _error_bars(sheet, first, 4, bars)
     sheet.chart("bar", chart_row, [series], height, reverse=True)
     sheet.row += 1
     sheet.sentences(
@@ -177,7 +185,7 @@ def _breakdown(sheet: _Sheet, counts: Counts, breakdown: Breakdown) -> _Sheet:
     by, segments, labels = breakdown.by, breakdown.segments, counts.labels
     sheet.sheet.hide_gridlines(2)
     sheet.sheet.set_column(0, 0, 26)
-    sheet.sheet.set_column(1, max(len(labels) + 3, _SENTENCE_COLUMNS), 13)
+    sheet.sheet.set_column(1, max(len(labels) + 3, _SENTENCE_COLUMNS), 14)
     sheet.title(f"Labels by {by.name}" + f" of {by.column}" * bool(by.every))
     sheet.sentences(*findings(counts, breakdown))
     chart_row, heading = sheet.room(_CHART_HEIGHT), "week of" if by.every == "week" else by.name
@@ -192,56 +200,52 @@ def _breakdown(sheet: _Sheet, counts: Counts, breakdown: Breakdown) -> _Sheet:
     # What is unchecked has a table of its own, so that no chart mixes the two.
     checked = [each for each in segments if each.intervals]
     tables = {"Shares, corrected by the random sample": checked, f"The model's own count, {UNCHECKED}": segments}
+    charted = checked or segments
+    drawn = [each for each in charted if each.start] if by.every else charted[:_MOST_BARS]
+    size, top = min(len(labels), _MOST_SERIES), sheet.row + 1
+    which = f"the {size} commonest labels" if size < len(labels) else "these shares"
+    which += f" in the first {len(drawn)} segments" * (not by.every and len(drawn) < len(charted))
+    notes = [f"The chart has {which}{', with their 95 % intervals' * bool(checked)}."] * bool(drawn)
+    notes += [f"Grey shares rest on under {FEW_SAMPLED} sampled rows."] * any(
+        each.sampled < FEW_SAMPLED for each in checked
+    )
     for title, parts in tables.items():
-        if not parts:
-            continue
-        is_charted = parts is (checked or segments)
-        sheet.add([title], [{"bold": True}])
-        sheet.headings([heading, "texts", "sampled", *labels])
-        top = sheet.row - 1
-        for each in parts:
-            (cell, style), shares = name(each), each.shares if parts is checked else each.model_shares
-            styles = [share_style(each) if parts is checked else _PERCENT] * len(labels)
-            sheet.add([cell, each.rows, each.sampled, *shares], [style, {"num_format": "#,##0"}, None, *styles])
-        drawn = [each for each in parts if each.start] if by.every else parts[:_MOST_BARS]
-        notes = [f"Grey shares rest on under {FEW_SAMPLED} sampled rows."] * any(
-            parts is checked and each.sampled < FEW_SAMPLED for each in parts
-        )
-        if is_charted and drawn:
-            across = date_format | {"date_axis": True, "major_unit_type": "months"} if by.every == "month" else {}
-            across = across or (date_format | {"date_axis": True} if by.every else {"name": sheet.cells(top, 0)[:3]})
-            series = [_series(sheet, top, drawn, at, parts is checked) for at in range(min(len(labels), _MOST_SERIES))]
-            sheet.chart("line" if by.every else "column", chart_row, series, _CHART_HEIGHT, **across)
-            which = f"the {len(series)} commonest labels" if len(series) < len(labels) else "these shares"
-            which += f" in the first {len(drawn)} segments" * (not by.every and len(drawn) < len(parts))
-            notes.append(f"The chart has {which}{', with their 95 % intervals' * (parts is checked)}.")
-        sheet.sentences(*[" ".join(notes)] * bool(notes), *breakdown.notices * is_charted)
+        if parts:
+            sheet.add([title], [{"bold": True}])
+            sheet.headings([heading, "texts", "sampled", *labels])
+            for each in parts:
+                (cell, style), shares = name(each), each.shares if parts is checked else each.model_shares
+                styles = [share_style(each) if parts is checked else _PERCENT] * len(labels)
+                sheet.add([cell, each.rows, each.sampled, *shares], [style, {"num_format": "#,##0"}, None, *styles])
+            sheet.sentences(*[*notes, *breakdown.notices] * (parts is charted))
+    series = [_series(sheet, top, drawn, at) for at in range(size if drawn else 0)]
     if checked:
-        sheet.add(["95 % intervals"], [{"bold": True}])
-        sheet.headings(["label", heading, "share", "from", "to", "sampled"], texts=2)
-        for at, label in enumerate(labels):
-            for each in checked:
-                (cell, style), ends = name(each), (each.intervals or [])[at]
-                sheet.add([label, cell, each.shares[at], *ends, each.sampled], [None, style, *[share_style(each)] * 3])
+        sheet.add(["Intervals"], [{"bold": True}])
+        sheet.headings(["label", heading, *_INTERVAL, "sampled"], texts=2)
+        for at, own in enumerate(series):
+            colour = _COLOURS[at] if by.every else "#1c2330"
+            own["y_error_bars"] = _error_bars(sheet, sheet.row + at * len(checked), 5, len(drawn), colour)
+        for (at, label), each in product(enumerate(labels), checked):
+            cell, style = name(each)
+            sheet.add([label, cell, *_interval(each, at), each.sampled], [None, style, *[share_style(each)] * 5])
+    if series:
+        across: dict[str, Any] = {"name": sheet.cells(top, 0)[:3], "data": [heading]}
+        across |= date_format | {"date_axis": True} if by.every else {}
+        across |= {"major_unit_type": "months"} if by.every == "month" else {}
+        sheet.chart("line" if by.every else "column", chart_row, series, _CHART_HEIGHT, **across)
     return sheet
 
 
-def _series(sheet: _Sheet, top: int, segments: Sequence[Segment], label: int, checked: bool) -> dict[str, Any]:
+def _series(sheet: _Sheet, top: int, segments: Sequence[Segment], label: int) -> dict[str, Any]:
     colour, size = {"color": _COLOURS[label]}, len(segments)
     series: dict[str, Any] = {
         "name": sheet.cells(top, 3 + label)[:3],
         "categories": sheet.cells(top + 1, 0, size),
         "values": sheet.cells(top + 1, 3 + label, size),
     }
-    if segments[0].start:
-        marker = {"type": "circle", "size": 5, "fill": colour, "border": colour}
-        series |= {"line": colour | {"width": 2}, "marker": marker}
-    else:
-        series |= {"fill": colour, "gap": 80}
-    if checked:
-        series["y_error_bars"] = _error_bars([(each, label) for each in segments])
-        series["y_error_bars"] |= {"line": colour | {"width": 0.75}} if segments[0].start else {}
-    return series
+    marker = {"type": "circle", "size": 5, "fill": colour, "border": colour}
+    drawing = {"line": colour | {"width": 2}, "marker": marker} if segments[0].start else {"fill": colour, "gap": 80}
+    return series | drawing
 
 
 def _quotes(sheet: _Sheet, rows: CountedRows, counts: Counts) -> _Sheet:
@@ -257,6 +261,7 @@ def _quotes(sheet: _Sheet, rows: CountedRows, counts: Counts) -> _Sheet:
             row, line = rows.rows[at], top | ({} if number else {"top": 4})
             quote = row.text[: _QUOTE_LENGTHS.stop] + "…" * (len(row.text) > _QUOTE_LENGTHS.stop)
             styles = [line | {"bold": not number}, line | {"text_wrap": True}, line, line]
+            sheet.sheet.set_row(sheet.row, 3 + 15 * (1 + len(quote) // 85))
             sheet.add([label, " ".join(quote.split()), rows.label(at)[1], row.line], styles)
     return sheet
 
@@ -267,8 +272,11 @@ def _rows(sheet: _Sheet, rows: CountedRows, counts: Counts) -> _Sheet:
     types = cell_types(table, (*dataset.text_column, dataset.id_column or ""), dated)
     own = "counted label" if "label" in map(str.casefold, table.columns) else "label"
     names = unique_names([*table.columns, own, "labelled by", "confidence", *flags])
-    for column, name in enumerate(names):
-        sheet.sheet.set_column(column, column, 70 if name in dataset.text_column else 12 if name in flags else 21)
+    first = [[convert(cell) for convert, cell in zip(types, cells, strict=True)] for cells in table.head()[:100]]
+    lengths = [max(len(cell_text(cell)) for cell in column) for column in zip(*first, strict=True)]
+    lengths += [max(map(len, counts.labels)) * (1 + rows.multi_label), 21, 10, *[8] * len(flags)]
+    for column, length in enumerate(lengths):
+        sheet.sheet.set_column(column, column, min(max(length, min(len(names[column]), 14)) + 3, 70))
     sheet.sheet.freeze_panes(1, 0)
     sheet.sheet.autofilter(0, 0, len(dataset.rows), len(names) - 1)
     sheet.headings(names, texts=len(names))
