@@ -48,6 +48,8 @@ class LabelTexts(Message):
     settings: Settings
     first: tuple[str, ...] = ()
     """Texts to show before the others, such as a group of unfamiliar ones."""
+    sample: bool = False
+    """Whether to open the view of the random sample."""
 
 
 @dataclass

@@ -16,7 +16,7 @@ from topotext.engine.projects.sample import sample_of, with_origins
 from topotext.engine.records.counts import By, CountedText, CountedTexts
 from topotext.engine.records.events import Report
 from topotext.engine.runs.folder import Run
-from topotext.engine.runs.held_out_rows import out_of_fold
+from topotext.engine.runs.held_out_rows import held_out_its_sample, out_of_fold
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.columns import column_index
@@ -166,14 +166,15 @@ class CountedRows:
             probabilities[position] = held_out
         return answers
 
-    def memorised(self) -> int:
-        """How many of the sample's rows the run may have trained on, with no held-out prediction of them at hand."""
-        rows, settings = [self.rows[at] for at in self.sampled], self.run.settings()
-        if not self.run.has_rows:  # An export cannot tell, so only a label given since is known to be new to it.
-            edits = map(self._edits.edit_of, rows)
-            return sum(not edit or edit.time < self.manifest.created for edit in edits)
-        held_out = out_of_fold(self.run, rows)
-        # A label that a row had before it was drawn does no harm, since any other row was as likely to have one.
-        learnt = (row for row in self.run.rows() if row.split in settings.training_splits and row.origin == "random")
-        trained = {text_key(row.text) for row in learnt}
-        return sum(at not in held_out and text_key(row.text) in trained for at, row in enumerate(rows))
+    def is_sample_held_out(self) -> bool:
+        """Whether every sampled row has a prediction that was made without its answer.
+
+        A label that a row had before it was drawn does no harm, since any other row was as likely to have one.
+        """
+        if not len(self.sampled):
+            return True
+        if self.run.has_rows:
+            return held_out_its_sample(self.run)
+        # An export has no texts, so only an answer that was given since is known to be new to it.
+        edits = (self._edits.edit_of(self.rows[at]) for at in self.sampled)
+        return all(edit and edit.time > self.manifest.created for edit in edits)

@@ -44,11 +44,11 @@ def count(rows: CountedRows, divisions: Sequence[By] = ()) -> Counts:
     divided = [rows.segments(by) for by in divisions]  # Before the model is loaded, so that a fault shows at once.
     everything, notices = Segments(["all"], [0] * len(rows.rows), [], []), list(_notices(rows))
     # The model's answers for rows that it has learnt by heart would make it seem better than it is.
-    uses_model = not rows.memorised()
+    uses_model = rows.is_sample_held_out()
     if not uses_model:
         notices.append(
             "The run may have trained on rows of the random sample, and has no held-out predictions of them, so the "
-            "shares are the sample's tally alone. A run trained on this data, with its texts, gives narrower intervals."
+            "shares are the sample's tally alone. The default model, trained here, gives narrower intervals."
         )
     whole, *totals = _totals(rows, [everything, *divided], uses_model)
     estimator = Estimator(*whole.within(np.ones(1, bool))) if len(rows.sampled) else None

@@ -296,7 +296,7 @@ class CountScreen(ExplorerScreen):
     def action_sample(self) -> None:
         run, file = self.app.current_run, self._file
         assert run
-        self.post_message(LabelTexts(settings_with(run, file, self._options) if file else run.settings()))
+        self.post_message(LabelTexts(settings_with(run, file, self._options) if file else run.settings(), sample=True))
 
     def action_open_file(self) -> None:
         self.app.ask(Browse(Path.cwd()), lambda path: self.on_count_labels(CountLabels(str(path.resolve()))))

@@ -97,6 +97,10 @@ class LabelScreen(ExplorerScreen):
         self._followed = self.app.data_in_view
         if message.first or message.settings != self._settings:
             self._open(message.settings, message.first)
+        if message.sample:
+            self._switcher.current = self._tabs.active = "sample"
+            if self.session:
+                self._show_view("sample")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self.session is not None if action in ("undo", "train", "view", "import", "multi_label") else True

@@ -125,6 +125,16 @@ def test_a_run_that_trained_on_the_sample_is_judged_out_of_fold_and_follows_a_me
     assert (sorted((counts := count(rows)).labels), sum(counts.whole.shares)) == (["b", "c"], pytest.approx(1))
 
 
+def test_an_export_that_may_know_the_sample_by_heart_gives_the_tally(topotext, pile, tmp_path):
+    sampled = Counter(TRUTH.get(row.text, "billing") for row in label_a_sample(pile, 60))
+    settings = resolve({"data": str(pile), "model": "tfidf"})
+    train_run(create_run(prepare_split(settings)[1], settings))
+    topotext("runs", "export", "latest", tmp_path / "export")
+    outcome = topotext("count", tmp_path / "export", pile, "--json")
+    assert "tally alone" in outcome.err
+    assert {each["label"]: 60 * each["share"] for each in json.loads(outcome.out)["shares"]} == pytest.approx(sampled)
+
+
 def test_several_labels_a_text_have_a_share_and_a_column_each(topotext, pile, tmp_path):
     def labels(text):
         return (TRUTH.get(text, "billing"), *["polite"] * ("please" in text))
