@@ -1,5 +1,6 @@
 """A count as a workbook: the shares with their charts, typical quotes, and every row with its label."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import chain, islice, product
@@ -110,11 +111,15 @@ class _Sheet:
     def cells(self, row: int, column: int, rows: int = 1) -> list[Any]:
         return [self.sheet.name, row, column, row + rows - 1, column]
 
-    def chart(self, kind: str, row: int, series: Sequence[dict[str, Any]], height: int, **across: Any) -> None:
+    def chart(
+        self, kind: str, row: int, series: Sequence[dict[str, Any]], height: int, most: float, **across: Any
+    ) -> None:
+        """`most` is what the shares' axis must reach, which a spreadsheet would choose without the intervals."""
         chart = self.book.workbook.add_chart({"type": kind})
         for each in series:
             chart.add_series(each)
         shares = {"num_format": "0%", "min": 0, "major_gridlines": {"visible": True, "line": {"color": "#dde1e8"}}}
+        shares["max"] = max(math.ceil(most * (steps := 10 if most > 0.2 else 50)), 1) / steps
         chart.set_x_axis(shares if kind == "bar" else across)
         chart.set_y_axis(across if kind == "bar" else shares)
         chart.set_title({"none": True})
@@ -135,6 +140,12 @@ def _error_bars(sheet: _Sheet, row: int, column: int, rows: int, colour: str = "
         for at in (column, column + 1)
     )
     return {"type": "custom", "minus_values": minus, "plus_values": plus, "line": {"color": colour, "width": 0.75}}
+
+
+def _highest(segments: Sequence[Segment], labels: int) -> float:
+    return max(
+        each.intervals[at][1] if each.intervals else each.shares[at] for each in segments for at in range(labels)
+    )
 
 
 def _interval(segment: Segment, label: int) -> list[float]:
@@ -167,7 +178,7 @@ def _summary(sheet: _Sheet, counts: Counts) -> _Sheet:
     series["fill"] = {"color": "#7fb2dd" if counts.checked else _GREY}
     if counts.checked:
         series["y_error_bars"] = _error_bars(sheet, first, 4, bars)
-    sheet.chart("bar", chart_row, [series], height, reverse=True)
+    sheet.chart("bar", chart_row, [series], height, _highest([whole], bars), reverse=True)
     sheet.row += 1
     sheet.sentences(
         *[f"The chart has the {bars} commonest labels."] * (bars < len(counts.labels)),
@@ -232,7 +243,7 @@ def _breakdown(sheet: _Sheet, counts: Counts, breakdown: Breakdown) -> _Sheet:
         across: dict[str, Any] = {"name": sheet.cells(top, 0)[:3], "data": [heading]}
         across |= date_format | {"date_axis": True} if by.every else {}
         across |= {"major_unit_type": "months"} if by.every == "month" else {}
-        sheet.chart("line" if by.every else "column", chart_row, series, _CHART_HEIGHT, **across)
+        sheet.chart("line" if by.every else "column", chart_row, series, _CHART_HEIGHT, _highest(drawn, size), **across)
     return sheet
 
 

@@ -17,6 +17,7 @@ from topotext.engine.records.counts import By, CountedText, CountedTexts
 from topotext.engine.records.events import Report
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.held_out_rows import held_out_its_sample, out_of_fold
+from topotext.engine.runs.weights import read_policy
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.columns import column_index
@@ -66,19 +67,17 @@ class CountedRows:
         """Positions. A sample of only the earlier rows checks nothing."""
         # A project's or a file's renames are those of the run only where it was trained on this data.
         since = self.manifest.created if self.run.settings().data == self.dataset.source else 0.0
-        self._renamed = {label: (self._edits.renamed((label,), since) or ())[0] for label in self.manifest.labels}
+        given = (*self.manifest.labels, *(rule.label for rule in read_policy(self.run).rules))
+        self._renamed = {label: (self._edits.renamed((label,), since) or ())[0] for label in given}
         found = (label for at in self.sampled for label in self.rows[at].labels or ())
         spelling: dict[str, str] = {}
         for label in (*self._renamed.values(), *found):
             spelling.setdefault(label_key(label), label)
         self.labels = list(spelling.values())
-        self._numbers = {key: number for number, key in enumerate(spelling)}
-        self._columns = [self._numbers[label_key(label)] for label in self._renamed.values()]
-
-    @property
-    def unknown_labels(self) -> list[str]:
+        self.unknown_labels = self.labels[len({*map(label_key, self._renamed.values())}) :]
         """Those in the sample that the run cannot give."""
-        return self.labels[max(self._columns) + 1 :]
+        self._numbers = {key: number for number, key in enumerate(spelling)}
+        self._columns = [self._numbers[label_key(self._renamed[label])] for label in self.manifest.labels]
 
     def segments(self, by: By) -> Segments:
         if by not in self._segments:

@@ -7,6 +7,8 @@ import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.sample import has_draws
 from topotext.engine.records.counts import FEW_SAMPLED, Breakdown, By, Counts, Difference, Period, Segment
 from topotext.engine.records.events import Report
 from topotext.engine.review.counted_rows import CountedRows
@@ -87,9 +89,9 @@ def count_for_report(
 ) -> Counts | None:
     """Where nothing is asked for, only the run's own data is counted, and only if it has a random sample."""
     is_asked, data = bool(data or by or every or date_format), data or own_data(run)
-    if not data:
-        if is_asked:
-            raise InputError("Nothing to count", "The run's own data is not here.", "Name the texts with --data.")
+    if is_asked and not data:
+        raise InputError("Nothing to count", "The run's own data is not here.", "Name the texts with --data.")
+    if not data or not (is_asked or has_draws(LabelEdits(data))):
         return None
     try:
         rows = CountedRows(run, data, ReadOptions(), report=report)
@@ -187,4 +189,5 @@ def _small_segments(segments: Sequence[Segment], by: By) -> Iterator[str]:
     if none := [each for each in segments if not each.sampled and (each.start or not by.every)]:
         yield f"The sample has no row for {named(none)}. The shares there are the model's own count, unchecked."
     if few := [each for each in segments if 0 < each.sampled < FEW_SAMPLED and (each.start or not by.every)]:
-        yield f"The sample has under {FEW_SAMPLED} rows each for {named(few)}, so go by the intervals there."
+        where = "each of " * (len(few) > 1) + named(few)
+        yield f"The sample has under {FEW_SAMPLED} rows for {where}, so go by the intervals there."

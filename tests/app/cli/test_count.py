@@ -55,6 +55,7 @@ def sheets(path):
 
 def test_with_no_sample_it_is_the_models_own_count_and_says_so(topotext, trained, pile):
     trained(model="tfidf")
+    topotext("runs", "rule", "tickets", "legal", "--phrase", "tax")
     outcome = topotext("count", "tickets", pile, "--json")
     found, lines = json.loads(outcome.out), topotext("predict", "tickets", "--file", pile, "--json").out.splitlines()
     given = Counter(label for line in lines if (label := json.loads(line)["label"]))
