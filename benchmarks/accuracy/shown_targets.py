@@ -21,8 +21,8 @@ MODELS = {
     "just under 95 % throughout": (400, 0.051, 0),
     "one label is often wrong": (8, 0, 0.2),
     "74 % overall": (2.5, 0, 0),
-    "92 % overall": (8, 0, 0),
-    "97 % overall": (20, 0, 0),
+    "91 % overall": (8, 0, 0),
+    "96 % overall": (20, 0, 0),
     "99 % overall": (60, 0, 0),
 }
 """The spread of its logits, and the share of all its answers and of one label's that are wrong at any confidence."""
@@ -57,7 +57,7 @@ def draw(logits: np.ndarray, truths: np.ndarray, rows: np.ndarray) -> dict[str, 
 
 
 def main() -> None:
-    draws, figures = int(sys.argv[1]) if sys.argv[1:] else 300, {}
+    draws, figures = int(sys.argv[1]) if sys.argv[1:] else 200, {}
     for (name, model), rows in product(MODELS.items(), (60, 200, 1000)):
         generator = np.random.default_rng(0)
         logits, truths = population(*model, generator)

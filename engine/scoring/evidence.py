@@ -21,9 +21,9 @@ def p_value(count: float, precision: float, target: float) -> float:
 def last_shown(counts: np.ndarray, precisions: np.ndarray, expected: np.ndarray, target: float) -> int | None:
     """Of thresholds from the highest down, the last at which every kind of answer is shown to have the precision.
 
-    Each array is [kinds, thresholds]. It is fixed-sequence testing (Angelopoulos et al., "Learn then Test", 2021),
-    which stops at the first failure and so needs no correction. The sequence starts where the test would do best if the
-    model's `expected` precisions were true, since the first thresholds have too few answers to pass.
+    Each array is [kinds, thresholds]. It is fixed-sequence testing, which stops at the first failure and so needs no
+    correction. The sequence starts where the test would do best if the model's `expected` precisions were true, since
+    the first thresholds have too few answers to pass.
     """
 
     def largest_p(shares: np.ndarray, at: int) -> float:
