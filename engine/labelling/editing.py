@@ -14,13 +14,13 @@ from topotext.engine.preferences import load_preferences
 from topotext.engine.presets import resolve
 from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edit_log import BULK
-from topotext.engine.projects.edited_tables import edited_cells
+from topotext.engine.projects.edited_tables import edited_cells, with_origin_column
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.importing import read_source
 from topotext.engine.projects.notes import note_export
 from topotext.engine.projects.origins import with_labels
 from topotext.engine.projects.unused import describe_unused, find_unused
-from topotext.engine.records.datasets import FAIR, Dataset, Row
+from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.maps import TextMap
 from topotext.engine.runs.store import list_runs
@@ -135,6 +135,7 @@ def export_edited(data: str, options: ReadOptions, out: Path) -> Exported:
     edits = LabelEdits(dataset.source)
     edited, applied, unmatched = edits.apply(dataset)
     columns, rows = edited_cells(table, edited, options.label_separator, options.parent_column)
+    columns, rows = with_origin_column((columns, rows), with_labels(dataset, edits).rows)
     with writing(out, columns, table.from_spreadsheet, table.semicolons, table.header) as write:
         for cells in rows:
             write(cells)
@@ -145,9 +146,4 @@ def export_edited(data: str, options: ReadOptions, out: Path) -> Exported:
         notices.append(describe_unused(unused, dataset, options))
     if disputed := len(find_conflicts(dataset, edits).conflicts):
         notices.append(f"The labels of {counted(disputed, 'row')} are disputed, and were left empty.")
-    if unread := sum(row.origin not in FAIR for row in with_labels(dataset, edits).rows):
-        notices.append(
-            f"The export does not mark the {counted(unread, 'label')} given in bulk or by a model. "
-            "A run on it would be scored on those, and look better than it is."
-        )
     return Exported(len(edited.rows), applied, len(unmatched), notices)

@@ -283,7 +283,8 @@ class _Adding:
                 repeats[whole] = number
             found.numbers[index] = number
             for each in stored.with_number(number) if is_new_label and row.labels in needs_edit else ():
-                self._matched.append(edit_for(Edit("", meant[row.labels], origin=FILE, by=FILE), stored.as_row(each)))
+                edit = Edit("", meant[row.labels], origin=row.origin, by=FILE)
+                self._matched.append(edit_for(edit, stored.as_row(each)))
         done.changed, done.corrected = len(done.changed_ids), len(done.corrected_ids)
         return found.numbers
 

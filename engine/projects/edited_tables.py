@@ -5,9 +5,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from topotext.engine.records.datasets import Dataset
+from topotext.engine.records.datasets import FAIR, Dataset, Row
 from topotext.engine.tables.cells import cell_text, label_key
-from topotext.engine.tables.columns import column_index
+from topotext.engine.tables.columns import ORIGIN_COLUMN, column_index
 from topotext.engine.tables.label_cells import PARENT_MARK, is_one_hot
 from topotext.engine.tables.table import Record, Table, unique_names
 from topotext.engine.tables.writers import labels_cell
@@ -36,6 +36,17 @@ def edited_cells(table: Table, edited: Dataset, separator: str | None, parent_co
             yield cells if agrees and not edited.multi_label else [*cells[:index], label, *cells[index + 1 :]]
 
     return columns, rows()
+
+
+def with_origin_column(table: Cells, rows: Sequence[Row]) -> Cells:
+    """Marks the labels that may not score, if there are any, since they would otherwise read back as a file's."""
+    columns, marks = table[0], [None if row.labels is None or row.origin in FAIR else row.origin for row in rows]
+    if ORIGIN_COLUMN not in columns:
+        if not any(marks):
+            return table
+        columns = (*columns, ORIGIN_COLUMN)
+    index = columns.index(ORIGIN_COLUMN)
+    return columns, ([*cells[:index], mark, *cells[index + 1 :]] for cells, mark in zip(table[1], marks, strict=True))
 
 
 def _with_parents(table: Table, edited: Dataset, column: str) -> tuple[Table, Dataset]:

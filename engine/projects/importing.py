@@ -108,7 +108,7 @@ def import_file(
             if _was_imported(edit, by, history):
                 continue
             if not history and (labels := own[row.labels]) is not None:
-                first = Edit(row.text, labels, row.id, now, FILE, by=FILE, key=row.key, imported=True)
+                first = Edit(row.text, labels, row.id, now, row.origin, by=FILE, key=row.key, imported=True)
                 new[address(first), FILE] = first
             mine = replace(
                 edit, text=row.text, id=row.id, key=row.key, by=by, imported=True, replaces=False, guess=None
@@ -196,8 +196,8 @@ def _offered_labels(theirs: Dataset, edits: LabelEdits, in_use: Iterable[str], n
         raise InputError("No labels to import", cause, "Name the column that has them with --label-column.")
     is_current = {label_key(label) for row in rows for label in row.labels or ()} <= set(in_use)
     renamed = rename_file_labels(rows, [] if is_current else edits.renames(), notes.exports(edits))
-    unedited, is_edited = Edit("", None, time=now, origin=FILE), not their_edits.is_empty
-    given = ((row, (is_edited and their_edits.edit_of(row)) or unedited) for row in rows)
+    edit_of = (lambda _: None) if their_edits.is_empty else their_edits.edit_of
+    given = ((row, edit_of(row) or Edit("", None, time=now, origin=row.origin)) for row in rows)
     return [replace(edit, text=row.text, id=row.id, key=row.key, labels=renamed[row.labels]) for row, edit in given]
 
 

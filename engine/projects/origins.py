@@ -19,7 +19,7 @@ def with_labels(dataset: Dataset, edits: LabelEdits) -> Dataset:
     bulk = times_of_bulk_edits(edits.every_edit())
     for index, history in edits.histories(dataset.rows).items():
         if (row := edited.rows[index]).labels is not None:
-            in_file = dataset.rows[index].labels is not None
+            in_file = dataset.rows[index].labels is not None and dataset.rows[index].origin in FAIR
             edited.rows[index] = replace(row, origin=_origin(row.labels, history, in_file, bulk))
     return edited
 

@@ -30,6 +30,8 @@ SPLIT_NAMES: dict[str, SplitName] = {
     **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(("unlabelled", "unlabeled"), "unlabelled"),
 }
+ORIGIN_COLUMN = "topotext_origin"
+"""In an export, it marks the labels that may not score."""
 FLAGS_SHOWN = 30
 NAME_CHARACTERS = 200
 OPTION_MARK = " - "
@@ -47,6 +49,7 @@ class Columns(Struct, frozen=True):
     split: int | None = None
     findings: tuple[Finding, ...] = ()
     parent: int | None = None
+    origin: int | None = None
 
 
 def plain_name(name: str) -> str:
@@ -138,16 +141,17 @@ def find_columns(table: Table, options: ReadOptions) -> Columns:
             raise InputError("One column for two things", cause, f"Check --{one}-column and --{other}-column.")
     free = [index for index in range(len(table.columns)) if index not in {*text, *label, *parents}]
     split = next(iter(_called(table, free, {SPLIT_COLUMN})), None)
+    origin = next((index for index in free if table.columns[index] == ORIGIN_COLUMN), None)
     ids = [index for index in free if table.columns[index] == table.id_column]
     ids = ids or _called(table, free, {"id"}) or _outermost(table, _called(table, free, ID_NAMES))
     row_id = column_index(table, options.id_column, "--id-column") if options.id_column else next(iter(ids), None)
     findings = [*_twins(table, text, "--text-column"), *_twins(table, label, "--label-column")]
     if options.label_column is None:
-        label, doubt = _find_label(table, [index for index in free if index not in (split, row_id)])
+        label, doubt = _find_label(table, [index for index in free if index not in (split, row_id, origin)])
         findings += [Finding("label_column", doubt)] if doubt else []
     if parents and not label:
         raise InputError("Which column holds the label?", _columns_are(table), "--parent-column needs --label-column.")
-    return Columns(text, label, row_id, split, tuple(findings), next(iter(parents), None))
+    return Columns(text, label, row_id, split, tuple(findings), next(iter(parents), None), origin)
 
 
 def _twins(table: Table, chosen: tuple[int, ...], flag: str) -> list[Finding]:

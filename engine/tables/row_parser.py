@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.errors import InputError
-from topotext.engine.records.datasets import Finding, Row
+from topotext.engine.records.datasets import Finding, Origin, Row
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import cell_text, storable
 from topotext.engine.tables.columns import SPLIT_NAMES, Columns
@@ -15,6 +15,8 @@ from topotext.engine.tables.label_cells import LabelReader
 from topotext.engine.tables.spooled_texts import spooled
 from topotext.engine.tables.table import Table
 from topotext.engine.wording import quoted
+
+_UNFAIR: dict[str, Origin] = {"bulk": "bulk", "teacher": "teacher"}
 
 
 def row_text(table: Table, line: int, cells: Sequence[Any], indices: tuple[int, ...]) -> str:
@@ -56,6 +58,8 @@ class RowReader:
                 self._unknown_split = self._unknown_split or (line, name)
         key = self.table.first_key and self.table.first_key + line
         row = Row(text, labels, row_id, line, split, key=key)
+        if columns.origin is not None and labels is not None:
+            row = replace(row, origin=_UNFAIR.get(cell_text(cells[columns.origin]).strip(), "file"))
         self._rows.append(spooled(row, self.spool) if self.spool else row)
 
     def finish(self) -> list[Row]:

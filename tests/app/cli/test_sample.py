@@ -1,9 +1,13 @@
 import csv
 import json
+from collections import Counter
 
 import pytest
 
 from tests.conftest import themed_rows
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.sample import with_origins
+from topotext.engine.tables.datasets import load_dataset
 
 TRUTH = dict(themed_rows(40))
 
@@ -38,3 +42,25 @@ def test_drawn_rows_are_the_sample_whether_set_or_imported_and_other_edits_of_se
     rest = topotext("labels", "sample", pile, "-n", 500)
     assert "Every row" in rest.err
     assert "30 labels, and 90 rows waiting" in rest.out + rest.err
+
+
+def test_bulk_labels_do_not_come_to_score_by_way_of_an_export(topotext, pile):
+    def origins(data):
+        dataset = load_dataset(str(data))
+        return Counter(row.origin for row in with_origins(dataset, LabelEdits(dataset.source)).rows if row.labels)
+
+    out, again, copy = (pile.with_name(name) for name in ("out.xlsx", "again.jsonl", "copy.csv"))
+    topotext("labels", "set", pile, "billing", "--row", 2)
+    topotext("labels", "export", pile, out)
+    assert load_dataset(str(out)).columns == ("text", "label")
+    topotext("labels", "set", pile, "delivery", *rows_of(range(3, 13)))
+    topotext("labels", "export", pile, out)
+    assert origins(out) == {"bulk": 10, "file": 1}
+    copy.write_bytes(pile.read_bytes())
+    topotext("labels", "import", copy, out, "--by", "ana")
+    topotext("project", "add", project := pile.with_name("desk.topotext"), out)
+    assert origins(copy) == origins(project) == {"bulk": 10, "file": 1}
+    topotext("labels", "set", out, "delivery", "--row", 3)
+    assert origins(out) == {"bulk": 9, "chosen": 1, "file": 1}
+    topotext("labels", "export", out, again)
+    assert origins(again) == {"bulk": 9, "file": 2}
