@@ -70,19 +70,19 @@ def _lead(report: Report) -> Iterator[Content]:
         yield tag(
             "p",
             "No ticket that a person read and labelled was kept out of training, so how often it is right is unknown. "
-            "To find out, label a random sample of the tickets and train again.",
+            "To find out, label a random sample of the tickets, with “topotext labels sample”, and train again.",
         )
     elif not scores.routing:
         yield tag("h1", f"Answers {_percent(scores.coverage)} of tickets")
         yield tag("p", "How many of them rightly was not stored in this export. The original run's report has it.")
     else:
-        yield from _routed(scores.rows, scores.routing, (scores.effective_rows or scores.rows) / scores.rows)
+        yield from _routed(scores, scores.routing, chose_thresholds=bool(target) and not _is_tested(report))
     if scores and scores.rests_on:
         yield tag("p", f"This rests on {basis_in_words(scores.rests_on)}.")
     if target:
-        yield tag(
-            "p", f"It is set to answer as many tickets as it can with {100 * target.target:g}\xa0% of them right."
-        )
+        aim = f"It is set to answer as many tickets as it can with {100 * target.target:g}\xa0% of them right."
+        shown = "A test that allows for the choice of thresholds shows that, with 90\xa0% confidence."
+        yield tag("p", f"{aim} {shown if target.shown else 'That is an aim.'}")
     yield from (tag("p.note", visible(caveat)) for caveat in report.caveats)
     if not _is_tested(report):
         yield from _doubts(report)
@@ -98,9 +98,10 @@ def _doubts(report: Report) -> Iterator[Content]:
         yield tag("p.note", visible(doubt).replace(" %", "\xa0%"))
 
 
-def _routed(rows: int, routing: RoutingScores, worth: float) -> Iterator[Content]:
-    """`worth` is below 1 where some of the rows are near copies."""
-    routed = routing.routed
+def _routed(scores: Scores, routing: RoutingScores, chose_thresholds: bool) -> Iterator[Content]:
+    """Rows that chose the thresholds meet the target by construction, so a plain interval on them forecasts nothing."""
+    rows, routed = scores.rows, routing.routed
+    worth = (scores.effective_rows or rows) / rows  # Below 1 where some of the rows are near copies.
     if routed.precision is None:
         yield tag("h1", "Answers no tickets")
         yield tag("p", f"Of {counted(rows, 'ticket')} whose right label is known, it was confident enough of none.")
@@ -115,12 +116,12 @@ def _routed(rows: int, routing: RoutingScores, worth: float) -> Iterator[Content
     yield tag("div.split", *(tag(f"span.{kind}", style=f"flex:{n}") for kind, (n, _) in parts.items() if n))
     keys = (tag("li", tag(f"span.{kind}"), tag("b", f"{n:,}"), f"\xa0{words}") for kind, (n, words) in parts.items())
     yield tag("ul.legend.counts", *keys)
+    rightly = f", and {_range(routed.right, routed.rows, worth)} of those rightly."
+    chosen = ". The same tickets chose when it answers, so it may be right less often on new ones."
     yield tag(
         "p",
         f"This is measured on {counted(rows, 'ticket')} that the answering model had not learned from. On new tickets "
-        f"like them, expect it to answer {_range(routed.rows, rows, worth)}, "
-        f"and {_range(routed.right, routed.rows, worth)} of those "
-        "rightly.",
+        f"like them, expect it to answer {_range(routed.rows, rows, worth)}{chosen if chose_thresholds else rightly}",
     )
     for part, how in ((routing.by_parent, "only a parent label, such as a team"), (routing.by_rule, "a rule's label")):
         if part.rows:

@@ -122,6 +122,20 @@ def test_the_report_leads_with_the_routing_and_keeps_texts_as_text_or_out(topote
     assert topotext("runs", "report", "tickets", run.settings().data).code == 2
 
 
+def test_the_report_says_shown_or_aim_and_forecasts_nothing_from_the_rows_that_chose_it(topotext, trained, tmp_path):
+    def page():
+        topotext("runs", "report", "tickets", tmp_path / "page.html")
+        return Page(tmp_path / "page.html").text
+
+    trained(model="tfidf", shots=None)
+    assert "of those rightly" in page()
+    for precision, shown in ((0.8, True), (0.99, False)):
+        outcome = topotext("runs", "threshold", "tickets", "--precision", precision, "--json")
+        assert json.loads(outcome.out)["target"]["shown"] is shown
+        text = page()
+        assert ("shows that" in text, "That is an aim" in text, "of those rightly" in text) == (shown, not shown, False)
+
+
 def with_parents():
     parents = {"billing": "office > billing", "login": "office > login", "delivery": "delivery", None: None}
     return [each | {"label": parents[each["label"]]} for each in tickets()]
