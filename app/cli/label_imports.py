@@ -40,7 +40,7 @@ def import_(
     """Take another's labels, as one edit. The reading options are FILE's. A row that is disputed does not train."""
     with reporting() as report:
         try:
-            target = read_source(data, usual := as_seen(data), report)
+            target = read_source(data, usual := as_seen(data, ReadOptions(multi_label=reading.multi_label)), report)
         except InputError:  # Its columns cannot be told, and may be those that were named for FILE.
             target = read_source(data, usual := as_seen(data, reading), report)
         done = import_labels(target, usual, file, reading, by, report)

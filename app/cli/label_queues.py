@@ -89,6 +89,8 @@ def sample(
 
     with reporting() as report:
         dataset = load_dataset(data, as_last_read(data, reading), report)
+    if dataset.label_column:  # A wrong guess would answer the draw with a column of ratings.
+        warn(*(finding.message for finding in dataset.findings if finding.kind == "label_column"))
     edits = LabelEdits(dataset.source)
     indices, edited = draw_rows(dataset, edits, count), with_labels(dataset, edits).rows
     found, known = sample_of(edited, edits), fair_labels(edited)

@@ -125,7 +125,9 @@ def import_file(
 def check_one_label(dataset: Dataset, edits: Iterable[Edit]) -> None:
     if several := next((edit for edit in edits if len(edit.labels or ()) != 1 and not dataset.multi_label), None):
         cause = f"Each text of {dataset.name} has one label, and {quoted(several.text or several.id or '')} has "
-        raise InputError("One label needed", f"{cause}{len(several.labels or ())}.", "Read the data as multi-label.")
+        raise InputError(
+            "One label needed", f"{cause}{len(several.labels or ())}.", "Read the data with --multi-label."
+        )
 
 
 def copy_edits(target: Source, other: LabelEdits) -> Copied:

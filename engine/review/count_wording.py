@@ -12,6 +12,8 @@ def basis(counts: Counts) -> str:
     several = " A text can have several labels, so the shares need not add up." * counts.multi_label
     if not counts.checked:
         return f"Unchecked: these are the model's own answers for {texts}, and their shares may be far off.{several}"
+    if counts.whole.sampled == counts.whole.rows:
+        return f"Shares of the labels that all {texts} have, with 95 % intervals for other texts like them.{several}"
     sample = f"{counts.whole.sampled:,} that a person labelled"
     return f"Shares of {texts}, with 95 % intervals, from the model and a random sample of {sample}.{several}"
 

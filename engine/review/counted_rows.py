@@ -12,13 +12,14 @@ from topotext.engine.chunks import chunks
 from topotext.engine.errors import InputError
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.importing import read_source
-from topotext.engine.projects.sample import sample_of, with_origins
+from topotext.engine.projects.sample import RandomSample, fair_labels, sample_of, with_origins
 from topotext.engine.records.counts import By, CountedText, CountedTexts
+from topotext.engine.records.datasets import Dataset
 from topotext.engine.records.events import Report
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.held_out_rows import held_out_its_sample, out_of_fold
 from topotext.engine.runs.weights import read_policy
-from topotext.engine.settings import ReadOptions
+from topotext.engine.settings import ReadOptions, column_names
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.columns import column_index
 from topotext.engine.tables.copies import text_key
@@ -45,8 +46,14 @@ class CountedRows:
         self, run: Run, data: str, options: ReadOptions, device: str = "auto", report: Report | None = None
     ) -> None:
         self.run, self.manifest, self._device, self.report = run, run.manifest(), device, report
-        options = options_alike(data, options, usual_reading(run.settings(), data))
-        self.table, dataset = read_source(data, options, report)
+        reading = options_alike(data, options, usual_reading(run.settings(), data))
+        self.table, dataset = read_source(data, reading, report)
+        self.ignored_columns: tuple[str, ...] = ()
+        """Those that would have been read as the label."""
+        if options.label_column is None and self._has_other_labels(dataset):
+            self.ignored_columns = column_names(dataset.label_column)
+            unlabelled = replace(reading, text_column=dataset.text_column, label_column="", parent_column=None)
+            self.table, dataset = read_source(data, unlabelled, report)
         self.multi_label = dataset.multi_label or self.manifest.multi_label
         self.dataset = replace(dataset, multi_label=self.multi_label)
         self.indices = [index for index, row in enumerate(dataset.rows) if row.text.strip()]
@@ -62,13 +69,14 @@ class CountedRows:
             return
         edited = with_origins(self.dataset, self._edits).rows
         self._version, self.rows = version, [edited[index] for index in self.indices]
-        self.sample = sample_of(edited, self._edits)
-        self.sampled = np.searchsorted(self.indices, self.sample.indices if self.sample.covers_all else [])
-        """Positions. A sample of only the earlier rows checks nothing."""
         # A project's or a file's renames are those of the run only where it was trained on this data.
         since = self.manifest.created if self.run.settings().data == self.dataset.source else 0.0
         given = (*self.manifest.labels, *(rule.label for rule in read_policy(self.run).rules))
         self._renamed = {label: (self._edits.renamed((label,), since) or ())[0] for label in given}
+        is_all_labelled = len(fair_labels(self.rows)) == len(self.rows)
+        self.sample = RandomSample(self.indices, self.rows, []) if is_all_labelled else sample_of(edited, self._edits)
+        self.sampled = np.searchsorted(self.indices, self.sample.indices if self.sample.covers_all else [])
+        """Positions. A sample of only the earlier rows checks nothing."""
         found = (label for at in self.sampled for label in self.rows[at].labels or ())
         spelling: dict[str, str] = {}
         for label in (*self._renamed.values(), *found):
@@ -78,6 +86,14 @@ class CountedRows:
         """Those in the sample that the run cannot give."""
         self._numbers = {key: number for number, key in enumerate(spelling)}
         self._columns = [self._numbers[label_key(self._renamed[label])] for label in self.manifest.labels]
+
+    def _has_other_labels(self, dataset: Dataset) -> bool:
+        """Whether its label column has none of the run's, as one of ratings has. It then says nothing of theirs."""
+        if self.run.settings().data == dataset.source:
+            return False
+        pairs = LabelEdits(dataset.source).file_labels(dataset).items()
+        own = {label_key(label) for pair in pairs for labels in pair for label in labels or ()}
+        return bool(own) and own.isdisjoint(map(label_key, self.manifest.labels))
 
     def segments(self, by: By) -> Segments:
         if by not in self._segments:
@@ -170,7 +186,7 @@ class CountedRows:
 
         A label that a row had before it was drawn does no harm, since any other row was as likely to have one.
         """
-        if not len(self.sampled):
+        if len(self.sampled) in (0, len(self.rows)):
             return True
         if self.run.has_rows:
             return held_out_its_sample(self.run)

@@ -173,6 +173,8 @@ def _comparisons(
 
 def _notices(rows: CountedRows) -> Iterator[str]:
     yield from (finding.message for finding in (*rows.table.findings, *rows.table.scan_findings()))
+    if ignored := listing([*map(quoted, rows.ignored_columns)]):
+        yield f"None of the run's labels is in {ignored}, so that is not read as the label."
     yield from rows.sample.caveats()
     if blank := len(rows.dataset.rows) - len(rows.rows):
         yield f"The count leaves out {counted(blank, 'row')} with no text."

@@ -48,7 +48,8 @@ def choose_columns(table: Table, names: Sequence[str], every: Period | None, dat
     dated = columns[-1:] if date_format == UNIX else [name for name in columns if fits(name)]
     if not dated and len(dated := [name for name in table.columns if date_format != UNIX and fits(name)]) != 1:
         found = f"has dates in {listing([*map(quoted, dated)])}" if dated else "has no column of dates in a known form"
-        advice = "Name the column with --by." + " Say how it is written, as in --date-format %d.%m.%y." * (not dated)
+        how = " Say how it is written, as in --date-format %d.%m.%y." * bool(columns or not dated)
+        advice = f"Name the column with --by.{how}"
         raise InputError("Which column holds the date?", f"{table.name} {found}.", advice)
     return [By(name, every, date_format) if name in dated else By(name) for name in dict.fromkeys([*columns, *dated])]
 

@@ -175,3 +175,28 @@ def test_wrong_input_is_refused_before_the_model_is_loaded(topotext, trained, pi
     monkeypatch.delattr("topotext.engine.inference.predictor.Predictor.load")
     outcome = topotext("count", "tickets", pile, *flags)
     assert (outcome.code, words in outcome.err) == (2, True)
+
+
+def test_a_file_whose_every_text_has_a_label_is_tallied_unless_they_are_of_another_kind(topotext, trained, tmp_path):
+    def counted(labels):
+        with (path := tmp_path / "done.csv").open("w", newline="") as file:
+            csv.writer(file).writerows([("text", "label"), *zip(TRUTH, labels, strict=False)])
+        return json.loads(topotext("count", "tickets", path, "--json").out)
+
+    trained(model="tfidf")
+    found = counted(["billing"] * 30 + ["login"] * 10)
+    assert [(each["label"], each["share"]) for each in found["overall"][:2]] == [("billing", 0.75), ("login", 0.25)]
+    assert (found["checked"], found["sampled"]) == (True, 40)
+    assert not counted(["happy", "sad"] * 20)["checked"]
+    topotext("labels", "sample", tmp_path / "done.csv", "-n", 20)
+    found = counted(["happy", "sad"] * 20)
+    assert (found["checked"], {each["label"] for each in found["overall"]}) == (False, {*THEMES})
+
+
+def test_a_sample_with_several_labels_a_text_can_be_imported(topotext, trained, pile, tmp_path):
+    trained(model="tfidf")
+    drawn = json.loads(topotext("labels", "sample", pile, "-n", 20, "--json").out)["rows"]
+    answers = [{"text": row["text"], "labels": ["billing", "login"] * (at < 5)} for at, row in enumerate(drawn)]
+    (file := tmp_path / "answers.jsonl").write_text("\n".join(map(json.dumps, answers)))
+    assert topotext("labels", "import", pile, file, "--by", "ana", "--multi-label").code == 0
+    assert json.loads(topotext("count", "tickets", pile, "--multi-label", "--json").out)["sampled"] == 20
