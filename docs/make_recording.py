@@ -119,7 +119,7 @@ async def label_texts(recording: Recording, truth: dict[str, str]) -> None:
 
 async def merge_and_train(recording: Recording) -> None:
     pilot = recording.pilot
-    await pilot.press("tab", "m", "enter")
+    await pilot.press("tab", "tab", "m", "enter")
     await recording.frame("m merges two labels, and u would undo it", 2.5)
     await pilot.press("enter", "t")
     await recording.until("New training")

@@ -17,8 +17,9 @@ from topotext.engine.errors import InputError
 from topotext.engine.runs import store
 from topotext.engine.runs.overview import differing_values, snapshot_of
 from topotext.engine.runs.summary import summarise_run
-from topotext.engine.scoring.basis import origins_in_words
+from topotext.engine.scoring.basis import HOW_TO_SCORE, origins_in_words
 from topotext.engine.settings import ReadOptions
+from topotext.engine.wording import listing, quoted
 
 _LISTED = 10
 
@@ -53,6 +54,8 @@ def compare(
         table.add_row(key, *(plain("–" if value is None else str(value)) for value in values))
     if data is None:
         answer(json, record, table)
+        if not json and (unscored := [quoted(each.name) for each in summaries if not (each.test or each.validation)]):
+            warn(f"There is no score for {listing(unscored, conjunction='or')}. {HOW_TO_SCORE}")
         if not (same_split or json):
             warn("These runs used different splits, so their scores are not paired. --data DATA pairs two runs.")
         return

@@ -12,7 +12,7 @@ from topotext.engine.models.matching.documents import MOST_CHARACTERS
 from topotext.engine.runs.description import ModelDescription, describe_model
 from topotext.engine.runs.folder import ENCODER, Run
 from topotext.engine.runs.weights import read_policy
-from topotext.engine.scoring.basis import basis_in_words
+from topotext.engine.scoring.basis import NO_SCORE, basis_in_words
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.target_wording import doubts, target_in_words
 from topotext.engine.wording import counted
@@ -96,7 +96,7 @@ def _routing(policy: Policy) -> str:
 
 def _scores(model: ModelDescription) -> str:
     if not (scores := model.scores):
-        return "There are none, since no label that may score was held out. Its confidence is uncalibrated."
+        return NO_SCORE
     low, high = map(_percent, scores.interval)
     figures = [
         (

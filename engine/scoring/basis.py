@@ -6,10 +6,7 @@ from collections.abc import Mapping, Sequence
 from topotext.engine.records.datasets import ENOUGH, FAIR, Origin, Row
 
 HOW_TO_SCORE = "Label a random sample, with `topotext labels sample` or on the Label screen, and train again."
-NO_SCORE = (
-    "There are too few labelled texts to score on, so the accuracy is unknown and the confidence is uncalibrated. "
-    f"{HOW_TO_SCORE}"
-)
+NO_SCORE = f"Too few labels can score it, so the accuracy is unknown and the confidence is uncalibrated. {HOW_TO_SCORE}"
 _WORDS: dict[Origin, str] = {"random": "drawn at random", "file": "from a file", "chosen": "chosen for labelling"}
 
 
@@ -42,7 +39,7 @@ def basis_in_brief(rests_on: Mapping[Origin, int]) -> str:
 def basis_in_words(rests_on: Mapping[Origin, int]) -> str:
     """To follow "rests on". It too is empty for such a run."""
     if is_random(rests_on):
-        return "a random sample of the data"
+        return "a random sample, and holds for texts like those it was drawn from"
     if [*rests_on] == ["file"]:
         return "the labels in a file, and holds for texts like those"
     each = origins_in_words(rests_on)

@@ -122,7 +122,8 @@ class ReviewScreen(RunReader["Summary"]):
             self._editor.show()
 
     def action_label_more(self) -> None:
-        self.post_message(LabelTexts(replace(self._editor.editable()[0].settings, edits=True)))
+        summary = self._editor.editable()[0]
+        self.post_message(LabelTexts(replace(summary.settings, edits=True), sample=not summary.scores))
 
     def action_export(self) -> None:
         summary = self._editor.editable()[0]

@@ -12,7 +12,7 @@ from topotext.engine.scoring.tally import tally_shares
 class SampleView(TextsView):
     """It hides which label the model prefers, since agreeing with a guess would flatter the model's score."""
 
-    hint = f"These texts are drawn at random. From {ENOUGH} answers on, scores rest on them alone."
+    hint = f"Label {ENOUGH} or more of these random texts, for fair scores and shares. t trains."
     hides_guess = True
 
     def _draw_counts(self) -> None:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 WITHOUT_TEXTS = "This run is unfinished, or was saved without its texts. Resume it in Runs, or choose another with F8."
-_UNSCORED = "This run held out no labelled texts, so it has no scores. n labels some, and a retrain is then scored."
+_UNSCORED = "No label can score this run. n labels a random sample, and a retrain is then scored."
 _MOST_LABELS_FOR_MATRIX = 14
 FRAME = 3
 _ORDERS: dict[str, Callable[[LabelScore], float]] = {
