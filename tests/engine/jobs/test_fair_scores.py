@@ -65,7 +65,7 @@ def test_bulk_and_teacher_labels_train_and_everything_reads_a_run_with_no_score(
     metrics, said = run.metrics(), topotext("runs", "show", run.path)
     assert (metrics.test, metrics.validation, metrics.min_confidence) == (None, None, 0)
     assert run.manifest().counts == {"train": 90, "validation": 0, "test": 0, "unlabelled": 210}
-    assert "labels sample" in said.out
+    assert "labels sample" in " ".join(said.out.split())
     assert Classifier.load(run.path).predict(["parcel courier late"]) == ["delivery"]
     assert read_summary(run).thresholds == []
     assert "random sample" in report_page(read_report(run))
