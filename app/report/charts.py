@@ -58,8 +58,8 @@ def chart(
     parts.append(tag("text", across, x=place, y="100%", dy=down, text_anchor=anchor))
     lines = [line for line in lines if line.points]
     parts += [_drawn(line, x, y) for line in lines]
-    named = {line.name: line for line in lines}
-    keys = (tag("li", tag("svg", _key(line), aria_hidden="true"), line.name) for line in named.values())
+    by_name = {line.name: line for line in lines}
+    keys = (tag("li", tag("svg", _key(line), aria_hidden="true"), line.name) for line in by_name.values())
     plot = tag("svg", *parts, role="img", aria_label=f"{title}, by {across}")
     return tag("figure", tag("figcaption", title), tag("div.plot", plot), tag("ul.legend", *keys))
 

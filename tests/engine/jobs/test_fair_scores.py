@@ -69,7 +69,7 @@ def test_bulk_and_teacher_labels_train_and_everything_reads_a_run_with_no_score(
     assert Classifier.load(run.path).predict(["parcel courier late"]) == ["delivery"]
     assert read_summary(run).thresholds == []
     assert "random sample" in report_page(read_report(run))
-    assert "There are none" in model_card(run)
+    assert "labels sample" in model_card(run)
     assert json.loads(topotext("runs", "compare", run.path, run.path, "--data", pile.path, "--json").out)["rows"] == 0
     for refused in (lambda: adopt(run, 0.9), Evaluator(run).on_own_split):
         with pytest.raises(InputError, match="labels sample"):
