@@ -15,6 +15,8 @@ def policy_columns(parts: Sequence[PolicyPart], width: int, palette: Palette) ->
         if part.precision is None:
             return plain(f"“{part.phrase}”", "", room)
         target = Text(f"precision target {100 * part.precision:g} %", "bold")
+        if part.shown is not None:
+            return target.append(", shown" if part.shown else ", only an aim", palette.muted)
         return target.append(", out of reach" * part.out_of_reach, palette.error)
 
     def holds(part: PolicyPart, _: int) -> Text:

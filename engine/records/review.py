@@ -89,6 +89,8 @@ class PolicyPart(Struct, frozen=True, kw_only=True):
     kept: bool
     """Whether the next training on the run's data will have it."""
     out_of_reach: bool = False
+    shown: bool | None = None
+    """False for an aim, and None where the run has no thresholds for this target."""
 
 
 class PairedAccuracy(Struct, frozen=True, kw_only=True):

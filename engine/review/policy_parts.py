@@ -17,6 +17,7 @@ def policy_parts(run: Run) -> list[PolicyPart]:
             in_run=precision == settings.precision,
             kept=precision == kept.precision,
             out_of_reach=bool(target and target.target == precision and target.precision is None),
+            shown=target.shown if target and target.target == precision and target.precision is not None else None,
         )
         for precision in dict.fromkeys([settings.precision, kept.precision])
         if precision

@@ -7,6 +7,7 @@ import pytest
 
 from tests.engine.review.staged import several_labels, staged_run, tickets
 from topotext.engine import Classifier
+from topotext.engine.review.policy_parts import policy_parts
 from topotext.engine.runs.store import find_run
 from topotext.engine.runs.weights import read_policy
 
@@ -132,6 +133,7 @@ def test_the_report_says_shown_or_aim_and_forecasts_nothing_from_the_rows_that_c
     for precision, shown in ((0.8, True), (0.99, False)):
         outcome = topotext("runs", "threshold", "tickets", "--precision", precision, "--json")
         assert json.loads(outcome.out)["target"]["shown"] is shown
+        assert [part.shown for part in policy_parts(find_run("tickets"))] == [shown]
         text = page()
         assert ("shows that" in text, "That is an aim" in text, "of those rightly" in text) == (shown, not shown, False)
 
