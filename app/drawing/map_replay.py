@@ -6,7 +6,7 @@ import numpy as np
 from rich.text import Text
 
 from topotext.app.drawing.map_colours import by_label
-from topotext.app.drawing.map_picture import draw_points
+from topotext.app.drawing.map_picture import Viewport, draw_points
 from topotext.app.drawing.palette import Palette
 from topotext.engine.records.maps import BranchPoints
 
@@ -38,3 +38,9 @@ def slider(epochs: Sequence[int], shown: int, last: int, width: int, palette: Pa
 def epoch_at(column: int, last: int, width: int) -> int:
     """On the `slider`."""
     return min(1 + round(column / (max(width - _CAPTION, 2) - 1) * (last - 1)), last)
+
+
+def point_at(branch: BranchPoints, cell: tuple[int, int], width: int, height: int) -> int | None:
+    """The point that is drawn in this cell or beside it."""
+    apart = np.abs(Viewport().in_cells(np.array(branch.points), (width, height)) - np.add(cell, 0.5)).max(1)
+    return int(apart.argmin()) if apart.min() <= 1 else None

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import random
 import shlex
 
 import pytest
@@ -64,14 +65,22 @@ def test_a_run_and_its_export_answer_a_mail_as_its_request_and_keep_no_line(topo
     assert answer(topotext, "inspect", mail, "--run", whole)["text"] == mail
 
 
-def test_mail_is_grouped_as_its_requests_are(topotext, inbox, tmp_path, tiny_encoder):
-    plain = write(tmp_path / "plain.csv", [text for text, _ in ROWS])
+def test_mail_is_grouped_as_its_requests_are(topotext, tmp_path, tiny_encoder):
+    texts = [text for text, _ in ROWS]
+    quotes = random.Random(0).sample(texts, len(texts))
+    mails = [f"{text}\n\n{FOOTER}\n\n> {quote} {quote}" for text, quote in zip(texts, quotes, strict=True)]
+    plain, inbox = write(tmp_path / "plain.csv", texts), write(tmp_path / "inbox.csv", mails)
 
     def groups(*arguments):
         found = answer(topotext, "data", "groups", *arguments, "--encoder", tiny_encoder, "--count", 3)["groups"]
-        return sorted(sorted(group["rows"]) for group in found)
+        return [set(group["rows"]) for group in found]
 
-    assert groups(inbox) == groups(plain) != groups(inbox, "--no-prepare")
+    def moved(found):
+        """k-means starts from other texts in another file, so a row at a border may change sides."""
+        return sum(min(len(group - other) for other in found) for group in expected)
+
+    expected = groups(plain)
+    assert moved(groups(inbox)) <= 6 and moved(groups(inbox, "--no-prepare")) >= 15
 
 
 def test_an_unknown_language_lists_the_known_ones(topotext, inbox):

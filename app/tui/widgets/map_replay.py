@@ -3,15 +3,11 @@
 import asyncio
 from contextlib import suppress
 
-import numpy as np
 from rich.text import Text
 from textual import events, work
 from textual.content import Content
 from textual.message import Message
 
-from topotext.app.drawing.map_colours import label_name
-from topotext.app.drawing.map_picture import Viewport
-from topotext.app.drawing.map_replay import draw_frame, epoch_at, slider
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import visible
 from topotext.app.drawing.ticket import preview
@@ -101,6 +97,10 @@ class MapReplay(DrawingView):
         return frame, list(frame.branches)[self._branch_number % len(frame.branches)]
 
     def _redraw(self) -> None:
+        # The map's drawing loads NumPy, which the app does without until a run has a frame.
+        from topotext.app.drawing.map_colours import label_name
+        from topotext.app.drawing.map_replay import draw_frame, slider
+
         (frame, name), epochs = self._shown, [each.epoch for each in self.frames]
         branch, labels = frame.branches[name], [label_name(self._rows[at].labels) or "" for at in frame.rows]
         whose = f"the {name} branch's" if name else "the model's"
@@ -122,16 +122,16 @@ class MapReplay(DrawingView):
         """Held on the slider it chooses the epoch, and over a point it shows the text."""
         if not (self.frames and (at := event.get_content_offset(self))):
             return
+        from topotext.app.drawing.map_colours import label_name
+        from topotext.app.drawing.map_replay import epoch_at, point_at
+
         (width, height), (frame, name) = self.size, self._shown
         if at.y == height - 1 and event.button:
             self._playing = False
             self.post_message(ChartPanel.Pointed(epoch_at(at.x, self._last_epoch, width)))
-        elif at.y < height - 1:
-            cells = Viewport().in_cells(np.array(frame.branches[name].points), (width, height - 1))
-            apart = np.abs(cells - np.add(at, 0.5)).max(1)
-            if apart.min() <= 1:
-                row = self._rows[frame.rows[apart.argmin()]]
-                self.border_subtitle = Content(visible(f"{label_name(row.labels)}: {preview(row.text)}"[:width]))
+        elif at.y < height - 1 and (point := point_at(frame.branches[name], at, width, height - 1)) is not None:
+            row = self._rows[frame.rows[point]]
+            self.border_subtitle = Content(visible(f"{label_name(row.labels)}: {preview(row.text)}"[:width]))
 
     def on_leave(self) -> None:
         if self.frames:
