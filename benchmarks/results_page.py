@@ -16,10 +16,8 @@ from typing import Any
 from scipy.special import stdtrit
 
 HERE = Path(__file__).resolve().parent
-PAGES = (
-    HERE.parent / "README.md",
-    *sorted((HERE.parent / "docs").glob("*.md")),
-)
+_WITH_RESULTS = "results", "cscn", "tuning", "encoders", "gowtopgcn", "sampling", "counting"
+PAGES = HERE.parent / "README.md", *(HERE.parent / "docs" / f"{name}.md" for name in _WITH_RESULTS)
 SIX = {
     "twitter": "Twitter",
     "twitter_no_emoticons": "without emoticons",

@@ -32,13 +32,15 @@ for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/accuracy/$(
     transformer-alone) bench $six $few $unlabelled --seeds 0-2 $(variants transformer-alone) ;;
     topology) bench $(data trec snippets) --shots 20 --set test_rows=1500 --seeds 0-2 --models cscn,scn --sweep max_dim=0,1,2 ;;
     five-shots) bench $six $unlabelled --shots 5 --set test_rows=1500 --seeds 0-2 --models cscn ;;
-    suite) "$0" fast fast-intents ablations && suite ;;
+    suite) "$0" fast fast-intents ablations unweighted && suite ;;
     ablations)
         for setting in '"label_names": 0' '"mix": "transformer"' '"epochs": 0' '"balance": false' '"attention": false'; do
             name=ablation-$(echo "$setting" | cut -d '"' -f 2)
             suite real --only airline "100 random" default --set "{$setting}" --name "$name"
             suite uneven --only "60 5" default --set "{$setting}" --name "$name"
-        done ;;
+        done
+        suite real --only airline "300 random" default --set '{"balance": false}' --name ablation-balance ;;
+    unweighted) bench $(data trec) $few $unlabelled --seeds 0-2 --models cscn --set epochs=0 ;;
     *) echo "There is no study $study." >&2 && exit 2 ;;
     esac
 done

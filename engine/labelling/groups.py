@@ -43,6 +43,8 @@ _TEXTS_A_CHUNK = 20_000
 _TEXTS_A_STEP = 256
 _DIMENSIONS = 64
 _ITERATIONS = 30
+_MOST_STARTS, _CENTRES_TRIED = 10, 300
+"""Of k-means. Many groups get fewer starts, since each start then takes longer."""
 _MOST_VALUES = 200
 _TELLING = 0.25
 """A word tells a column's values apart if they explain this much of the variance of its presence."""
@@ -277,8 +279,17 @@ def _reduced(vectors: np.ndarray) -> np.ndarray:
 
 
 def _k_means(vectors: np.ndarray, count: int) -> np.ndarray:
-    """Spherical k-means from a greedy k-means++ start. It needs only NumPy, which is all that a server has."""
-    generator = np.random.default_rng(0)
+    """Spherical k-means, as the best of several starts. It needs only NumPy, which is all that a server has."""
+
+    def closeness(clusters: np.ndarray) -> float:
+        return sum(float(np.linalg.norm(vectors[clusters == each].sum(0))) for each in np.unique(clusters))
+
+    generator, starts = np.random.default_rng(0), max(1, min(_MOST_STARTS, _CENTRES_TRIED // count))
+    return max((_k_means_once(vectors, count, generator) for _ in range(starts)), key=closeness)
+
+
+def _k_means_once(vectors: np.ndarray, count: int, generator: np.random.Generator) -> np.ndarray:
+    """From a greedy k-means++ start."""
     chosen = [int(generator.integers(len(vectors)))]
     distances = np.maximum(1 - vectors @ vectors[chosen[0]], 0).astype(float)
     while len(chosen) < count and distances.max() > 1e-5:
