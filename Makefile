@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --constraint constraints.txt $(PIP_OPTIONS)
 CPU_TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
 .PHONY: run test test-system test-slow install
@@ -8,14 +8,15 @@ CPU_TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 run: .venv/runnable  ## Install what running needs, and open the explorer on the sample.
 	$(BIN)/topotext tui sample
 
+# Many tests wait for a screen or a process, so three at a time keep two cores busy.
 test: install  ## Set everything up, then lint, type-check and test.
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2 -m "not slow and not system"
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "not slow and not system"
 
 test-system: install  ## The tests that start a cluster, kill workers, or build a package or an environment.
-	$(BIN)/pytest -q -n 2 -m "system and not slow"
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "system and not slow"
 
 test-slow: install  ## The tests that download the encoder or train on the public data.
 	$(BIN)/pytest -q -m slow

@@ -282,7 +282,8 @@ def _k_means(vectors: np.ndarray, count: int) -> np.ndarray:
     """Spherical k-means, as the best of several starts. It needs only NumPy, which is all that a server has."""
 
     def closeness(clusters: np.ndarray) -> float:
-        return sum(float(np.linalg.norm(vectors[clusters == each].sum(0))) for each in np.unique(clusters))
+        """Rounded, so that the first of the starts that found the same groups wins on every machine."""
+        return round(math.fsum(np.linalg.norm(vectors[clusters == each].sum(0)) for each in np.unique(clusters)), 2)
 
     generator, starts = np.random.default_rng(0), max(1, min(_MOST_STARTS, _CENTRES_TRIED // count))
     return max((_k_means_once(vectors, count, generator) for _ in range(starts)), key=closeness)
