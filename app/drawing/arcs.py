@@ -11,7 +11,7 @@ from topotext.app.drawing.arc_layout import Arc, Band, Side, Slot, Stub, lay_out
 from topotext.app.drawing.bars import RISING
 from topotext.app.drawing.canvas import Canvas
 from topotext.app.drawing.palette import Palette, background_tint
-from topotext.app.drawing.pieces import Scales, effect_colour, shown_word, signed
+from topotext.app.drawing.pieces import Scales, effect_colour, marked_style, shown_word, signed
 from topotext.engine.topology.ablation import AblatedComplex, Attributions
 from topotext.engine.topology.neighbourhood import Simplex, is_self_edge
 from topotext.engine.wording import counted
@@ -127,13 +127,11 @@ class ArcDiagram:
         canvas.stroke(x + len(height) * (1 + (slot.width > 2)), y + 1, change, colour, word)
 
     def _word_style(self, word: Simplex, effect: float | None) -> str:
-        palette, struck = self._palette, "strike " if word in self.shape.removed else ""
-        if word == self._selected:
-            return f"{struck}bold reverse {palette.accent}"
-        if word in self._highlighted:
-            return f"{struck}bold underline {palette.accent}"
-        if struck:
-            return f"strike {palette.muted}"
+        palette = self._palette
+        if marked := marked_style(
+            word == self._selected, word in self._highlighted, word in self.shape.removed, palette
+        ):
+            return marked
         tint = (
             background_tint(effect_colour(effect, palette), 0.42 * abs(effect) / self._most_effect, palette)
             if effect

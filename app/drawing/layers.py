@@ -21,7 +21,7 @@ _TRIANGLE = (
     "between its edges. Select one of those edges to see them."
 )
 _ABSENT = "It receives nothing here: it is switched off, or in a line that weighs less than the rest."
-_NO_EDGES = "This run's complex has no edges, so a word hears nothing."
+_NO_EDGES = "This run's complex has no edges, so a word gets no messages."
 
 
 class _Row(NamedTuple):

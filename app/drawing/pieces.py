@@ -79,3 +79,13 @@ def effect_colour(log_odds: float, palette: Palette) -> str:
     if abs(log_odds) < NO_EFFECT:
         return palette.muted
     return palette.success if log_odds > 0 else palette.error
+
+
+def marked_style(is_selected: bool, is_highlighted: bool, is_removed: bool, palette: Palette) -> str:
+    """A word's style where it is one of these, in the shape and the arcs alike. Empty for any other word."""
+    struck = "strike " * is_removed
+    if is_selected:
+        return f"{struck}bold reverse {palette.accent}"
+    if is_highlighted:
+        return f"{struck}bold underline {palette.accent}"
+    return f"strike {palette.muted}" if is_removed else ""

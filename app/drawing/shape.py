@@ -14,7 +14,7 @@ from rich.text import Text
 
 from topotext.app.drawing.canvas import Canvas
 from topotext.app.drawing.palette import Palette, blend
-from topotext.app.drawing.pieces import Scales, effect_colour
+from topotext.app.drawing.pieces import Scales, effect_colour, marked_style
 from topotext.app.drawing.shape_layout import ShapeLayout
 from topotext.app.drawing.shape_raster import Cell, Dot, coverage, dots_between
 from topotext.engine.topology.ablation import Attributions
@@ -248,13 +248,11 @@ class ShapeDiagram:
             canvas.stroke(left + width, y, self._sign(word), self._coloured(word, palette.text), word)
 
     def _word_style(self, word: Simplex) -> str:
-        palette, struck = self._palette, "strike " * (word in self.shape.removed)
-        if word == self._selected:
-            return f"{struck}bold reverse {palette.accent}"
-        if word in self._highlighted:
-            return f"{struck}bold underline {palette.accent}"
-        if struck:
-            return f"strike {palette.muted}"
+        palette = self._palette
+        if marked := marked_style(
+            word == self._selected, word in self._highlighted, word in self.shape.removed, palette
+        ):
+            return marked
         weight = self._weight(word)
         colour = self._coloured(word, palette.muted if weight < _LIGHT or self._is_dimmed(word) else palette.text)
         is_bold = weight > _HEAVY or not self.valued

@@ -128,10 +128,8 @@ def choose_thresholds(
     if row_weights.max(initial=0) >= _SCARCE_WEIGHT:
         record = replace(record, scarce_label=min(truths[row_weights.argmax()]))
     if routed.any():
-        coverage, count = (
-            float(np.average(is_labelled, weights=row_weights)),
-            len(truths) / float(np.mean(row_weights**2)),
-        )
+        coverage = float(np.average(is_labelled, weights=row_weights))
+        count = len(truths) / float(np.mean(row_weights**2))  # Kish's effective number of rows.
         record = replace(
             record,
             coverage=coverage,
@@ -196,7 +194,8 @@ def _choose_cut(sums: _Sums, target: float, rows: int) -> tuple[float, Precision
     spare = np.where((likely >= target).all(0), sums.weight[1] * (sums.precision[1] - target), 0)
     holding = np.flatnonzero(spare >= target - 1e-9)
     if not len(holding):
-        needed = rows * (target / spare.max() - 1) if spare.any() else np.inf if rows else target / (1 - target)
+        growth = target / spare.max() if spare.any() else np.inf
+        needed = rows * (growth - 1) if rows else target / (1 - target)
         return np.inf, PrecisionTarget(target=target, rows=rows, rows_needed=_whole(needed))
 
     at = holding[-1]

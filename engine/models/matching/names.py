@@ -53,7 +53,7 @@ def name_scorer(
     scorer -= scorer.sum(1, keepdims=True) / (len(names) + 10 * (blank is not None))
     if blank is not None and len(texts) >= FEWEST_TEXTS:
         texts, blank = unit(texts - mean), unit(blank - mean)
-        likeness = (texts - texts.mean(0)) @ blank
-        slopes = likeness @ texts @ scorer[:-1] / (likeness @ likeness + 1e-9)
+        similarity = (texts - texts.mean(0)) @ blank
+        slopes = similarity @ texts @ scorer[:-1] / (similarity @ similarity + 1e-9)
         scorer[:-1] -= np.outer(blank, slopes.clip(0, 1))
     return scorer

@@ -104,7 +104,7 @@ def _to_edges(
     for edge, ((source, target), _) in enumerate(listed):
         spanned, most = with_triangle[edge], MOST_MESSAGES + 1 + len(with_triangle[edge])
         messages = [Message((), (), None, 1, from_words[edge])] if from_words else []
-        # Parallel edges are at both of its words. An edge hears its copies, and not itself.
+        # Parallel edges are at both of its words. An edge gets messages from its copies, not from itself.
         count = len(messages) + len(at_word[source]) - (counts[edge] == 1)
         count += 0 if source == target else len(at_word[target]) - parallel[bundles[edge]]
         for sender in sorted({*at_word[source][:most], *at_word[target][:most], *spanned}):
