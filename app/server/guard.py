@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import secrets
+import sys
 import time
 import traceback
 
@@ -15,6 +16,13 @@ from topotext.app.server.metrics import Metrics
 from topotext.app.server.schemas import Limits, Problem
 from topotext.engine.errors import InputError
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+# HTTP allows zstd a window of at most 8 MB.
+_ZSTD_OPTIONS: dict[int, int] = {zstd.DecompressionParameter.window_log_max: 23}
 _log = logging.getLogger("uvicorn.error")
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 503: {"Retry-After": "1"}}
 
@@ -23,8 +31,10 @@ class Refusal(Exception):
     def __init__(self, status: int, error: str, detail: str) -> None:
         self.status, self.problem = status, Problem(error, detail)
 
-    def response(self) -> Response:
-        return json_response(self.problem, self.status)
+    def response(self, path: str) -> Response:
+        error, detail = self.problem.error, self.problem.detail
+        # TypeSafe's SDK shows only `error`.
+        return json_response(Problem(f"{error}: {detail}" if path.startswith("/v1/") else error, detail), self.status)
 
 
 def json_response(body: object, status: int = 200) -> Response:
@@ -45,6 +55,9 @@ class Guard:
         began, received, status = time.perf_counter(), 0, 499
         deadline = asyncio.get_running_loop().time() + self._limits.body_seconds
         client_here, watcher = asyncio.timeout(None), None
+        headers = dict(scope["headers"])
+        is_compressed = headers.get(b"content-encoding", b"").lower() == b"zstd"
+        decompressor = zstd.ZstdDecompressor(options=_ZSTD_OPTIONS) if is_compressed else None
 
         async def cancel_when_gone() -> None:
             await receive()  # After the body, the only message left is the disconnection.
@@ -60,6 +73,11 @@ class Guard:
                 raise Refusal(408, "Request timed out", detail) from None
             if message["type"] == "http.disconnect":
                 raise Refusal(499, "Client closed the request", "The body ended early.")
+            if decompressor and message.get("body"):  # Here, so that the limits hold for what it grows to.
+                try:
+                    message["body"] = decompressor.decompress(message["body"], self._limits.body_bytes + 1 - received)
+                except (zstd.ZstdError, EOFError) as error:
+                    raise Refusal(400, "Not zstd", f"The body is not one frame of zstd. {error}") from None
             size = len(message.get("body", b""))
             received += size
             self._held_bytes += size
@@ -78,7 +96,6 @@ class Guard:
             await send(message)
 
         try:
-            headers = dict(scope["headers"])
             if scope["path"] != "/health":
                 self._check_token(headers.get(b"authorization", b""))
             self._check_size(int(headers.get(b"content-length", 0)))
@@ -86,7 +103,7 @@ class Guard:
                 await self._app(scope, receive_within_limits, send_and_note)
         except Exception as error:
             if not client_here.expired():
-                await _as_refusal(error).response()(scope, receive, send_and_note)
+                await _as_refusal(error).response(scope["path"])(scope, receive, send_and_note)
         finally:
             if watcher:
                 watcher.cancel()

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from topotext.engine.records.predictions import Prediction
 
-_ROUTES = {"/predict", "/explain", "/health", "/model", "/metrics", "/openapi.json"}
+_ROUTES = {"/predict", "/explain", "/v1/systemone", "/v1/models", "/health", "/model", "/metrics", "/openapi.json"}
 _SECONDS = (0.002, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from uuid import uuid4
 
 from fastapi import FastAPI, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
@@ -10,10 +11,11 @@ from starlette.middleware.cors import CORSMiddleware
 
 from topotext.app.server import schemas
 from topotext.app.server.bodies import inputs_of, parse
-from topotext.app.server.guard import Guard, json_response
+from topotext.app.server.guard import Guard, Refusal, json_response
 from topotext.app.server.origins import LocalOnly
 from topotext.app.server.reloading import Reloader
 from topotext.app.server.schemas import ExplainRequest, PredictRequest
+from topotext.app.server.system_one import Questions, model_list
 
 _REFUSALS = {
     400: "The body is not JSON.",
@@ -53,15 +55,30 @@ def create_app(
     async def predict(request: Request) -> Response:
         """A label for each text or record, in order."""
         body, model = parse(await request.body(), PredictRequest), models.current
-        inputs = inputs_of(body, model.description.text_columns, limits.predict_texts)
+        inputs = inputs_of(body, model.description, limits.predict_texts)
         return json_response({"predictions": await model.predict(inputs)})
 
     @app.post("/explain", **_documented(schemas.Explanations, ExplainRequest))
     async def explain(request: Request) -> Response:
         """Each text's complex, with its prediction and the effect of each word, edge and triangle."""
         body, model = parse(await request.body(), ExplainRequest), models.current
-        inputs = inputs_of(body, model.description.text_columns, limits.explain_texts)
+        inputs = inputs_of(body, model.description, limits.explain_texts)
         return json_response({"explanations": await model.explain(inputs, body.label)})
+
+    @app.post("/v1/systemone", **_documented(schemas.DecisionResponse, schemas.DecisionRequest))
+    async def system_one(request: Request) -> Response:
+        """In TypeSafe's protocol: choices among the labels, and yes-or-no questions that are named after one."""
+        if request.headers.get("content-type", "").startswith("multipart/"):
+            raise Refusal(422, "Cannot answer", "The model reads no images. Send the text alone, as JSON.")
+        content, model = await request.body(), models.current
+        questions = Questions(content, model.description, limits)
+        [prediction] = await model.predict([questions.input])
+        return _with_request_id(questions.answered(prediction))
+
+    @app.get("/v1/models", **_documented(schemas.ModelList))
+    async def listed_models() -> Response:
+        """In TypeSafe's protocol: the one model, which answers whatever name a request gives."""
+        return _with_request_id(model_list(models.current.description))
 
     @app.get("/health", **_documented(schemas.Health, security=[]))
     @app.head("/health", include_in_schema=False)
@@ -81,13 +98,21 @@ def create_app(
 
     @app.exception_handler(HTTPException)
     async def no_such_route(_: Request, error: HTTPException) -> Response:
-        routes = "POST /predict and /explain, and GET /health, /model, /metrics and /openapi.json"
-        response = json_response(schemas.Problem(error.detail, f"The routes are {routes}."), error.status_code)
+        others = "GET /health, /model, /v1/models, /metrics and /openapi.json"
+        detail = f"The routes are POST /predict, /explain and /v1/systemone, and {others}."
+        response = json_response(schemas.Problem(error.detail, detail), error.status_code)
         response.headers.update(error.headers or {})
         return response
 
     app.openapi().update(components=schemas.components(), security=[{"token": []}] if token else [])
     return app
+
+
+def _with_request_id(body: object) -> Response:
+    """In TypeSafe's SDK, reading a response's `request_id` raises without it."""
+    response = json_response(body)
+    response.headers["x-typesafe-request-id"] = uuid4().hex
+    return response
 
 
 def _documented(response: type, request: type | None = None, **extra: Any) -> dict[str, Any]:

@@ -1,12 +1,12 @@
 """The bodies of requests and responses, and their limits."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from topotext.engine.records.explanations import Explanation
-from topotext.engine.records.predictions import Prediction
+from topotext.engine.records.predictions import Prediction, Reason
 from topotext.engine.records.routing import PrecisionTarget
 from topotext.engine.runs.description import ModelDescription
 
@@ -23,6 +23,8 @@ class Limits(NamedTuple):
     explain_queue: int = 128
     explain_characters: int = 12_000
     """How much one explanation may read again, to measure its words' effects."""
+    options: int = 20_000
+    """Those of a request's choices, and its yes-or-no questions, together."""
 
 
 class PredictRequest(Struct, forbid_unknown_fields=True):
@@ -30,7 +32,7 @@ class PredictRequest(Struct, forbid_unknown_fields=True):
 
     texts: list[str] | None = None
     records: list[dict[str, Any]] | None = None
-    """Each has the run's text columns, and may have an `id`, which its answer repeats."""
+    """Each has the run's text columns, and may have an `id` or the run's id column, which its answer repeats."""
 
 
 class ExplainRequest(PredictRequest):
@@ -68,6 +70,59 @@ class Explanations(Struct):
     explanations: list[ServedExplanation]
 
 
+class Noul(Struct, tag="noul"):
+    """A yes-or-no question: whether the label that it is named after applies."""
+
+
+class Choice(Struct, tag="choice"):
+    criteria: Annotated[dict[str, Any], Meta(min_length=1)]
+    """Its keys are labels."""
+
+
+class DecisionRequest(Struct):
+    """The protocol's other fields, such as `model` and a question's `instructions`, are not read."""
+
+    state: str | dict[str, Any] | list[Any]
+    questions: Annotated[dict[str, Noul | Choice], Meta(min_length=1)]
+    assets: dict[str, Any] | None = None
+    """Refused."""
+
+
+class NoulAnswer(Struct, tag="noul"):
+    noul: float
+
+
+class ChoiceAnswer(Struct, tag="choice"):
+    choice: str
+    confidence: float
+    probabilities: dict[str, float]
+
+
+class Usage(Struct):
+    """The protocol counts billable tokens."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class DecisionResponse(Struct):
+    model: str
+    answers: dict[str, NoulAnswer | ChoiceAnswer]
+    usage: Usage
+    reason: Reason | None
+    """Why /predict abstains on this text. It is no part of the protocol."""
+
+
+class ListedModel(Struct):
+    name: str
+    description: str
+    release_date: str
+
+
+class ModelList(Struct):
+    models: list[ListedModel]
+
+
 class Health(Struct):
     status: str
 
@@ -77,7 +132,8 @@ class Problem(Struct):
     detail: str
 
 
-_BODIES = (PredictRequest, ExplainRequest, Predictions, Explanations, ServedModel, Health, Problem)
+_REQUESTS = (PredictRequest, ExplainRequest, DecisionRequest)
+_BODIES = (*_REQUESTS, Predictions, Explanations, DecisionResponse, ServedModel, ModelList, Health, Problem)
 _REFERENCE = "#/components/schemas/{name}"
 
 

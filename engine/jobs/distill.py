@@ -73,6 +73,7 @@ def create_student(
         multi_label=manifest.multi_label,
         descriptions=manifest.descriptions,
         named=manifest.named,
+        id_column=manifest.id_column,
         fingerprint=manifest.fingerprint.removesuffix(store.OUT_OF_FOLD),
         notices=tuple(Finding("distill", remark) for remark in remarks),
     )

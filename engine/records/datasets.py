@@ -71,3 +71,4 @@ class Split(Struct, frozen=True, kw_only=True):
     """What the user wrote about a label, where it was named with a description."""
     named: tuple[str, ...] = ()
     """The labels that the user named, and that so exist whether or not a row has them."""
+    id_column: str | None = None

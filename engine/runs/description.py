@@ -25,6 +25,7 @@ class ModelDescription(Struct, frozen=True, kw_only=True):
     data: str
     labels: tuple[str, ...]
     multi_label: bool
+    id_column: str | None
     counts: dict[str, int]
     scores: Scores | None
     """On the test split or out of fold, or else on the validation split."""
@@ -43,6 +44,7 @@ def describe_model(run: Run, policy: Policy) -> ModelDescription:
     shared = ("name", "created", "model", "preset", "network", "data", "labels", "multi_label", "counts")
     return ModelDescription(
         **{field: getattr(manifest, field) for field in shared},
+        id_column=manifest.id_column or run.settings().id_column,
         scores=metrics.scores if metrics else None,
         min_confidence=policy.min_confidence,
         min_familiarity=policy.min_familiarity,

@@ -122,6 +122,7 @@ def split_rows(
         labels=tuple(sorted(labels)),
         descriptions={name: description for name, description in sorted(names.items()) if description},
         named=tuple(sorted(names)),
+        id_column=dataset.id_column,
         multi_label=dataset.multi_label,
         fingerprint=_fingerprint(rows, name_only),
         notices=tuple(notices),

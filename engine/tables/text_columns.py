@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from topotext.engine.errors import InputError
-from topotext.engine.tables.columns import plain_name
+from topotext.engine.tables.columns import ID_NAMES, plain_name
 from topotext.engine.tables.row_parser import row_text
 from topotext.engine.tables.table import Table
 from topotext.engine.wording import listing, quoted
@@ -29,6 +29,14 @@ def cells_of(record: Mapping[Any, Any], columns: Sequence[str], number: int) -> 
         return [record["text"]]
     wanted = listing([quoted(column) for column in columns or ["text"]])
     raise InputError("No text in a record", f"Record {number:,} has none of the text columns.", f"Give {wanted}.")
+
+
+def id_of(record: Mapping[Any, Any], column: str | None) -> Any:
+    """Its `id`, or else the value of `column` or, where that is not known, of a field with a usual name for an id."""
+    if "id" in record:
+        return record["id"]
+    keys = keys_for([column, "id"] if column else ["id", *sorted(ID_NAMES)], list(record))
+    return next((record[key] for key in keys if key is not None), None)
 
 
 def joined(cells: Sequence[Any], number: int) -> str:

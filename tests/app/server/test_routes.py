@@ -7,12 +7,14 @@ import pytest
 from msgspec.structs import replace
 
 from tests.conftest import themed_rows
+from topotext.app.server.guard import zstd
 from topotext.app.server.origins import read_origin
 from topotext.app.server.reloading import Reloader
 from topotext.app.server.routes import create_app
 from topotext.app.server.schemas import Limits
 from topotext.engine.inference.explainer import Explainer
 from topotext.engine.inference.predictor import Predictor
+from topotext.engine.runs.folder import MANIFEST
 from topotext.engine.runs.store import find_run
 
 
@@ -129,7 +131,7 @@ async def test_a_token_guards_all_but_health(connect):
     assert (await client.get("/health")).status_code == 200
     for header, status in [("", 401), ("Bearer wrong", 401), ("Basic sesame", 401), ("bearer sesame", 200)]:
         headers = {"authorization": header}
-        responses = [await client.get(path, headers=headers) for path in ("/model", "/metrics", "/openapi.json")]
+        responses = [await client.get(path, headers=headers) for path in ("/model", "/metrics", "/v1/models")]
         responses += [await client.post(path, json={"texts": []}, headers=headers) for path in ("/predict", "/explain")]
         assert {response.status_code for response in responses} == {status}
 
@@ -157,7 +159,8 @@ async def test_the_model_and_the_routes_describe_themselves(connect, tickets):
     assert model.json()["scores"]["scored_by"] == "test split"
     assert str(tickets.parent) not in model.text
     specification = await connect().get("/openapi.json")
-    assert set(specification.json()["paths"]) == {"/predict", "/explain", "/health", "/model", "/metrics"}
+    routes = {"/predict", "/explain", "/health", "/model", "/metrics", "/v1/systemone", "/v1/models"}
+    assert set(specification.json()["paths"]) == routes
     referred = {part.split('"')[0] for part in specification.text.split("#/components/schemas/")[1:]}
     assert {"PredictRequest", "ServedPrediction"} <= referred <= set(specification.json()["components"]["schemas"])
 
@@ -177,6 +180,29 @@ async def test_a_record_is_read_as_a_file_s_row_and_its_id_comes_back(connect):
     [explained] = (await client.post("/explain", json={"records": records[1:2]})).json()["explanations"]
     assert (explained["id"], explained["text"]) == expected[1]
     assert (await client.get("/model")).json()["text_columns"] == ["Subject", "body"]
+
+
+@pytest.mark.parametrize(("column", "named"), [("TicketID", None), ("ref", "ref")])
+def test_a_run_remembers_the_id_column_of_its_data(tmp_path, new_run, column, named):
+    rows = [{column: f"T-{at}", "text": text, "label": label} for at, (text, label) in enumerate(themed_rows(25))]
+    (data := tmp_path / "ids.json").write_text(json.dumps(rows))
+    assert new_run(data=str(data), model="tfidf", id_column=named).manifest().id_column == column
+
+
+@pytest.mark.parametrize(("column", "ids"), [("Ref No", [1, 2, None, None]), (None, [1, None, 3, None])])
+async def test_a_record_s_id_may_be_in_the_data_s_own_column(connect, column, ids):
+    run = find_run("tickets")
+    run.write(MANIFEST, replace(run.manifest(), id_column=column))
+    fields = [{"id": 1, "Ref No": 0}, {"ref_no": 2}, {"ticketId": 3}, {}]
+    response = await connect().post("/predict", json={"records": [each | {"text": "late"} for each in fields]})
+    assert [each["id"] for each in response.json()["predictions"]] == ids
+
+
+async def test_a_compressed_body_is_held_to_the_limits_as_it_grows(connect):
+    client, body = connect(body_bytes=100), b'{"texts": ["late"]}'
+    contents = [zstd.compress(body), zstd.compress(body + b" " * 100), zstd.compress(body)[:-3], body]
+    responses = [await client.post("/predict", content=each, headers={"content-encoding": "zstd"}) for each in contents]
+    assert [each.status_code for each in responses] == [200, 413, 400, 400]
 
 
 async def test_half_of_a_surrogate_pair_is_replaced_and_a_whole_one_kept(connect):
