@@ -20,6 +20,35 @@ class LabelScore(Struct, frozen=True):
     support: int
 
 
+class SideBySide(Struct, frozen=True):
+    """A teacher model and its student on the same texts, each with its 95 % Wilson interval."""
+
+    rows: int
+    teacher: float
+    teacher_interval: tuple[float, float]
+    student: float
+    student_interval: tuple[float, float]
+    origin: Origin = "random"
+
+
+class Reliability(Struct, frozen=True, kw_only=True):
+    """What a run has learnt of its teacher model."""
+
+    models: tuple[str, ...] = ()
+    """The names under which its answers were saved."""
+    weight: float
+    """The exponent of an answer's likelihood. It is 0 for a teacher that is no better than chance."""
+    own_weight: float = 1.0
+    """That of the run's own probabilities, beside it."""
+    answers: int = 0
+    checked: int = 0
+    """The answers for texts that people have labelled too."""
+    corrected: int = 0
+    """The others that trained under another label."""
+    confusions: dict[str, dict[str, float]] = {}
+    """Estimated texts by true label, then answer. With several labels a text, "" stands for that label's absence."""
+
+
 class Scores(Struct, frozen=True, kw_only=True):
     accuracy: float
     """Of best guesses; with several labels, of exact matches."""
@@ -44,6 +73,8 @@ class Scores(Struct, frozen=True, kw_only=True):
     """The rows by how they came by their labels. Earlier releases did not record it."""
     effective_rows: float | None = None
     """How many independent rows they are worth, where near copies make that fewer."""
+    teacher: SideBySide | None = None
+    """On those of the rows that a teacher model answered, and that nobody chose."""
 
 
 class Metrics(Struct, frozen=True, kw_only=True):
@@ -69,6 +100,7 @@ class Metrics(Struct, frozen=True, kw_only=True):
     """The share of new texts that is not abstained on. None where too few texts could measure it."""
     doubling_gain: float | None = None
     """The accuracy, as a fraction, that twice the labelled texts would probably add, from the learning curve."""
+    teacher: Reliability | None = None
 
     @property
     def scores(self) -> Scores | None:

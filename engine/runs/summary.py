@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from topotext.engine.errors import TopotextError
 from topotext.engine.migrations.runs import details_of
 from topotext.engine.records.runs import Status
-from topotext.engine.records.scores import Scores
+from topotext.engine.records.scores import Reliability, Scores
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.store import list_runs
 
@@ -42,6 +42,7 @@ class RunSummary(Struct, kw_only=True):
     unscored: tuple[str, ...] = ()
     answered: float | None = None
     doubling_gain: float | None = None
+    teacher: Reliability | None = None
 
 
 def summarise_run(run: Run) -> RunSummary:
