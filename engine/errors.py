@@ -69,6 +69,9 @@ def as_topotext_error(error: BaseException) -> TopotextError:
 
 
 def _not_installed(module: str) -> TopotextError:
+    if module in ("httpx2", "openai", "typesafe_sdk"):
+        cause = f"Asking a language model needs {module}, which is not installed."
+        return TopotextError("Needs another package", cause, "Install topotext's teacher extra: see docs/teacher.md.")
     if known := _FORMAT_PACKAGES.get(module.partition(".")[0]):
         task, package = known
         advice = f"Use CSV or JSON Lines instead, or run pip install {package}."

@@ -13,7 +13,7 @@ LAYERS = [
     {"projects.database"},
     {"tables", "scoring"},
     {"mail", "projects"},
-    {"splits"},
+    {"splits", "teacher"},
     {"encoders", "runs"},
     {"inference"},
     {"training"},

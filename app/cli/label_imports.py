@@ -1,11 +1,13 @@
 """`topotext labels import`, `conflicts` and `copy`: labels from other people and other files."""
 
 import shlex
+import sys
+from collections import Counter
 from typing import Annotated
 
 from msgspec.structs import asdict
 from rich.text import Text
-from typer import Argument, Option
+from typer import Argument, Option, confirm
 
 from topotext.app.cli import options
 from topotext.app.cli.output import print_json, say, show, warn
@@ -13,14 +15,15 @@ from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import named
 from topotext.app.drawing.projects import agreement_sentence, imported_notes, imported_sentence
 from topotext.app.drawing.tables import list_table
-from topotext.app.drawing.text import plain
+from topotext.app.drawing.text import plain, visible
 from topotext.engine.errors import InputError
 from topotext.engine.labelling.editing import as_last_read, as_seen
 from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edit_requests import stored_edits
 from topotext.engine.projects.edits import LabelEdits
-from topotext.engine.projects.importing import copy_edits, read_source
+from topotext.engine.projects.importing import Source, copy_edits, read_source
 from topotext.engine.projects.merging import import_labels
+from topotext.engine.projects.names import clean_name
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.datasets import load_dataset, source_of
 from topotext.engine.tables.project_table import is_project
@@ -35,21 +38,46 @@ def import_(
     file: Annotated[str, Argument(metavar="FILE", help="Labels with ids or texts, or a copy of the project.")],
     by: Annotated[str, Option(metavar="NAME", help="The person, system or model that gave them.")],
     reading: ReadOptions,
+    from_model: Annotated[
+        bool, options.switch("--from-model", help="They are a model's: they never score, or dispute a person's.")
+    ] = False,
+    label: Annotated[list[str] | None, Option(metavar="NAME", help="Accept this new label. Repeatable.")] = None,
+    yes: Annotated[bool, options.switch("--yes", "-y", help="Accept every new label.")] = False,
+    data_label_column: Annotated[
+        str | None, Option(metavar="COLUMN", help="DATA's own label column, or '' for none.")
+    ] = None,
     json: options.Json = False,
 ) -> None:
     """Take another's labels, as one edit. The reading options are FILE's. A row that is disputed does not train."""
-    with reporting() as report:
-        try:
-            target = read_source(data, usual := as_seen(data, ReadOptions(multi_label=reading.multi_label)), report)
-        except InputError:  # Its columns cannot be told, and may be those that were named for FILE.
-            target = read_source(data, usual := as_seen(data, reading), report)
-        done = import_labels(target, usual, file, reading, by, report)
+
+    def accept(new: Counter[str]) -> list[str]:
+        if yes or label or not sys.stdin.isatty():
+            return [*map(clean_name, label or ()), *(new if yes else ())]
+        asked = (
+            (name, f"Make {visible(quoted(name))} a label, for {counted(n, 'row')}?")
+            for name, n in new.most_common(_LISTED)
+        )
+        return [name for name, question in asked if confirm(question, err=True)]
+
+    def read(given: ReadOptions) -> tuple[Source, ReadOptions]:
+        usual = as_seen(data, given.overridden_by(ReadOptions(label_column=data_label_column)))
+        with reporting() as report:
+            return read_source(data, usual, report), usual
+
+    try:
+        target, usual = read(ReadOptions(multi_label=reading.multi_label))
+    except InputError:  # Its columns cannot be told, and may be those that were named for FILE.
+        target, usual = read(reading)
+    done = import_labels(target, usual, file, reading, by, None, from_model, accept)
     found = find_conflicts(target.dataset, LabelEdits(target.dataset.source))
+    if not json:
+        show(imported_sentence(done, by))
+    warn(*imported_notes(done, data))
+    if done.not_labels:
+        say("To accept a new label, import again with --label NAME, or with --yes for all.")
     if json:
         print_json(asdict(done) | {"conflicts": len(found.conflicts)})
         return
-    show(imported_sentence(done, by))
-    warn(*imported_notes(done, data))
     if found.conflicts:
         command = shlex.join(["topotext", "labels", "conflicts", data])
         warn(f"The labels of {counted(len(found.conflicts), 'row')} are disputed. To see them: {command}")

@@ -98,15 +98,21 @@ def imported_sentence(done: Imported, by: str) -> str:
 
 
 def imported_notes(done: Imported, data: str) -> list[str]:
-    """What was done in a copy of the project, and not here."""
+    """What was left out, or was done in a copy of the project and not here."""
     command = shlex.join(["topotext", "project", "remove", data, *(f"--row={row}" for row in done.removed_rows)])
     notes = {
+        f"Left out {counted(sum(done.not_labels.values()), 'row')} with something that is not a label here: "
+        f"{with_counts(done.not_labels)}.": done.not_labels,
         f"Did not rename {_renames(done.renames_left)}: the name that was chosen here stays.": done.renames_left,
         f"Labels that were removed there and changed here, and so stay: {done.removals_left:,}.": done.removals_left,
         f"Rows that were removed there, and stay here since a removal cannot be undone: {len(done.removed_rows):,}. "
         f"To remove them: {command}": done.removed_rows,
     }
     return [note for note, applies in notes.items() if applies]
+
+
+def with_counts(counts: Mapping[str, int]) -> str:
+    return listing([f"{quoted(each)} ({count:,})" for each, count in counts.items()])
 
 
 def _renames(renames: Sequence[Rename]) -> str:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.preferences import load_preferences
 from topotext.engine.presets import resolve
+from topotext.engine.projects.answers import with_answers
 from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edit_log import BULK
 from topotext.engine.projects.edited_tables import edited_cells, with_origin_column
@@ -134,8 +135,9 @@ def export_edited(data: str, options: ReadOptions, out: Path) -> Exported:
     table, dataset = read_source(data, options)
     edits = LabelEdits(dataset.source)
     edited, applied, unmatched = edits.apply(dataset)
-    columns, rows = edited_cells(table, edited, options.label_separator, options.parent_column)
-    columns, rows = with_origin_column((columns, rows), with_labels(dataset, edits).rows)
+    answered = with_answers(with_labels(dataset, edits), edits)
+    columns, rows = edited_cells(table, answered, options.label_separator, options.parent_column)
+    columns, rows = with_origin_column((columns, rows), answered.rows)
     with writing(out, columns, table.from_spreadsheet, table.semicolons, table.header) as write:
         for cells in rows:
             write(cells)

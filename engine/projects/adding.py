@@ -16,6 +16,7 @@ from topotext.engine import limits
 from topotext.engine.errors import InputError
 from topotext.engine.projects import notes
 from topotext.engine.projects.additions import Added, Addition, record_addition, record_file
+from topotext.engine.projects.answers import add_to_step, new_answers, teachers
 from topotext.engine.projects.database import AddedFile, read_layout
 from topotext.engine.projects.edit_history import labels_key
 from topotext.engine.projects.edit_log import FILE, with_edits
@@ -38,6 +39,7 @@ from topotext.engine.projects.renames import apply_renames, before_renames, rena
 from topotext.engine.projects.row_identity import Recognised, Recogniser
 from topotext.engine.projects.row_matching import edit_for, id_key, match_edits
 from topotext.engine.projects.stored_values import newer_values
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import cell_text, storable
@@ -138,11 +140,20 @@ class _Adding:
         numbers: list[int] = []
         if source:
             numbers, matches = self._add_rows(source, meant), match_edits(edits, source.dataset.rows, source.table)
+            answers = new_answers(
+                self._edits, theirs, source.dataset.rows, source.table, translate, partial(self._row_now, numbers)
+            )
+            add_to_step(self._edits, self._edits.save(teacher=teachers(answers)), answers)
         for edit, indices in zip(edits, matches, strict=True):
             rows = [each for index in indices for each in self._stored.with_number(numbers[index])]
             self._matched += [edit_for(edit, self._stored.as_row(each)) for each in rows]
             self._unmatched += [] if indices else [edit]
         self._stored.layout.files[name] = AddedFile(file_stamp(theirs.source), began)
+
+    def _row_now(self, numbers: Sequence[int], index: int) -> Row | None:
+        """What a row of the file has become. None where it had been removed."""
+        assert self._stored
+        return next(map(self._stored.as_row, self._stored.with_number(numbers[index])), None)
 
     def finish(self, given: ReadOptions) -> Added:
         assert self._stored

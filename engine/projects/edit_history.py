@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from topotext.engine.projects.edit_index import Index, Indexed, Matcher, address, deciding
 from topotext.engine.projects.edit_log import (
     UNREAD,
+    Answered,
     Change,
     Edit,
     Entry,
@@ -139,6 +140,7 @@ class EditHistory:
         self.matcher.forget()
         self.undone: dict[str, Change] = {}
         self.renames: list[tuple[int, Rename]] = []
+        self.answered: list[tuple[int, Answered]] = []
         self.flagged: set[int] = set()
         self.exports: list[Exported] = []
         self._values: dict[str, Value] = {}
@@ -147,6 +149,9 @@ class EditHistory:
     def _add(self, entry: Entry) -> None:
         if isinstance(entry, Flagged):
             self.flagged.update(entry.rows)
+        elif isinstance(entry, Answered):
+            self.answered.append((self._step, entry))
+            self.version += not entry.edits
         elif isinstance(entry, Exported):
             self.exports += [entry] * (entry not in self.exports)
         elif isinstance(entry, Value):

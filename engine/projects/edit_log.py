@@ -62,6 +62,16 @@ class Edit(Struct, frozen=True, omit_defaults=True, gc=False):
     """Imported from a copy of the project, where it was given in view of the labels here, and so replaces them."""
 
 
+class Answer(Edit, frozen=True, omit_defaults=True, gc=False):
+    """What the model `by` said of a text. Its labels are None where that was not a label."""
+
+    protocol: str = ""
+    """How it was asked. Empty for an answer that was imported."""
+    question: int = 0
+    """A hash of the labels and descriptions that there were."""
+    confidence: float | None = None
+
+
 class Rename(Struct, frozen=True, omit_defaults=True):
     old: str
     new: str
@@ -90,10 +100,12 @@ class Change(Struct, frozen=True, omit_defaults=True, tag="change"):
     """Labels that need no example, each with its description. None withdraws a name."""
     values: tuple[Value, ...] = ()
     """Those that came with the step from elsewhere."""
+    teacher: str = ""
+    """The model whose answers belong to this step."""
 
     @property
     def is_empty(self) -> bool:
-        return not (self.edits or self.renames or self.names or self.values)
+        return not (self.edits or self.renames or self.names or self.values or self.teacher)
 
     @property
     def text(self) -> str:
@@ -104,6 +116,13 @@ class Change(Struct, frozen=True, omit_defaults=True, tag="change"):
     def labels(self) -> tuple[str, ...] | None:
         """Those of its first edit, if it has one."""
         return self.edits[0].labels if self.edits else None
+
+
+class Answered(Struct, frozen=True, tag="answered"):
+    """Answers that count while the step with this key stands, and are kept either way. With none, it has ended."""
+
+    key: str
+    edits: tuple[Answer, ...] = ()
 
 
 class Undo(Struct, frozen=True, tag="undo"):
@@ -133,7 +152,7 @@ class Grouping(Struct, frozen=True, tag="grouping"):
     changes: tuple[GroupChange, ...]
 
 
-Entry = Change | Undo | Flagged | Exported | Grouping | Value
+Entry = Change | Answered | Undo | Flagged | Exported | Grouping | Value
 
 
 class _Header(Versioned):
@@ -301,6 +320,6 @@ def _reading(path: Path) -> Iterator[None]:
 
 def with_edits(entry: Entry, replacements: Callable[[Edit], Iterable[Edit]]) -> Entry:
     """With any number of edits in the place of each."""
-    if isinstance(entry, Change):
+    if isinstance(entry, Change | Answered):
         return replace(entry, edits=tuple(each for edit in entry.edits for each in replacements(edit)))
     return entry

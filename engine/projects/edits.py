@@ -98,9 +98,10 @@ class LabelEdits(EditReader):
         renames: Iterable[Rename] = (),
         names: Mapping[str, str | None] | None = None,
         values: Iterable[Value] = (),
+        teacher: str = "",
     ) -> Change:
         key = secrets.token_hex(6)
-        change = Change(key, self.author, tuple(edits), tuple(renames), dict(names or {}), tuple(values))
+        change = Change(key, self.author, tuple(edits), tuple(renames), dict(names or {}), tuple(values), teacher)
         if not change.is_empty:
             self.append(change)
         return change
@@ -151,6 +152,8 @@ class LabelEdits(EditReader):
 def describe_change(change: Change) -> str:
     """What a change did, to follow a verb such as "Undid"."""
     parts = [f"the renaming of {quoted(rename.old)} to {quoted(rename.new)}" for rename in change.renames]
+    if change.teacher:
+        parts.append(f"the answers of {change.teacher}")
     if change.edits:
         count = len({*map(address, change.edits)})
         rows = quoted(change.text) if count == 1 else counted(count, "row")

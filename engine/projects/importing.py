@@ -1,8 +1,8 @@
 """Taking labels from elsewhere: a person's, to stand beside the others', or another dataset's edits."""
 
-import re
 import time
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -11,11 +11,13 @@ from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
 from topotext.engine.projects import notes
+from topotext.engine.projects.answers import add_to_step, answer_for, by_row, new_answers, stored_answers, teachers
 from topotext.engine.projects.edit_history import labels_key
 from topotext.engine.projects.edit_index import address
-from topotext.engine.projects.edit_log import FILE, Rename
+from topotext.engine.projects.edit_log import FILE, TEACHER, Rename
 from topotext.engine.projects.edit_requests import labels_in_use
 from topotext.engine.projects.edits import Edit, LabelEdits, Labels
+from topotext.engine.projects.label_reader import LabelReader, bare, could_be_label
 from topotext.engine.projects.renames import rename_file_labels
 from topotext.engine.projects.row_matching import edit_for, match_edits
 from topotext.engine.projects.stored_values import newer_values
@@ -37,6 +39,9 @@ from topotext.engine.tables.project_table import is_project
 from topotext.engine.tables.table import Table
 from topotext.engine.wording import quoted
 
+Accept = Callable[[Counter[str]], Iterable[str]]
+"""Given the would-be new labels, each with its number of rows, it says which labels to add."""
+
 
 class Source(NamedTuple):
     """Data as it was read, before its edits."""
@@ -51,6 +56,8 @@ class Imported(Struct):
     """Labels that had been imported before."""
     unmatched: int = 0
     new_labels: list[str] = []
+    not_labels: dict[str, int] = {}
+    """What the file has in place of a label, with the number of rows that were left out for it."""
     # The rest come only from a copy of the project.
     unlabelled: int = 0
     """Rows whose label was removed there."""
@@ -85,26 +92,37 @@ def read_source(data: str, options: ReadOptions, report: Report | None = None) -
 
 
 def import_file(
-    target: Source, usual: ReadOptions, file: str, options: ReadOptions, by: str, report: Report | None = None
+    target: Source,
+    usual: ReadOptions,
+    file: str,
+    options: ReadOptions,
+    by: str,
+    report: Report | None,
+    from_model: bool,
+    accept: Accept,
 ) -> Imported:
-    """As one step. A label that differs from another person's, or from the data's own, leaves its row disputed."""
+    """As one step. A person's label that differs from another's, or from the data's own, leaves its row disputed."""
     dataset, edits = target.dataset, LabelEdits(target.dataset.source)
     theirs = _read_labels(file, options, target, reading_beside(dataset.source, usual, file), report)
     own, now, done = edits.file_labels(dataset), time.time(), Imported()
     in_use = labels_in_use(edits.apply(dataset)[0], edits)
-    known = {label_key(label): label for label in in_use}
-    alike = {_spaced(label): label for label in in_use}
-    offered = _offered_labels(theirs, edits, known.keys(), now)
-    check_one_label(dataset, offered)
+    offered = _offered_labels(theirs, edits, map(label_key, in_use), now)
     matches = match_edits(offered, dataset.rows, target.table)
+    matched = {number: offered[number] for number, indices in enumerate(matches) if indices}
+    usable = _as_labels(matched, in_use, dataset.multi_label, from_model, accept, done)
+    check_one_label(dataset, usable.values())
     # Where the file labels a row twice, the later counts.
-    winners = {index: number for number, indices in enumerate(matches) for index in indices}
+    winners = {index: number for number in usable for index in matches[number]}
     with edits.changing():
         histories, new, taken = edits.histories(dataset.rows), {}, set()
+        answered, answers = by_row((each for each in stored_answers(edits) if each.by == by), dataset.rows), []
         for index, number in winners.items():
-            row, edit, history = dataset.rows[index], offered[number], histories.get(index, [])
-            spelt = (known.get(label_key(label)) or alike.get(_spaced(label), label) for label in edit.labels or ())
-            edit = replace(edit, labels=tuple(sorted({*spelt})))
+            row, edit, history = dataset.rows[index], usable[number], histories.get(index, [])
+            if from_model or edit.origin == TEACHER:
+                if index not in answered or labels_key(answered[index].labels) != labels_key(edit.labels):
+                    answers.append(answer_for(row, edit.labels, by))
+                    taken.add(number)
+                continue
             if _was_imported(edit, by, history):
                 continue
             if not history and (labels := own[row.labels]) is not None:
@@ -115,10 +133,13 @@ def import_file(
             )
             new[address(mine), by] = mine
             taken.add(number)
-        edits.save(new.values())
+        done.new_labels = sorted(
+            {label for edit in (*new.values(), *answers) for label in edit.labels or ()} - {*in_use}
+        )
+        names = {label: "" for answer in answers for label in answer.labels or () if label in done.new_labels}
+        add_to_step(edits, edits.save(new.values(), names=names, teacher=teachers(answers)), answers)
     done.imported, done.unmatched = len(taken), matches.count([])
-    done.unchanged = len(offered) - done.imported - done.unmatched
-    done.new_labels = sorted({label for edit in new.values() for label in edit.labels or ()} - {*known.values()})
+    done.unchanged = len(usable) - done.imported
     return done
 
 
@@ -147,9 +168,11 @@ def copy_edits(target: Source, other: LabelEdits) -> Copied:
         renames = [rename for rename in other.renames() if (rename.old, rename.new) not in made]
         newer, done = newer_edits(edits, matched)
         names = unknown_names(edits, other.names())
-        edits.save(newer, renames, names, newer_values(edits, other))
+        answers = new_answers(edits, other, rows, target.table)
+        step = edits.save(newer, renames, names, newer_values(edits, other), teachers(answers))
+        add_to_step(edits, step, answers)
         notes.copy_exports(edits, other)
-    done.copied += len(renames) + len(names)
+    done.copied += len(renames) + len(names) + len(answers)
     return done
 
 
@@ -177,9 +200,25 @@ def unknown_names(edits: LabelEdits, names: dict[str, str]) -> dict[str, str]:
     return {name: description for name, description in names.items() if label_key(name) not in known}
 
 
-def _spaced(label: str) -> str:
-    """Another system may write `lost_card` or `lost-card` for `lost card`. A sign, as in `-1`, is no such hyphen."""
-    return label_key(re.sub(r"(?<=\w)[_-](?=\w)", " ", label))
+def _as_labels(
+    offered: dict[int, Edit], in_use: list[str], several: bool, from_model: bool, accept: Accept, done: Imported
+) -> dict[int, Edit]:
+    """Those whose labels are all known or accepted, with the labels as they are spelt here."""
+    written, reader = Counter(label for edit in offered.values() for label in edit.labels or ()), LabelReader(in_use)
+    unknown = [label for label in written if not reader.labels(label, several)]
+    plain, new = {*map(label_key, unknown)}, Counter[str]()
+    for label in filter(could_be_label, unknown):
+        new[bare(label) if from_model or label_key(bare(label)) in plain else label] += written[label]
+    # A person's labels are the first that data with none has, just as those of its own label column would be.
+    accepted = accept(new) if in_use or from_model else {*new, *accept(Counter())}
+    reader = LabelReader([*sorted(accepted), *in_use])
+    spelt = {label: reader.labels(label, several) for label in written}
+    done.not_labels = {label: count for label, count in written.most_common() if not spelt[label]}
+    return {
+        number: replace(edit, labels=tuple(sorted({each for it in edit.labels or () for each in spelt[it] or ()})))
+        for number, edit in offered.items()
+        if all(map(spelt.get, edit.labels or ()))
+    }
 
 
 def _was_imported(edit: Edit, by: str, history: Sequence[Edit]) -> bool:

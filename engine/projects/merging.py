@@ -14,12 +14,13 @@ from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
 from topotext.engine.projects.additions import arrivals
+from topotext.engine.projects.answers import add_to_step, new_answers, teachers
 from topotext.engine.projects.database import FORMAT, Layout, format_of, opened
 from topotext.engine.projects.edit_history import EditHistory, labels_key, standing_labels
 from topotext.engine.projects.edit_log import FILE, Edit, Rename
 from topotext.engine.projects.edit_requests import labels_in_use
 from topotext.engine.projects.edits import LabelEdits, policy_values
-from topotext.engine.projects.importing import Imported, Source, check_one_label, import_file
+from topotext.engine.projects.importing import Accept, Imported, Source, check_one_label, import_file
 from topotext.engine.projects.lookup import layout_of
 from topotext.engine.projects.project_rows import cell_labels
 from topotext.engine.projects.renames import Labels, apply_renames
@@ -36,7 +37,14 @@ _Translate = Callable[[Labels], Labels]
 
 
 def import_labels(
-    target: Source, usual: ReadOptions, file: str, options: ReadOptions, by: str, report: Report | None = None
+    target: Source,
+    usual: ReadOptions,
+    file: str,
+    options: ReadOptions,
+    by: str,
+    report: Report | None = None,
+    from_model: bool = False,
+    accept: Accept = lambda new: (),
 ) -> Imported:
     """Merge a copy of the project, or else import a file's labels. `usual` is how the target was read."""
     if not (by := storable(by.strip())) or by == FILE:
@@ -44,15 +52,16 @@ def import_labels(
         raise InputError("Whose labels?", cause, "Name the person, system or model that gave them.")
     source, copy = target.dataset.source, source_of(file)
     ours, theirs = layout_of(source), layout_of(copy)
-    if source != copy and ours and theirs and ours.first_key == theirs.first_key:
-        return _merge_copy(target.dataset, copy, ours, theirs, by, report)
-    return import_file(target, usual, file, options, by, report)
+    if not from_model and source != copy and ours and theirs and ours.first_key == theirs.first_key:
+        return _merge_copy(target, copy, ours, theirs, by, report)
+    return import_file(target, usual, file, options, by, report, from_model, accept)
 
 
 def _merge_copy(
-    dataset: Dataset, copy: str, layout: Layout, their_layout: Layout, by: str, report: Report | None
+    target: Source, copy: str, layout: Layout, their_layout: Layout, by: str, report: Report | None
 ) -> Imported:
     """As one step. What only the copy changed is taken, and a row that both changed differently is disputed."""
+    dataset = target.dataset
     shared = tuple(name for name in dataset.text_column if name in their_layout.columns)
     their_data = load_dataset(copy, ReadOptions(text_column=shared), report)
     edits, theirs, done, now = LabelEdits(dataset.source), LabelEdits(copy), Imported(), time.time()
@@ -83,7 +92,8 @@ def _merge_copy(
                     new.append(replace(edit, text=row.text, id=row.id, key=row.key, guess=None, imported=True))
         check_one_label(dataset, (edit for edit in new if edit.labels is not None))
         done.names, values = _merge_names(edits, theirs, done.renames, translate), newer_values(edits, theirs)
-        edits.save(new, done.renames, done.names, values)
+        answers = new_answers(edits, theirs, dataset.rows, target.table, translate)
+        add_to_step(edits, edits.save(new, done.renames, done.names, values, teachers(answers)), answers)
     done.policy_changes, done.removed_rows = len(policy_values(values)), _removed_from(copy, dataset.source)
     known = apply_renames(tuple(in_use), done.renames) or ()
     done.new_labels = sorted({label for edit in new for label in edit.labels or ()}.difference(known))

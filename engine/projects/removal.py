@@ -5,7 +5,7 @@ from pathlib import Path
 
 from topotext.engine.errors import InputError
 from topotext.engine.projects.database import compact, no_project, read_layout
-from topotext.engine.projects.edit_log import EditLog, Entry, Grouping, with_edits
+from topotext.engine.projects.edit_log import Answered, EditLog, Entry, Grouping, with_edits
 from topotext.engine.projects.edit_requests import check_one_row
 from topotext.engine.projects.edits import Edit, LabelEdits
 from topotext.engine.projects.project_rows import ProjectRows, Stored
@@ -82,6 +82,8 @@ def _erase(edits: LabelEdits, is_removed: Callable[[Edit], bool]) -> bool:
         if isinstance(entry, Grouping):
             kept = (each for each in entry.changes if not any(is_removed(Edit(text, None)) for text in each.texts))
             return Grouping(tuple(kept))
+        if isinstance(entry, Answered):  # One stands for every copy of its text, under the first one's id.
+            entry = with_edits(entry, lambda answer: [] if is_removed(Edit(answer.text, None)) else [answer])
         return with_edits(entry, lambda edit: [] if is_removed(edit) else [edit])
 
     if found := any(remaining(entry) != entry for entry in EditLog(edits.source).poll()[0]):

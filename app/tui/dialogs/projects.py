@@ -4,6 +4,7 @@ The functions ask through dialogs, so they are called from a worker.
 """
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -20,6 +21,7 @@ from topotext.app.drawing.projects import (
     imported_notes,
     imported_sentence,
     undone_sentence,
+    with_counts,
 )
 from topotext.app.drawing.text import plain, visible
 from topotext.app.tui.dialogs import Confirm, Prompt
@@ -174,21 +176,41 @@ async def with_every_label(app: ExplorerApp, settings: Settings) -> Settings | N
     return settings if kept == source else on_project(settings, kept) if kept else None
 
 
-async def import_from_file(app: ExplorerApp, source: str, options: ReadOptions) -> int | None:
+class _NewLabels(Exception):
+    """It ends an import before anything is saved, so that they can be asked about."""
+
+
+async def import_from_file(app: ExplorerApp, source: str, options: ReadOptions, from_model: bool = False) -> int | None:
     """Ask for a file and for whose labels it has, and import them. Returns how many rows are disputed now."""
     if not (path := await app.push_screen_wait(Browse(Path.cwd()))):
         return None
-    question = "The person, system or model that gave them. Where they disagree with yours, you settle it."
+    question = "The person or system that gave them. Where they disagree with yours, you settle it."
+    question = "The model that gave them. They never score, or dispute yours." if from_model else question
     if not (by := await app.push_screen_wait(Prompt(f"Whose labels are in {path.name}?", question, path.stem))):
         return None
 
+    accepted: list[str] | None = None
+
+    def accept(new: Counter[str]) -> list[str]:
+        if new and accepted is None:
+            raise _NewLabels(new)
+        return accepted or []
+
     def job(report: Report) -> tuple[str, int]:
         target, file = read_source(source, options, report), str(path.resolve())
-        done = import_labels(target, options, file, as_seen(file), by, report)
+        done = import_labels(target, options, file, as_seen(file), by, report, from_model, accept)
         words = " ".join([imported_sentence(done, by), *imported_notes(done, short_source(source))])
         return words, len(find_conflicts(target.dataset, LabelEdits(source)).conflicts)
 
-    if not (done := await run_job(app, f"Importing {path.name}", job)):
+    try:
+        done = await run_job(app, f"Importing {path.name}", job)
+    except _NewLabels as found:
+        [new] = found.args
+        question = f"{path.name} has {counted(len(new), 'label')} that {name_of(source)} does not: {with_counts(new)}."
+        leaving = await app.push_screen_wait(Offer("New labels?", question, "Leave their rows out", "Add the labels"))
+        accepted = [] if leaving else [*new]
+        done = None if leaving is None else await run_job(app, f"Importing {path.name}", job)
+    if not done:
         return None
     disputed = f" The labels of {counted(done[1], 'row')} are disputed." * bool(done[1])
     app.notify(visible(done[0] + disputed), title="Imported", markup=False)

@@ -246,7 +246,8 @@ def test_imports_are_compared_settled_and_not_reopened(run, monkeypatch):
 def test_an_import_by_text_never_overwrites_the_file_s_own_label(run):
     write("a.csv", [["text", "label"], ["late box", "lost box"], ["a fee", "money"], ["no code", ""]])
     write("model.csv", [["text", "label"], ["LATE  box", "lost_box"], ["a fee", "fees"], ["no code", "login"]])
-    assert run("labels import a.csv model.csv --by model")["new_labels"] == ["fees", "login"]
+    assert run("labels import a.csv model.csv --by model")["not_labels"] == {"fees": 1, "login": 1}
+    assert run("labels import a.csv model.csv --by model --yes")["new_labels"] == ["fees", "login"]
     assert run("labels conflicts a.csv")["conflicts"][0]["labels"] == {"file": "money", "model": "fees"}
     assert exported(run, "a.csv") == ["lost box", None, "login"]
     run("labels rename a.csv fees money")
