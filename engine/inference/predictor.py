@@ -93,25 +93,8 @@ class Predictor:
 
     def predictions(self, texts: Sequence[str], output: ModelOutput) -> list[Prediction]:
         """The records for an output that has been made already."""
-        probabilities = self.policy.calibrate(output.probabilities)
-        routes = self.router(
-            texts, probabilities, self.index.familiarity(output.vectors, output.unknown, output.closeness)
-        )
-        return [
-            Prediction(
-                text=text,
-                label=None if self.task.multi_label else route.labels[0],
-                labels=route.labels if self.task.multi_label else None,
-                probabilities=dict(zip(self.task.labels, row, strict=True)),
-                confidence=route.confidence,
-                abstained=route.reason is not None,
-                reason=route.reason,
-                truncated=bool(truncated),
-                parent=route.parent,
-                rule=route.rule,
-            )
-            for text, route, row, truncated in zip(texts, routes, probabilities.tolist(), output.truncated, strict=True)
-        ]
+        familiarity = self.index.familiarity(output.vectors, output.unknown, output.closeness)
+        return self.router.predictions(texts, self.policy.calibrate(output.probabilities), familiarity, output.truncated)
 
     @property
     def _even_odds(self) -> float:

@@ -24,6 +24,7 @@ class Prediction(Struct, frozen=True, kw_only=True):
     """Of a label `parent > child`. A text abstained on as uncertain may still have a confident one."""
     rule: str | None = None
     """The phrase of the rule that gave the label. The probabilities are still the model's."""
+    answered_by: Literal["run", "fallback"] = "run"
 
     @property
     def guess(self) -> tuple[Any, ...]:
@@ -32,5 +33,5 @@ class Prediction(Struct, frozen=True, kw_only=True):
 
     def as_json(self) -> dict[str, Any]:
         answer = {"label": self.label} if self.labels is None else {"labels": list(self.labels)}
-        rest = ("probabilities", "confidence", "abstained", "reason", "truncated", "parent", "rule")
+        rest = ("probabilities", "confidence", "abstained", "reason", "truncated", "parent", "rule", "answered_by")
         return {"text": self.text, **answer, **{key: getattr(self, key) for key in rest}}

@@ -1,11 +1,11 @@
 """The one place where a policy is applied: rules first, then the thresholds, then parent labels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from topotext.engine.records.predictions import Reason
+from topotext.engine.records.predictions import Prediction, Reason
 from topotext.engine.scoring.parents import Parents, parent_of
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.rules import RuleMatcher
@@ -37,6 +37,26 @@ class Router:
         parents = self._parents(probabilities, guesses, reasons) if self.parents else [None] * len(texts)
         routes = [Route(*each, None) for each in zip(guesses, confidence.tolist(), reasons, parents, strict=True)]
         return list(map(self._with_rules, texts, routes)) if policy.rules else routes
+
+    def predictions(
+        self, texts: Sequence[str], probabilities: np.ndarray, familiarity: np.ndarray, truncated: Iterable[bool]
+    ) -> list[Prediction]:
+        routes, multi_label = self(texts, probabilities, familiarity), self.policy.multi_label
+        return [
+            Prediction(
+                text=text,
+                label=None if multi_label else route.labels[0],
+                labels=route.labels if multi_label else None,
+                probabilities=dict(zip(self.labels, row, strict=True)),
+                confidence=route.confidence,
+                abstained=route.reason is not None,
+                reason=route.reason,
+                truncated=bool(is_cut),
+                parent=route.parent,
+                rule=route.rule,
+            )
+            for text, route, row, is_cut in zip(texts, routes, probabilities.tolist(), truncated, strict=True)
+        ]
 
     def guesses(self, probabilities: np.ndarray) -> list[tuple[str, ...]]:
         """The model's own."""
