@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 
 from topotext.engine import presets
@@ -47,6 +47,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
     multi-label, and so does `multi_label`. Texts are a list, a series, or a frame or array of one column. With
     `text_columns`, such as a subject and a body, they may also be a frame or a list of dicts that has those.
     `X` and `y` are scikit-learn's names for `texts` and `labels`.
+
+    `fallback` answers the texts that this model is unsure of, which are `fallback_share` of them. It is a run's name
+    or folder, or another Classifier, a clone of which `fit` trains on the same texts.
     """
 
     def __init__(
@@ -60,6 +63,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         settings: Mapping[str, Any] | None = None,
         text_columns: str | Sequence[str] | None = None,
         multi_label: bool = False,
+        fallback: "str | PathLike[str] | Classifier | None" = None,
+        fallback_share: float | None = None,
     ) -> None:
         self.model = model
         self.preset = preset
@@ -69,6 +74,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         self.settings = settings
         self.text_columns = text_columns
         self.multi_label = multi_label
+        self.fallback = fallback
+        self.fallback_share = fallback_share
 
     def set_params(self, **params: Any) -> Self:
         """`settings__NAME` sets one of `settings`, as a grid search does."""
@@ -107,11 +114,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
         rows += [
             Row(text) for text in read_training_texts(() if unlabelled is None else unlabelled, settings.text_column)
         ]
-        dataset = Dataset(name="python", source="", rows=rows, multi_label=reader.multi_label or settings.multi_label)
-        split = split_rows(dataset, settings, names=parse_names(settings.label) | names, draw_test=False)
+        return self._train(settings, rows, reader, names, columns)
 
+    def _train(
+        self, settings: Settings, rows: list[Row], reader: LabelNames, names: dict[str, str], columns: list[Any] | None
+    ) -> Self:
+        from topotext.engine.inference.fallback_run import check_pair
         from topotext.engine.jobs.fit import train_run
 
+        dataset = Dataset(name="python", source="", rows=rows, multi_label=reader.multi_label or settings.multi_label)
+        split = split_rows(dataset, settings, names=parse_names(settings.label) | names, draw_test=False)
         folder = _TemporaryFolder()
         run = store.write_run(
             folder.path,
@@ -121,11 +133,21 @@ class Classifier(ClassifierMixin, BaseEstimator):
             label_values=[reader.values.get(label, label) for label in split.labels],
             indicator_columns=columns,
         )
+        second = None
+        if isinstance(self.fallback, Classifier):
+            second = clone(self.fallback)
+            second.text_columns = second.text_columns or settings.text_column or None
+            second.multi_label |= settings.multi_label
+            second._train(second._resolve_settings(), rows, reader, names, columns)
+        fallback = second._run if second else self._named_fallback()
+        if fallback:
+            check_pair(run, fallback)
         train_run(run)
         for notice in History(run).notices:
-            warnings.warn(notice.message, stacklevel=2)
-        self._folder = folder
-        return self._adopt(run)
+            warnings.warn(notice.message, stacklevel=3)
+        self._adopt(run, fallback, self.fallback_share)
+        self._folder, self._second = folder, second  # Their folders last as long as they do.
+        return self
 
     def predict(self, texts: Iterable[str] | None = None, *, X: Iterable[str] | None = None) -> np.ndarray:
         """The best guess for each text, abstaining or not, and None for a blank one.
@@ -142,22 +164,40 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, texts: Iterable[str] | None = None, *, X: Iterable[str] | None = None) -> np.ndarray:
         """Calibrated probabilities [texts, labels], with the columns in the order of `classes_`."""
-        probabilities = self._loaded().predictor.probabilities(self._texts(_either(texts, X, "texts and X")))[0]
+        predictor, strings = self._loaded().predictor, self._texts(_either(texts, X, "texts and X"))
+        if self._fallback:
+            answers = [[*each.probabilities.values()] for each in predictor.classify(strings)]
+            probabilities = np.array(answers).reshape(len(strings), len(self._values))
+        else:
+            probabilities = predictor.probabilities(strings)[0]
         return np.pad(probabilities, [(0, 0), (0, 1)])[:, self._columns]
 
     def classify(
-        self, texts: Iterable[str], min_confidence: float | None = None, min_familiarity: float | None = None
+        self,
+        texts: Iterable[str],
+        min_confidence: float | None = None,
+        min_familiarity: float | None = None,
+        *,
+        fallback: str | PathLike[str] | None = None,
+        fallback_share: float | None = None,
     ) -> list[Prediction]:
-        """The full records, abstention included. The thresholds default to the model's own."""
+        """The full records, abstention included. The thresholds and the fallback default to the model's own."""
+        from topotext.engine.inference.fallback import FallbackChoice, Pair
+
         for name, value, lowest in (("min_confidence", min_confidence, 0), ("min_familiarity", min_familiarity, -1)):
             if value is not None and not lowest <= value <= 1:
                 raise InputError(
                     "Invalid threshold", f"{name} cannot be {value}.", f"Give a number from {lowest} to 1."
                 )
-        predictor = self._loaded().predictor
-        policy = predictor.policy.with_thresholds(min_confidence, min_familiarity)
-        predictions = dataclasses.replace(predictor, policy=policy).classify(self._texts(texts))
-        return [self._as_given(each) for each in predictions]
+        predictor, thresholds = self._loaded().predictor, (min_confidence, min_familiarity)
+        predictor = dataclasses.replace(predictor, policy=predictor.policy.with_thresholds(*thresholds))
+        if any(each is not None for each in (*thresholds, fallback, fallback_share)):
+            choice = FallbackChoice(
+                str(fallback) if fallback else None, fallback_share, self.device, *thresholds, _warn
+            )
+            if second := choice.open(self._run, own=self._fallback):
+                predictor = Pair.of(predictor, second)
+        return [self._as_given(each) for each in predictor.classify(self._texts(texts))]
 
     def explain(self, text: str | Mapping[str, Any], label: Any = None) -> Explanation:
         """The text's complex, attention and prediction, and each piece's effect on `label` or the best guess."""
@@ -190,10 +230,17 @@ class Classifier(ClassifierMixin, BaseEstimator):
     def save(self, folder: str | PathLike[str]) -> None:
         """Write a run folder, which must be new or empty, and list it for the command line and the explorer."""
         self._loaded()
-        store.adopt_run(copy_run(self._run, Path(folder)))
+        store.adopt_run(self._copy(Path(folder)))
 
     @classmethod
-    def load(cls, run: str | PathLike[str], device: str = "auto") -> Self:
+    def load(
+        cls,
+        run: str | PathLike[str],
+        device: str = "auto",
+        *,
+        fallback: str | PathLike[str] | None = None,
+        fallback_share: float | None = None,
+    ) -> Self:
         """A run by its folder or name, however it was trained. A new `fit` has its data's routing policy of today."""
         found = store.find_run(str(run), needs_weights=True)
         try:
@@ -206,7 +253,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
             settings.model, settings.preset, encoder=settings.encoder, seed=settings.seed, device=device, settings=rest
         )
         made.text_columns, made.multi_label = settings.text_column or None, settings.multi_label
-        return made._adopt(found)
+        made.fallback, made.fallback_share = fallback, fallback_share
+        return made._adopt(found, made._named_fallback(), fallback_share)
 
     @property
     def metrics_(self) -> Metrics | None:
@@ -222,8 +270,8 @@ class Classifier(ClassifierMixin, BaseEstimator):
         files = None
         if hasattr(self, "classes_"):
             with tempfile.TemporaryDirectory() as folder:
-                files = read_files(copy_run(self._run, Path(folder)).path)
-        return {"format": pickles.PICKLE_FORMAT, "parameters": self.get_params(), "files": files}
+                files = read_files(self._copy(Path(folder)).path)
+        return {"format": pickles.PICKLE_FORMAT, "parameters": self.get_params(deep=False), "files": files}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(Classifier().get_params() | pickles.parameters(state, presets.with_network))
@@ -240,12 +288,23 @@ class Classifier(ClassifierMixin, BaseEstimator):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _adopt(self, run: Run) -> Self:
-        from topotext.engine.inference.explainer import Explainer
+    def _copy(self, folder: Path) -> Run:
+        return copy_run(self._run, folder, fallback=self._fallback.held if self._fallback else None)
 
+    def _named_fallback(self) -> Run | None:
+        return None if self.fallback is None else store.find_run(str(self.fallback), needs_weights=True)
+
+    def _adopt(self, run: Run, fallback: Run | None = None, share: float | None = None) -> Self:
+        from topotext.engine.inference.explainer import Explainer
+        from topotext.engine.inference.fallback import FallbackChoice
+
+        choice = FallbackChoice(str(fallback.path) if fallback else None, share, self.device, warn=_warn)
+        self._fallback = choice.open(run)
+        if self._fallback and fallback and not isinstance(self.fallback, Classifier):
+            self._fallback.model.load()  # A named run may be changed or deleted before a text needs it.
         manifest = run.manifest()
         values = manifest.label_values or list(manifest.labels)
-        self._run, self._explainer = run, Explainer.load(run, self.device)
+        self._run, self._explainer = run, Explainer(choice.load(run, self._fallback), run)
         self._values = dict(zip(manifest.labels, values, strict=True))
         self._text_columns = run.settings().text_column
         self._indicator = manifest.indicator_columns is not None
@@ -311,6 +370,10 @@ class _TemporaryFolder:
 def _remove_if_own(folder: Path, owner: int) -> None:
     if os.getpid() == owner:  # A forked child that ends must leave its parent's model alone.
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _warn(message: str) -> None:
+    warnings.warn(message, stacklevel=2)
 
 
 def _either(named: Any, alias: Any, names: str) -> Any:

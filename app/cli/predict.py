@@ -37,6 +37,8 @@ def predict(
     force: options.Force = False,
     min_confidence: options.MinConfidence = None,
     min_familiarity: options.MinFamiliarity = None,
+    fallback: options.Fallback = None,
+    fallback_share: options.FallbackShare = None,
     device: options.Device = None,
     ray: options.Ray = None,
     json: options.Json = False,
@@ -47,21 +49,23 @@ def predict(
         raise InputError("Nothing to label", cause, 'Try `topotext predict latest "a text"`, or --file FILE.')
     if out and not file:
         raise InputError("Nothing to write", "--out adds answers to the rows of a file.", "Give --file as well.")
+    from topotext.engine.inference.fallback import FallbackChoice
+
     found = find_run(run, needs_weights=True)
+    choice = FallbackChoice(fallback, fallback_share, device or "auto", min_confidence, min_familiarity, warn)
+    second = choice.open(found)
 
     def classify(chunks: Iterator[list[str]]) -> Iterator[list[Prediction]]:  # Begins once the input has been checked.
-        choices = device or "auto", min_confidence, min_familiarity
         if ray:
             from topotext.engine.workers.cluster import connected
 
             with connected(ray) as cluster:
                 assert cluster
-                yield from cluster.classify(found, chunks, *choices)
+                held, thresholds = second.held if second else None, (min_confidence, min_familiarity)
+                yield from cluster.classify(found, chunks, choice.device, *thresholds, fallback=held)
         else:
-            from topotext.engine.inference.predictor import Predictor
-
             keep_few_kernels()
-            yield from map(Predictor.load(found, *choices).classify, chunks)
+            yield from map(choice.load(found, second).classify, chunks)
 
     predictions: Iterable[Prediction]
     if file:
@@ -70,7 +74,7 @@ def predict(
         from topotext.engine.runs.stored_policy import routing_columns
 
         remembered = found.settings().text_column
-        predictions = label_file(file, out, reading, classify, remembered, warn, routing_columns(found))
+        predictions = label_file(file, out, reading, classify, remembered, warn, routing_columns(found, bool(second)))
         if out:
             check_replaceable(out, force, found)
     else:
@@ -81,7 +85,8 @@ def predict(
     if tally["truncated"]:
         warn(f"The model read only the start of {counted(tally['truncated'], 'long text')}.")
     if out:
-        say(f"Wrote {counted(tally['rows'], 'row')} to {out}; abstained on {tally['abstained']:,}.")
+        passed = f"; {second.model.name} answered {tally['passed']:,}" if second else ""
+        say(f"Wrote {counted(tally['rows'], 'row')} to {out}{passed}; abstained on {tally['abstained']:,}.")
 
 
 def _progress(shown: bool) -> AbstractContextManager[Report | None]:
@@ -96,6 +101,7 @@ def _print(predictions: Iterable[Prediction], json: bool, to_file: bool, report:
     tally: Counter[str] = Counter()
     for prediction in predictions:
         tally.update(rows=1, abstained=prediction.abstained, truncated=prediction.truncated)
+        tally["passed"] += prediction.answered_by == "fallback"
         if json:
             print_json(prediction.as_json())
         elif not to_file:
@@ -111,5 +117,6 @@ def _line(prediction: Prediction) -> str:
     verdict = f"abstains: {prediction.reason}" if prediction.abstained else "answers"
     verdict += f" by the rule {quoted(prediction.rule, 60)}" if prediction.rule else ""
     verdict += f", but is confident of {prediction.parent}" if prediction.abstained and prediction.parent else ""
+    verdict += " (fallback)" * (prediction.answered_by == "fallback")
     text = prediction.text if len(prediction.text) <= _SHOWN_CHARACTERS else prediction.text[:_SHOWN_CHARACTERS] + "…"
     return "\t".join([visible(label or "–"), f"{prediction.confidence:.2f}", visible(verdict), visible(text)])

@@ -141,13 +141,20 @@ def export(
     run: options.RunName,
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="A new or empty folder.")],
     with_texts: Annotated[bool, options.switch("--with-texts", help="Include the texts that it trained on.")] = False,
+    fallback: Annotated[
+        str | None, typer.Option(metavar="RUN", help="Include this run, to answer the texts that RUN is unsure of.")
+    ] = None,
+    fallback_share: options.FallbackShare = None,
     json: options.Json = False,
 ) -> None:
     """Copy a run with its encoder and a model card, for a machine with no network."""
+    from topotext.engine.inference.fallback import FallbackChoice
     from topotext.engine.jobs.export import export_run
     from topotext.engine.jobs.model_card import privacy_notice
 
-    copy = export_run(store.find_run(run, needs_weights=True), folder, with_texts)
+    found = store.find_run(run, needs_weights=True)
+    second = FallbackChoice(fallback, fallback_share, warn=warn).open(found)
+    copy = export_run(found, folder, with_texts, second.held if second else None)
     if not with_texts:
         warn(privacy_notice(copy))
     answer(json, {"run": str(copy.path), "with_texts": with_texts}, f"Exported to {copy.path}.")

@@ -29,6 +29,8 @@ def serve(
     ] = False,
     min_confidence: options.MinConfidence = None,
     min_familiarity: options.MinFamiliarity = None,
+    fallback: options.Fallback = None,
+    fallback_share: options.FallbackShare = None,
     device: options.Device = None,
 ) -> None:
     """Answer over HTTP. With TOPOTEXT_TOKEN set, every route but /health needs it as a bearer token."""
@@ -36,13 +38,14 @@ def serve(
     from topotext.app.server.origins import read_host, read_origin
     from topotext.app.server.reloading import Reloader
     from topotext.app.server.routes import create_app
-    from topotext.engine.inference.predictor import Predictor
+    from topotext.engine.inference.fallback import FallbackChoice
 
     find_run(run, needs_weights=True)
     token, origins = os.environ.get("TOPOTEXT_TOKEN", "").strip(), list(map(read_origin, allow_origin or ()))
     hosts, is_open = [host.lower(), *map(read_host, allow_host or ())], bool(token) or no_token
+    choice = FallbackChoice(fallback, fallback_share, device or "auto", min_confidence, min_familiarity, warn)
     with bind(host, port, allow_public=is_open) as listener:
-        models = Reloader(run, lambda found: Predictor.load(found, device or "auto", min_confidence, min_familiarity))
+        models = Reloader(run, choice)
         app = create_app(models, token, origins, None if is_open else hosts)
         if models.current.has_texts:
             warn("/explain quotes the nearest training texts. To keep them private, serve an export without texts.")

@@ -35,8 +35,13 @@ def score_facts(scores: Scores, multi_label: bool = False) -> list[tuple[str, st
         facts.append(
             ("branches", f"{'micro-F1' if multi_label else 'accuracy'} of each one's part of this model: {each}")
         )
+    if fallback := scores.fallback:
+        words = f"{percent(fallback.share)} went on to {fallback.name}"
+        words += f", which gave no answer for {counted(fallback.unanswered, 'row')}" * bool(fallback.unanswered)
+        facts.append(("fallback", f"{words}; without it, {percent(fallback.accuracy_alone)} are right"))
     if scores.left_out:
-        facts.append(("left out", f"{counted(scores.left_out, 'row')} that the run trained on"))
+        who = "the run or its fallback" if scores.fallback else "the run"
+        facts.append(("left out", f"{counted(scores.left_out, 'row')} that {who} trained on"))
     return facts
 
 

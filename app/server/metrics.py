@@ -26,14 +26,17 @@ class Metrics:
         )
         self._labels = Counter("topotext_predictions", "Labels given, unless abstaining.", ["label"], registry=registry)
         self._abstentions = Counter("topotext_abstentions", "Texts abstained on.", ["reason"], registry=registry)
+        self.passed = Counter("topotext_fallback_texts", "Texts passed on.", ["answered_by"], registry=registry)
 
     def count_request(self, path: str, status: int, seconds: float) -> None:
         route = path if path in _ROUTES else "other"  # A mistaken path can hold a text, and there is no end to them.
         self._requests.labels(route, status).inc()
         self._seconds.labels(route).observe(seconds)
 
-    def count_batch(self, predictions: Sequence[Prediction]) -> None:
-        self._batches.observe(len(predictions))
+    def count_batch(self, texts: int) -> None:
+        self._batches.observe(texts)
+
+    def count_answers(self, predictions: Sequence[Prediction]) -> None:
         labels = Tally(label for each in predictions if not each.abstained for label in each.guess)
         for label, count in labels.items():
             self._labels.labels(label).inc(count)

@@ -16,14 +16,14 @@ from topotext.app.server.metrics import Metrics
 from topotext.app.server.schemas import Limits
 from topotext.engine.errors import InputError, TopotextError, as_topotext_error
 from topotext.engine.files import typed_path
-from topotext.engine.inference.predictor import Predictor
+from topotext.engine.inference.fallback import FallbackChoice
 from topotext.engine.jobs.export import copy_run
 from topotext.engine.records.runs import LIVE
 from topotext.engine.runs.folder import ENCODER, MANIFEST, METRICS, ROWS, SETTINGS, WEIGHTS, Run
 from topotext.engine.runs.store import find_run
 
 _WATCH_SECONDS = 0.5
-_LIMITS = Limits()
+_LIMITS, _AS_STORED = Limits(), FallbackChoice()
 
 Files = list[tuple[object, ...]]
 Tell = Callable[[str], object]
@@ -32,9 +32,9 @@ Tell = Callable[[str], object]
 class Reloader:
     """RUN is looked up afresh each time, so a link can be pointed at another export, and `latest` moves on."""
 
-    def __init__(self, reference: str, load: Callable[[Run], Predictor] = Predictor.load, limits: Limits = _LIMITS):
+    def __init__(self, reference: str, choice: FallbackChoice = _AS_STORED, limits: Limits = _LIMITS):
         self.limits, self.metrics = limits, Metrics()
-        self._reference, self._load = reference, load
+        self._reference, self._choice = reference, choice
         self._is_folder = Run(typed_path(reference)).exists
         self._tried = self._seen = self._files()
         self.current = self._loaded(self._find())
@@ -103,13 +103,18 @@ class Reloader:
     def _loaded(self, run: Run) -> LoadedModel:
         """An export is served from a copy: writing over an encoder that is mapped into memory ends the process."""
         with ExitStack() as cleanup:
-            source = run.path
-            if run.encoder():
-                with suppress(OSError):  # A container may have nowhere to write.
-                    folder = cleanup.enter_context(TemporaryDirectory(prefix="topotext-", ignore_cleanup_errors=True))
-                    run = copy_run(run, Path(folder))
+
+            def keep(run: Run) -> Run:
+                if any(each.encoder() for each in (run, *(run.fallback() or ())[:1])):
+                    with suppress(OSError):  # A container may have nowhere to write.
+                        folder = TemporaryDirectory(prefix="topotext-", ignore_cleanup_errors=True)
+                        return copy_run(run, Path(cleanup.enter_context(folder)))
+                return run
+
+            source, run = run.path, keep(run)
             try:
-                model = LoadedModel(run, self._load(run), self.limits, self.metrics)
+                predictor = self._choice.load(run, self._choice.open(run, keep))
+                model = LoadedModel(run, predictor, self.limits, self.metrics)
             except TopotextError as error:
                 raise type(error)(error.title, error.cause.replace(str(run.path), str(source)), error.advice) from error
             weakref.finalize(model, cleanup.pop_all().close)

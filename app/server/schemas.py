@@ -54,7 +54,9 @@ class ServedExplanation(Explanation, kw_only=True):
 
 class ServedModel(ModelDescription, frozen=True, kw_only=True):
     id: str
-    """The run's name and a hash of its weights and policy, as NAME@HASH."""
+    """The run's name and a hash of its weights and policy, as NAME@HASH. A fallback's follows, after a +."""
+    fallback: str | None
+    """The name of the model that gets the texts which this one is unsure of."""
     text_columns: tuple[str, ...]
     """The fields of a record that it reads."""
     precision_target: PrecisionTarget | None

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,17 @@ _KEYS_A_QUERY = 500
 _CHECK_BYTES = 8
 _DEFAULT_GIGABYTES = 4
 _PAGE_PRAGMAS = ("page_count", "freelist_count", "page_size")
+_UNREAD = ContextVar("unread", default=False)
+
+
+@contextmanager
+def unread() -> Iterator[None]:
+    """Meanwhile this thread finds nothing in any cache, so that a model can be timed on texts that it has met."""
+    token = _UNREAD.set(True)
+    try:
+        yield
+    finally:
+        _UNREAD.reset(token)
 
 
 class VectorCache:
@@ -27,7 +39,7 @@ class VectorCache:
 
     def get(self, texts: Sequence[str]) -> dict[str, np.ndarray]:
         found: dict[str, np.ndarray] = {}
-        if not self.path.exists():
+        if _UNREAD.get() or not self.path.exists():
             return found
         with self._tolerating_damage(), self._connection() as database:
             for start in range(0, len(texts), _KEYS_A_QUERY):

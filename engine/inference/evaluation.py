@@ -1,5 +1,6 @@
 """Scoring a saved run, on its own test split or on other data."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,15 +8,19 @@ from msgspec.structs import replace
 
 from topotext.engine.chunks import chunks
 from topotext.engine.errors import InputError
+from topotext.engine.inference.fallback import Fallback, Pair
+from topotext.engine.inference.predictor import Predictor
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.sample import has_draws, with_origins
 from topotext.engine.records.datasets import FAIR, Finding, Row
 from topotext.engine.records.events import Report
+from topotext.engine.records.routing import FallbackScores
 from topotext.engine.records.scores import ScoredBy, Scores
 from topotext.engine.runs import weights
 from topotext.engine.runs.folder import Run
 from topotext.engine.scoring import metrics
 from topotext.engine.scoring.basis import HOW_TO_SCORE, scoring_rows
+from topotext.engine.scoring.router import Route
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import label_key, number_key
 from topotext.engine.tables.copies import plain_form
@@ -35,8 +40,9 @@ class Evaluator:
         min_confidence: float | None = None,
         min_familiarity: float | None = None,
         report: Report | None = None,
+        fallback: Fallback | None = None,
     ) -> None:
-        self.run, self.device, self.report = run, device, report
+        self.run, self.device, self.report, self.fallback = run, device, report, fallback
         self.manifest = run.manifest()
         self.task = self.manifest.task()
         self.policy = weights.read_policy(run).with_thresholds(min_confidence, min_familiarity)
@@ -47,6 +53,8 @@ class Evaluator:
         rows, answers = self.run.rows(), weights.read_answers(self.run)
         split = "train" if self.manifest.out_of_fold else "test"
         scored_by: ScoredBy = "out of fold" if self.manifest.out_of_fold else "test split"
+        if self.fallback:
+            return self._pair_on_own_split(rows)
         if answers:
             answers = answers.where(answers.held_out & np.array([rows[at].split == split for at in answers.rows]))
             answers = answers.where(np.array(scoring_rows([rows[at] for at in answers.rows]), np.int64))
@@ -62,6 +70,24 @@ class Evaluator:
             return self._score(scored, "test split")
         advice = "Give a labelled file as DATA." + f" Or: {HOW_TO_SCORE}" * any(row.origin not in FAIR for row in rows)
         raise InputError("Nothing to score", f"{self.manifest.name} holds no test rows.", advice)
+
+    def _pair_on_own_split(self, rows: list[Row]) -> Scores:
+        test = [row for row in rows if row.split == "test" and not self.manifest.out_of_fold]
+        fresh = self._not_learnt(test, self.run.settings().data)
+        if scored := [fresh[at] for at in scoring_rows(fresh)]:
+            return replace(self._score(scored, "test split"), left_out=len(test) - len(fresh))
+        cause = f"{self.manifest.name} holds no test rows that are new to both it and its fallback."
+        raise InputError("Nothing to score", cause, "Give a labelled file as DATA.")
+
+    def _not_learnt(self, rows: Sequence[Row], source: str) -> list[Row]:
+        """Those of `source` that neither the run nor its fallback trained on."""
+        seen, seen_keys = set(), set()
+        for run in [self.run, *(held[:1] if self.fallback and (held := self.fallback.held) else ())]:
+            settings = run.settings()
+            learnt = [row for row in run.rows() if row.split in settings.training_splits]
+            seen |= {plain_form(row.text) for row in learnt}
+            seen_keys |= {row.key for row in learnt if row.key is not None and source == settings.data}
+        return [row for row in rows if plain_form(row.text) not in seen and row.key not in seen_keys]
 
     def on_data(self, data: str, options: ReadOptions) -> Scores:
         """The labels that may score, less those of texts that the run trained on. Doubts go to `findings`."""
@@ -80,16 +106,13 @@ class Evaluator:
             if not any(spelling[label] in self.task.labels for label in test):
                 self.findings += hidden
                 labelled = [row for row in labelled if row.split != "test"]
-        learnt = [row for row in self.run.rows() if row.split in settings.training_splits]
-        seen = {plain_form(row.text) for row in learnt}
-        seen_keys = {row.key for row in learnt if row.key is not None and dataset.source == settings.data}
         fresh = [
             replace(row, labels=tuple(spelling[label] for label in row.labels or ()))
-            for row in labelled
-            if plain_form(row.text) not in seen and row.key not in seen_keys
+            for row in self._not_learnt(labelled, dataset.source)
         ]
         if not fresh:
-            cause = f"The run trained on every text of {dataset.name} that can be scored."
+            who = "The run or its fallback" if self.fallback else "The run"
+            cause = f"{who} trained on every text of {dataset.name} that can be scored."
             cause = cause if labelled else f"{dataset.name} has no labelled rows."
             reasons = [each.message for each in self.findings if each.kind in ("label_column", "unseen_label")]
             raise InputError(
@@ -130,9 +153,28 @@ class Evaluator:
             self.findings.append(Finding("unseen_label", message, tuple(lines[:ROWS_NAMED])))
 
     def _score(self, rows: Sequence[Row], scored_by: ScoredBy) -> Scores:
-        from topotext.engine.inference.predictor import Predictor
-
         predictor, texts = Predictor.load(self.run, self.device), [row.text for row in rows]
+        if self.fallback:
+            pair = Pair.of(dataclasses.replace(predictor, policy=self.policy), self.fallback)
+            return self._score_pair(pair, rows, scored_by)
         parts = map(predictor.probabilities, chunks(texts, _TEXTS_PER_STEP, self.report, "score"))
         probabilities, familiarity = map(np.concatenate, zip(*parts, strict=True))
         return metrics.score(rows, probabilities, familiarity, self.policy, self.task, scored_by)
+
+    def _score_pair(self, pair: Pair, rows: Sequence[Row], scored_by: ScoredBy) -> Scores:
+        routes, probabilities, right_alone, passed, answered = [], [], 0, 0, 0
+        for chunk in chunks(rows, _TEXTS_PER_STEP, self.report, "score"):
+            own = pair.own_answers([row.text for row in chunk])
+            for row, mine, each in zip(chunk, own, pair.completed(own), strict=True):
+                routes.append(Route(each.guess, each.confidence, each.reason, each.parent, each.rule))
+                probabilities.append(np.fromiter(each.probabilities.values(), float))
+                right_alone += set(mine.guess) == set(row.labels or ())
+                passed, answered = passed + pair.passes_on(mine), answered + (each.answered_by == "fallback")
+        fallback = FallbackScores(
+            name=pair.fallback.model.name,
+            share=passed / len(rows),
+            unanswered=passed - answered,
+            accuracy_alone=right_alone / len(rows),
+        )
+        scores = metrics.score_routes(rows, routes, np.array(probabilities), pair.router, scored_by)
+        return replace(scores, fallback=fallback)

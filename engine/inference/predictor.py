@@ -94,7 +94,9 @@ class Predictor:
     def predictions(self, texts: Sequence[str], output: ModelOutput) -> list[Prediction]:
         """The records for an output that has been made already."""
         familiarity = self.index.familiarity(output.vectors, output.unknown, output.closeness)
-        return self.router.predictions(texts, self.policy.calibrate(output.probabilities), familiarity, output.truncated)
+        return self.router.predictions(
+            texts, self.policy.calibrate(output.probabilities), familiarity, output.truncated
+        )
 
     @property
     def _even_odds(self) -> float:

@@ -3,20 +3,17 @@
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 from msgspec.structs import replace
 
 from topotext.engine import presets
 from topotext.engine.errors import InputError
 from topotext.engine.limits import check_row_count
-from topotext.engine.models.distilled.agreement import agreement
 from topotext.engine.records.datasets import Finding, Row, Split
 from topotext.engine.records.events import Report
 from topotext.engine.records.scores import Scores
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import MANIFEST, Run
 from topotext.engine.runs.kept_policy import settings_to_repeat, with_kept_policy
-from topotext.engine.runs.weights import read_answers
 from topotext.engine.settings import DATA_SETTINGS, ReadOptions
 from topotext.engine.tables.copies import plain_form
 from topotext.engine.tables.datasets import FIND_ALL, load_texts
@@ -89,21 +86,6 @@ def comparable_scores(teacher: Run, student: Run) -> Scores | None:
     """The teacher's, where both runs were scored on the same rows in the same way."""
     theirs, own = ((metrics := run.metrics()) and metrics.test for run in (teacher, student))
     return theirs if theirs and own and theirs.scored_by == own.scored_by else None
-
-
-def teacher_agreement(teacher: Run, student: Run) -> tuple[float, int] | None:
-    """How often the two agree, and on how many texts: unlabelled ones kept from the student, or else held-out rows."""
-    details = metrics.details if (metrics := student.metrics()) else {}
-    if "agreement" in details:
-        return float(details["agreement"]), int(details["agreement_texts"])
-    theirs, own = read_answers(teacher), read_answers(student)
-    if not theirs or not own:
-        return None
-    theirs, own = theirs.where(theirs.held_out), own.where(own.held_out)
-    rows, first, second = np.intersect1d(theirs.rows, own.rows, return_indices=True)
-    if not len(rows):
-        return None
-    return agreement(theirs.probabilities[first], own.probabilities[second], teacher.manifest().multi_label), len(rows)
 
 
 def _unseen(added: list[Row], rows: list[Row]) -> list[Row]:

@@ -11,29 +11,34 @@ from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import copy_files, discard_drafts, new_folder
 from topotext.engine.jobs.model_card import model_card
 from topotext.engine.records.events import Ended, Epoch, Stage, Started
+from topotext.engine.records.routing import FallbackThresholds
 from topotext.engine.runs import folder, weights
 from topotext.engine.runs.eventlog import Follower
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.store import check_destination
 
+Held = tuple[Run, FallbackThresholds]
+"""A fallback for a copy to hold, in the place of any that the run holds."""
 
-def copy_run(run: Run, destination: Path, with_texts: bool = True) -> Run:
+
+def copy_run(run: Run, destination: Path, with_texts: bool = True, fallback: Held | None = None) -> Run:
     """Copy a trained run into a new or empty folder."""
-    with _copying(run, destination, with_texts):
+    with _copying(run, destination, with_texts, fallback):
         return Run(destination.resolve())
 
 
-def export_run(run: Run, destination: Path, with_texts: bool = False) -> Run:
+def export_run(run: Run, destination: Path, with_texts: bool = False, fallback: Held | None = None) -> Run:
     """`copy_run`, with a model card, and the encoder's files and ONNX graph."""
     from topotext.engine.encoders.encoder import Encoder
 
-    with _copying(run, destination, with_texts) as copy:
-        reference = weights.read_encoder_reference(copy)
-        if reference and not any(copy.file(folder.ENCODER).glob("*.onnx")):  # A copy of an export has it already.
-            if not run.encoder():
-                _fetch_licence(reference["name"], reference["revision"])
-            Encoder.reopen(reference, "cpu", run.encoder()).export(copy.file(folder.ENCODER))
-        copy.file(folder.MODEL_CARD).write_text(model_card(copy), "utf-8")
+    with _copying(run, destination, with_texts, fallback) as copies:
+        for copy in reversed(copies):
+            reference = weights.read_encoder_reference(copy)
+            if reference and not any(copy.file(folder.ENCODER).glob("*.onnx")):  # A copy of an export has it already.
+                if not (own := copies[copy].encoder()):
+                    _fetch_licence(reference["name"], reference["revision"])
+                Encoder.reopen(reference, "cpu", own).export(copy.file(folder.ENCODER))
+            copy.file(folder.MODEL_CARD).write_text(model_card(copy), "utf-8")
     return Run(destination.resolve())
 
 
@@ -47,15 +52,21 @@ def _fetch_licence(name: str, revision: str) -> None:
 
 
 @contextmanager
-def _copying(run: Run, destination: Path, with_texts: bool) -> Iterator[Run]:
-    """Yield a draft of the copy, which appears at `destination` whole or not at all."""
+def _copying(run: Run, destination: Path, with_texts: bool, fallback: Held | None) -> Iterator[dict[Run, Run]]:
+    """Yield drafts of the run and any fallback, with their originals. They appear whole or not at all."""
     discard_drafts(destination)
     check_destination(None, destination)
     if not run.has_weights:
         raise InputError("Run has no weights", f"{run.manifest().name} has saved no weights.", "Let it train first.")
     with new_folder(destination, last=folder.MANIFEST) as draft:
-        _copy_files(run, Run(draft), with_texts)
-        yield Run(draft)
+        copies = {Run(draft): run}
+        if fallback := fallback or run.fallback():
+            (draft / folder.FALLBACK).mkdir()
+            copies[Run(draft / folder.FALLBACK)] = fallback[0]
+            Run(draft).write(folder.FALLBACK_THRESHOLDS, fallback[1])
+        for copy, original in copies.items():
+            _copy_files(original, copy, with_texts)
+        yield copies
 
 
 def _copy_files(run: Run, copy: Run, with_texts: bool) -> None:

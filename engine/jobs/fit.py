@@ -17,6 +17,7 @@ from topotext.engine.devices import choose_device, peak_memory
 from topotext.engine.errors import InputError
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.inference.protocol import HasTopics, Model
+from topotext.engine.jobs.agreement import kept_from_student, plan_fallback
 from topotext.engine.jobs.run_rows import RawPredictions, RunRows
 from topotext.engine.jobs.score_scope import scope_notices, unscored_labels
 from topotext.engine.jobs.suitability import data_notices
@@ -68,6 +69,8 @@ def train_run(run: Run, began: float | None = None) -> None:
         run.events.append(Ended("stopped"))
     else:
         job.write_metrics()
+        if job.settings.teacher_folder:
+            plan_fallback(run, job.kept_out, job.device)
         run.events.append(Ended("finished"))
         checkpoints.clear()
 
@@ -90,6 +93,10 @@ class _Job:
         self.device = choose_device(self.settings.device, tunes_encoder=not self.settings.cheap_to_refit)
         self.reporter = Reporter(run)
         self.rows = RunRows(run, self.reporter, self.device)
+        unlabelled = self.rows.on("unlabelled")
+        self.kept_out = kept_from_student(unlabelled, self.settings.seed) if self.settings.teacher_folder else set()
+        self.unlabelled = [index for index in unlabelled if index not in self.kept_out]
+        """Those to learn from."""
         self.group: ProcessGroup | None = None
         self.policy: Policy | None = None
         """That of the saved model."""
@@ -121,7 +128,7 @@ class _Job:
                 earlier, index = index, self.rows.build_index(model, train)
                 held_out = held_out.moved(earlier, index)
                 self.save(model, train, index, held_out, growth=len(train) / before)
-        unlabelled = self.rows.sample(self.rows.on("unlabelled"), _KEPT_UNLABELLED_ROWS)
+        unlabelled = sorted({*self.rows.sample(self.unlabelled, _KEPT_UNLABELLED_ROWS), *self.kept_out})
         of_unlabelled = self.rows.predict_rows(model, index, unlabelled, "predict the unlabelled")
         self.admit_usual_texts(held_out, of_unlabelled)
         if self.manifest.out_of_fold:
@@ -160,7 +167,7 @@ class _Job:
         a later one half done is worse than the one before it."""
         rows, validation = self.rows, self.rows.learnable(validation)
         rows.prepare_for(train)
-        unlabelled = rows.texts(rows.on("unlabelled"))
+        unlabelled = rows.texts(self.unlabelled)
         data = TrainingData(rows.examples(train), rows.examples(validation), unlabelled, self.teacher_probabilities)
         targets = data.validation.targets if validation else None
         trainer = Trainer(
@@ -191,7 +198,7 @@ class _Job:
         teacher = Predictor.load(find_run(str(self.settings.teacher_folder), needs_weights=True), self.device)
         if teacher.task != self.rows.task:
             raise InputError("Unsuitable teacher", "Its labels are not those of this data.", "Distil it afresh.")
-        raw = self.rows.predict_rows(teacher.model, teacher.index, self.rows.on("unlabelled"), "ask the teacher")
+        raw = self.rows.predict_rows(teacher.model, teacher.index, self.unlabelled, "ask the teacher")
         return teacher.policy.calibrate(raw.probabilities) if len(raw.indices) else raw.probabilities
 
     def fit_folds(self, labelled: list[int]) -> tuple[RawPredictions, dict[str, Any], NeighbourIndex]:
@@ -294,6 +301,8 @@ class _Job:
             parts.append(held_out.replacing(trained_on, self.held_out_policy))
         if len(unlabelled.indices):
             parts.append(unlabelled.answers(self.policy))
+            if self.settings.teacher_folder:  # A student is far surer of the texts that it was taught.
+                parts[-1].held_out[:] = np.isin(unlabelled.indices, list(self.kept_out))
         began = time.time()
         if self.settings.test and (test := rows.on("test")):
             scored = rows.predict_rows(model, index, test, "score")

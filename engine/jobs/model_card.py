@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from topotext.engine import limits, presets
 from topotext.engine.models.matching.documents import MOST_CHARACTERS
 from topotext.engine.runs.description import ModelDescription, describe_model
-from topotext.engine.runs.folder import ENCODER, Run
+from topotext.engine.runs.folder import ENCODER, FALLBACK, Run
 from topotext.engine.runs.weights import read_policy
 from topotext.engine.scoring.basis import NO_SCORE, basis_in_words
 from topotext.engine.scoring.policy import Policy
@@ -55,7 +55,7 @@ def model_card(export: Run) -> str:
     )
     sections = {
         "How to call it": f"{_USAGE}\n\n{_records(export)}",
-        "Routing": _routing(read_policy(export)),
+        "Routing": _routing(read_policy(export)) + _fallback(export),
         "Data": _table(["split", "rows"], [(split, f"{count:,}") for split, count in model.counts.items() if count]),
         "Scores": _scores(model),
         "Labels": _labels(model, export.manifest().descriptions),
@@ -92,6 +92,16 @@ def _routing(policy: Policy) -> str:
     words += " A label may have its own threshold in place of the one under Limits." * bool(policy.label_thresholds)
     rules = _table(["phrase", "label"], [(_code(phrase), _code(label)) for label, phrase in policy.rules])
     return words + f"\n\nThese rules win over the model:\n\n{rules}" * bool(policy.rules)
+
+
+def _fallback(export: Run) -> str:
+    if not (held := export.fallback()):
+        return ""
+    return (
+        f"\n\nA text that it would abstain on, or that has a confidence under {min(held[1].kept, 1):.2f}, goes on to "
+        f"{_code(held[0].manifest().name)}, and `answered_by` says so. That model is in `{FALLBACK}/`, with its own "
+        "card, scores and licence. The scores below are of this model alone; `topotext evaluate` scores the pair."
+    )
 
 
 def _scores(model: ModelDescription) -> str:

@@ -61,3 +61,42 @@ class PrecisionTarget(Struct, frozen=True, kw_only=True):
     """One with a far smaller share of the held-out rows than of the texts to come, whose rows would help most."""
     rests_on: dict[Origin, int] = {}
     """The held-out answers by how their rows came by their labels."""
+
+
+class FallbackThresholds(Struct, frozen=True):
+    """An export's `fallback.json`."""
+
+    kept: float
+    """The confidence from which the run answers a text itself."""
+    answered: float | None = None
+    """That which the run's precision target needs of the fallback. None where no held-out texts could choose it."""
+
+
+class FallbackPlan(Struct, frozen=True, kw_only=True):
+    """What distilling found on held-out texts, for a student with its teacher as the fallback."""
+
+    texts: int
+    agreement_alone: float
+    """How often the student gives the teacher's answer."""
+    confidence: float
+    """Under this, a text goes on."""
+    share: float
+    """That go on."""
+    agreement: float
+    """The pair's."""
+    rate: float
+    """The pair's, in texts a second of CPU time."""
+    student_rate: float
+    teacher_rate: float
+
+
+class FallbackScores(Struct, frozen=True, kw_only=True):
+    """What a fallback does with the scored rows."""
+
+    name: str
+    share: float
+    """That go on."""
+    unanswered: int
+    """The rows that went on and got no answer."""
+    accuracy_alone: float
+    """The run's, on all the rows, with no fallback."""

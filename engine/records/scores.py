@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from topotext.engine.records.datasets import Origin
-from topotext.engine.records.routing import RoutingScores
+from topotext.engine.records.routing import FallbackPlan, FallbackScores, RoutingScores
 
 ScoredBy = Literal["test split", "out of fold", "validation split", "file"]
 FEWEST_TEXTS = 20
@@ -75,6 +75,7 @@ class Scores(Struct, frozen=True, kw_only=True):
     """How many independent rows they are worth, where near copies make that fewer."""
     teacher: SideBySide | None = None
     """On those of the rows that a teacher model answered, and that nobody chose."""
+    fallback: FallbackScores | None = None
 
 
 class Metrics(Struct, frozen=True, kw_only=True):
@@ -101,6 +102,7 @@ class Metrics(Struct, frozen=True, kw_only=True):
     doubling_gain: float | None = None
     """The accuracy, as a fraction, that twice the labelled texts would probably add, from the learning curve."""
     teacher: Reliability | None = None
+    fallback: FallbackPlan | None = None
 
     @property
     def scores(self) -> Scores | None:

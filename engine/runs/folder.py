@@ -14,6 +14,7 @@ from topotext.engine.files import Versioned, check_format, holding, is_locked, r
 from topotext.engine.migrations.runs import network_of
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Ended, Failed, Queued
+from topotext.engine.records.routing import FallbackThresholds
 from topotext.engine.records.runs import FORMAT, Manifest, Status
 from topotext.engine.records.scores import Metrics
 from topotext.engine.records.topics import Topic
@@ -35,12 +36,14 @@ HELD_OUT = "held-out.safetensors"
 MODEL_CARD = "MODEL_CARD.md"
 CHECKPOINTS = "checkpoints"
 ENCODER = "encoder"
+FALLBACK = "fallback"
+FALLBACK_THRESHOLDS = "fallback.json"
 WORKER_LOG = "worker.log"
 STOP = "stop"
 LOCK = "lock"
 CONTENTS = (
     *(SETTINGS, ROWS, EVENTS, METRICS, TOPICS, MAP, WEIGHTS, ANSWERS, HELD_OUT, MODEL_CARD),
-    *(CHECKPOINTS, ENCODER, WORKER_LOG, STOP, LOCK),
+    *(CHECKPOINTS, ENCODER, FALLBACK, FALLBACK_THRESHOLDS, WORKER_LOG, STOP, LOCK),
 )
 
 _SECONDS_TO_START = 15
@@ -135,6 +138,14 @@ class Run:
         if (folder / "adapter_config.json").exists():
             raise self.damaged(ENCODER, "it is an adapter for another model")
         return folder
+
+    def fallback(self) -> "tuple[Run, FallbackThresholds] | None":
+        """The run that a copy or an export holds as its fallback. A language model's address is never stored."""
+        if not self.file(FALLBACK_THRESHOLDS).exists():
+            return None
+        if not (held := Run(self.file(FALLBACK))).has_weights:
+            raise self.damaged(FALLBACK, "it holds no trained run")
+        return held, self._read(FALLBACK_THRESHOLDS, FallbackThresholds)
 
     def status(self) -> Status:
         last = self.events.last()

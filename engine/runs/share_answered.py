@@ -16,6 +16,7 @@ def share_answered(rows: Sequence[Row], answers: Answers | None, router: Router,
     None where both are too few, or where a label has no labelled row at all, since its texts may fare otherwise.
     """
     if answers is not None:
+        answers = answers.where(answers.held_out)
         unlabelled = answers.where(np.array([rows[at].split == "unlabelled" for at in answers.rows], bool))
         if len(unlabelled.rows) >= FEWEST_TEXTS:
             routes = router([rows[at].text for at in unlabelled.rows], unlabelled.probabilities, unlabelled.familiarity)

@@ -53,8 +53,8 @@ class StoredPolicy:
         """Thresholds never come from the test rows, which would then flatter them."""
         return "out of fold" if self.manifest.out_of_fold else "validation split"
 
-    def held_out(self, split: SplitName) -> tuple[list[Row], Answers]:
-        in_split = np.array([self.rows[at].split == split for at in self.answers.rows], bool)
+    def held_out(self, *splits: SplitName) -> tuple[list[Row], Answers]:
+        in_split = np.array([self.rows[at].split in splits for at in self.answers.rows], bool)
         answers = self.answers.where(in_split & self.answers.held_out)
         return [self.rows[at] for at in answers.rows], answers
 
@@ -78,13 +78,17 @@ class StoredPolicy:
             return 0.0
         return default_min_confidence(self.policy.confidence(self.scored(self.chosen_on)[1].probabilities))
 
-    def for_precision(self, policy: Policy, target: float) -> Policy:
+    def evidence(self) -> tuple[list[Row], Answers, np.ndarray | None]:
+        """The rows and answers that a precision target rests on, and the labels' shares to weight them to."""
         rows, answers = self.scored(self.chosen_on)
         # Near copies are one piece of evidence, and a random sample has the real mix of labels already.
         distinct = sorted({row.group or -at: at for at, row in enumerate(rows)}.values())
         rows, answers = [rows[at] for at in distinct], answers.where(np.array(distinct, np.int64))
-        rests_on, labels = count_origins(rows), self.manifest.labels
-        truths, shares = [set(row.labels or ()) for row in rows], None if is_random(rests_on) else self.shares()
+        return rows, answers, None if is_random(count_origins(rows)) else self.shares()
+
+    def for_precision(self, policy: Policy, target: float) -> Policy:
+        rows, answers, shares = self.evidence()
+        rests_on, labels, truths = count_origins(rows), self.manifest.labels, [set(row.labels or ()) for row in rows]
         policy = choose_thresholds(policy, labels, answers.probabilities, answers.familiarity, truths, target, shares)
         return replace(policy, target=policy.target and replace(policy.target, rests_on=rests_on))
 
@@ -92,7 +96,7 @@ class StoredPolicy:
         """The labels' among the unlabelled texts, where there are enough of those."""
         if self.metrics and self.metrics.shares:
             return np.array([self.metrics.shares[label] for label in self.manifest.labels])
-        unlabelled = self.held_out("unlabelled")[1].probabilities
+        unlabelled = self.answers.probabilities[[self.rows[at].split == "unlabelled" for at in self.answers.rows]]
         return unlabelled.mean(0, np.float64) if len(unlabelled) >= _FEWEST_UNLABELLED else None
 
     def rescored(self, scores: Scores, policy: Policy) -> Scores:
@@ -128,11 +132,12 @@ class StoredPolicy:
         return Answers(np.zeros(0, int), nothing, np.zeros(0, bool), np.zeros(0), nothing)
 
 
-def routing_columns(run: Run) -> dict[str, str]:
+def routing_columns(run: Run, has_fallback: bool = False) -> dict[str, str]:
     """The further columns of a labelled file, each with its field of a prediction. Only those that the run can fill."""
     manifest, rules = run.manifest(), weights.read_policy(run).rules
     has_parents = not manifest.multi_label and any(map(parent_of, [*manifest.labels, *(rule.label for rule in rules)]))
-    return ({"predicted_parent": "parent"} if has_parents else {}) | ({"rule": "rule"} if rules else {})
+    can_fill = {"predicted_parent": has_parents, "rule": rules, "answered_by": has_fallback or run.fallback()}
+    return {column: column.removeprefix("predicted_") for column, can in can_fill.items() if can}
 
 
 def follow_settings(run: Run) -> list[str]:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from topotext.engine.errors import TopotextError
 from topotext.engine.migrations.runs import details_of
+from topotext.engine.records.routing import FallbackPlan
 from topotext.engine.records.runs import Status
 from topotext.engine.records.scores import Reliability, Scores
 from topotext.engine.runs.folder import Run
@@ -43,6 +44,7 @@ class RunSummary(Struct, kw_only=True):
     answered: float | None = None
     doubling_gain: float | None = None
     teacher: Reliability | None = None
+    fallback: FallbackPlan | None = None
 
 
 def summarise_run(run: Run) -> RunSummary:

@@ -67,12 +67,16 @@ def score(
     task: Task,
     scored_by: ScoredBy,
 ) -> Scores:
-    """Score calibrated probabilities. A true label that the model does not know is an error made.
-
-    A rule's answer counts in place of the model's, except in the calibration error.
-    """
+    """Score calibrated probabilities. A true label that the model does not know is an error made."""
     router = Router(policy, task.labels)
     routes = router([row.text for row in rows], probabilities, familiarity)
+    return score_routes(rows, routes, probabilities, router, scored_by)
+
+
+def score_routes(
+    rows: Sequence[Row], routes: Sequence[Route], probabilities: np.ndarray, router: Router, scored_by: ScoredBy
+) -> Scores:
+    """A rule's answer counts in place of the model's, except in the calibration error."""
     guesses = [set(route.labels) for route in routes]
     truths = [set(row.labels or ()) for row in rows]
     hits = Counter(label for truth, guess in zip(truths, guesses, strict=True) for label in truth & guess)
@@ -82,8 +86,11 @@ def score(
         for label in sorted(support.keys() | guessed.keys())
     }
     right = np.array([truth == guess for truth, guess in zip(truths, guesses, strict=True)])
-    own = [truth == set(guess) for truth, guess in zip(truths, router.guesses(probabilities), strict=True)]
-    bins = reliability(policy.confidence(probabilities), np.array(own))
+    own, confidence = right.copy(), np.array([route.confidence for route in routes])
+    ruled = [at for at, route in enumerate(routes) if route.rule]
+    own[ruled] = [truths[at] == set(each) for at, each in zip(ruled, router.guesses(probabilities[ruled]), strict=True)]
+    confidence[ruled] = router.policy.confidence(probabilities[ruled])
+    bins = reliability(confidence, own)
     effective = effective_rows(rows, right)
     return Scores(
         accuracy=float(right.mean()),

@@ -139,6 +139,25 @@ def choose_thresholds(
     return replace(policy, target=record)
 
 
+def further_threshold(
+    labels: tuple[str, ...],
+    confidence: np.ndarray,
+    right: np.ndarray,
+    given: np.ndarray,
+    offered: np.ndarray,
+    truths: list[set[str]],
+    target: float,
+    shares: np.ndarray | None,
+) -> float:
+    """The lowest confidence from which the answers `offered` can join those `given`, by the same selection."""
+    weights = _weights(labels, truths, shares)
+    order = np.flatnonzero(offered)[np.argsort(-confidence[offered])]
+    fitted = _sigmoid(_Platt(confidence[order], right[order], weights[order]).scores)
+    further = np.minimum(*((weights[order] * (each - target)).cumsum() for each in (right[order], fitted)))
+    holding = np.flatnonzero(weights[given] @ (right[given] - target) + further >= target - 1e-9)
+    return float(confidence[order[holding[-1]]]) - 1e-6 if len(holding) else NEVER
+
+
 def _weights(labels: tuple[str, ...], truths: list[set[str]], shares: np.ndarray | None) -> np.ndarray:
     """With a mean of 1. People label about as many texts for each label, and the texts to come have another mix."""
     if shares is None or not truths:

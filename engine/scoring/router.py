@@ -22,6 +22,11 @@ class Route(NamedTuple):
     rule: str | None
 
 
+def parent_threshold(policy: Policy) -> float:
+    lowest = policy.min_parent_confidence
+    return max(policy.min_confidence, _LOWEST_PARENT_CONFIDENCE) if lowest is None else lowest
+
+
 class Router:
     def __init__(self, policy: Policy, labels: Sequence[str]) -> None:
         self.policy, self.labels = policy, labels
@@ -68,8 +73,7 @@ class Router:
     def _parents(
         self, probabilities: np.ndarray, guesses: list[tuple[str, ...]], reasons: list[Reason | None]
     ) -> list[str | None]:
-        lowest = self.policy.min_parent_confidence
-        lowest = max(self.policy.min_confidence, _LOWEST_PARENT_CONFIDENCE) if lowest is None else lowest
+        lowest = parent_threshold(self.policy)
         names, sums = self.parents.likeliest(probabilities)
         confident = [
             name if name in self.parents and own >= lowest else None for name, own in zip(names, sums, strict=True)

@@ -17,7 +17,7 @@ from typing import Any, TextIO, cast
 
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import read_files
-from topotext.engine.jobs.export import export_run
+from topotext.engine.jobs.export import Held, export_run
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import MANIFEST, Run
@@ -103,11 +103,16 @@ class Cluster:
             yield run
 
     def classify(
-        self, run: Run, chunks: Iterator[list[str]], device: str, *thresholds: float | None
+        self,
+        run: Run,
+        chunks: Iterator[list[str]],
+        device: str,
+        *thresholds: float | None,
+        fallback: Held | None = None,
     ) -> Iterator[list[Prediction]]:
         """The answers for each chunk, in order. Only a few chunks are under way at once, so any file fits."""
         with TemporaryDirectory() as folder:
-            model = self._ray.put(read_files(export_run(run, Path(folder)).path))
+            model = self._ray.put(read_files(export_run(run, Path(folder), fallback=fallback).path))
         task, running = self._remote(tasks.classify, device), deque[Any]()
         for chunk in chunks:
             running.append(task.remote((model,), chunk, device, *thresholds))

@@ -120,14 +120,14 @@ class PredictFile(Request[Labelled]):
 
     def serve(self, channel: Channel) -> Labelled:
         keep_few_kernels()
+        from topotext.engine.inference.fallback import FallbackChoice
         from topotext.engine.inference.file_prediction import label_file
-        from topotext.engine.inference.predictor import Predictor
         from topotext.engine.runs.stored_policy import routing_columns
 
         run, counts = Run(Path(self.run)), Labelled()
 
         def classify(chunks: Iterator[list[str]]) -> Iterator[list[Prediction]]:
-            for predictions in map(Predictor.load(run).classify, chunks):
+            for predictions in map(FallbackChoice().load(run).classify, chunks):
                 channel.report("label", counts.rows + len(predictions), 0, "texts")
                 yield predictions
 

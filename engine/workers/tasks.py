@@ -54,12 +54,14 @@ def classify(model: tuple[Any], texts: list[str], device: str, *thresholds: floa
 
 
 @lru_cache(1)
-def _predictor(reference: Any, device: str, *thresholds: float | None) -> tuple["Predictor", TemporaryDirectory[str]]:
+def _predictor(
+    reference: Any, device: str, min_confidence: float | None = None, min_familiarity: float | None = None
+) -> tuple["Predictor", TemporaryDirectory[str]]:
     """With its folder, which lasts as long as it is remembered."""
     import ray
 
-    from topotext.engine.inference.predictor import Predictor
+    from topotext.engine.inference.fallback import FallbackChoice
 
     folder = TemporaryDirectory()
     unpack(ray.get(reference), Path(folder.name))
-    return Predictor.load(Run(Path(folder.name)), device, *thresholds), folder
+    return FallbackChoice(None, None, device, min_confidence, min_familiarity).load(Run(Path(folder.name))), folder

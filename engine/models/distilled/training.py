@@ -10,7 +10,6 @@ from tokenizers import Tokenizer, models
 from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.errors import DownloadError
 from topotext.engine.models.baselines.linear import probabilities_of
-from topotext.engine.models.distilled.agreement import agreement_details, hold_out
 from topotext.engine.models.distilled.features import Vocabulary
 from topotext.engine.models.distilled.model import LinearScn
 from topotext.engine.models.distilled.static_vectors import StaticVectors
@@ -33,11 +32,8 @@ class _Inputs(NamedTuple):
 
 
 class TrainableLinearScn(LinearScn):
-    _agreement: dict[str, str | int | float] = {}
-
     def fit(self, data: TrainingData, trainer: Trainer) -> None:
         settings, labels = self.settings, len(self.task.labels)
-        data, held = hold_out(data, settings.seed)
         texts, targets, importance = self._examples(data)
         self.vocabulary = Vocabulary.learn(texts, labels, settings.complex_rule, trainer.report)
         self.vocabulary.static = self._static_vectors(self.vocabulary.words, trainer)
@@ -52,7 +48,6 @@ class TrainableLinearScn(LinearScn):
             for loss in losses
         )
         trainer.iterate("distil" if settings.teacher else "train", epochs, len(texts), steps)
-        self._agreement = agreement_details(self, held, self.task.multi_label)
 
     def _descend(
         self, inputs: _Inputs, targets: np.ndarray, importance: np.ndarray, epochs: int, trainer: Trainer
@@ -105,7 +100,7 @@ class TrainableLinearScn(LinearScn):
     def details(self) -> dict[str, str | int | float]:
         parameters = sum(weight.size for weight in self.weights.values())
         words, edges = len(self.vocabulary.words) - 1, len(self.vocabulary.edges)
-        return {"parameters": parameters, "words": words, "edges": edges, **self._agreement}
+        return {"parameters": parameters, "words": words, "edges": edges}
 
     def _examples(self, data: TrainingData) -> tuple[list[str], np.ndarray, np.ndarray]:
         """Every text to learn from, with its target [texts, labels] and its importance in the loss."""

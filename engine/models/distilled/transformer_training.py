@@ -9,7 +9,6 @@ from topotext.engine.encoders.onnx_backend import converts
 from topotext.engine.encoders.tunable import TunableEncoder
 from topotext.engine.encoders.tuned import Subwording
 from topotext.engine.errors import InputError
-from topotext.engine.models.distilled.agreement import agreement_details, hold_out
 from topotext.engine.models.distilled.transformer import TransformerStudent
 from topotext.engine.models.tuned.network import TunedNetwork, TuningSet
 from topotext.engine.models.tuned.schedule import Draw, continuing
@@ -28,7 +27,6 @@ class TrainableTransformerStudent(TransformerStudent):
 
     def fit(self, data: TrainingData, trainer: Trainer) -> None:
         settings, multi_label = self.settings, self.task.multi_label
-        data, held = hold_out(data, settings.seed)
         examples, network = self._tuning_set(data), self._network(trainer)
         rows, earlier = np.arange(len(examples.texts)), network.start(examples, multi_label, trainer)
         draws = continuing(np.arange(earlier, len(data.train)), rows, 4) if earlier else [Draw(rows, len(rows))]
@@ -50,7 +48,6 @@ class TrainableTransformerStudent(TransformerStudent):
         network.keep_for_final_fit(len(data.train), trainer)
         self.member = network.member()
         self._details = {"parameters": network.tuned_parameters, "layers": network.encoder.architecture.depth}
-        self._details |= agreement_details(self, held, multi_label)
 
     def details(self) -> dict[str, str | int | float]:
         return self._details

@@ -79,6 +79,9 @@ def test_a_score_is_printed_only_where_it_can_be_compared_with_the_teachers(topo
     teacher = trained("split", model="tfidf")
     printed = topotext("distill", "split").out
     assert f"split has an accuracy of {teacher.metrics().test.accuracy * 100:.1f}" in printed
+    plan = store.find_run("latest").metrics().fallback
+    assert f"With --fallback split, {plan.share * 100:.1f} % of them go on" in printed
+    assert ("--student transformer" in printed) == (plan.agreement_alone < 0.93)
     assert trained("folds", model="tfidf", shots=None).manifest().out_of_fold
     outcome = topotext("distill", "folds", "--json")
     assert [json.loads(outcome.out)[key] for key in ("status", "test", "validation")] == ["finished", None, None]
