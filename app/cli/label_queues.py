@@ -152,8 +152,9 @@ def _records(cases: Sequence[Case], multi_label: bool) -> list[dict[str, Any]]:
             record |= {"labels": row.labels, "guess": case.guess}
         else:
             record |= {"label": row.labels and row.labels[0], "guess": case.guess[0] if case.guess else None}
-        own = {"doubt": case.doubt} if isinstance(case, Suspect) else {}
+        own: dict[str, Any] = {"doubt": case.doubt} if isinstance(case, Suspect) else {}
         own |= {"stands_for": case.stands_for} if isinstance(case, Suggestion) else {}
+        own |= {} if row.answer is None else {"teacher": row.answer if multi_label else row.answer[0]}
         records.append(record | {"confidence": case.confidence, **own, "likeliest": case.likeliest})
     return records
 

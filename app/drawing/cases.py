@@ -144,6 +144,8 @@ def case_table(kind: Kind, entries: Sequence[Entry]) -> Table:
     }
     if kind != "suspects":
         cells = {title: cell for title, cell in cells.items() if (title == "label") == (kind == "edits")}
+    if kind == "suggestions" and any(entry.case.row.answer is not None for entry in entries):
+        cells["teacher"] = lambda entry: "" if entry.case.row.answer is None else named(entry.case.row.answer)
     if kind == "edits":
         cells |= {"by": lambda entry: entry.edit.by if entry.edit else "", "when": _when}
     rows: list[list[str | Text]] = []

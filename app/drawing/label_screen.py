@@ -18,6 +18,7 @@ REASONS = {
     "requested": "from the group that you chose",
     "typical": "typical of a group that has no label",
     "uncertain": "the model is uncertain of texts like this",
+    "doubted": "the model doubts its teacher",
     "random": "drawn at random, for the sample",
 }
 
@@ -54,11 +55,17 @@ def progress_summary(
     if estimate is None:
         right = Text("no accuracy estimate yet", palette.muted)
     else:
-        low, high = (f"{100 * bound:.0f}" for bound in estimate.interval)
-        among = f" on the last {estimate.texts} random texts" * (width >= 110)
-        right = Text.assemble(
-            "accuracy ", (percent(estimate.accuracy, 0), "bold"), (f" ({low}–{high}){among}", palette.muted)
+        figures, count = [("accuracy", estimate.accuracy, estimate.interval)], estimate.texts
+        if both := estimate.teacher:
+            figures = [("ours", both.student, both.student_interval), ("teacher", both.teacher, both.teacher_interval)]
+            count = both.rows
+        right = Text(", ").join(
+            Text.assemble(
+                f"{who} ", (percent(share, 0), "bold"), (f" ({100 * low:.0f}–{100 * high:.0f})", palette.muted)
+            )
+            for who, share, (low, high) in figures
         )
+        right.append(f" on the last {count} random texts" * (width >= 90 + 20 * len(figures)), palette.muted)
     title = plain(name, f"bold {palette.primary}", max(6, width - len(facts) - right.cell_len - 4))
     return spread(Text.assemble(title, "  ", facts), right, width)
 

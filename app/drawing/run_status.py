@@ -8,7 +8,7 @@ from topotext.app.drawing.bars import track
 from topotext.app.drawing.figures import amount, duration, percent, size
 from topotext.app.drawing.learning_curve import doubling_estimate, point_name
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.scores import scope_facts
+from topotext.app.drawing.scores import scope_facts, teacher_facts
 from topotext.app.drawing.text import padded, plain, spread
 from topotext.engine.records.events import Failed, Progress
 from topotext.engine.records.runs import Manifest
@@ -126,7 +126,9 @@ def score_lines(snapshot: RunSnapshot, palette: Palette, with_shares: bool = Tru
     pairs = (Text.assemble(plain(f"{name} ", palette.muted), percent(value)) for name, value in others.items())
     scope = (fact for fact in scope_facts(metrics) if fact[0] != "new texts" or metrics.answered is not None)
     scope = (fact for fact in scope if with_shares or fact[0] != "shares")
-    facts = (Text.assemble(plain(f"{name} ", palette.muted), plain(fact)) for name, fact in scope)
+    facts = (
+        Text.assemble(plain(f"{name} ", palette.muted), plain(fact)) for name, fact in (*teacher_facts(scores), *scope)
+    )
     caveat = [] if snapshot.finished else [plain(f"! {NOT_FINAL}", palette.warning)]
     return [*caveat, first, Text("   ").join(pairs), *facts]
 

@@ -14,7 +14,7 @@ from topotext.engine import registry
 from topotext.engine.records.scores import FEWEST_TEXTS, NOT_FINAL, Metrics, Scores
 from topotext.engine.review.confusion import worst_pairs
 from topotext.engine.runs.summary import RunSummary
-from topotext.engine.scoring.basis import HOW_TO_SCORE, basis_in_words
+from topotext.engine.scoring.basis import HOW_TO_SCORE, basis_in_words, reliability_in_words, side_by_side_in_words
 from topotext.engine.wording import counted, listing
 
 _WORST_PAIRS = 5
@@ -26,6 +26,7 @@ def score_facts(scores: Scores, multi_label: bool = False) -> list[tuple[str, st
     facts = [
         ("exact matches" if multi_label else "accuracy", f"{percent(scores.accuracy)} ({how})"),
         *[("rests on", basis_in_words(scores.rests_on))] * bool(scores.rests_on),
+        *teacher_facts(scores),
         ("F1", f"macro {percent(scores.macro_f1)}, micro {percent(scores.micro_f1)}"),
         ("calibration", f"error {scores.calibration_error:.3f}"),
         *routing_facts(scores),
@@ -45,9 +46,15 @@ def score_facts(scores: Scores, multi_label: bool = False) -> list[tuple[str, st
     return facts
 
 
+def teacher_facts(scores: Scores) -> list[tuple[str, str]]:
+    return [("teacher", side_by_side_in_words(scores.teacher))] if scores.teacher else []
+
+
 def scope_facts(summary: RunSummary | Metrics) -> list[tuple[str, str]]:
     """What the scores leave out, and what the run expects of new texts."""
     scores, facts = summary.test or summary.validation, []
+    if summary.teacher:
+        facts.append(("model's labels", reliability_in_words(summary.teacher)))
     if scores and summary.unscored:
         facts.append(("not scored", f"{listing(summary.unscored)}: no held-out row"))
     if summary.answered is not None:

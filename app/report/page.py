@@ -17,7 +17,7 @@ from topotext.engine.records.counts import Counts
 from topotext.engine.records.routing import Routed, RoutingScores
 from topotext.engine.records.scores import Scores
 from topotext.engine.review.report import Report
-from topotext.engine.scoring.basis import basis_in_words
+from topotext.engine.scoring.basis import basis_in_words, side_by_side_in_words
 from topotext.engine.scoring.metrics import NO_LABEL, wilson_interval
 from topotext.engine.scoring.parents import parent_of, top_level
 from topotext.engine.scoring.target_wording import doubts
@@ -262,6 +262,8 @@ def _method(report: Report) -> Iterator[Content]:
         facts["Right, if it answered every ticket"] = f"{_percent(scores.accuracy)} ({low} to {high})"
         if scores.routing and scores.routing.parent_accuracy is not None:
             facts["Right in the parent label, likewise"] = _percent(scores.routing.parent_accuracy)
+        if scores.teacher:
+            facts["The language model that taught it"] = side_by_side_in_words(scores.teacher)
         facts["Macro-F1"] = _percent(scores.macro_f1)
     facts["Thresholds"] = (
         f"chosen by conformal selection, from {counted(target.rows, 'held-out answer')}"

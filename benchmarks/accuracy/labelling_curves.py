@@ -18,7 +18,7 @@ from benchmarks.commands import RESULTS, machine
 from topotext.engine import presets
 from topotext.engine.experiments.plan import parse_seeds
 from topotext.engine.labelling.queue import LabellingQueue
-from topotext.engine.labelling.session import ESTIMATE_WINDOW
+from topotext.engine.labelling.session_texts import ESTIMATE_WINDOW
 from topotext.engine.mail.parts import Part
 from topotext.engine.models.matching.online import OnlineLearner
 from topotext.engine.records.label_queue import LabellingState

@@ -21,6 +21,7 @@ from topotext.engine.jobs.agreement import kept_from_student, plan_fallback
 from topotext.engine.jobs.run_rows import RawPredictions, RunRows
 from topotext.engine.jobs.score_scope import scope_notices, unscored_labels
 from topotext.engine.jobs.suitability import data_notices
+from topotext.engine.jobs.teacher_labels import TeacherLabels
 from topotext.engine.jobs.tuning_advice import tuning_advice
 from topotext.engine.processes import worker_command
 from topotext.engine.randomness import own_generator
@@ -93,10 +94,7 @@ class _Job:
         self.device = choose_device(self.settings.device, tunes_encoder=not self.settings.cheap_to_refit)
         self.reporter = Reporter(run)
         self.rows = RunRows(run, self.reporter, self.device)
-        unlabelled = self.rows.on("unlabelled")
-        self.kept_out = kept_from_student(unlabelled, self.settings.seed) if self.settings.teacher_folder else set()
-        self.unlabelled = [index for index in unlabelled if index not in self.kept_out]
-        """Those to learn from."""
+        self.taught = TeacherLabels(run, self.rows, self.reporter, self.device)
         self.group: ProcessGroup | None = None
         self.policy: Policy | None = None
         """That of the saved model."""
@@ -114,6 +112,7 @@ class _Job:
         self.reporter.emit(Started(self.device))
         for notice in self.manifest.notices:
             self.reporter.notice(notice.kind, notice.message)
+        self.taught.drop_if_useless()
         train, validation = self.rows.on("train"), self.rows.on("validation")
         if self.manifest.out_of_fold:
             held_out, chosen, index = self.fit_folds(train)
@@ -131,6 +130,7 @@ class _Job:
         unlabelled = sorted({*self.rows.sample(self.unlabelled, _KEPT_UNLABELLED_ROWS), *self.kept_out})
         of_unlabelled = self.rows.predict_rows(model, index, unlabelled, "predict the unlabelled")
         self.admit_usual_texts(held_out, of_unlabelled)
+        self.taught.weigh(held_out, self.held_out_policy)
         if self.manifest.out_of_fold:
             self.validation, self.test = None, self.score(held_out, self.held_out_policy, "out of fold")
             # With one text a label, a fold that lacks a label gets its text right by elimination.
@@ -150,6 +150,16 @@ class _Job:
         for kind, message in scope_notices(task.labels, self.test or self.validation, shares):
             self.reporter.notice(kind, message)
 
+    @cached_property
+    def kept_out(self) -> set[int]:
+        is_student = self.settings.teacher_folder
+        return kept_from_student(self.rows.on("unlabelled"), self.settings.seed) if is_student else set()
+
+    @cached_property
+    def unlabelled(self) -> list[int]:
+        """Those to learn from."""
+        return [index for index in self.rows.on("unlabelled") if index not in self.kept_out]
+
     @property
     def named_shares(self) -> dict[str, float] | None:
         return None if self.shares is None else dict(zip(self.rows.task.labels, self.shares.tolist(), strict=True))
@@ -166,6 +176,7 @@ class _Job:
         """A model, and what validation chose for it. Only a run's first fit `saves` its best weights so far, since
         a later one half done is worse than the one before it."""
         rows, validation = self.rows, self.rows.learnable(validation)
+        self.taught.correct(train)
         rows.prepare_for(train)
         unlabelled = rows.texts(self.unlabelled)
         data = TrainingData(rows.examples(train), rows.examples(validation), unlabelled, self.teacher_probabilities)
@@ -220,6 +231,7 @@ class _Job:
         return RawPredictions.joined(parts), _medians(choices), index
 
     def judge_folds(self, held_out: RawPredictions) -> None:
+        held_out = held_out.where([at for at, row in enumerate(held_out.indices) if self.rows.all[row].origin in FAIR])
         targets = self.rows.examples(held_out.indices.tolist()).targets
         for kind, message in chance_notices(held_out.probabilities, targets, done=True):
             self.reporter.notice(kind, message)
@@ -342,6 +354,7 @@ class _Job:
             details=self.details,
             doubling_gain=doubling_gain(self.curves),
             shares=self.named_shares,
+            teacher=self.taught.reliability,
             unscored=unscored_labels(self.rows.task.labels, self.test or self.validation),
         )
         router = Router(self.policy, self.rows.task.labels)

@@ -12,7 +12,7 @@ from topotext.engine.models.matching.documents import MOST_CHARACTERS
 from topotext.engine.runs.description import ModelDescription, describe_model
 from topotext.engine.runs.folder import ENCODER, FALLBACK, Run
 from topotext.engine.runs.weights import read_policy
-from topotext.engine.scoring.basis import NO_SCORE, basis_in_words
+from topotext.engine.scoring.basis import NO_SCORE, basis_in_words, side_by_side_in_words
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.target_wording import doubts, target_in_words
 from topotext.engine.wording import counted
@@ -118,6 +118,8 @@ def _scores(model: ModelDescription) -> str:
         ("calibration error", f"{scores.calibration_error:.3f}"),
         ("coverage (not abstained on)", _percent(scores.coverage)),
     ]
+    if scores.teacher:
+        figures.insert(1, ("the teacher model", side_by_side_in_words(scores.teacher)))
     how = f"{counted(scores.rows, 'row')} were scored {_HOW_SCORED.get(scores.scored_by, scores.scored_by)}."
     how += f" The score rests on {basis_in_words(scores.rests_on)}." * bool(scores.rests_on)
     return f"{how} A best guess counts even where the model abstains.\n\n{_table(['score', 'value'], figures)}"

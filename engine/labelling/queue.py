@@ -1,4 +1,7 @@
-"""The labelling queue: a typical text of each group, then uncertain and varied ones, with a few drawn at random."""
+"""The labelling queue: a typical text of each group, then uncertain and varied ones, with a few drawn at random.
+
+Where a teacher model has answered, the answers that its student doubts most come first.
+"""
 
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -22,6 +25,7 @@ from topotext.engine.topology.vocabulary import check_language
 
 _LENGTH = 12
 _LIKELIEST = 9
+_LEAST_DOUBT = 0.05
 _PREVIEWS, _PREVIEW_LENGTH = 30, 300
 
 
@@ -41,6 +45,12 @@ class Learner(Protocol):
 class HasAttention(Protocol):
     def top_sentence(self, index: int) -> tuple[int, int] | None:
         """The span of the text's sentence with most attention, if it has several."""
+
+
+@runtime_checkable
+class LearnsFromTeacher(Protocol):
+    def set_answers(self, answers: Mapping[int, tuple[str, ...]]) -> None: ...
+    def doubts(self) -> dict[int, float]: ...
 
 
 def is_random_turn(position: int) -> bool:
@@ -93,11 +103,12 @@ class LabellingQueue:
 
     def update(self, state: LabellingState, length: int = _LENGTH) -> Update:
         groups = self._regroup(state.group_changes)
-        names, probabilities = self._learn(state)
+        names, probabilities, doubts = self._learn(state)
 
         def likeliest(index: int) -> dict[str, float]:
-            order = np.argsort(-probabilities[index], kind="stable")[:_LIKELIEST]
-            return {names[number]: float(probabilities[index, number]) for number in order}
+            order = np.argsort(-probabilities[index], kind="stable").tolist()
+            said = [at for at in order[_LIKELIEST:] if index in doubts and names[at] in state.answers[index]][:1]
+            return {names[at]: float(probabilities[index, at]) for at in order[: _LIKELIEST - len(said)] + said}
 
         def ticket(index: int) -> Ticket:
             learner = self._learner
@@ -105,17 +116,22 @@ class LabellingQueue:
             return replace(self._preparation.ticket(self._texts[index]), marked=marked)
 
         can_guess = len(names) > 1
-        picks = self._pick(state, uncertainty_weights(probabilities, state.multi_label), can_guess, length)
+        picks = self._pick(state, uncertainty_weights(probabilities, state.multi_label), doubts, can_guess, length)
         queue = [Candidate(index, reason, likeliest(index), count, ticket(index)) for index, reason, count in picks]
         current = None if state.current is None else (state.current, likeliest(state.current))
-        return Update(state.version, queue, current, groups, self._notices)
+        is_useless = can_guess and state.answers and not doubts and isinstance(self._learner, LearnsFromTeacher)
+        return Update(state.version, queue, current, groups, self._notices, bool(is_useless))
 
-    def _learn(self, state: LabellingState) -> tuple[Sequence[str], np.ndarray]:
+    def _learn(self, state: LabellingState) -> tuple[Sequence[str], np.ndarray, dict[int, float]]:
         if len(state.names) < 2:
-            return list(state.names), np.ones((self._size, len(state.names)))
+            return list(state.names), np.ones((self._size, len(state.names))), {}
         self._learner.set_names(state.names)
         self._learner.set_labels(state.labels if state.multi_label else {at: of[0] for at, of in state.labels.items()})
-        return self._learner.labels, self._learner.probabilities()
+        doubts = {}
+        if isinstance(self._learner, LearnsFromTeacher):
+            self._learner.set_answers(state.answers)
+            doubts = self._learner.doubts()
+        return self._learner.labels, self._learner.probabilities(), doubts
 
     def _coverage(self, labelled: set[int]) -> np.ndarray:
         """Only a text that has lost its label makes it start again."""
@@ -126,7 +142,7 @@ class LabellingQueue:
         return self._covered.copy()
 
     def _pick(
-        self, state: LabellingState, weights: np.ndarray, can_guess: bool, length: int
+        self, state: LabellingState, weights: np.ndarray, doubts: dict[int, float], can_guess: bool, length: int
     ) -> list[tuple[int, Reason, int]]:
         covered, seen = self._coverage(set(state.labels)), [*state.labels, *state.excluded]
         if state.current is not None:
@@ -138,7 +154,9 @@ class LabellingQueue:
             group_of[members[members < self._size]] = group
         available = group_of >= 0  # A dropped group's texts are in none.
         available[seen] = False
-        visited = set(group_of[seen].tolist())
+        visited = set(group_of[[*seen, *doubts]].tolist())
+        doubt = np.zeros(self._size, np.float32)
+        doubt[list(doubts)] = list(doubts.values())
         # Typical texts are for finding the labels. Where those are named ahead, uncertain texts teach more.
         named_ahead = len(state.names.keys() - chain.from_iterable(state.labels.values())) > 1
         typical = {} if named_ahead else {group: int(each[0]) for group, each in enumerate(groups)}
@@ -156,6 +174,8 @@ class LabellingQueue:
                 break
             elif requested is not None:
                 index, reason = requested, "requested"
+            elif (doubted := np.flatnonzero(available & (doubt >= _LEAST_DOUBT))).size:
+                index, reason = self._selector.best(covered, doubt, doubted), "doubted"
             elif unvisited := [index for group, index in typical.items() if group not in visited]:
                 index, reason = self._selector.best(covered, weights, unvisited), "typical"
             else:

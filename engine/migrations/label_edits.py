@@ -9,12 +9,19 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from topotext.engine.files import data_home, write_atomically
 from topotext.engine.records.label_queue import GroupChange
 
-EARLIER_RANDOM = "random"
-"""Formats 2 and 3 stored no draws. This origin of an answer says that the Label screen drew its text at random."""
+
+def with_draws(change: Any, sampled: str, draw_of: Callable[[Any], Any]) -> Any:
+    """Formats 2 and 3 stored no draws. The origin "random" of an answer said that the Label screen drew its text."""
+    if not (asked := [edit for edit in change.edits if edit.origin == "random"]):
+        return change
+    edits = tuple(replace(edit, origin=sampled) if edit.origin == "random" else edit for edit in change.edits)
+    one_each = {edit.time: edit for edit in asked if not edit.imported}.values()
+    return replace(change, edits=edits, values=(*change.values, *map(draw_of, one_each)))
 
 
 def times_of_bulk_edits(edits: Iterable[Any]) -> set[float]:

@@ -7,8 +7,10 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
+from topotext.engine.migrations.label_edits import with_draws
 from topotext.engine.projects.edit_index import Index, Indexed, Matcher, address, deciding
 from topotext.engine.projects.edit_log import (
+    SAMPLED,
     UNREAD,
     Answered,
     Change,
@@ -20,11 +22,13 @@ from topotext.engine.projects.edit_log import (
     Rename,
     Undo,
     Value,
+    draw_value,
 )
 from topotext.engine.projects.renames import Labels, apply_renames
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.label_queue import GroupChange
 from topotext.engine.tables.cells import label_key, storable
+from topotext.engine.tables.copies import text_key
 
 DISPUTED = "disputed"
 """The origin of the edit that stands for a row's labels while people disagree on them. It gives no label."""
@@ -55,6 +59,10 @@ def standing_labels(history: Sequence[Edit]) -> dict[str, Edit]:
 def labels_key(labels: Labels) -> frozenset[str] | None:
     """Equal for two spellings of the same labels."""
     return None if labels is None else frozenset(map(label_key, labels))
+
+
+def _draw_of(edit: Edit) -> Value:
+    return draw_value([(text_key(edit.text), edit.key)], edit.time)
 
 
 class EditHistory:
@@ -164,7 +172,7 @@ class EditHistory:
             if earlier := self.changes.pop(entry.key, None):
                 self._unindex(*earlier)
             if isinstance(entry, Change):
-                self._index(entry)
+                self._index(with_draws(entry, SAMPLED, _draw_of))
             elif earlier:
                 self.undone[entry.key] = earlier[1]
             self.version += isinstance(entry, Undo) or not earlier

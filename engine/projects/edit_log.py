@@ -88,6 +88,11 @@ class Value(Struct, frozen=True, tag="value"):
     time: float
 
 
+def draw_value(drawn: list[tuple[int, int | None]], when: float) -> Value:
+    """From the rank and the key of each row that was drawn for the random sample."""
+    return Value(f"{DRAW}{drawn[0][0]:x} {len(drawn)}", [list(pair) for pair in drawn], when)
+
+
 class Change(Struct, frozen=True, omit_defaults=True, tag="change"):
     """One step to undo. Its renames come before its edits and names."""
 

@@ -13,8 +13,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec.structs import replace
 
-from topotext.engine.migrations.label_edits import EARLIER_RANDOM
-from topotext.engine.projects.edit_log import BULK, DRAW, SAMPLED, SINGLE, Value
+from topotext.engine.projects.edit_log import BULK, DRAW, SAMPLED, SINGLE, draw_value
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.origins import with_labels
 from topotext.engine.records.datasets import ENOUGH, FAIR, Dataset, Row
@@ -91,8 +90,8 @@ class Sampler:
 
     def draw(self, indices: Iterable[int]) -> None:
         """The first of `undrawn`. This is no step to undo, since a draw that could be taken back would not be one."""
-        if pairs := [[self._ranks[index], self._rows[index].key] for index in indices]:
-            self._edits.append(Value(f"{DRAW}{pairs[0][0]:x} {len(pairs)}", pairs, time.time()))
+        if pairs := [(self._ranks[index], self._rows[index].key) for index in indices]:
+            self._edits.append(draw_value(pairs, time.time()))
 
     def sample(self, answers: Mapping[int, tuple[str, ...]]) -> RandomSample:
         """`answers` has the labels that a person gave to rows one by one, or that came in a file."""
@@ -177,11 +176,8 @@ def _count_texts(rows: Sequence[Row]) -> int:
 def _stored_draws(edits: LabelEdits) -> list[tuple[int, int | None]]:
     """Each row's rank and key, in the order of the draws."""
     with edits.history() as history:
-        made = (edit for _, change in history.changes.values() for edit in change.edits)
-        asked = {edit.time: edit for edit in made if edit.origin == EARLIER_RANDOM and not edit.imported}
         draws = sorted((each for name, each in history.values().items() if name.startswith(DRAW)), key=lambda v: v.time)
-    stored = msgspec.convert([pair for each in draws for pair in each.value], list[tuple[int, int | None]])
-    return [(text_key(edit.text), edit.key) for edit in asked.values()] + stored
+    return msgspec.convert([pair for each in draws for pair in each.value], list[tuple[int, int | None]])
 
 
 def _usable_start(order: Sequence[int], answered: Container[int]) -> Sequence[int]:

@@ -30,6 +30,8 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     origin: Origin = "file"
     group: int | None = None
     """In a split, a number that a labelled row shares with its copies and near copies, if it has any."""
+    answer: tuple[str, ...] | None = None
+    """What a teacher model said of it. In a run, a teacher's row may have trained under other `labels`."""
 
 
 class Finding(Struct, frozen=True):
@@ -71,4 +73,6 @@ class Split(Struct, frozen=True, kw_only=True):
     """What the user wrote about a label, where it was named with a description."""
     named: tuple[str, ...] = ()
     """The labels that the user named, and that so exist whether or not a row has them."""
+    teachers: tuple[str, ...] = ()
+    """The names of the models whose answers the rows have."""
     id_column: str | None = None

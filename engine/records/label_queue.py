@@ -5,9 +5,10 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from topotext.engine.records.review import Suggestions
+from topotext.engine.records.scores import SideBySide
 from topotext.engine.records.tickets import Ticket
 
-Reason = Literal["requested", "typical", "uncertain", "random"]
+Reason = Literal["requested", "typical", "uncertain", "doubted", "random"]
 """Why a text is offered. But for a random one, it is stored with the answer as the edit's origin."""
 
 
@@ -40,6 +41,8 @@ class LabellingState(Struct, frozen=True, kw_only=True):
     version: int = 0
     labels: dict[int, tuple[str, ...]] = {}
     """Those that the model is to learn."""
+    answers: dict[int, tuple[str, ...]] = {}
+    """A teacher model's, for texts with and without a label."""
     names: dict[str, str] = {}
     """Every label, with its description or ""."""
     excluded: list[int] = []
@@ -82,6 +85,8 @@ class Estimate(Struct, frozen=True):
     accuracy: float
     interval: tuple[float, float]
     texts: int
+    teacher: SideBySide | None = None
+    """On those of them that a teacher model answered."""
 
 
 class FileSuggestions(Suggestions, frozen=True):
@@ -99,3 +104,4 @@ class Update(Struct, frozen=True, tag_field="event", tag=True):
     groups: list[TextGroup] | None = None
     """None where they are as in the last update."""
     notices: list[str] = []
+    useless_teacher: bool = False

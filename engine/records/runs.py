@@ -38,6 +38,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """What the user said of a label, beyond its name."""
     named: tuple[str, ...] = ()
     """The labels that the user named, and that so exist whether or not a row has them."""
+    teachers: tuple[str, ...] = ()
+    """The names of the models whose answers its rows have."""
     id_column: str | None = None
     """The data's, named or found. Among the settings a found one would become a demand on further files."""
     label_values: list[str | bool | int | float] | None = None

@@ -10,6 +10,8 @@ from topotext.engine.records.routing import FallbackPlan, FallbackScores, Routin
 ScoredBy = Literal["test split", "out of fold", "validation split", "file"]
 FEWEST_TEXTS = 20
 """From which the coverage is measured."""
+FEWEST_FOR_ESTIMATE = 5
+"""From which an accuracy is shown while texts are labelled, or for a teacher."""
 NOT_FINAL = "Training did not finish: these scores are of the weights saved so far."
 
 

@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from topotext.engine.models.matching.regression import INTERCEPT, Regression, Rows
+from topotext.engine.models.similarity import similarity
 from topotext.engine.records.events import Report
 
 _RIDGE = 1.5
 _BLOCK = 2500
 _FEWEST_TOGETHER = 10
-_CHARACTERS = 300
 
 
 def leave_one_out_probabilities(
@@ -33,16 +33,6 @@ def leave_one_out_probabilities(
             rows = Rows(kernel / 2 + np.float32(INTERCEPT), own, is_name, 0 * own, multi_label, (_RIDGE, _RIDGE))
             probabilities[np.ix_(np.array(block), present)] = Regression(rows).probabilities()
     return probabilities
-
-
-def similarity(texts: Sequence[str], vectors: np.ndarray) -> np.ndarray:
-    """The cosine of the model's vectors plus that of TF-IDF over character n-grams, which suits any script."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True, dtype=np.float32)
-    ngrams = vectorizer.fit_transform(text[:_CHARACTERS] for text in texts)
-    vectors = vectors.astype(np.float32)
-    return vectors @ vectors.T + (ngrams @ ngrams.T).toarray()
 
 
 def _blocks(labels: np.ndarray) -> list[list[int]]:

@@ -19,6 +19,7 @@ from topotext.engine.records.models import Task
 from topotext.engine.records.review import Suggestion, Suggestions
 from topotext.engine.review.run_predictions import RunPredictions, case_fields
 from topotext.engine.runs.folder import Run
+from topotext.engine.scoring.basis import USELESS_TEACHER
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.settings import Settings
 from topotext.engine.tables.copies import text_key
@@ -73,7 +74,9 @@ def suggest_in_file(
             )
             for each in queue
         ]
-        return FileSuggestions(cases, unlabelled, state.multi_label, update.notices)
+        return FileSuggestions(
+            cases, unlabelled, state.multi_label, update.notices + [USELESS_TEACHER] * update.useless_teacher
+        )
 
     predictor = Predictor.load(run)
     outputs = [output for _, output in predictor.outputs(start.texts[: start.encoded])]

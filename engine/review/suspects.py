@@ -34,7 +34,8 @@ def find_suspects(
     """The rows whose label a leave-one-out classifier disputes, whether it came in the file or as an edit.
 
     A row that was given a label after it had been listed is not listed again. Test rows are left out unless asked for:
-    fixing only those that a model disputes would flatter its score. So are the random sample's.
+    fixing only those that a model disputes would flatter its score. So are the random sample's. A model's labels take
+    no part.
     """
     splits: tuple[SplitName, ...] = ("train", "validation", "unlabelled")
     splits += ("test",) if with_test else ()
@@ -42,6 +43,8 @@ def find_suspects(
     copies: dict[tuple[int, tuple[str, ...]], list[int]] = {}
     for index in predictions.on(*splits).tolist():
         row = predictions.rows[index]
+        if row.origin == "teacher" and not (edits and edits.edit_of(row)):
+            continue
         if (labels := edits.labels_of(row, predictions.created) if edits else row.labels) is not None:
             copies.setdefault((text_key(row.text), labels), []).append(index)
     checked = sum(map(len, copies.values()))
@@ -57,7 +60,8 @@ def find_suspects(
     targets = targets_of(rows, Task(names, multi_label=True))
     texts, vectors = [row.text for row in rows], predictions.answers.vectors[indices]
     probabilities = leave_one_out_probabilities(texts, vectors, targets, multi_label, report)
-    if predictions.out_of_fold and names == predictions.task.labels:
+    is_taught = any(row.origin == "teacher" and row.labels is not None for row in predictions.split)
+    if predictions.out_of_fold and names == predictions.task.labels and not is_taught:
         probabilities = (probabilities + predictions.answers.probabilities[indices]) / 2
     dispute = _dispute_multi_label if multi_label else _dispute_single_label
     doubt, proposed = dispute(probabilities, targets > 0, rare=targets.sum(0) < _FEWEST_TEXTS)
@@ -82,9 +86,11 @@ def find_suspects(
 
 def _without_vectors(predictions: RunPredictions, edits: LabelEdits | None, splits: tuple[SplitName, ...]) -> int:
     """The labelled rows that a large run did not keep, and those that it never had."""
-    labelled = [row for row in predictions.split if row.labels is not None]
-    missing = sum(row.split in splits for row in labelled)
-    missing -= sum(row.split in splits and row.labels is not None for row in predictions.rows)
+    labelled, kept = (
+        [row for row in rows if row.labels is not None and row.origin != "teacher"]
+        for rows in (predictions.split, predictions.rows)
+    )
+    missing = sum(row.split in splits for row in labelled) - sum(row.split in splits for row in kept)
     had = {each for row in (*labelled, *predictions.rows) for each in (row.key, text_key(row.text))} - {None}
     others = [edit for edit in (edits.current() if edits else ()) if edit.labels is not None]
     return missing + sum(had.isdisjoint((edit.key, text_key(edit.text))) for edit in others)

@@ -84,6 +84,7 @@ def write_run(folder: Path, split: Split, settings: Settings, **manifest: Any) -
         multi_label=split.multi_label,
         descriptions=split.descriptions,
         named=split.named,
+        teachers=split.teachers,
         id_column=split.id_column,
         counts={name: sizes[name] for name in get_args(SplitName)},
         notices=split.notices,

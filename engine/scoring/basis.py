@@ -4,9 +4,15 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from topotext.engine.records.datasets import ENOUGH, FAIR, Origin, Row
+from topotext.engine.records.scores import Reliability, SideBySide
+from topotext.engine.wording import counted
 
 HOW_TO_SCORE = "Label a random sample, with `topotext labels sample` or on the Label screen, and train again."
 NO_SCORE = f"Too few labels can score it, so the accuracy is unknown and the confidence is uncalibrated. {HOW_TO_SCORE}"
+USELESS_TEACHER = (
+    "Against people's labels the teacher is little better than chance, so its answers are not learnt from. "
+    "Check its model and the labels' descriptions."
+)
 _WORDS: dict[Origin, str] = {"random": "drawn at random", "file": "from a file", "chosen": "chosen for labelling"}
 
 
@@ -44,3 +50,20 @@ def basis_in_words(rests_on: Mapping[Origin, int]) -> str:
         return "the labels in a file, and holds for texts like those"
     each = origins_in_words(rests_on)
     return each and f"labels that are no random sample ({each}), and may be too high or too low"
+
+
+def side_by_side_in_words(found: SideBySide) -> str:
+    """To follow "teacher"."""
+    teacher, student = (
+        f"{100 * share:.1f} % ({100 * low:.0f}–{100 * high:.0f})"
+        for share, (low, high) in ((found.teacher, found.teacher_interval), (found.student, found.student_interval))
+    )
+    return f"{teacher} beside this run's {student}, on {counted(found.rows, 'row')} {_WORDS[found.origin]}"
+
+
+def reliability_in_words(teacher: Reliability) -> str:
+    """What became of its answers."""
+    own = teacher.answers - teacher.checked
+    if not teacher.weight:
+        return f"{own:,} left out, as little better than chance"
+    return f"{own:,} trained, {teacher.corrected:,} of them corrected; people labelled {teacher.checked:,} more"

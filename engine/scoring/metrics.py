@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from topotext.engine.records.datasets import Row
+from topotext.engine.records.datasets import Origin, Row
 from topotext.engine.records.models import Task
 from topotext.engine.records.routing import Routed, RoutingScores
-from topotext.engine.records.scores import LabelScore, ScoredBy, Scores
+from topotext.engine.records.scores import FEWEST_FOR_ESTIMATE, LabelScore, ScoredBy, Scores, SideBySide
 from topotext.engine.scoring.basis import count_origins
 from topotext.engine.scoring.parents import parent_of, top_level
 from topotext.engine.scoring.policy import Policy
@@ -106,7 +106,27 @@ def score_routes(
         routing=_routing(truths, routes, bool(router.parents)),
         rests_on=count_origins(rows),
         effective_rows=effective if effective < len(rows) else None,
+        teacher=_beside_teacher(rows, right),
     )
+
+
+def side_by_side(outcomes: Sequence[tuple[bool, bool]], origin: Origin = "random") -> SideBySide | None:
+    """From whether the teacher was right on each text, and whether its student was."""
+    if len(outcomes) < FEWEST_FOR_ESTIMATE:
+        return None
+    count, (teacher, student) = len(outcomes), map(sum, zip(*outcomes, strict=True))
+    intervals = wilson_interval(teacher, count), wilson_interval(student, count)
+    return SideBySide(count, teacher / count, intervals[0], student / count, intervals[1], origin)
+
+
+def _beside_teacher(rows: Sequence[Row], right: np.ndarray) -> SideBySide | None:
+    """Never on chosen rows: those are mostly where the two disagree."""
+    origins: tuple[Origin, ...] = "random", "file"
+    for origin in origins:
+        answered = [at for at, row in enumerate(rows) if row.answer is not None and row.origin == origin]
+        if found := side_by_side([(rows[at].answer == rows[at].labels, bool(right[at])) for at in answered], origin):
+            return found
+    return None
 
 
 def effective_rows(rows: Sequence[Row], right: np.ndarray) -> float:

@@ -10,9 +10,11 @@ import numpy as np
 from topotext.engine.records.scores import Reliability
 from topotext.engine.scoring.policy import log_odds, to_probabilities
 
+USUAL_WEIGHT = 0.7
+"""Below 1, since a teacher and its student tend to be wrong about the same texts."""
 _PRIOR_TEXTS = 3
 """A label's own confusions count beside this many texts, on which the teacher is as often right as on all."""
-_UNKNOWN = Reliability(weight=0.7)
+_UNKNOWN = Reliability(weight=USUAL_WEIGHT)
 _USUALLY_RIGHT, _USUAL_TEXTS = 0.8, 5
 _ABSENT = ""
 _FEWEST_STORED = 0.25

@@ -13,6 +13,7 @@ from topotext.engine.records.datasets import ENOUGH, FAIR, Dataset, Finding, Ori
 from topotext.engine.records.events import Report
 from topotext.engine.settings import Settings
 from topotext.engine.splits.draft import Draft, Relabelled
+from topotext.engine.splits.teacher_labels import with_teacher_labels
 from topotext.engine.splits.training_rows import read_training_rows
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.findings import overlap, rare_labels, unscorable_test, unseen_labels
@@ -35,7 +36,7 @@ def prepare_split(settings: Settings, report: Report | None = None) -> tuple[Dat
             notice.message for notice in rows.notices if notice.kind in ("moved_edits", "unused_labels", "disputed")
         ]
         raise InputError(error.title, error.cause, " ".join(hints) or error.advice) from None
-    return rows.first, replace(split, notices=(*rows.notices, *split.notices))
+    return rows.first, replace(split, notices=(*rows.notices, *split.notices), teachers=rows.teachers)
 
 
 def split_rows(
@@ -54,8 +55,8 @@ def split_rows(
     project's rows from which its lasting test split is drawn. `origins` say how rows came by their labels.
     """
     limits.check_row_count(len(dataset.rows))
-    relabelled = relabelled or {}
-    draft = Draft(dataset.rows, settings.seed, origins or {})
+    given, relabelled, origins = with_teacher_labels(dataset.rows, relabelled or {}, origins or {})
+    draft = Draft(given, settings.seed, origins)
     near_copies = draft.group_near_copies(relabelled)
     if not draft.rows_in("train", "validation", "test"):
         # The edits are all the labels that there are, so those that may score must fill every split.
@@ -87,7 +88,7 @@ def split_rows(
     if by_sample:
         draft.hold_out_sample(drawn, ("validation", "test"))
     elif not draft.folds:
-        draft.hold_out_sample([index for index in drawn if dataset.rows[index].labels is None], ("validation",))
+        draft.hold_out_sample([index for index in drawn if given[index].labels is None], ("validation",))
     moved = draft.give_each_label_a_training_row()
 
     rows = draft.finish()

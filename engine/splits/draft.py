@@ -108,7 +108,7 @@ class Draft:
             return set()
         edited = (relabelled.get(index, labels) for index, labels in enumerate(self.labels))
         labelled = {index: labels for index, labels in enumerate(edited) if labels is not None and self.splits[index]}
-        if len(labelled) < draws.RESERVE_FROM:
+        if sum(self.origins[index] != "teacher" for index in labelled) < draws.RESERVE_FROM:
             return set()
         first: dict[int, tuple[int, bool]] = {}
         keys = self.keys if by_group else self.text_keys
@@ -186,7 +186,8 @@ class Draft:
                 self.splits[index] = "unlabelled"
             elif self.splits[index] == "unlabelled":
                 self.splits[index] = placed.get(key, "train")
-                if self.folds and self.origins[index] in FAIR:
+                # A teacher's rows never score, but held out they show how sure the model is of usual texts.
+                if self.folds and self.origins[index] != "bulk":
                     self.folds.setdefault(key, key % draws.FOLDS)
 
     def give_each_label_a_training_row(self) -> list[str]:
@@ -215,5 +216,5 @@ class Draft:
                 labels, fold, origin = self.labels[index], self.folds.get(key), self.origins[index]
                 # Each row of the sample was drawn by itself, whatever copies it has.
                 group = key >> 11 if sizes[key] > 1 and origin != "random" else None
-                rows.append(Row(row.text, labels, row.id, row.line, split, fold, row.key, origin, group))
+                rows.append(Row(row.text, labels, row.id, row.line, split, fold, row.key, origin, group, row.answer))
         return rows

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.errors import InputError
-from topotext.engine.migrations.label_edits import EARLIER_RANDOM
+from topotext.engine.projects.answers import Answer, read_answers
 from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edit_log import FILE, SAMPLED, SINGLE
 from topotext.engine.projects.edits import Edit, LabelEdits, Labels, find_moved_edits
@@ -41,7 +41,9 @@ class TrainingRows(NamedTuple):
     unbiased: dict[int, bool] | None = None
     """By key, the rows of a project that may be reserved for comparing runs, and whether each was drawn at random."""
     origins: Mapping[int, Origin] | None = None
-    """How the rows came by their labels, by index, where that was not in a file."""
+    """How the rows came by their labels, by index, where they do not say so themselves."""
+    teachers: tuple[str, ...] = ()
+    """The models whose answers the rows have."""
 
 
 def read_training_rows(settings: Settings, report: Report | None = None) -> TrainingRows:
@@ -60,12 +62,14 @@ def read_training_rows(settings: Settings, report: Report | None = None) -> Trai
     edits = LabelEdits(first.source)
     relabelled, applied, unmatched = edits.match(whole)
     _prefer_newer_edits(relabelled, whole.rows, edits, settings.more_data)
-    stored = edits.names()
+    stored, labelled = edits.names(), with_labels(whole, edits)
+    is_one_file, whole = whole is first, _answered(whole, answers := read_answers(labelled, edits))
     unused = find_unused(whole, relabelled, unmatched, [*stored, *names] if settings.learns_from_names else ())
     edited, left_out = edits.apply(first)[0], _left_out_notices(whole, edits, unused, settings)
     notices[:0] = [*_edit_notices(first, applied, len(unmatched)), *left_out, *still_true(edited)]
     if not settings.learns_from_names:
         used = {relabelled.get(index, row.labels) for index, row in enumerate(whole.rows)}
+        used |= {row.answer for row in whole.rows}
         keys = {label_key(label) for labels in used for label in labels or ()}
         # With no labelled row at all, the split says which model can do without one.
         if keys and (name_only := [quoted(name) for name in stored if label_key(name) not in keys]):
@@ -76,19 +80,26 @@ def read_training_rows(settings: Settings, report: Report | None = None) -> Trai
         [name] = edits.renamed((typed,)) or ()
         stored[name] = (stored.get(name) or description) if name != typed else (description or stored.get(name, ""))
     unbiased = _unbiased(first.rows, edits.every_edit())
-    labelled = with_labels(whole, edits).rows
-    sample = sample_of(labelled, edits)
+    sample = sample_of(labelled.rows, edits)
     # A sample is drawn from one dataset, so that it misses the rows of further files is no news.
-    notices += [Finding("sample", each) for each in sample._replace(behind=sample.behind * (whole is first)).caveats()]
-    origins = {at: row.origin for at, row in enumerate(mark_sample(labelled, sample)) if row.origin != "file"}
-    return TrainingRows(edited, whole, relabelled, stored, notices, unused, unbiased, origins)
+    notices += [Finding("sample", each) for each in sample._replace(behind=sample.behind * is_one_file).caveats()]
+    marked = enumerate(mark_sample(labelled.rows, sample))
+    origins = {at: row.origin for at, row in marked if row.origin != whole.rows[at].origin}
+    teachers = tuple(sorted({answer.by for answer in answers.values()}))
+    return TrainingRows(edited, whole, relabelled, stored, notices, unused, unbiased, origins, teachers)
+
+
+def _answered(dataset: Dataset, answers: Mapping[int, Answer]) -> Dataset:
+    if not answers:
+        return dataset
+    rows = [replace(row, answer=answers[at].labels) if at in answers else row for at, row in enumerate(dataset.rows)]
+    return replace(dataset, rows=rows)
 
 
 def _unbiased(rows: Sequence[Row], edits: Sequence[Edit]) -> dict[int, bool]:
     """Not those that a model chose to ask about, which are harder or more typical than most, or a search found."""
     first = {edit.key: edit.origin for edit in reversed(edits)}
-    drawn = SAMPLED, EARLIER_RANDOM
-    chosen = {key: origin in drawn for key, origin in first.items() if key and origin in (*drawn, FILE, SINGLE, "")}
+    chosen = {key: origin == SAMPLED for key, origin in first.items() if key and origin in (SAMPLED, FILE, SINGLE, "")}
     return chosen | {row.key: False for row in rows if row.key and row.labels is not None}
 
 
@@ -120,6 +131,7 @@ def _read_further(
     edits, applied, unmatched = LabelEdits(dataset.source), 0, list[Edit]()
     if settings.edits:
         dataset, (_, applied, unmatched) = with_labels(dataset, edits), edits.match(dataset)
+        dataset = _answered(dataset, read_answers(dataset, edits))
     labelled = sum(row.labels is not None for row in dataset.rows)
     message = f"{dataset.name} adds {counted(len(dataset.rows), 'row')}, {labelled:,} of them labelled"
     if (dataset.text_column, dataset.label_column) != (first.text_column, first.label_column):
@@ -136,7 +148,7 @@ def _read_further(
 def _join(earlier: Dataset, later: Dataset, notices: list[Finding]) -> Dataset:
     """A text that both have labelled counts once, as the later has it. A label is spelled as the earlier has it."""
     limits.check_row_count(len(earlier.rows) + len(later.rows))
-    again = {plain_form(row.text) for row in later.rows if row.labels is not None}
+    again = {plain_form(row.text) for row in later.rows if row.labels is not None and row.origin != "teacher"}
     kept = [row for row in earlier.rows if row.labels is None or plain_form(row.text) not in again]
     if repeated := len(earlier.rows) - len(kept):
         message = f"{later.name} labels the text of {counted(repeated, 'earlier row')} again, and its labels are used."
@@ -144,9 +156,9 @@ def _join(earlier: Dataset, later: Dataset, notices: list[Finding]) -> Dataset:
     spelling = {label_key(label): label for labels in {row.labels for row in earlier.rows} for label in labels or ()}
     spelled = {
         labels: labels and tuple(sorted({spelling.get(label_key(label), label) for label in labels}))
-        for labels in {row.labels for row in later.rows}
+        for labels in {labels for row in later.rows for labels in (row.labels, row.answer)}
     }
-    rows = kept + [replace(row, labels=spelled[row.labels]) for row in later.rows]
+    rows = kept + [replace(row, labels=spelled[row.labels], answer=spelled[row.answer]) for row in later.rows]
     return replace(earlier, rows=rows, multi_label=earlier.multi_label or later.multi_label)
 
 

@@ -30,6 +30,7 @@ from topotext.engine.labelling.session import LabellingSession
 from topotext.engine.projects.lookup import layout_of
 from topotext.engine.records.events import Progress
 from topotext.engine.records.label_queue import Update
+from topotext.engine.scoring.basis import USELESS_TEACHER
 from topotext.engine.settings import Settings
 from topotext.engine.workers.client import follow_labelling
 
@@ -128,7 +129,7 @@ class LabelScreen(ExplorerScreen):
             self._show_failure(as_topotext_error(error))
 
     def _receive(self, session: LabellingSession, update: Update, requested: bool) -> None:
-        view = self._view if self.session else None
+        view, was_useless = self._view if self.session else None, session.useless_teacher
         session.receive(update, not isinstance(view, TextsView) or view.may_reorder)
         if self.session is None:
             self.session = session
@@ -142,6 +143,8 @@ class LabelScreen(ExplorerScreen):
                 self.notify(f"{notice} Here, ctrl+e changes it.", severity="warning", timeout=15, markup=False)
         elif isinstance(view, TextsView) or update.groups is not None:
             self._view.redraw()
+        if update.useless_teacher and not was_useless:
+            self.notify(USELESS_TEACHER, severity="warning", timeout=15, markup=False)
 
     def _follow_edits(self) -> None:
         """Those from another screen or shell. Under a dialog it waits, so that its answer goes to the text it shows."""

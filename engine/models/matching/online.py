@@ -5,6 +5,7 @@ and a fit of the pipeline.
 """
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,7 @@ from topotext.engine.devices import choose_device
 from topotext.engine.mail.parts import Part
 from topotext.engine.mail.weights import first_parts, weights_without_labels
 from topotext.engine.models.matching import setup
+from topotext.engine.models.matching.correction import TaughtRows
 from topotext.engine.models.matching.documents import MOST_CHARACTERS, Document, DocumentReader
 from topotext.engine.models.matching.evidence import score
 from topotext.engine.models.matching.features import Featurizer, unit
@@ -22,7 +24,10 @@ from topotext.engine.models.matching.regression import INTERCEPT, Regression, Ro
 from topotext.engine.models.matching.self_training import FEWEST_TEXTS, Unlabelled
 from topotext.engine.models.matching.settings import MatchingSettings
 from topotext.engine.models.matching.states import StateReader, TextStates
+from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
+from topotext.engine.records.models import Task
+from topotext.engine.scoring.metrics import targets_of
 from topotext.engine.scoring.policy import to_probabilities
 from topotext.engine.topology.label_text import label_text
 from topotext.engine.topology.segments import sentence_spans
@@ -61,6 +66,8 @@ class OnlineLearner:
         self._sample = np.sort(np.random.default_rng(settings.seed).permutation(len(texts))[:count])
         self._descriptions: dict[str, str] = {}
         self._given: dict[int, tuple[str, ...]] = {}
+        self._answers: dict[int, tuple[str, ...]] = {}
+        self._doubts: dict[int, float] = {}
         self._names: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         """The features and the vector of each name's text."""
         self._columns: dict[_Key, np.ndarray] = {}
@@ -69,7 +76,7 @@ class OnlineLearner:
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(sorted(set(self._descriptions).union(*self._given.values())))
+        return tuple(sorted(set(self._descriptions).union(*self._given.values(), *self._answers.values())))
 
     def set_names(self, descriptions: Mapping[str, str]) -> None:
         """The labels known by name, each with its description or ""."""
@@ -81,8 +88,17 @@ class OnlineLearner:
         self._given = {at: each for at, each in given.items() if each or self._multi_label}
         self._result = None
 
+    def set_answers(self, answers: Mapping[int, tuple[str, ...]]) -> None:
+        """A teacher model's, also for texts that people have labelled."""
+        self._answers, self._result = dict(answers), None
+
+    def doubts(self) -> dict[int, float]:
+        """Of each answer, from 0 to 1. It is empty where the teacher is little better than chance."""
+        self.probabilities()
+        return self._doubts
+
     def probabilities(self) -> np.ndarray:
-        """[texts, labels]."""
+        """[texts, labels]. A teacher's answer for a text has no part in that text's."""
         if self._result is None:
             labels = len(self.labels)
             self._result = (
@@ -124,31 +140,58 @@ class OnlineLearner:
         return heaviest, states
 
     def regression(self) -> tuple[Regression, np.ndarray, np.ndarray]:
-        """The one on the labels and names, with every text's kernel to its rows and scores for the names."""
-        labels, used = self.labels, set().union(*self._given.values())
+        """The one on people's labels and the names, with every text's kernel to its rows and scores for the names."""
+        rows, to_rows, scores = self._rows(self._given)
+        return Regression(rows), to_rows, scores
+
+    def _rows(self, labelled: Mapping[int, tuple[str, ...]]) -> tuple[Rows, np.ndarray, np.ndarray]:
+        labels, used = self.labels, set().union(*labelled.values())
         names = [label_text(label, self._descriptions.get(label, ""), label not in used) for label in labels]
-        named, texts = list(filter(None, names)), sorted(self._given)
+        named, texts = list(filter(None, names)), sorted(labelled)
         to_rows = self._kernel_columns([*texts, *named])
         name_features = np.array([self._names[name][0] for name in named]).reshape(len(named), self._features.shape[1])
         among_names = np.c_[to_rows[texts, len(texts) :].T, name_features @ name_features.T + np.float32(INTERCEPT)]
-        given = np.array([[label in self._given[at] for label in labels] for at in texts], np.float32).reshape(
-            -1, len(labels)
-        )
+        given = self._targets([labelled[at] for at in texts])
         targets = np.r_[given, np.eye(len(labels), dtype=np.float32)[np.flatnonzero(names)]]
         scores = self._name_scores(names, texts, given)
         rows = Rows(
             np.r_[to_rows[texts], among_names], targets, np.arange(len(targets)) >= len(texts),
             np.r_[scores[texts], np.zeros((len(named), len(labels)), np.float32)], self._multi_label,
         )  # fmt: skip
-        return Regression(rows), to_rows, scores
+        return rows, to_rows, scores
+
+    def _targets(self, labelled: Sequence[tuple[str, ...]]) -> np.ndarray:
+        return targets_of([Row("", each) for each in labelled], Task(self.labels, multi_label=True))
+
+    def _taught(self) -> tuple[Regression, np.ndarray, np.ndarray] | None:
+        """As `regression`, with the teacher's labels too, as training corrects them."""
+        texts = sorted(labelled := self._answers | self._given)
+        rows, to_rows, scores = self._rows(labelled)
+        names = len(rows.targets) - len(texts)
+        answers = self._targets([self._answers.get(at, ()) for at in texts] + [()] * names)
+        is_given, is_answered = (np.isin(texts, list(each)) for each in (self._given, self._answers))
+        is_given, is_answered = np.r_[is_given, np.ones(names, bool)], np.r_[is_answered, np.zeros(names, bool)]
+        taught = TaughtRows(rows.kernel, rows.targets, is_given, answers, is_answered, names, self._multi_label)
+        if taught.is_useless():
+            return None
+        found = taught.corrected()
+        self._doubts = {
+            at: doubt for at, doubt in zip(texts, found.doubts.tolist(), strict=False) if at in self._answers
+        }
+        return Regression(replace(rows, targets=found.targets)), to_rows, scores
 
     def _solve(self) -> np.ndarray:
-        (regression, to_rows, scores), unlabelled = self.regression(), None
-        if len(self._sample) >= FEWEST_TEXTS:
+        self._doubts, unlabelled = {}, None
+        regression, to_rows, scores = (self._taught() if self._answers else None) or self.regression()
+        # Self-training adds little once a teacher has labelled most of the texts.
+        if len(self._sample) >= max(FEWEST_TEXTS, 2 * len(self._doubts)):
             unlabelled = UnlabelledRows(self._unlabelled[0], to_rows[self._sample], scores[self._sample])
             to_rows = np.c_[to_rows, self._unlabelled[1]]
         head = Pipeline(regression, self._balance, unlabelled, folds=0).fit().head
-        return to_probabilities(head(to_rows, scores), self._multi_label)
+        logits = head(to_rows, scores)
+        if self._doubts:
+            logits[sorted(self._doubts.keys() | self._given)] = regression.held_out
+        return to_probabilities(logits, self._multi_label)
 
     def _name_scores(self, names: list[str], texts: list[int], targets: np.ndarray) -> np.ndarray:
         """The kernels stay centred on all the texts. The cosines to the names follow the labels' centre."""
@@ -172,5 +215,5 @@ class OnlineLearner:
         if new := [key for key in keys if key not in self._columns]:
             features = np.array([self._names[key][0] if isinstance(key, str) else self._features[key] for key in new])
             self._columns |= zip(new, features @ self._features.T + np.float32(INTERCEPT), strict=True)
-        self._columns = {key: self._columns[key] for key in keys}
+        self._columns = {key: self._columns[key] for key in (*keys, *self._answers) if key in self._columns}
         return np.array([self._columns[key] for key in keys]).T

@@ -65,7 +65,7 @@ class Regression:
         self.log_prior = np.log(self.sizes) - np.log(self.sizes).mean()
         self.solution = Solution(inverse(rows.kernel, rows.ridge(rows.is_name)), self.ridge_targets(rows.targets))
 
-        scale = 10 if rows.multi_label else 3.5 + 3.8 * np.log(len(counts))
+        scale = ridge_scale(len(counts), rows.multi_label)
         if rows.multi_label:
             prior = np.array([[scale, 1, 0, -4.5 if counts.any() else -3.8], [5, 2, 0.5, 2]])
         else:
@@ -112,6 +112,11 @@ class Regression:
         margins = self.held_out[:, ~name_only].max(1) - self.held_out[:, name_only].max(1)
         bias = name_only * np.quantile(margins, min(taken + _FALSE_ALARMS[0], _FALSE_ALARMS[1]))
         self._bias, self.held_out = self._bias + bias, self.held_out + bias
+
+
+def ridge_scale(labels: int, multi_label: bool) -> float:
+    """The usual factor from a ridge's scores to logits."""
+    return 10 if multi_label else 3.5 + 3.8 * np.log(labels)
 
 
 def centred(scores: np.ndarray) -> np.ndarray:

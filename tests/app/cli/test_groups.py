@@ -29,7 +29,7 @@ def test_the_label_screen_has_the_same_groups_whatever_is_labelled_changed_or_ig
     topotext, tiny_encoder, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("topotext.engine.labelling.groups._MOST_ENCODED", 60)
-    monkeypatch.setattr("topotext.engine.labelling.session._MOST_UNLABELLED", 20)
+    monkeypatch.setattr("topotext.engine.labelling.session_texts._MOST_UNLABELLED", 20)
     rows = [
         f"{shop} {text},{shop},{label * (number % 2)}"
         for number, ((text, label), shop) in enumerate(zip(themed_rows(30), cycle(["tax", "box"])))

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from tests.app.word_learner import word_queue
 from tests.conftest import THEMES, themed_rows
 from topotext.engine.errors import InputError
-from topotext.engine.labelling import session as sessions
+from topotext.engine.labelling import session_texts
 from topotext.engine.labelling.editing import label_rows, settings_for
 from topotext.engine.labelling.session import LabellingSession
 from topotext.engine.projects.adding import add_files
@@ -151,9 +151,9 @@ def test_a_second_file_and_requested_texts_come_first_and_are_edits_of_the_data(
 
 
 def test_of_a_large_file_the_model_reads_a_sample_and_the_groups_cover_it_all(settings, monkeypatch):
-    monkeypatch.setattr(sessions, "_MOST_UNLABELLED", 50)
-    monkeypatch.setattr(sessions, "_MOST_LEARNT", 6)
-    monkeypatch.setattr(sessions, "encoded_for_groups", lambda texts: 0)
+    monkeypatch.setattr(session_texts, "_MOST_UNLABELLED", 50)
+    monkeypatch.setattr(session_texts, "_MOST_LEARNT", 6)
+    monkeypatch.setattr(session_texts, "encoded_for_groups", lambda texts: 0)
     session = Driven(settings)
     assert (session.start().encoded, session.beyond_sample) == (50, 70)
     assert sorted(index for group in session.groups for index in group.members) == list(range(120))

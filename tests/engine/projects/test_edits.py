@@ -149,10 +149,10 @@ def test_format_2_is_left_as_it_is_until_a_change_and_then_moves_over_whole(home
     def state():
         return [(e.text, e.labels, e.origin) for e in reader.current()], reader.names(), len(group_changes(reader))
 
-    assert state() == ([("one", ("b",), "random")], {"c": "see"}, 1)
+    assert state() == ([("one", ("b",), "sample")], {"c": "see"}, 1)
     assert (edits.path.exists(), json.loads(header.read_text())["format"]) == (False, 2)
     edits.set(Row("two"), ("a",))
-    assert state() == ([("one", ("b",), "random"), ("two", ("a",), "single")], {"c": "see"}, 1)
+    assert state() == ([("one", ("b",), "sample"), ("two", ("a",), "single")], {"c": "see"}, 1)
 
 
 def test_an_edit_says_who_gave_it_and_a_failed_transaction_leaves_nothing(monkeypatch):

@@ -101,10 +101,13 @@ class TextsView(LabelView, can_focus=True):
             drawing.REASONS[current.reason],
         )
         choices = dict.fromkeys(self._on_digits, 0.0) if self.hides_guess else current.likeliest
+        remarks = [] if ticked is None else [f"enter saves {named(sorted(ticked))}"]
+        if row.answer is not None and current.reason != "random":  # Seeing it would flatter the teacher's score.
+            remarks.append(f"the teacher says {named(row.answer)}")
         self._guesses.present(
             lambda width, _, palette: drawing.guess_lines(choices, ticked, width, palette),
             title,
-            "" if ticked is None else f"enter saves {named(sorted(ticked))}",
+            " · ".join(remarks),
         )
 
     def _draw_counts(self) -> None:
