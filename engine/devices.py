@@ -22,13 +22,13 @@ _GPU_DRIVERS = (
 )
 
 
-def choose_device(wanted: str, tunes_encoder: bool = False) -> str:
-    """CUDA, or else the CPU, unless told. Apple's GPU repays its start-up only where an encoder is tuned."""
+def choose_device(wanted: str, suits_apple_gpu: bool = False) -> str:
+    """Unless told: CUDA, then Apple's GPU for work that suits it, then the CPU."""
     if wanted == "auto":
         if any(map(os.path.exists, _GPU_DRIVERS)) and _available("cuda") and not _cuda_fault("cuda"):
             return "cuda"
         is_apple = sys.platform == "darwin" and platform.machine() == "arm64"
-        return "mps" if tunes_encoder and is_apple and _available("mps") else "cpu"
+        return "mps" if suits_apple_gpu and is_apple and _available("mps") else "cpu"
     if wanted != "cpu" and not _available(wanted):
         raise InputError("Device not available", f"torch finds no {wanted} device here.", "Use --device auto or cpu.")
     if wanted.startswith("cuda") and (fault := _cuda_fault(wanted)):

@@ -256,6 +256,11 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         return True
 
     @property
+    def suits_apple_gpu(self) -> bool:
+        """Whether it tunes an encoder, which repays that GPU's start-up, and does so in batches of a few shapes."""
+        return False
+
+    @property
     def tunes_on_validation(self) -> bool:
         """Whether validation labels choose anything in `fit`. If not, they only draw the curves."""
         return True

@@ -91,7 +91,7 @@ class _Job:
         self.run, self.began = run, began
         self.settings, self.manifest = run.settings(), run.manifest()
         self.model_class = registry.training_class(self.settings)
-        self.device = choose_device(self.settings.device, tunes_encoder=not self.settings.cheap_to_refit)
+        self.device = choose_device(self.settings.device, self.settings.suits_apple_gpu)
         self.reporter = Reporter(run)
         self.rows = RunRows(run, self.reporter, self.device)
         self.taught = TeacherLabels(run, self.rows, self.reporter, self.device)

@@ -6,6 +6,7 @@ import pytest
 
 from topotext.engine import devices
 from topotext.engine.errors import InputError
+from topotext.engine.presets import resolve
 
 
 @pytest.fixture
@@ -15,8 +16,22 @@ def apple(monkeypatch):
     monkeypatch.setattr(devices, "_available", lambda device: device == "mps")
 
 
-def test_apples_gpu_is_chosen_only_for_tuning_and_never_runs_a_small_network(apple):
-    assert [devices.choose_device("auto"), devices.choose_device("auto", tunes_encoder=True)] == ["cpu", "mps"]
+@pytest.mark.parametrize(
+    ("values", "chosen"),
+    [
+        ({"preset": "paper"}, "mps"),
+        ({"preset": "paper", "tuned_layers": 0}, "cpu"),
+        ({"preset": "fast"}, "cpu"),
+        ({"preset": "accurate"}, "cpu"),
+        ({"model": "scn", "preset": "distilled", "network": "transformer"}, "cpu"),
+        ({"model": "textgcn", "transductive": True}, "cpu"),
+    ],
+)
+def test_apples_gpu_is_chosen_only_to_tune_in_batches_of_a_few_shapes(apple, values, chosen):
+    assert devices.choose_device("auto", resolve(values).suits_apple_gpu) == chosen
+
+
+def test_apples_gpu_never_runs_a_small_network():
     assert [devices.network_device(each) for each in ("mps", "cuda:1")] == ["cpu", "cuda:1"]
 
 

@@ -103,5 +103,9 @@ class CscnSettings(ScnSettings, frozen=True, kw_only=True):
         return self.tuned_layers == 0
 
     @property
+    def suits_apple_gpu(self) -> bool:
+        return self.tuned_layers != 0
+
+    @property
     def tunes_on_validation(self) -> bool:
         return self.patience > 0 or self.eta is None
