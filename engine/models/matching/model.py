@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from topotext.engine.chunks import chunks
 from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.models.base import BaseModel
 from topotext.engine.models.matching.documents import DocumentReader
@@ -138,8 +139,10 @@ class MatchingModel(BaseModel):
         return to_probabilities(parts.sum(0) + self.bias, multi_label), branches
 
     def _output(self, texts: Sequence[str], states: Sequence[TextStates]) -> ModelOutput:
-        batches = (states[start : start + _TEXTS_A_BATCH] for start in range(0, len(states), _TEXTS_A_BATCH))
-        parts = np.concatenate([self.branch_logits(self.featurizer(batch)) for batch in batches], 1)
+        parts = np.empty((2, len(states), len(self.task.labels)))
+        # In this order, the featurizer can stack more of a batch's texts.
+        for rows in chunks(sorted(range(len(states)), key=lambda at: len(states[at].skeleton.words)), _TEXTS_A_BATCH):
+            parts[:, rows] = self.branch_logits(self.featurizer([states[at] for at in rows]))
         probabilities, branches = self.probabilities(parts)
         unknown = np.array([not self._knows_any(each.skeleton.words) for each in states])
         truncated = np.array([each.skeleton.truncated for each in states])

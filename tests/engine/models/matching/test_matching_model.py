@@ -68,6 +68,13 @@ def test_the_features_dot_products_are_the_kernels_of_the_definition(fitted):
         assert one @ other == pytest.approx(expected, abs=1e-5)
 
 
+def test_a_text_s_features_are_the_same_to_the_bit_in_any_batch(fitted):
+    model = fitted(themed_rows(5))
+    states = model.read_states([*(text for text, _ in NEW), "", "late", "box", "box is late box", "my box is box"])
+    alone = np.concatenate([model.featurizer([each]) for each in states])
+    np.testing.assert_array_equal(model.featurizer(states), alone)
+
+
 def test_a_word_s_state_is_the_mean_over_its_occurrences_less_the_text_s_mean(fitted):
     model, text = fitted(themed_rows(3)), "late box is late"
     [encoded], [states] = model.encoder.encode_tokens([text]), model.read_states([text])
