@@ -329,12 +329,13 @@ def speed() -> str:
 
 
 def distilled() -> str:
+    rates = saved("linear-student")["figures"]
     rows = (
         [
             SIX.get(data, data.capitalize()),
             *(f"{100 * own[key]:.1f}" for key in ("teacher", "student")),
-            f"{own['texts_a_second']:,.0f}",
-            f"{own['texts_a_second'] / own['model2vec_texts_a_second']:.2f}×",
+            f"{rates[data]['texts_a_second']:,.0f}",
+            f"{rates[data]['texts_a_second'] / rates[data]['model2vec_texts_a_second']:.2f}×",
         ]
         for data, own in saved("distillation")["figures"].items()
     )

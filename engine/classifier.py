@@ -335,8 +335,10 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _guesses(self, texts: Iterable[str]) -> list[Any]:
         predictor = self._loaded().predictor
-        guesses = [[self._value(label) for label in each] for each in predictor.best_guesses(self._texts(texts))]
-        return guesses if predictor.task.multi_label else [each[0] if each else None for each in guesses]
+        guesses = predictor.best_guesses(self._texts(texts))
+        if predictor.task.multi_label:
+            return [list(map(self._value, each)) for each in guesses]
+        return [self._value(each[0]) if each else None for each in guesses]
 
     def _texts(self, texts: Any) -> list[str]:
         return read_texts(texts, self._text_columns)

@@ -1,13 +1,15 @@
-"""Trains and scores one peer, in the peers' own environment: python peer.py NAME SPLIT.json RESULT.json"""
+"""Trains and scores one peer, in the peers' own environment: python peer.py NAME SPLIT.json RESULT.json
+
+With `-` for the result, it answers each line of its input with the CPU seconds of one pass over the test texts.
+"""
 
 import json
 import resource
-import statistics
 import sys
 import tempfile
 import time
-import timeit
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import psutil
@@ -91,7 +93,14 @@ def main() -> None:
         _distilled(split["encoder"])
         return
     train = {"setfit": setfit, "fasttext": fasttext, "model2vec": model2vec}[name]
-    predict = train(**split)
+    with redirect_stdout(sys.stderr):
+        predict = train(**split)
+    if result_file == "-":
+        for _ in sys.stdin:
+            began = time.process_time()
+            predict(split["test_texts"])
+            print(time.process_time() - began, flush=True)
+        return
     trained = time.time()
     memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     began = time.process_time()
@@ -104,9 +113,6 @@ def main() -> None:
         "texts_a_second": len(guesses) / (time.time() - trained),
         "peak_memory": memory,
     }
-    if name == "model2vec":  # One pass is too short to time well.
-        seconds = timeit.repeat(lambda: predict(split["test_texts"]), timer=time.process_time, repeat=7, number=1)
-        result["texts_a_cpu_second"] = len(guesses) / statistics.median(seconds)
     Path(result_file).write_text(json.dumps(result))
 
 

@@ -82,7 +82,9 @@ class Predictor:
             return [each.guess for each in self.classify(texts)]
         guesses: dict[int, tuple[str, ...]] = {}
         for indices, output in self.outputs(texts):
-            guesses.update(zip(indices, self.router.guesses(self.policy.calibrate(output.probabilities)), strict=True))
+            own = output.probabilities  # Calibration changes a guess only where there is a threshold to pass.
+            chosen = self.router.guesses(self.policy.calibrate(own) if self.task.multi_label else own)
+            guesses.update(zip(indices, chosen, strict=True))
         return [guesses.get(index, ()) for index in range(len(texts))]
 
     def classify(self, texts: Sequence[str]) -> list[Prediction]:

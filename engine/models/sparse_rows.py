@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 _SKETCH_SIZE = 512
-_CELLS_A_BLOCK = 1 << 16
+_CELLS_A_BLOCK = 1 << 17
 
 
 class SparseRows(NamedTuple):
@@ -23,16 +23,21 @@ class SparseRows(NamedTuple):
 
     def __matmul__(self, dense: np.ndarray) -> np.ndarray:
         """Rows with the same number of entries are multiplied together, in blocks that fit the CPU's cache."""
-        lengths = np.diff(self.starts)
-        product = np.zeros((len(lengths), dense.shape[1]), np.result_type(self.values, dense))
-        for length in np.unique(lengths[lengths > 0]).tolist():
-            rows, step = np.flatnonzero(lengths == length), 1 + _CELLS_A_BLOCK // (length * dense.shape[1])
-            entries = self.starts[rows, None] + np.arange(length)
-            values, columns = self.values[entries][:, None], self.columns[entries]
-            for at in range(0, len(rows), step):
-                block = dense.take(columns[at : at + step], 0).astype(product.dtype, copy=False)
-                product[rows[at : at + step]] = (values[at : at + step] @ block)[:, 0]
-        return product
+        lengths, width = np.diff(self.starts), dense.shape[1]
+        order = np.argsort(lengths, kind="stable")
+        entries = ranges(self.starts[order], lengths[order])
+        values, columns = self.values[entries], self.columns[entries]
+        product = np.empty((len(lengths), 1, width), np.result_type(self.values, dense))
+        row = entry = 0
+        for length, count in zip(*(each.tolist() for each in np.unique(lengths, return_counts=True)), strict=True):
+            step = 1 + _CELLS_A_BLOCK // max(length * width, 1)
+            for done in range(0, count, step):
+                rows = min(step, count - done)
+                own = slice(entry, entry + rows * length)
+                block = dense.take(columns[own].reshape(rows, length), 0).astype(product.dtype, copy=False)
+                np.matmul(values[own].reshape(rows, 1, length), block, product[row : row + rows])
+                row, entry = row + rows, own.stop
+        return product[:, 0].take(np.argsort(order), 0)
 
     @property
     def rows(self) -> np.ndarray:
@@ -55,4 +60,10 @@ class SparseRows(NamedTuple):
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
     """A row of zeros stays so."""
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors))[:, None], 1e-12)
+
+
+def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """range(start, start + length) for each, joined."""
+    shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return shifts + np.arange(len(shifts))

@@ -65,6 +65,8 @@ class Router:
 
     def guesses(self, probabilities: np.ndarray) -> list[tuple[str, ...]]:
         """The model's own."""
+        if not self.policy.multi_label:
+            return [(self.labels[number],) for number in probabilities.argmax(1).tolist()]
         labels: list[tuple[str, ...]] = [()] * len(probabilities)
         for row, number in np.argwhere(self.policy.chosen(probabilities)).tolist():
             labels[row] += (self.labels[number],)

@@ -43,6 +43,9 @@ def read_texts(texts: Any, columns: Sequence[str] = (), most: int | None = None)
         raise InputError("No texts", f"The texts are of type {type(texts).__name__}.", "Give a list of strings.")
     listed = []
     for number, given in enumerate(islice(texts, most), 1):
+        if type(given) is str:
+            listed.append(given)
+            continue
         text = given[0] if isinstance(given, list | tuple) and len(given) == 1 else given
         if columns and isinstance(text, Mapping):
             text = joined([None if _is_missing(cell) else cell for cell in cells_of(text, columns, number)], number)

@@ -35,14 +35,18 @@ def clean_text(text: str) -> str:
 
 def tokens_of(text: str) -> Iterator[Token]:
     for match in (_ASCII if text.isascii() else _any_script()).finditer(text):
-        yield Token(unicodedata.normalize("NFC", match[0].lower()).replace("’", "'"), *match.span())
+        yield Token(_plain(match[0]), *match.span())
 
 
 def words_of(text: str, limit: int | None = None) -> list[str]:
     """The tokens without their spans, or the first `limit` of them."""
-    if text.isascii() and (limit is None or len(text) <= limit):
-        return _ASCII.findall(text.lower())
-    return [token.word for token in islice(tokens_of(text), limit)]
+    if limit is not None and len(text) > limit:
+        return [token.word for token in islice(tokens_of(text), limit)]
+    return _ASCII.findall(text.lower()) if text.isascii() else list(map(_plain, _any_script().findall(text)))
+
+
+def _plain(word: str) -> str:
+    return word.lower() if word.isascii() else unicodedata.normalize("NFC", word.lower()).replace("’", "'")
 
 
 def without_words(text: str, words: Collection[str]) -> str:

@@ -1,18 +1,21 @@
 """A vector for any word, from the pretrained vectors of its subwords and with no transformer."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, models, normalizers, pre_tokenizers
 
-from topotext.engine.models.sparse_rows import SparseRows, unit_rows
+from topotext.engine.models.sparse_rows import SparseRows, ranges, unit_rows
 
 _SIZE = 256
 _LEVELS = 127
 _LONGEST_WORD = 100
 _SAMPLED_ROWS = 30_000
+_BERT_STAGES = normalizers.BertNormalizer, pre_tokenizers.BertPreTokenizer, models.WordPiece
+_BERT_PARTS = re.compile(r"[a-z0-9]+|\S")
 
 
 @dataclass(frozen=True)
@@ -39,30 +42,41 @@ class StaticVectors:
         levels = np.rint(vectors / scales[:, None]).astype(np.int8)
         return cls(tokenizer, levels, scales, subwords, np.concatenate([[0], np.cumsum(lengths)]))
 
-    def text_vectors(self, weights: SparseRows, words: Sequence[str], numbers: np.ndarray) -> np.ndarray:
-        """The sums of `words` by `weights` [texts, words], of length 1. `numbers` are the vocabulary's, or 0."""
-        starts = self.subword_starts[numbers]
-        lengths = np.where(numbers > 0, self.subword_starts[numbers + 1] - starts, 0)
-        known, new = self.subwords[_ranges(starts, lengths)], np.flatnonzero(numbers == 0)
-        starts = np.cumsum(lengths) - lengths
-        of_new, lengths[new] = _split(self.tokenizer, [words[at] for at in new.tolist()])
-        starts[new] = len(known) + np.cumsum(lengths[new]) - lengths[new]
-
-        repeats = lengths[weights.columns]
-        columns = np.concatenate([known, of_new])[_ranges(starts[weights.columns], repeats)]
-        values = np.repeat(weights.values / np.sqrt(np.maximum(repeats, 1)), repeats) * self.scales[columns]
-        shape = len(weights.starts) - 1, len(self.levels)
-        return unit_rows(SparseRows.of(values, np.repeat(weights.rows, repeats), columns, shape) @ self.levels)
+    def text_vectors(self, weights: SparseRows, unmet: Sequence[str]) -> np.ndarray:
+        """The words' sums by `weights` [texts, the vocabulary's words and then `unmet`], of length 1."""
+        added, lengths = _split(self.tokenizer, unmet)
+        starts = np.concatenate([self.subword_starts, len(self.subwords) + np.cumsum(lengths)])
+        firsts = starts[weights.columns]
+        repeats = starts[weights.columns + 1] - firsts
+        columns = np.concatenate([self.subwords, added])[ranges(firsts, repeats)]
+        values = np.repeat(weights.values / np.sqrt(np.maximum(repeats, 1), dtype=np.float32), repeats)
+        row_starts = np.concatenate([[0], np.cumsum(repeats)])[weights.starts]
+        return unit_rows(SparseRows(values * self.scales[columns], columns, row_starts, len(self.levels)) @ self.levels)
 
 
 def _split(tokenizer: Tokenizer, words: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """All the words' subwords, and how many each word has. One call is far quicker than one for each."""
-    cut = [word[:_LONGEST_WORD] for word in words]
-    encoding = tokenizer.encode(cut, is_pretokenized=True, add_special_tokens=False)
-    return np.array(encoding.ids, np.int64), np.bincount(np.array(encoding.word_ids, np.int64), minlength=len(words))
+    """All the words' subwords, and how many each word has.
+
+    Even in a batch call, normalising and tracking offsets are most of a tokenizer's time. BERT's only cuts a
+    lower-case ASCII word at its marks, so such a word goes straight to the WordPiece model.
+    """
+    model, whole, is_berts = tokenizer.model, tokenizer.model.token_to_id, _is_berts(tokenizer)
+    subwords: list[int] = []
+    ends = [0]
+    for word in words:
+        word = word[:_LONGEST_WORD]
+        if is_berts and word.isascii() and word.isprintable():
+            for part in (word,) if word.isalnum() else _BERT_PARTS.findall(word):
+                number = whole(part)
+                subwords += [token.id for token in model.tokenize(part)] if number is None else (number,)
+        else:
+            subwords += tokenizer.encode([word], is_pretokenized=True, add_special_tokens=False).ids
+        ends.append(len(subwords))
+    return np.array(subwords, np.int64), np.diff(ends)
 
 
-def _ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """range(start, start + length) for each, joined."""
-    shifts = np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
-    return shifts + np.arange(len(shifts))
+def _is_berts(tokenizer: Tokenizer) -> bool:
+    """And has no added token that a word could hold, as none holds `[CLS]` or `<s>`."""
+    stages = type(tokenizer.normalizer), type(tokenizer.pre_tokenizer), type(tokenizer.model)
+    added = (token.content for token in tokenizer.get_added_tokens_decoder().values())
+    return stages == _BERT_STAGES and all(each[0] + each[-1] in ("[]", "<>") for each in added)

@@ -2,14 +2,20 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from tokenizers import Tokenizer
 
 from tests.conftest import THEMES, themed_rows
 from topotext.engine import registry
+from topotext.engine.models.distilled.static_vectors import StaticVectors
+from topotext.engine.models.distilled.word_numbers import WordNumbers
 from topotext.engine.presets import resolve
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.events import Epoch
 from topotext.engine.records.models import Examples, Task, TrainingData
 from topotext.engine.topology.complex import SELF, build_skeleton
+from topotext.engine.topology.tokens import words_of
 from topotext.engine.training.loop import Trainer
 
 ROWS = themed_rows(40)
@@ -49,6 +55,31 @@ def test_it_learns_with_curves_and_is_restored_to_answer_alike_in_any_batch(fitt
     for field in ("probabilities", "vectors", "unknown"):
         alone = np.concatenate([getattr(again.predict([text]), field) for text in texts])
         np.testing.assert_allclose(alone, getattr(together, field), atol=1e-6)
+
+
+KNOWN = ["", "a", "ab", "a-b", "#a", "-", "é", "\0", *("a" * length for length in (8, 15, 16, 17))]
+FRAGMENTS = st.sampled_from([*KNOWN, *" \n\x1c'’#_.B1"]) | st.characters(max_codepoint=127)
+
+
+@settings(derandomize=True, max_examples=150, deadline=None)
+@given(st.lists(st.lists(FRAGMENTS).map("".join), max_size=5), st.sampled_from([3, 2000]))
+def test_words_found_in_bulk_are_those_of_each_text(texts, limit):
+    tokens = WordNumbers(KNOWN)(texts, limit)
+    every = [*KNOWN, *tokens.unmet]
+    assert len(set(every)) == len(every)
+    for row, words in enumerate(map(words_of, texts)):
+        assert [every[number] for number in tokens.numbers[tokens.rows == row]] == words[:limit]
+        assert tokens.truncated[row] == (len(words) > limit)
+
+
+@pytest.mark.parametrize("added", [[], ["arc"]])
+def test_a_word_s_subwords_are_the_tokenizer_s(tiny_encoder, added):
+    tokenizer = Tokenizer.from_file(f"{tiny_encoder}/tokenizer.json")
+    tokenizer.add_tokens(added)
+    words = ["", "parcel", "parcels", "a_b-c'd", "#box", "x1", "café", "箱", "\x07", "?", "z" * 150]
+    static = StaticVectors.of(tokenizer, np.random.default_rng(0).random((tokenizer.get_vocab_size(), 4)), words)
+    expected = [tokenizer.encode(word[:100], add_special_tokens=False).ids for word in words]
+    assert [each.tolist() for each in np.split(static.subwords, static.subword_starts[1:-1])] == expected
 
 
 def test_its_features_are_the_words_and_edges_of_the_complex(fitted):
