@@ -22,6 +22,7 @@ from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edit_requests import stored_edits
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.importing import Source, copy_edits, read_source
+from topotext.engine.projects.label_reader import could_be_label
 from topotext.engine.projects.merging import import_labels
 from topotext.engine.projects.names import clean_name
 from topotext.engine.settings import ReadOptions
@@ -73,7 +74,7 @@ def import_(
     if not json:
         show(imported_sentence(done, by))
     warn(*imported_notes(done, data))
-    if done.not_labels:
+    if any(map(could_be_label, done.not_labels)):
         say("To accept a new label, import again with --label NAME, or with --yes for all.")
     if json:
         print_json(asdict(done) | {"conflicts": len(found.conflicts)})

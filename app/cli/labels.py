@@ -1,6 +1,7 @@
 """`topotext labels`: making, listing, undoing and exporting label edits."""
 
 import difflib
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,6 +12,7 @@ from typer import Argument, Option
 from topotext.app.cli import options
 from topotext.app.cli.label_imports import conflicts, copy, import_
 from topotext.app.cli.label_queues import sample, suggest, suspects
+from topotext.app.cli.label_teacher import ask
 from topotext.app.cli.output import answer, print_json, say, show, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.cases import Entry, case_table, named
@@ -20,6 +22,7 @@ from topotext.engine.labelling.editing import (
     export_edited,
     spell_labels,
 )
+from topotext.engine.projects.answers import stored_answers
 from topotext.engine.projects.edit_log import BULK
 from topotext.engine.projects.edit_requests import labels_in_use, rename_label, rows_reached, select_rows, stored_edits
 from topotext.engine.projects.edits import Change, Edit, LabelEdits, describe_change
@@ -37,6 +40,7 @@ commands = typer.Typer(help="Find texts to label and labels to fix, and keep the
 commands.command()(suggest)
 commands.command()(sample)
 commands.command()(suspects)
+commands.command()(ask)
 commands.command("import")(import_)
 commands.command()(conflicts)
 commands.command()(copy)
@@ -165,13 +169,15 @@ def list_edits(data: options.Data, json: options.Json = False) -> None:
     """List the edits, oldest first, with who gave each and when."""
     stored = _edits_of(data)
     edits, renames, names = stored.standing(), stored.renames(), stored.names()
+    answers = Counter(each.by for each in stored_answers(stored))
     if json:
-        print_json({"edits": [_edit_record(edit) for edit in edits], "renames": renames, "names": names})
+        print_json({"edits": [*map(_edit_record, edits)], "renames": renames, "names": names, "answers": dict(answers)})
         return
     if edits:
         show(case_table("edits", [Entry(Case(Row(edit.text), (), 0, {}), edit) for edit in edits]))
     show(*(f"Renamed {quoted(each.old)} to {quoted(each.new)}" for each in renames), *_name_lines(stored))
-    if not (edits or renames or names):
+    show(*(f"{counted(count, 'answer')} by {model}" for model, count in answers.items()))
+    if not (edits or renames or names or answers):
         say("There are no edits. Make one with `topotext labels set`.")
 
 

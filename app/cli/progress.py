@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from rich.progress import BarColumn, Progress, TextColumn
 
@@ -12,6 +13,9 @@ from topotext.engine.records import events
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
 from topotext.engine.workers.launch import follow
+
+if TYPE_CHECKING:
+    from topotext.engine.teacher.asking import Asked
 
 
 @contextmanager
@@ -43,6 +47,24 @@ def reporting() -> Iterator[events.Report]:
             show(task, done, total or None, amount(events.Progress(task, done, total, unit)))
 
         yield report
+
+
+@contextmanager
+def asking_progress(total: int) -> Iterator[Callable[["Asked"], None]]:
+    """A teacher's answers and tokens so far. Off a terminal, a line for each tenth."""
+    from topotext.app.drawing.teacher import tokens
+
+    tenths = 0
+    with _bar() as show:
+
+        def on_progress(done: "Asked") -> None:
+            nonlocal tenths
+            facts = [f"{done.asked:,} of {total:,}", tokens(done), f"{done.failed:,} with no label" * bool(done.failed)]
+            show("ask", done.asked, total, detail := "; ".join(filter(None, facts)))
+            if not remarks.is_terminal and tenths < (tenths := 10 * done.asked // (total or 1)):
+                say(f"Asked {detail}")
+
+        yield on_progress
 
 
 def watch(run: Run, quiet: bool = False) -> None:

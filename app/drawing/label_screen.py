@@ -27,6 +27,7 @@ class GroupLine(NamedTuple):
     group: TextGroup
     labels: Sequence[tuple[str, int]]
     """Those of its texts, the commonest first."""
+    suggested: str = ""
 
     @property
     def words(self) -> str:
@@ -115,7 +116,7 @@ def label_counts(counts: Sequence[tuple[str, int]], width: int, height: int, pal
 def group_columns(width: int, palette: Palette) -> list[Column[GroupLine]]:
     def label(line: GroupLine, room: int) -> Text:
         if not line.labels:
-            return Text("–", palette.muted)
+            return plain(f"{line.suggested}?" if line.suggested else "–", palette.muted, room)
         others = f" +{len(line.labels) - 1}" * (len(line.labels) > 1)
         return Text.assemble(plain(line.labels[0][0], palette.success, room - len(others)), (others, palette.muted))
 

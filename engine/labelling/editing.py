@@ -28,6 +28,7 @@ from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.splits.training_rows import read_training_rows
 from topotext.engine.tables.cells import label_key
+from topotext.engine.tables.columns import ORIGIN_COLUMN
 from topotext.engine.tables.datasets import FIND_ALL, locate, source_of
 from topotext.engine.tables.project_table import is_project
 from topotext.engine.tables.writers import check_destination, writing
@@ -146,6 +147,8 @@ def export_edited(data: str, options: ReadOptions, out: Path) -> Exported:
     unused, notices = find_unused(edited, {}, unmatched), []
     if unused:
         notices.append(describe_unused(unused, dataset, options))
+    if by_model := sum(row.origin == "teacher" for row in answered.rows):
+        notices.append(f"The labels of {counted(by_model, 'row')} are a model's, as the column {ORIGIN_COLUMN} says.")
     if disputed := len(find_conflicts(dataset, edits).conflicts):
         notices.append(f"The labels of {counted(disputed, 'row')} are disputed, and were left empty.")
     return Exported(len(edited.rows), applied, len(unmatched), notices)

@@ -13,3 +13,5 @@ class Group(Struct, frozen=True):
     """Its most typical texts."""
     texts: int = 0
     """How many different ones its rows have."""
+    name: str | None = None
+    """What a teacher suggests."""

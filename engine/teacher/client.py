@@ -13,10 +13,11 @@ from topotext.engine.records.teacher import Question, Reply
 from topotext.engine.tables.cells import storable
 from topotext.engine.teacher import prompts
 from topotext.engine.teacher.address import CHAT, KEY_VARIABLE, Address
-from topotext.engine.teacher.protocols import Chat, Failure, SystemOne, Written, is_too_long
+from topotext.engine.teacher.protocols import TIMED_OUT, Chat, Failure, SystemOne, Written, is_too_long
 from topotext.engine.wording import quoted
 
-MOST_OPTIONS = 200
+FEWEST_OPTIONS, MOST_OPTIONS = 5, 200
+SECONDS = 120
 CUT = "the server read only part of the prompt"
 
 _FEWER_OPTIONS = 64, 26, 10
@@ -29,13 +30,15 @@ _LONGEST_NAME = 60
 class TeacherError(TopotextError):
     is_final = False
     """Whether any other text would fare the same."""
+    is_refusal = False
+    """Whether the server is working, and will not take this request."""
 
 
 class Teacher:
     """Threads may share one. `seconds` bounds each request. Setting `stop` ends the wait before a retry."""
 
     def __init__(
-        self, address: Address, model: str, seconds: float = 60, retries: int = 3, most_options: int = MOST_OPTIONS
+        self, address: Address, model: str, seconds: float = SECONDS, retries: int = 3, most_options: int = MOST_OPTIONS
     ) -> None:
         self.address, self.model, self.most_options = address, storable(model.strip()), most_options
         if not self.model:
@@ -91,7 +94,9 @@ class Teacher:
             except Failure as failure:
                 may_pass = failure.status in (0, 200, 408, 409, 429) or failure.status >= 500
                 wait = max(_FIRST_WAIT * 2**attempt, failure.wait)
-                if not may_pass or attempt >= self._retries or wait > _LONGEST_WAIT or self.stop.wait(wait):
+                # A request that timed out may have been paid for.
+                retries = min(self._retries, 1) if failure.detail == TIMED_OUT else self._retries
+                if not may_pass or attempt >= retries or wait > _LONGEST_WAIT or self.stop.wait(wait):
                     raise
         raise AssertionError
 
@@ -100,7 +105,9 @@ class Teacher:
         is_about_options = re.search(r"option|choice|criteri|label|question|enum", failure.detail, re.IGNORECASE)
         if failure.status not in (400, 413, 422) or not is_about_options or is_too_long(failure.detail):
             return 0
-        named = [number for number in map(int, re.findall(r"\b\d{1,4}\b", failure.detail)) if 4 < number < sent]
+        named = [
+            number for number in map(int, re.findall(r"\b\d{1,4}\b", failure.detail)) if FEWEST_OPTIONS <= number < sent
+        ]
         return max(named or [number for number in _FEWER_OPTIONS if number < sent], default=0)
 
     def _reply(self, written: Written, labels: tuple[str, ...] | None, probabilities: dict[str, float]) -> Reply:
@@ -130,7 +137,9 @@ class Teacher:
     def _error(self, failure: Failure) -> TeacherError:
         status, detail = failure.status, " ".join(self._connection.without_secrets(failure.detail).split())[:300]
         cause, advice = f"it answered {status} {detail}".rstrip(" ."), "Try again later."
-        if status in (0, 200):
+        if failure.detail == TIMED_OUT:
+            cause, advice = detail, "Allow it more time, or send fewer labels or examples."
+        elif status in (0, 200):
             cause, advice = detail.rstrip("."), "Check the address, and that the server is running."
         elif status in (401, 403):  # Its words may quote a part of the key.
             cause, advice = f"it refused access ({status})", f"Put a key for this server in {KEY_VARIABLE}."
@@ -142,4 +151,5 @@ class Teacher:
             advice = "Check the address and the model's name."
         error = TeacherError("No answer from the teacher", f"{self.address}: {cause}.", advice)
         error.is_final = 300 <= status < 400 or status in (401, 402, 403, 404, 405) or failure.wait > _LONGEST_WAIT
+        error.is_refusal = status in (400, 413, 422)
         return error

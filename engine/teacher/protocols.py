@@ -14,6 +14,8 @@ from topotext.engine.teacher.address import Address
 if TYPE_CHECKING:
     import httpx2
 
+TIMED_OUT = "it timed out"
+
 _NO_KEY = "unused"
 _TOKENS, _TOKENS_TO_THINK = 100, 4_000
 
@@ -148,4 +150,4 @@ def is_too_long(detail: str) -> bool:
 
 
 def _cause(error: Exception) -> str:
-    return "it timed out" if "Timeout" in type(error).__name__ else str(error.__cause__ or error)
+    return TIMED_OUT if "Timeout" in type(error).__name__ else str(error.__cause__ or error)

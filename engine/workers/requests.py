@@ -18,6 +18,7 @@ from topotext.engine.records.questions import Answer, Question, Ready
 from topotext.engine.records.review import PairedRuns
 from topotext.engine.runs.folder import Run
 from topotext.engine.settings import ReadOptions
+from topotext.engine.teacher.asking import Plan, Wanted
 from topotext.engine.workers.transport import Channel, Request, run_worker
 
 _TYPING_PAUSE = 0.03
@@ -63,6 +64,15 @@ class QueueLabels(Request[None]):
         queue = LabellingQueue.open(self.start, channel.report)
         while True:
             channel.send(queue.update(channel.receive(LabellingState)))
+
+
+class PlanQuestions(Request[Plan]):
+    wanted: Wanted
+
+    def serve(self, channel: Channel) -> Plan:
+        from topotext.engine.labelling.teacher_plan import plan_questions
+
+        return plan_questions(self.wanted, channel.report)
 
 
 class MapTexts(Request[None]):
@@ -193,4 +203,4 @@ class CountData(Request[None]):
 
 
 if __name__ == "__main__":
-    run_worker(Inspect | QueueLabels | MapTexts | Compare | PredictFile | CheckDrift | CountData)
+    run_worker(Inspect | QueueLabels | PlanQuestions | MapTexts | Compare | PredictFile | CheckDrift | CountData)

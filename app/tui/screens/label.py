@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import aclosing
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from msgspec.structs import replace
 from textual import work
@@ -34,6 +34,9 @@ from topotext.engine.scoring.basis import USELESS_TEACHER
 from topotext.engine.settings import Settings
 from topotext.engine.workers.client import follow_labelling
 
+if TYPE_CHECKING:
+    from topotext.app.tui.dialogs.teacher import TeacherDialogs
+
 _VIEWS = ("groups", "texts", "sample", "labels", "disputes")
 
 
@@ -43,7 +46,8 @@ class LabelScreen(ExplorerScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("u", "undo", "Undo", tooltip="Take back the newest answer, skip, or change to the groups or labels"),
         Binding("t", "train", "Train", tooltip="Train on these labels, names and unlabelled texts"),
-        Binding("i", "import", "Import", tooltip="Take the labels of a colleague, an old system or a model"),
+        Binding("i", "import", "Import", tooltip="Take the labels of a colleague or an old system"),
+        Binding("ctrl+t", "teacher", "Teacher", tooltip="Ask a language model for labels, or for the groups' names"),
         Binding("tab,right_square_bracket", "view(1)", "Next view", show=False, tooltip="The next tab"),
         Binding("shift+tab,left_square_bracket", "view(-1)", show=False),
         Binding("ctrl+r", "reopen", "Read again", show=False, tooltip="After the file has changed"),
@@ -62,6 +66,7 @@ class LabelScreen(ExplorerScreen):
         self._layout: object = None
         """That of the open project, which changes when it gets rows or other text columns."""
         self._changed = asyncio.Event()
+        self._teacher: TeacherDialogs | None = None
 
     def compose_body(self) -> ComposeResult:
         self._card, self._progress, self._status = (
@@ -104,7 +109,11 @@ class LabelScreen(ExplorerScreen):
                 self._show_view("sample")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self.session is not None if action in ("undo", "train", "view", "import", "multi_label") else True
+        return (
+            self.session is not None
+            if action in ("undo", "train", "view", "import", "teacher", "multi_label")
+            else True
+        )
 
     # The session and its worker
 
@@ -233,6 +242,19 @@ class LabelScreen(ExplorerScreen):
 
         assert self.session
         await import_from_file(self.app, self.session.dataset.source, self.session.settings.read_options())
+
+    @work(group="import")
+    async def action_teacher(self) -> None:
+        from topotext.app.tui.dialogs.teacher import TeacherDialogs
+
+        assert self.session
+        self._teacher = self._teacher or TeacherDialogs(self.app)
+        self.query_one(GroupsView).suggested = self._teacher.group_names
+        try:
+            await self._teacher.open(self.session)
+        finally:
+            if self.session:
+                self._view.changed(self._view.hint)
 
     def action_reopen(self) -> None:
         if self._settings:

@@ -1,6 +1,6 @@
 """The groups of similar texts, to name, merge, split and drop."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -22,6 +22,8 @@ from topotext.engine.wording import counted, listing, quoted
 
 class GroupsView(LabelView):
     hint = "Name the groups that you recognise. Tab goes on to single texts."
+    suggested: Mapping[tuple[str, ...], str] = {}
+    """A teacher's names, by the group's words."""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter,n", "name", "Name", tooltip="Make it a label, with its typical texts as the first examples"),
         Binding("a", "label_all", "Label all", tooltip="Give one label to all its unlabelled texts, after a preview"),
@@ -40,7 +42,10 @@ class GroupsView(LabelView):
 
     def redraw(self) -> None:
         session = self.session
-        lines = [GroupLine(group, session.labels_in(group).most_common()) for group in session.groups]
+        lines = [
+            GroupLine(group, session.labels_in(group).most_common(), self.suggested.get((*group.words,), ""))
+            for group in session.groups
+        ]
         few = f"Too few texts to group: that needs {FEWEST_TEXTS}. Tab goes on to label them one by one."
         empty = few if len(session.texts) < FEWEST_TEXTS else "Every group has been dropped. u brings the last back."
         ignored = listing([*(f"column {name}" for name in session.ignored.columns), *session.ignored.words], 4)
@@ -79,7 +84,7 @@ class GroupsView(LabelView):
 
     def _label(self, title: str, indices: Sequence[int]) -> None:
         session, line = self.session, self._line
-        proposed = line.labels[0][0] if line.labels else " ".join(line.group.words[:2])
+        proposed = line.labels[0][0] if line.labels else line.suggested or " ".join(line.group.words[:2])
         rows = session.rows_to_edit(*indices)
 
         def saved(sentence: str) -> None:

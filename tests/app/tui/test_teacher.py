@@ -1,0 +1,61 @@
+import threading
+
+from textual.widgets import Input
+
+from tests.app.tui.conftest import see, until
+from tests.conftest import themed_rows
+from tests.teachers import MockTeacher
+from topotext.app.tui.app import TopotextApp
+from topotext.engine.labelling.teacher_plan import plan_questions
+from topotext.engine.projects.answers import stored_answers
+from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.teacher import address
+
+
+async def test_a_teacher_names_groups_and_labels_texts_after_a_yes_until_it_is_stopped(
+    tmp_path, tiny_encoder, monkeypatch
+):
+    def plan(request, _):
+        request.wanted.settings["encoder"] = tiny_encoder
+        return plan_questions(request.wanted)
+
+    def answer(_):
+        if len(mock.texts) == named + 3:
+            stopped.wait(30)
+        return "cards"
+
+    monkeypatch.setattr("topotext.app.tui.dialogs.teacher.result_of", plan)
+    monkeypatch.setattr(address.ipaddress.IPv4Address, "is_loopback", False)
+    monkeypatch.setenv("no_proxy", "*")
+    (pile := tmp_path.resolve() / "pile.csv").write_text("text\n" + "\n".join(dict(themed_rows(6))))
+    edits, stopped, named = LabelEdits(str(pile)), threading.Event(), 99
+    with MockTeacher(answer) as mock:
+        async with TopotextApp(str(pile)).run_test() as pilot:
+            await see(pilot, "Start labelling")
+            await pilot.press("enter")
+            await see(pilot, "Groups of similar texts")
+            await pilot.press("ctrl+t", "down", "enter")
+            await see(pilot, "Which teacher?")
+            for field, value in zip(pilot.app.screen.query(Input), (mock.chat, "m"), strict=True):
+                field.value = value
+            await pilot.press("enter")
+            await see(pilot, "Send the texts?")
+            assert not mock.bodies
+            await pilot.press("y")
+            await see(pilot, "cards?")
+            assert edits.is_empty
+            await pilot.press("enter", "enter")
+            await see(pilot, "1 label")
+
+            edits.add_names({"other": ""})
+            named = len(mock.texts)
+            await pilot.press("ctrl+t", "enter")
+            await see(pilot, "Which teacher?")
+            await pilot.press("enter")
+            await see(pilot, "This sends 18 texts")
+            await pilot.press("y")
+            await see(pilot, "2 of 18", "tokens in")
+            await pilot.press("escape")
+            stopped.set()
+            await until(pilot, lambda: len(pilot.app.screen_stack) == 1)
+    assert len(stored_answers(edits)) == 3 == len(mock.texts) - named
