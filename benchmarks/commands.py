@@ -1,14 +1,14 @@
 """What the benchmarks share: running the command line as a user would, and saving a result."""
 
 import json
-import platform
-import re
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any
 
 import psutil
+
+from topotext.engine.devices import processor
 
 ROOT = Path(__file__).resolve().parent.parent
 PEERS = ROOT / "benchmarks" / "peers"
@@ -36,10 +36,8 @@ def timed_prediction(run: str, texts: list[str]) -> dict[str, Any]:
 
 def machine() -> str:
     """The processor, and how many of its cores this process may use."""
-    listed = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
-    found = re.search(r"model name\s*: (.*)", listed)
     cores = len(psutil.Process().cpu_affinity()) if sys.platform == "linux" else psutil.cpu_count()
-    return f"{found[1] if found else platform.processor()}, {cores} core{'s' * (cores != 1)}"
+    return f"{processor()}, {cores} core{'s' * (cores != 1)}"
 
 
 def save(name: str, figures: Any) -> None:

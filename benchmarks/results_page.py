@@ -1,4 +1,4 @@
-"""Rewrites the tables of the README and the docs from benchmarks/results: python -m benchmarks.results_page
+"""Rewrites the tables of the README and the docs from the saved results: python -m benchmarks.results_page
 
 A table stands between `<!-- NAME -->` and `<!-- end -->`, and is made by the function of that name.
 """
@@ -6,6 +6,7 @@ A table stands between `<!-- NAME -->` and `<!-- end -->`, and is made by the fu
 import json
 import math
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from operator import itemgetter
@@ -13,10 +14,15 @@ from pathlib import Path
 from statistics import fmean, geometric_mean, stdev
 from typing import Any
 
-from scipy.special import stdtrit
+from topotext.app.drawing.papers import points as in_points
+from topotext.engine.experiments.findings import margin_of
+from topotext.engine.experiments.papers import Cell as PaperCell
+from topotext.engine.experiments.papers import paper_of, shipped_results, tables
+from topotext.engine.experiments.plan import assignments
+from topotext.engine.wording import counted
 
 HERE = Path(__file__).resolve().parent
-_WITH_RESULTS = "results", "cscn", "tuning", "encoders", "gowtopgcn", "sampling", "counting"
+_WITH_RESULTS = "results", "cscn", "tuning", "encoders", "gowtopgcn", "sampling", "counting", "papers"
 PAGES = HERE.parent / "README.md", *(HERE.parent / "docs" / f"{name}.md" for name in _WITH_RESULTS)
 SIX = {
     "twitter": "Twitter",
@@ -67,7 +73,7 @@ def gain(has: tuple[str, str], lacks: tuple[str, str]) -> Cell:
         points = [100 * (a - b) for a, b in zip(first, second, strict=False)]
         if len(points) == 1:
             return f"{points[0]:+.1f}"
-        return f"{fmean(points):+.1f} ± {stdtrit(len(points) - 1, 0.975) * stdev(points) / math.sqrt(len(points)):.1f}"
+        return f"{fmean(points):+.1f} ± {margin_of(points):.1f}"
 
     return cell
 
@@ -423,6 +429,39 @@ def share_intervals() -> str:
             rows.append([name + kinds[kind], size, f"{100 * own['held']:.1f}", width, *points])
     errors = "mean error, points", "a tally's", "the model's own"
     return table(["", "labels", "intervals that hold, %", "width, against Wilson's for a tally", *errors], rows)
+
+
+def paper_table(name: str) -> str:
+    """Every row of that table's paper. Results with other settings have lines of their own, which name them."""
+
+    def figure(shares: list[float]) -> str:
+        margin = "" if len(shares) < 2 else f" ± {in_points(margin_of(shares))}"
+        return f"{in_points(fmean(shares))}{margin} ({counted(len(shares), 'seed')})"
+
+    paper, results = paper_of(tables()[name]), shipped_results()
+    has_results = {each.data for each in results}
+    columns = [data for data, own in paper.data.items() if data in has_results or not (own.beside or own.missing)]
+    lines: dict[str, dict[str, str]] = defaultdict(dict)
+    for key, row in paper.rows.items():
+        cells = [PaperCell(key, data) for data in columns]
+        for cell in filter(lambda cell: cell.published, cells):
+            lines[f"**{row.title}**, published"][cell.data_name] = in_points(cell.published)
+        for cell in cells:
+            for measured in cell.measurements(each for each in results if each.row == key):
+                title = row.title + "".join(f", `{change}`" for change in assignments(measured.settings))
+                lines[title][cell.data_name] = figure(measured.accuracies)
+                for part, shares in measured.other_accuracies().items():
+                    lines[f"{title}: {part}"][cell.data_name] = figure(shares)
+    rows = ([title, *(own.get(data, "") for data in columns)] for title, own in lines.items())
+    return table(["accuracy, %", *(paper.data[data].title for data in columns)], rows)
+
+
+def cscn() -> str:
+    return paper_table("cscn-2")
+
+
+def gowtopgcn() -> str:
+    return paper_table("gowtopgcn-3")
 
 
 def rewritten(page: str) -> str:

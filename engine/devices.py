@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import sys
 import warnings
 from collections.abc import Iterator
@@ -65,6 +66,12 @@ def thread_count() -> int:
 
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(allowed, psutil.cpu_count(logical=False) or allowed)
+
+
+def processor() -> str:
+    listed = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    found = re.search(r"model name\s*: (.*)", listed)
+    return found[1] if found else platform.processor() or platform.machine()
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from functools import cache, partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,6 +11,10 @@ from topotext.app.cli.output import print_json, results, say, show, warn
 from topotext.app.cli.progress import watch
 from topotext.engine.runs.folder import Run
 from topotext.engine.settings import ReadOptions
+
+if TYPE_CHECKING:
+    from topotext.engine.experiments.store import Benchmark
+    from topotext.engine.workers.cluster import Cluster
 
 
 @options.with_reading_flags
@@ -22,6 +26,7 @@ def bench(
         list[Path] | None, typer.Option(metavar="CONFIG_FILE", help="Settings to compare, in TOML. Repeatable.")
     ] = None,
     sweep: Annotated[str | None, typer.Option(metavar="KEY=A,B,C", help="A setting to vary.")] = None,
+    ablation: Annotated[bool, options.switch("--ablation", help="Run the ablation of C-SCN's paper.")] = False,
     seeds: Annotated[str, typer.Option("--seeds", "--seed", metavar="SEEDS", help="As in 0-9 or 0,3,7.")] = "0-2",
     preset: options.Preset = None,
     encoder: options.Encoder = None,
@@ -49,7 +54,6 @@ def bench(
     from topotext.engine.experiments.findings import findings_of
     from topotext.engine.experiments.plan import make_plan
     from topotext.engine.experiments.store import Benchmark
-    from topotext.engine.experiments.trials import run_benchmark
     from topotext.engine.workers.cluster import connected
 
     values = options.setting_values(
@@ -66,10 +70,10 @@ def bench(
         device=device,
     )
     listed = [model.strip() for model in models.split(",")] if models else []
-    plan = make_plan(data, values, seeds, listed, variant or (), sweep, cache(warn))
+    plan = make_plan(data, values, seeds, listed, variant or (), sweep, cache(warn), ablation)
     benchmark = Benchmark(name=name or plan.default_name, plan=plan, out=str(out.resolve()) if out else None)
     with connected(ray) as cluster:
-        run_benchmark(benchmark, partial(_wait, benchmark.stop_file), cluster)
+        run_watching(benchmark, cluster)
     findings = findings_of(plan, benchmark.trials)
     if json:
         print_json(findings)
@@ -77,6 +81,12 @@ def bench(
         print(drawing.markdown(findings), end="")
     else:
         show(*drawing.report(benchmark, results.width))
+
+
+def run_watching(benchmark: "Benchmark", cluster: "Cluster | None") -> None:
+    from topotext.engine.experiments.trials import run_benchmark
+
+    run_benchmark(benchmark, partial(_wait, benchmark.stop_file), cluster)
 
 
 def _wait(stop_file: Path, run: Run, title: str) -> None:

@@ -16,7 +16,7 @@ from topotext.engine.errors import InputError, as_topotext_error
 # Each is a module of this package, with a function of its own name or a group called `commands`.
 COMMANDS = (
     *("tui", "train", "predict", "evaluate", "inspect", "map", "topics", "distill", "serve", "drift", "count"),
-    *("bench", "data", "runs", "labels", "project"),
+    *("bench", "papers", "data", "runs", "labels", "project"),
 )
 
 

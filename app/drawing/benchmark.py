@@ -4,13 +4,12 @@ import re
 import statistics
 from collections.abc import Sequence
 from itertools import groupby
-from pathlib import Path
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from topotext.app.drawing.figures import size
+from topotext.app.drawing.figures import roughly, size
 from topotext.app.drawing.palette import ANSI, Palette
 from topotext.app.drawing.text import plain, visible
 from topotext.engine.experiments.findings import Comparison, Findings, Result, findings_of
@@ -26,15 +25,10 @@ def standing(benchmark: Benchmark) -> str:
     if benchmark.finished:
         return f"✓ finished, {done}"
     if benchmark.running:
-        return f"● running, {done} done"
+        seconds = [trial.seconds for trial in benchmark.trials]
+        left = f", about {roughly(statistics.fmean(seconds) * benchmark.trials_left)} left" if seconds else ""
+        return f"● running, {done} done{left}"
     return f"✗ failed after {done}. {benchmark.failure}" if benchmark.failure else f"■ stopped after {done}"
-
-
-def title(benchmark: Benchmark) -> str:
-    plan = benchmark.plan
-    compared = plan.swept or ", ".join(each.name for each in plan.variants[:3]) + (" …" if plan.variants[3:] else "")
-    data = Path(plan.data[0]).stem + (f" and {len(plan.data) - 1} more" if plan.data[1:] else "")
-    return f"{data}: {compared}" if benchmark.name == plan.default_name else f"{benchmark.name}, on {data}"
 
 
 def report(

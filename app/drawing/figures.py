@@ -24,6 +24,12 @@ def rough_range(least: float, most: float) -> str:
     return f"{low:,.0f}–{high:,.0f} {unit}"
 
 
+def roughly(seconds: float) -> str:
+    """To two significant digits."""
+    unit, length = ("h", 3_600) if seconds >= 5_400 else ("min", 60) if seconds >= 90 else ("s", 1)
+    return f"{float(f'{max(1, round(seconds / length)):.2g}'):,.0f} {unit}"
+
+
 def size(count: float) -> str:
     """Bytes, in decimal units."""
     if count >= 1e9:

@@ -79,7 +79,8 @@ class ExplorerApp(App[None]):
             self.runs = await asyncio.to_thread(survey, self.runs, self._opened)
         self._update_current_run()
         for now in self.runs:
-            if now.run in before and before[now.run].live and not now.live and self.current_mode != "train":
+            ended = now.run in before and before[now.run].live and not now.live
+            if ended and self.current_mode != "train" and not now.manifest.benchmark:
                 score = f"\nIts accuracy is {percent(now.scores.accuracy)}." if now.scores and now.finished else ""
                 self.notify(f"{visible(now.manifest.name)} has ended: {now.status}.{score}", markup=False)
 

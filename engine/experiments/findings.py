@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -80,12 +80,7 @@ def compare(subject: str, trials: list[Trial], baseline: list[Trial]) -> Compari
     mean = statistics.fmean(differences) if differences else None
     interval: tuple[float, float] | None = None
     verdict: Verdict = "not paired" if mean is None else "too few seeds"
-    if mean is not None and len(differences) > 1:
-        from scipy.special import stdtrit
-
-        margin = (
-            float(stdtrit(len(differences) - 1, 0.975)) * statistics.stdev(differences) / math.sqrt(len(differences))
-        )
+    if mean is not None and (margin := margin_of(differences)) is not None:
         interval = (mean - margin, mean + margin)
         if abs(mean) > margin:
             verdict = "better" if mean > 0 else "worse"
@@ -101,6 +96,15 @@ def compare(subject: str, trials: list[Trial], baseline: list[Trial]) -> Compari
         interval=interval,
         verdict=verdict,
     )
+
+
+def margin_of(values: Sequence[float]) -> float | None:
+    """Half of their mean's 95 % interval, by Student's t. One value has none."""
+    if len(values) < 2:
+        return None
+    from scipy.special import stdtrit
+
+    return float(stdtrit(len(values) - 1, 0.975)) * statistics.stdev(values) / math.sqrt(len(values))
 
 
 def _result(trials: list[Trial]) -> Result:

@@ -3,7 +3,8 @@
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from topotext.engine.files import ASSETS
 from topotext.engine.settings import Settings
 
 _MOST_SEEDS = 1000
+_ABLATED_ETA = 0.5
 
 
 class Variant(Struct, frozen=True):
@@ -35,6 +37,8 @@ class Plan(Struct, frozen=True):
     questions: dict[str, tuple[str, str]]
     """For each thing to judge, the variant with it and the variant without."""
     swept: str | None = None
+    study: str | None = None
+    """`verdict` or `ablation`, where the variants are that file's."""
 
     @property
     def size(self) -> int:
@@ -54,17 +58,27 @@ def make_plan(
     variant_files: Sequence[Path] = (),
     sweep: str | None = None,
     warn: Callable[[str], object] = lambda message: None,
+    ablation: bool = False,
 ) -> Plan:
     """`values` holds for every variant that has the setting. With nothing to compare, the plan is the verdict's."""
     chosen: list[tuple[str, dict[str, Any]]] = [(model, {"model": model}) for model in models]
     chosen += [(path.stem, presets.read_config(path)) for path in variant_files]
     questions: dict[str, tuple[str, str]] = {}
+    study = None
+    if ablation and (chosen or sweep or "model" in values):
+        raise InputError(
+            "Nothing to choose", "The ablation has its own variants.", "Leave out the models and the sweep."
+        )
+    if ablation and values.get("preset", "paper") == "paper":
+        # A search for η takes five trainings, and may choose no contrast.
+        values = {"preset": "paper", "eta": _ABLATED_ETA, **values}
     if not chosen and (sweep or "model" in values):
         chosen = [(values.get("model", Settings().model), {})]
     if not chosen:
-        verdict = tomllib.loads((ASSETS / "verdict.toml").read_text(encoding="utf-8"))
-        chosen = list(verdict["variants"].items())
-        questions = {subject: (pair[0], pair[1]) for subject, pair in verdict["questions"].items()}
+        study = "ablation" if ablation else "verdict"
+        asked = tomllib.loads((ASSETS / f"{study}.toml").read_text(encoding="utf-8"))
+        chosen = list(asked["variants"].items())
+        questions = {subject: (pair[0], pair[1]) for subject, pair in asked["questions"].items()}
 
     swept = None
     if sweep:
@@ -92,7 +106,7 @@ def make_plan(
         f"{each.name} in place of {variants[0].name}": (each.name, variants[0].name) for each in variants[1:]
     }
     sources = tuple(str(Path(each).resolve()) if Path(each).exists() else each for each in data)
-    return Plan(sources, tuple(variants), parse_seeds(seeds), questions, swept)
+    return Plan(sources, tuple(variants), parse_seeds(seeds), questions, swept, study)
 
 
 def parse_seeds(text: str) -> tuple[int, ...]:
@@ -105,6 +119,25 @@ def parse_seeds(text: str) -> tuple[int, ...]:
             raise InputError("Invalid seeds", f"{part!r} is not a seed or a range of them.", advice)
         seeds += range(int(span[1]), int(span[2] or span[1]) + 1)
     return tuple(dict.fromkeys(seeds))
+
+
+def seed_ranges(seeds: Iterable[int]) -> str:
+    """As `parse_seeds` reads them."""
+    spans = [
+        [seed for _, seed in span] for _, span in groupby(enumerate(sorted(seeds)), lambda each: each[1] - each[0])
+    ]
+    return ",".join(f"{span[0]}-{span[-1]}" if span[1:] else str(span[0]) for span in spans)
+
+
+def assignments(settings: Mapping[str, Any]) -> list[str]:
+    """As `--set` takes them."""
+
+    def written(value: Any) -> str:
+        if isinstance(value, bool):
+            return str(value).lower()
+        return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+    return [f"{key}={written(value)}" for key, value in sorted(settings.items())]
 
 
 def _swept_variant(

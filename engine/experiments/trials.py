@@ -10,6 +10,7 @@ import msgspec
 import xxhash
 
 from topotext.engine import presets
+from topotext.engine.devices import processor, thread_count
 from topotext.engine.errors import InputError, as_topotext_error
 from topotext.engine.experiments.plan import Plan, Variant
 from topotext.engine.experiments.store import Benchmark
@@ -18,9 +19,11 @@ from topotext.engine.records.runs import LIVE
 from topotext.engine.records.trials import Trial
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
+from topotext.engine.runs.history import History
 from topotext.engine.scoring.basis import scoring_rows
 from topotext.engine.settings import DATA_SETTINGS, Settings
 from topotext.engine.splits.assignment import prepare_split
+from topotext.engine.wording import counted
 from topotext.engine.workers.launch import resume_training, start_training
 
 if TYPE_CHECKING:
@@ -35,7 +38,7 @@ class _Step(NamedTuple):
     data: str
     variant: Variant
     settings: Settings
-    run_name: str
+    key: str
     result_file: Path
 
 
@@ -47,19 +50,18 @@ def run_benchmark(benchmark: Benchmark, wait: Wait, cluster: "Cluster | None" = 
         fingerprints: dict[object, str] = {}
         # Seed by seed, so that a benchmark cut short has whole pairs.
         steps = [_step(benchmark, fingerprints, *each) for each in product(plan.seeds, plan.data, plan.variants)]
-        saved = {step.run_name: trial for step in steps if (trial := _saved(step))}
+        saved = {step.key: trial for step in steps if (trial := _saved(step))}
 
         def record() -> None:
-            benchmark.trials = [_named(saved[step.run_name], step, plan) for step in steps if step.run_name in saved]
+            benchmark.trials = [_named(saved[step.key], step, plan) for step in steps if step.key in saved]
             benchmark.save()
 
         record()
-        missing = {step.run_name: step for step in steps if step.run_name not in saved}
-        for step, run in _started(missing, benchmark.name, cluster):
-            which = f"{step.variant.name} on {run.manifest().data}, seed {step.settings.seed}"
-            wait(run, f"{len(saved) + 1} of {len(steps)}: {which}")
-            saved[step.run_name] = _result(run, step.variant)
-            write_atomically(step.result_file, msgspec.json.encode(saved[step.run_name]) + b"\n")
+        missing = {step.key: step for step in steps if step.key not in saved}
+        for step, run in _started(missing, benchmark, cluster):
+            wait(run, f"{len(saved) + 1} of {len(steps)}: {_run_name(step, plan)}")
+            saved[step.key] = _result(run, step.variant, on_cluster=bool(cluster))
+            write_atomically(step.result_file, msgspec.json.encode(saved[step.key]) + b"\n")
             record()
 
 
@@ -94,7 +96,7 @@ def _step(benchmark: Benchmark, fingerprints: dict[object, str], seed: int, data
         fingerprints[rows] = prepare_split(settings)[1].fingerprint
     identity = [variant.name, _portable(settings), fingerprints[rows]]
     key = xxhash.xxh64_hexdigest(msgspec.json.encode(identity))
-    return _Step(data, variant, settings, f"{benchmark.name[:60]}-{key[:10]}", benchmark.results_folder / f"{key}.json")
+    return _Step(data, variant, settings, key, benchmark.results_folder / f"{key}.json")
 
 
 def _saved(step: _Step) -> Trial | None:
@@ -118,22 +120,33 @@ def _portable(settings: Settings) -> dict[str, Any]:
     return {key: value for key, value in values if key not in ("data", "seed", "device") and value != same.get(key)}
 
 
-def _started(steps: dict[str, _Step], benchmark: str, cluster: "Cluster | None") -> Iterator[tuple[_Step, Run]]:
+def _run_name(step: _Step, plan: Plan) -> str:
+    """What varies, as in `eta=0.1 seed 1`."""
+    name, others = step.variant.name, [each.name for each in plan.variants]
+    start = name.partition(f" {plan.swept}=")[0] + " "
+    if plan.swept and all(other.startswith(start) for other in others):
+        name = name.removeprefix(start)
+    return f"{name}{f' on {Path(step.data).stem}' if plan.data[1:] else ''} seed {step.settings.seed}"
+
+
+def _started(steps: dict[str, _Step], benchmark: Benchmark, cluster: "Cluster | None") -> Iterator[tuple[_Step, Run]]:
     """Each step with its run, as that starts here or comes back. A run that an earlier attempt left goes on here."""
-    left = {manifest.name: run for run, manifest in store.list_runs()}
-    for name, step in steps.items():
-        if run := left.get(name):
+    left = {manifest.trial: run for run, manifest in store.list_runs() if manifest.benchmark == benchmark.name}
+    names = {key: _run_name(step, benchmark.plan) for key, step in steps.items()}
+    for key, step in steps.items():
+        if run := left.get(key):
             if run.status() not in (*LIVE, "finished"):
                 resume_training(run)
             yield step, run
         elif not cluster:
-            yield step, start_training(step.settings, name, benchmark=benchmark)
+            yield step, start_training(step.settings, names[key], benchmark=benchmark.name, trial=key)
     if cluster:
-        for run in cluster.train({name: step.settings for name, step in steps.items() if name not in left}, benchmark):
-            yield steps[run.manifest().name], run
+        wanted = {key: (names[key], step.settings) for key, step in steps.items() if key not in left}
+        for run in cluster.train(wanted, benchmark.name):
+            yield steps[str(run.manifest().trial)], run
 
 
-def _result(run: Run, variant: Variant) -> Trial:
+def _result(run: Run, variant: Variant, on_cluster: bool) -> Trial:
     manifest, metrics = run.manifest(), run.metrics()
     if run.status() != "finished":
         raise InputError("Benchmark stopped", f"{manifest.name} was stopped.", "Run the command again to carry on.")
@@ -144,7 +157,8 @@ def _result(run: Run, variant: Variant) -> Trial:
     held_out = [row for row in run.rows() if row.split == scored_split]
     scored = [(held_out[at].text, held_out[at].labels) for at in scoring_rows(held_out)]
     omitted = ("data", "seed", "model", "preset", "text_column", "label_column")
-    parameters = metrics.details.get("parameters")
+    parameters, device = metrics.details.get("parameters"), History(run).device
+    machine = "a Ray cluster" if on_cluster else f"{processor()}, {counted(thread_count(), 'core')}"
     return Trial(
         data=manifest.data,
         variant=variant.name,
@@ -162,4 +176,6 @@ def _result(run: Run, variant: Variant) -> Trial:
         test_seconds=metrics.test_seconds,
         peak_memory=metrics.peak_memory,
         parameters=parameters if isinstance(parameters, int) else None,
+        transductive_accuracy=metrics.transductive_accuracy,
+        machine=machine if device == "cpu" else f"{machine}, {device}",
     )

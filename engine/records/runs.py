@@ -54,6 +54,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     fingerprint: str
     benchmark: str | None = None
     """The benchmark that it is part of."""
+    trial: str | None = None
+    """Which of that benchmark's trials it is, whatever it is renamed to."""
 
     @property
     def kind(self) -> str:

@@ -26,3 +26,5 @@ class Trial(Struct, frozen=True, kw_only=True):
     test_seconds: float
     peak_memory: int
     parameters: int | None
+    transductive_accuracy: float | None = None
+    machine: str | None = None

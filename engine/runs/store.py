@@ -38,18 +38,25 @@ def create_run(
     out: Path | None = None,
     benchmark: str | None = None,
     stem: str | None = None,
+    trial: str | None = None,
 ) -> Run:
-    """A listed run that is ready for a worker. Without a name, it gets a free one that begins with `stem`."""
+    """A listed run that is ready for a worker. Without a name, it gets a free one that begins with `stem`.
+
+    A trial's name, which a trial of another benchmark may have too, is made valid and free.
+    """
     from filelock import FileLock
 
     runs_home().mkdir(parents=True, exist_ok=True)
     with FileLock(data_home() / "names.lock"):
+        if trial and name:
+            printable = "".join(each if each.isprintable() and each != "/" else "-" for each in name)
+            name = _first_free(printable[-_LONGEST_NAME + 10 :], _names().__contains__, "{} ({})")
         check_destination(name, out)
         if name is None:
             name = _free_name(out.resolve().name if out else stem or f"{split.name}-{settings.model}")
         folder = out or runs_home() / _first_free(_slug(name), lambda name: (runs_home() / name).exists())
         try:
-            run = write_run(folder, split, settings, name=name, benchmark=benchmark)
+            run = write_run(folder, split, settings, name=name, benchmark=benchmark, trial=trial)
             if out:
                 write_atomically(_pointer(run), bytes(run.path))
         except OSError:  # Half a run would only take up a full disk, and its folder's name.
@@ -214,13 +221,16 @@ def _slug(name: str) -> str:
     return re.sub(r"[^\w-]+", "-", name).strip("-")[:60] or "run"
 
 
+def _names() -> set[str]:
+    return {LATEST, *(manifest.name for _, manifest in list_runs())}
+
+
 def _free_name(stem: str) -> str:
-    taken = {LATEST, *(manifest.name for _, manifest in list_runs())}
-    return _first_free(_slug(stem), taken.__contains__)
+    return _first_free(_slug(stem), _names().__contains__)
 
 
-def _first_free(stem: str, is_taken: Callable[[str], bool]) -> str:
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+def _first_free(stem: str, is_taken: Callable[[str], bool], numbered: str = "{}-{}") -> str:
+    names = (stem if number == 1 else numbered.format(stem, number) for number in count(1))
     return next(name for name in names if not is_taken(name))
 
 

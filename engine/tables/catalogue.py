@@ -73,13 +73,13 @@ def entry(name: str) -> CatalogueEntry:
         labels=dataset.labels,
         credit=dataset.credit,
         size=sum(file.size for file in dataset.files),
-        downloaded=_path(name).is_file(),
+        downloaded=path_of(name).is_file(),
     )
 
 
 def fetch(name: str, report: Report | None = None) -> Path:
     """The dataset as a CSV file, which appears whole or not at all."""
-    dataset, path = _dataset(name), _path(name)
+    dataset, path = _dataset(name), path_of(name)
     if path.is_file():
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -102,7 +102,7 @@ def _dataset(name: str) -> _Dataset:
     return _catalogue().datasets[name]
 
 
-def _path(name: str) -> Path:
+def path_of(name: str) -> Path:
     return cache_home() / "datasets" / f"{name}.csv"
 
 

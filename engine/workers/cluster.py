@@ -78,13 +78,13 @@ class Cluster:
     def __init__(self, ray: Any) -> None:
         self._ray = ray
 
-    def train(self, wanted: Mapping[str, Settings], benchmark: str) -> Iterator[Run]:
-        """A finished, listed run for each name, in the order in which they end."""
+    def train(self, wanted: Mapping[str, tuple[str, Settings]], benchmark: str) -> Iterator[Run]:
+        """A finished, listed run for each trial, from its name and settings, in the order in which they end."""
         ray, queued = self._ray, iter(wanted.items())
         shipped = cache(lambda path: ray.put(read_files(path)))
         running: dict[Any, tuple[Any, ...]] = {}
         while True:
-            for name, given in islice(queued, max(0, self._window - len(running))):
+            for trial, (name, given) in islice(queued, max(0, self._window - len(running))):
                 split, settings = prepare_run(given)
                 if settings.teacher_folder:
                     raise InputError(
@@ -93,12 +93,13 @@ class Cluster:
                 with TemporaryDirectory() as folder:
                     files = read_files(store.write_run(Path(folder), split, settings, name=name).path)
                 local = {key: shipped(path) for key, path in settings.local_paths().items()}
-                running[self._remote(tasks.train, settings.device).remote(files, **local)] = split, settings, name
+                task = self._remote(tasks.train, settings.device).remote(files, **local)
+                running[task] = split, settings, name, trial
             if not running:
                 return
             [ended], _ = ray.wait(list(running))
-            files, (split, settings, name) = ray.get(ended), running.pop(ended)
-            run = store.create_run(split, settings, name, benchmark=benchmark)
+            files, (split, settings, name, trial) = ray.get(ended), running.pop(ended)
+            run = store.create_run(split, settings, name, benchmark=benchmark, trial=trial)
             tasks.unpack({name: content for name, content in files.items() if name != MANIFEST}, run.path)
             yield run
 

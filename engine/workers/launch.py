@@ -1,5 +1,6 @@
 """Starting, resuming and waiting for a training, from a process that never loads torch."""
 
+import shlex
 import shutil
 import subprocess
 import time
@@ -25,15 +26,16 @@ def start_training(
     out: Path | None = None,
     report: Report | None = None,
     benchmark: str | None = None,
+    trial: str | None = None,
 ) -> Run:
     """Read and split the data, lay out a run and start its worker, which outlives this process."""
     from topotext.engine.runs.kept_policy import with_kept_policy
 
-    store.check_destination(name, out)
+    store.check_destination(None if trial else name, out)
     split, settings = prepare_run(settings, report)
     if benchmark is None:
         split, settings = with_kept_policy(split, settings)
-    run = store.create_run(split, settings, name, out, benchmark)
+    run = store.create_run(split, settings, name, out, benchmark, trial=trial)
     start_worker(run)
     return run
 
@@ -88,7 +90,7 @@ def failure_of(history: History) -> TopotextError | None:
     if not run.exists:
         return TopotextError("Run deleted", f"{run.path} was deleted while it trained.")
     if ending is None:
-        advice = f"Carry on with `topotext runs resume {run.manifest().name}`."
+        advice = f"Carry on with `topotext runs resume {shlex.quote(run.manifest().name)}`."
         cause = _lack_of_space(run) or "Its worker was killed, or ran out of memory."
         return TopotextError("Training was interrupted", cause, advice)
     return None

@@ -34,7 +34,7 @@ class ExplorerScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             Binding(
-                f"{tab.digit},{tab.function_key}",
+                f"{tab.digit},{tab.function_key}".rstrip(","),
                 f"app.show('{tab.name}')",
                 f"Go to {tab.name.title()}",
                 show=False,

@@ -10,7 +10,7 @@ from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.widgets import OptionList
+from textual.widgets import OptionList, Static
 
 from topotext.app.drawing import dataset as drawing
 from topotext.app.drawing.text import plain
@@ -30,6 +30,7 @@ from topotext.engine.tables.project_table import is_project, project_paths
 
 _SAMPLE = "Support messages, model-written and model-labelled."
 _BROWSING = "CSV, TSV, JSON, JSON Lines, xlsx, Parquet, fastText, plain lines, or a folder for each label."
+_WELCOME = "[b]enter[/b] twice trains on the sample. [b]0[/b] reproduces a row of the papers' tables."
 _READ_DELAY = 0.15
 """Seconds for which the cursor rests on a source before it is read."""
 
@@ -66,12 +67,17 @@ class DataScreen(ExplorerScreen):
         with Horizontal(id="data-body"):
             yield self._sources
             yield self._view
+        yield Static(_WELCOME, id="welcome", classes="muted")
         yield self._job
 
     def on_mount(self) -> None:
         self._sources.list_sources("sample")
+        self.watch(self.app, "runs", self._welcome)
         if self.app.data:
             self._add(self.app.data)
+
+    def _welcome(self) -> None:
+        self.query_one("#welcome").display = self._source == "sample" and not (self.app.runs or self.app.current_run)
 
     def _add(self, data: str) -> None:
         with self.app.showing_errors():
@@ -202,6 +208,7 @@ class DataScreen(ExplorerScreen):
     def action_reread(self) -> None:
         source, entry, delay = self._source, self._entry, _READ_DELAY if self._shown else 0
         self._shown, self._layout = source, layout_of(source)
+        self._welcome()
         self.workers.cancel_group(self, "job")
         self._reading = self._entered = False
         if source == BROWSE:

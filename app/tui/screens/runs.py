@@ -39,8 +39,7 @@ class RunsScreen(ExplorerScreen):
         Binding(
             "a", "repeat", "Again", tooltip="Open the Train form with this run's settings, to repeat it with a change"
         ),
-        Binding("d,delete", "delete", "Delete", tooltip="Delete the marked runs, or else this one"),
-        Binding("b", "benchmarks", "Bench", tooltip="Compare models over several seeds, or open a benchmark"),
+        Binding("d,delete", "delete", "Delete", tooltip="Delete the marked runs, or else those under the cursor"),
         Binding("o", "order", "Sort", show=False, tooltip="Sort by a column; the same column again reverses the order"),
         Binding("slash", "filter", "Filter", show=False, tooltip="Show only the runs that match", priority=True),
         Binding("n", "rename", "Rename", show=False, tooltip="Give this run another name"),
@@ -87,14 +86,17 @@ class RunsScreen(ExplorerScreen):
     def on_run_table_changed(self) -> None:
         table, panel = self._table, self.query_one("#run-list")
         every = counted(len(self.app.runs), "run")
-        panel.border_title = every if table.row_count == len(self.app.runs) else f"{table.row_count:,} of {every}"
+        panel.border_title = every if table.matching == len(self.app.runs) else f"{table.matching:,} of {every}"
         marked = f"{len(table.marked)} marked · esc clears"
         panel.border_subtitle = marked if table.marked else "/ filter · o sort · n rename · e export · f open an export"
         self._comparison.compare(table.compared)
         self.refresh_bindings()
 
     def on_data_table_row_selected(self) -> None:
-        self.post_message(WatchRun(self._snapshot.run))
+        if self._table.experiment:
+            self._table.action_fold()
+        else:
+            self.post_message(WatchRun(self._snapshot.run))
 
     @property
     def _snapshot(self) -> RunSnapshot:
@@ -109,7 +111,7 @@ class RunsScreen(ExplorerScreen):
             | dict.fromkeys(("inspect", "apply", "choose", "export", "versus"), snapshot and snapshot.has_weights)
             | dict.fromkeys(("repeat", "rename", "toggle_log"), snapshot)
             | dict.fromkeys(("order", "filter"), self.app.runs)
-            | {"delete": self._table.marked or (snapshot and not snapshot.live)}
+            | {"delete": self._table.marked or self._table.experiment or (snapshot and not snapshot.live)}
         )
         return bool(applies.get(action, True))
 
@@ -142,20 +144,6 @@ class RunsScreen(ExplorerScreen):
 
     def action_toggle_log(self) -> None:
         self._comparison.toggle_log()
-
-    @work
-    async def action_benchmarks(self) -> None:
-        from topotext.app.drawing.benchmark import standing, title
-        from topotext.app.tui.dialogs.benchmarks import BenchmarkView, NewBenchmark
-        from topotext.engine.experiments.store import Benchmark, list_benchmarks
-
-        options: list[tuple[str, Benchmark | str]] = [("New benchmark…", "new")]
-        options += [(f"{standing(each)[0]} {title(each)}", each) for each in await asyncio.to_thread(list_benchmarks)]
-        chosen = await self.app.push_screen_wait(Choose("Benchmarks", options)) if options[1:] else "new"
-        if chosen == "new":
-            chosen = await self.app.push_screen_wait(NewBenchmark(*self.app.data_in_view))
-        if isinstance(chosen, Benchmark):
-            self.app.push_screen(BenchmarkView(chosen))
 
     @work
     async def action_order(self) -> None:
@@ -216,7 +204,7 @@ class RunsScreen(ExplorerScreen):
 
     @work
     async def action_delete(self) -> None:
-        selected = self._table.marked or [self._snapshot]
+        selected = self._table.marked or (self._table.experiment.trials if self._table.experiment else [self._snapshot])
         if live := next((snapshot for snapshot in selected if snapshot.live), None):
             raise InputError("Run in use", f"{live.manifest.name} is still {live.status}.", "Stop it first.")
         names = ", ".join(snapshot.manifest.name for snapshot in selected[:5]) + (" and others" if selected[5:] else "")

@@ -1,4 +1,4 @@
-"""The table of runs: sorted, filtered, and with marks."""
+"""The table of runs: sorted, filtered, with marks, and with an experiment's trials folded under it."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -15,8 +15,10 @@ from topotext.app.drawing.figures import age, duration, percent
 from topotext.app.drawing.run_status import status_badge
 from topotext.app.drawing.text import plain
 from topotext.app.tui.state import ExplorerApp
+from topotext.engine.experiments.store import title_of
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.overview import RunSnapshot
+from topotext.engine.wording import counted
 
 
 class Column(NamedTuple):
@@ -52,10 +54,20 @@ COLUMNS = {
 }
 
 
+class Experiment(NamedTuple):
+    name: str
+    trials: list[RunSnapshot]
+
+
+def _identity(entry: RunSnapshot | Experiment | None) -> Run | str | None:
+    return entry.run if isinstance(entry, RunSnapshot) else entry and entry.name
+
+
 class RunTable(DataTable[Text]):
     app: ExplorerApp
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "select_cursor", "Watch", tooltip="Open this run's curves and scores"),
+        Binding("enter", "fold", "Trials", tooltip="List this experiment's trials, or fold them away"),
         Binding(
             "space", "mark", "Compare", tooltip="Mark runs to overlay their curves and see the settings that differ"
         ),
@@ -71,7 +83,11 @@ class RunTable(DataTable[Text]):
     def __init__(self) -> None:
         super().__init__(cursor_type="row", cursor_foreground_priority="renderable")
         self._snapshots: Sequence[RunSnapshot] = ()
-        self._listed: list[RunSnapshot] = []
+        self._listed: list[RunSnapshot | Experiment] = []
+        self._unfolded: set[str] = set()
+        self._titles: dict[str, str] = {}
+        self.matching = 0
+        """How many runs the filter leaves."""
         self._marks: list[Run] = []
         self._typed = ""
         self._order, self._descending = "started", True
@@ -81,8 +97,20 @@ class RunTable(DataTable[Text]):
         self.set_interval(60, self._fill)  # For the ages in the last column.
 
     @property
-    def snapshot(self) -> RunSnapshot | None:
+    def _entry(self) -> RunSnapshot | Experiment | None:
         return self._listed[self.cursor_row] if self.cursor_row < len(self._listed) else None
+
+    @property
+    def snapshot(self) -> RunSnapshot | None:
+        return self._entry if isinstance(self._entry, RunSnapshot) else None
+
+    @property
+    def experiment(self) -> Experiment | None:
+        return self._entry if isinstance(self._entry, Experiment) else None
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        on_run = not self.experiment
+        return {"fold": not on_run, "select_cursor": on_run, "mark": on_run}.get(action, True)
 
     @property
     def marked(self) -> list[RunSnapshot]:
@@ -93,6 +121,8 @@ class RunTable(DataTable[Text]):
     def compared(self) -> list[RunSnapshot]:
         """The marked runs. Until there are two, the one under the cursor joins them."""
         marked, highlighted = self.marked, self.snapshot
+        if self.experiment and not marked:
+            return self.experiment.trials[: len(MARKS)]
         return [*marked, highlighted] if len(marked) < 2 and highlighted and highlighted not in marked else marked
 
     def show(self, snapshots: Sequence[RunSnapshot]) -> None:
@@ -100,7 +130,7 @@ class RunTable(DataTable[Text]):
         self._fill()
 
     def move_to(self, run: Run | None) -> None:
-        if run and run in (runs := [snapshot.run for snapshot in self._listed]):
+        if run and run in (runs := [_identity(entry) for entry in self._listed]):
             self.move_cursor(row=runs.index(run))
 
     def filter(self, typed: str) -> None:
@@ -116,6 +146,11 @@ class RunTable(DataTable[Text]):
         if self.snapshot:
             run = self.snapshot.run
             self._marks = [mark for mark in self._marks if mark != run] if run in self._marks else [*self._marks, run]
+            self._fill()
+
+    def action_fold(self) -> None:
+        if self.experiment:
+            self._unfolded ^= {self.experiment.name}
             self._fill()
 
     def unmark(self) -> None:
@@ -140,7 +175,7 @@ class RunTable(DataTable[Text]):
 
     def _filtered_and_sorted(self) -> list[RunSnapshot]:
         words, value = self._typed.casefold().split(), COLUMNS[self._order].value
-        named = [column.value for column in COLUMNS.values() if not column.figure]
+        named = [*(column.value for column in COLUMNS.values() if not column.figure), self._experiment_title]
         matching = [
             snapshot
             for snapshot in self._snapshots
@@ -149,29 +184,66 @@ class RunTable(DataTable[Text]):
         valued = sorted((each for each in matching if value(each) is not None), key=value, reverse=self._descending)
         return valued + [each for each in matching if value(each) is None]
 
+    def _experiment_title(self, snapshot: RunSnapshot) -> str | None:
+        if (name := snapshot.manifest.benchmark) and name not in self._titles:
+            self._titles[name] = title_of(name)
+        return name and self._titles[name]
+
+    def _is_open(self, experiment: Experiment) -> bool:
+        """A filter would seem to find nothing in one that stayed folded."""
+        return (experiment.name in self._unfolded) or bool(self._typed.strip())
+
+    def _folded(self, snapshots: list[RunSnapshot]) -> list[RunSnapshot | Experiment]:
+        """An experiment stands where its first trial would."""
+        groups: dict[Run | str, list[RunSnapshot]] = {}
+        for each in snapshots:
+            groups.setdefault((not each.is_export and each.manifest.benchmark) or each.run, []).append(each)
+        listed: list[RunSnapshot | Experiment] = []
+        for key, own in groups.items():
+            heading = [Experiment(key, own)] if isinstance(key, str) else []
+            listed += [*heading, *(own if all(map(self._is_open, heading)) else ())]
+        return listed
+
     def _fill(self) -> None:
-        highlighted, row, scrolled = self.snapshot, self.cursor_row, self.scroll_y
-        self._listed, marks = self._filtered_and_sorted(), [snapshot.run for snapshot in self.marked]
+        highlighted, row, scrolled = _identity(self._entry), self.cursor_row, self.scroll_y
+        matching, marks = self._filtered_and_sorted(), [snapshot.run for snapshot in self.marked]
+        self._listed, self.matching = self._folded(matching), len(matching)
         titles = [title for title, each in COLUMNS.items() if each.min_width <= self.size.width or title == self._order]
         headers = [title + ("▼" if self._descending else "▲") * (title == self._order) for title in titles]
-        cells = [[self._cell(title, snapshot) for title in titles] for snapshot in self._listed]
+        cells = [[self._cell(title, entry) for title in titles] for entry in self._listed]
         widths = [max([len(header), *(each[index].cell_len for each in cells)]) for index, header in enumerate(headers)]
         widths[0] = max(8, self.size.width - sum(widths[1:]) - 2 * len(widths) - 4)
         self.clear(columns=True)
         self.add_column("", width=1)
         for title, header, width in zip(titles, headers, widths, strict=True):
             self.add_column(Text(header, justify="right" if COLUMNS[title].figure else "left"), width=width, key=title)
-        for snapshot, each in zip(self._listed, cells, strict=True):
+        for entry, each in zip(self._listed, cells, strict=True):
             each[0].truncate(widths[0], overflow="ellipsis")
-            index = marks.index(snapshot.run) if snapshot.run in marks else None
-            mark = Text() if index is None else Text(MARKS[index % len(MARKS)], self.app.palette.series(index))
+            mark = Text()
+            if isinstance(entry, Experiment):
+                mark = Text("▾" if self._is_open(entry) else "▸")
+            elif entry.run in marks:
+                index = marks.index(entry.run)
+                mark = Text(MARKS[index % len(MARKS)], self.app.palette.series(index))
             self.add_row(mark, *each)
-        runs = [snapshot.run for snapshot in self._listed]
+        listed = [_identity(entry) for entry in self._listed]
         self.scroll_y = scrolled
-        self.move_cursor(row=runs.index(highlighted.run) if highlighted and highlighted.run in runs else row)
+        self.move_cursor(row=listed.index(highlighted) if highlighted in listed else row)
         self.post_message(self.Changed())
 
-    def _cell(self, title: str, snapshot: RunSnapshot) -> Text:
+    def _cell(self, title: str, entry: RunSnapshot | Experiment) -> Text:
+        if isinstance(entry, RunSnapshot):
+            is_trial = title == "name" and entry.manifest.benchmark and not entry.is_export
+            return Text("  ") + self._run_cell(title, entry) if is_trial else self._run_cell(title, entry)
+        if title == "name":
+            return plain(self._experiment_title(entry.trials[0]) or "", "bold")
+        if title == "status":
+            live = next((each for each in entry.trials if each.live), None)
+            return self._run_cell(title, live) if live else Text(f"  {counted(len(entry.trials), 'trial')}")
+        shared = title == "started" or len({COLUMNS[title].value(each) for each in entry.trials}) == 1
+        return self._run_cell(title, entry.trials[0]) if shared else Text()
+
+    def _run_cell(self, title: str, snapshot: RunSnapshot) -> Text:
         column = COLUMNS[title]
         if title == "status":
             return status_badge(snapshot, self.app.palette)

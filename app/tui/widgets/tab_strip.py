@@ -1,5 +1,6 @@
 """The top line of every screen: the screens to go to, and the current run."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ class Tab(NamedTuple):
     name: str
     digit: str
     function_key: str
-    """For when a text field has the focus and takes the digits."""
+    """For when a text field has the focus and takes the digits. There are none left for Experiments."""
     summary: str
 
 
@@ -31,8 +32,32 @@ TABS = (
     Tab("label", "7", "f9", "Group unlabelled texts, and label them one by one"),
     Tab("count", "#", "f11", "See each label's share of the texts, by segment and over time"),
     Tab("topics", "8", "f10", "Read a corpus model's topics"),
+    Tab("experiments", "0", "", "Reproduce the papers' tables, and run sweeps and ablations"),
 )
-"""The last two are hidden for most runs, and must leave no gap in the digits."""
+"""Count and Topics are hidden for most runs, and must leave no gap in the digits."""
+
+_BRAND = "△ topotext"
+_RUN_ROOM, _LEAST_RUN_ROOM = 18, 11
+
+
+def captions(tabs: Sequence[Tab], width: int, typing: bool, shows_run: bool) -> list[tuple[str, str]]:
+    """Each tab's key, as it works at the moment, and its name, in the roomiest form that fits.
+
+    The spaces go first, then the end of the longest name, then the current run, and only then the keys.
+    """
+    keys = [tab.function_key.upper() if typing else tab.digit for tab in tabs]
+    names = [tab.name.title() for tab in tabs]
+    short = [name if len(name) < 8 else f"{name[:3]}." for name in names]
+    # In the first two, a digit and a function key take the same room, so that the tabs stay put.
+    spaced = [(f"{key} ", name + " " * (2 - len(key))) for key, name in zip(keys, names, strict=True)]
+    close, tight = [*zip((key and key.ljust(2) for key in keys), names, strict=True)], [*zip(keys, names, strict=True)]
+    cut = [*zip(keys, short, strict=True)]
+    forms = [(spaced, _RUN_ROOM), (close, _RUN_ROOM), (tight, _RUN_ROOM), (tight, _LEAST_RUN_ROOM)]
+    forms += [(cut, _LEAST_RUN_ROOM), (tight, 0), (cut, 0), ([("", name) for name in names], 0)]
+    for form, room in forms:
+        if sum(1 + len(key + name) for key, name in form) + room * shows_run <= width:
+            return form
+    return [("", name[:3]) for name in names]
 
 
 class TabLabel(Static):
@@ -41,15 +66,6 @@ class TabLabel(Static):
     def __init__(self, tab: Tab) -> None:
         super().__init__(id=f"tab-{tab.name}")
         self.tab = tab
-
-    def render(self) -> Content:
-        """With whichever of its keys works at the moment."""
-        if self.screen.has_class("-narrow"):
-            return Content(self.tab.name.title()[: None if self.has_class("-current") else 3])
-        focused = self.screen.focused
-        typing = focused is not None and focused.check_consume_key("1", "1")
-        key = self.tab.function_key.upper() if typing else self.tab.digit
-        return Content.assemble((f"{key} ", "dim"), self.tab.name.title().ljust(len(self.tab.name) + 2 - len(key)))
 
     async def on_click(self) -> None:
         await self.run_action(f"app.show('{self.tab.name}')")
@@ -64,7 +80,9 @@ class CurrentRun(Static):
         shown = Content.styled("" if not live else "● training" if live == 1 else f"● {live} training", "$text-accent")
         with suppress(TopotextError):
             if run := self.app.current_run:
-                return Content.assemble(shown, ("  ◆ ", "$text-primary"), visible(run.manifest().name))
+                name = Content.assemble(("◆ ", "$text-primary"), visible(run.manifest().name))
+                fits = len(shown) + 2 + name.cell_length <= self.size.width
+                return Content.assemble(shown if fits else shown[:1], "  " if fits else " " * bool(live), name)
         return shown
 
     async def on_click(self) -> None:
@@ -75,7 +93,7 @@ class TabStrip(Horizontal):
     app: ExplorerApp
 
     def compose(self) -> ComposeResult:
-        yield Static("△ topotext", id="brand")
+        yield Static(_BRAND, id="brand")
         for tab in TABS:
             yield TabLabel(tab).set_class(tab.name == self.app.current_mode, "-current")
         yield CurrentRun()
@@ -85,11 +103,22 @@ class TabStrip(Horizontal):
         self.watch(self.app, "current_run", self.redraw)
         self.watch(self.app, "runs", self.redraw, init=False)
 
+    def on_resize(self) -> None:
+        self.redraw()
+
     def redraw(self) -> None:
-        for child in self.children:
-            if isinstance(child, TabLabel):
-                child.display = child.has_class("-current") or self._is_listed(child.tab.name)
-            child.refresh()
+        labels, focused = list(self.query(TabLabel)), self.screen.focused
+        for label in labels:
+            label.display = label.has_class("-current") or self._is_listed(label.tab.name)
+        labels = [label for label in labels if label.display]
+        typing = focused is not None and focused.check_consume_key("1", "1")
+        width = self.screen.size.width - (len(_BRAND) + 3) * self.screen.has_class("-wide")
+        shows_run = bool(self.app.current_run or any(each.live for each in self.app.runs))
+        drawn = captions([label.tab for label in labels], width, typing, shows_run)
+        for label, (key, name) in zip(labels, drawn, strict=True):
+            if label.content != (caption := Content.assemble((key, "dim"), name)):
+                label.update(caption)
+        self.query_one(CurrentRun).refresh()
 
     def _is_listed(self, name: str) -> bool:
         """Count's key always works, but there is room for its tab only where most of the run's texts have no label."""

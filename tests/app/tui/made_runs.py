@@ -47,6 +47,7 @@ def learning_curve(folds=4, rows=300, pace=25, steps=("kernel weights", "unlabel
 
 def make_run(name, events=(), accuracy=None, days_old=2, labels=("billing", "delivery", "login"), gain=None, **values):
     """With an accuracy it has finished. Without, it is interrupted, or live inside `run.held()`."""
+    benchmark = values.pop("benchmark", None)
     values = {"data": "tickets.csv", "model": "cscn", "preset": "fast", "shots": 20, "seed": 0} | values
     values.setdefault("network", "matching" if values["model"] == "cscn" else values["model"])
     store.runs_home().mkdir(parents=True, exist_ok=True)
@@ -69,6 +70,7 @@ def make_run(name, events=(), accuracy=None, days_old=2, labels=("billing", "del
         multi_label=False,
         counts={"train": 60, "validation": 60, "test": 300, "unlabelled": 0},
         fingerprint=str(values["seed"]),
+        benchmark=benchmark,
     )
     run.write(folder.MANIFEST, manifest)
     return run

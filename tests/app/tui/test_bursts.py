@@ -29,8 +29,9 @@ ROUTES = {
     "Help": ("runs", "f1"),
     "PickRun": ("runs", "f8"),
     "Prompt": ("runs", "n"),
-    "BenchmarkView": ("runs", "b", "enter"),
-    "NewBenchmark": ("runs", "b", "enter"),  # The first of the list, now that there is one.
+    "RunCell": ("experiments", "enter"),
+    "BenchmarkView": ("experiments", "n", "enter"),
+    "NewBenchmark": ("experiments", "n"),
     "Confirm": ("runs", "d"),
 }
 
@@ -52,6 +53,7 @@ def harmless(monkeypatch, tmp_path):
     ):
         monkeypatch.setattr(f"topotext.{name}", refuse)
     monkeypatch.setattr("topotext.app.tui.dialogs.benchmarks.start_benchmark", Benchmark.save)
+    monkeypatch.setattr("topotext.app.tui.dialogs.benchmark_view.start_benchmark", Benchmark.save)
     monkeypatch.setattr("topotext.engine.workers.inspector_client.Inspector", WordInspector)
     deep = tmp_path.joinpath(*"abcdefgh")  # The file browser cannot climb out in a few keys.
     deep.mkdir(parents=True)
@@ -154,8 +156,8 @@ async def test_the_letters_right_behind_the_key_that_opens_a_line_go_into_it(app
 
 async def test_a_double_enter_starts_one_benchmark(app):
     async with app.run_test() as pilot:
-        await go_to(pilot, "runs", "b")
-        await see(pilot, "New benchmark")
+        await go_to(pilot, "experiments", "n")
+        await see(pilot, "New experiment")
         await burst(pilot, "enter", "enter")
         await until(pilot, lambda: type(app.screen).__name__ == "BenchmarkView")
         assert len(list_benchmarks()) == 1

@@ -131,20 +131,3 @@ def test_snapshot_of_a_comparison(snap_compare, runs, size):
         await see(pilot, "What differs", "2 marked")
 
     assert snap_compare(TopotextApp(), terminal_size=size, run_before=compare)
-
-
-async def test_a_benchmark_is_started_stopped_and_opened_again(tickets):
-    async with TopotextApp(str(tickets)).run_test() as pilot:
-        await pilot.press("3", "b")
-        await see(pilot, "New benchmark")
-        await pilot.press("down", *"svm", "enter")
-        await see(pilot, "no model 'svm'")
-        await pilot.press("ctrl+u", *"tfidf", "down", "0", "down", "down", *"shots=1,8", "enter")
-        await see(pilot, "running, 0 of 2 trials")
-        await pilot.press("s")
-        await see(pilot, "stopped after")
-        await pilot.press("r", "escape", "b")
-        await see(pilot, "tickets: shots")
-        await pilot.press("down", "enter")
-        await see(pilot, "finished, 2 of 2 trials", "On tickets, different test rows", "Accuracy on tickets")
-        assert not errors(pilot.app)

@@ -14,24 +14,8 @@ from topotext.engine.experiments import trials
 from topotext.engine.experiments.findings import compare
 from topotext.engine.experiments.plan import make_plan, parse_seeds
 from topotext.engine.experiments.store import Benchmark, list_benchmarks
-from topotext.engine.jobs.fit import train_run
 from topotext.engine.records.trials import Trial
 from topotext.engine.runs import store
-from topotext.engine.splits.assignment import prepare_split
-
-
-@pytest.fixture
-def started(monkeypatch):
-    """The names of the runs that were started. They train in this process, which saves a worker's start for each."""
-    names = []
-
-    def start_here(settings, name, benchmark):
-        names.append(name)
-        train_run(run := store.create_run(prepare_split(settings)[1], settings, name, benchmark=benchmark))
-        return run
-
-    monkeypatch.setattr(trials, "start_training", start_here)
-    return names
 
 
 def test_plans():
@@ -46,6 +30,16 @@ def test_plans():
         make_plan(["sample"], {"width": 8}, models=["cscn", "tfidf"])
     verdict = make_plan(["sample"], {})
     assert {name for pair in verdict.questions.values() for name in pair} == {each.name for each in verdict.variants}
+    for preset, eta in ((None, 0.5), ("fast", 0.02)):
+        ablation = make_plan(["sample"], {"preset": preset} if preset else {}, ablation=True)
+        settings = {each.name: each.settings("sample", 0) for each in ablation.variants}
+        assert {each.preset for each in settings.values()} == {preset or "paper"}
+        judged = [[settings[name] for name in ablation.questions[each]] for each in ("edges", "triangles", "contrast")]
+        assert [[(each.max_dim, each.eta) for each in pair] for pair in judged] == [
+            [(1, eta), (0, eta)],
+            [(2, eta), (1, eta)],
+            [(2, eta), (2, 0)],
+        ]
     for wrong in ({"seeds": "3-1"}, {"sweep": "nothing=1,2"}, {"sweep": "max_dim=2,3"}, {"models": ["svm"]}):
         with pytest.raises(InputError):
             make_plan(["sample"], {}, **wrong)

@@ -1,0 +1,72 @@
+from tests.app.tui.conftest import errors, see, shown, until
+from tests.app.tui.made_runs import HOSTILE, curve, make_run
+from tests.engine.experiments.test_papers import result
+from topotext.app.tui.app import TopotextApp
+from topotext.app.tui.widgets.tab_strip import TABS, captions
+from topotext.engine.experiments.store import list_benchmarks
+from topotext.engine.records.trials import Trial
+
+
+def test_every_tab_keeps_its_key_and_its_name_at_80_columns():
+    def strip(tabs, typing):
+        return "".join(f" {key}{name}" for key, name in captions(tabs, 80, typing, shows_run=True))
+
+    assert strip(TABS, False) == " 1Data 2Train 3Runs 4Inspect 5Review 6Map 7Label #Count 8Topics 0Exp."
+    assert strip(TABS, True) == " F2Data F3Train F4Runs F5Inspect F6Review F7Map F9Label F11Count F10Topics Exp."
+    assert strip(TABS[:7] + TABS[8:], False).endswith(" 7Label 8Topics 0Experiments")
+
+
+async def test_from_a_first_launch_to_scn_on_mr_beside_the_published_figure(monkeypatch):
+    def train_one_seed(benchmark):
+        made = dict.fromkeys(Trial.__struct_fields__, 0) | {"settings": {}, "branches": {}, "machine": HOSTILE}
+        made |= dict.fromkeys(("data", "variant", "model", "preset", "scored_rows"), "")
+        benchmark.trials = [Trial(**made | {"accuracy": 0.6, "seconds": 45, "transductive_accuracy": None})]
+        benchmark.save()
+        make_run("seed 0", curve(), 0.6, benchmark=benchmark.name)
+
+    ours = [result(share, seed, "scn", seconds=30, test_rows=3000) for seed, share in enumerate([0.61, 0.62, 0.63])]
+    monkeypatch.setattr("topotext.engine.experiments.papers.shipped_results", lambda: ours)
+    monkeypatch.setattr("topotext.app.tui.dialogs.benchmarks.fetch_data", lambda *_: None)
+    monkeypatch.setattr("topotext.app.tui.dialogs.benchmarks.start_benchmark", train_one_seed)
+    async with TopotextApp().run_test() as pilot:
+        await see(pilot, "0 Experiments", "0 reproduces a row")
+        await pilot.press("0")
+        await see(pilot, "SCN on MR", "62.0±2.5* +0.1", "unlike the paper: test_rows=3000", "enter runs it")
+        await pilot.press("enter")
+        await see(pilot, "for 10 seeds", "downloads mr")
+        await pilot.press("enter")
+        await see(pilot, "published  61.9", "yours      60.0  −1.9", "Accuracy on validation")
+        await pilot.press("escape")
+        await see(pilot, "61.9 ■ 1/10", "enter resumes it")
+        await pilot.press("enter")
+        await see(pilot, "About 7 min for 9 seeds")
+        await pilot.press("escape", "shift+tab", "shift+tab")
+        await see(pilot, "needs file", "not in the catalogue")
+        await pilot.press("3")
+        await see(pilot, "▸  SCN on MR", "1 trial")
+        assert "│     seed 0" not in shown(pilot.app)
+        await pilot.press("enter")
+        await see(pilot, "▾  SCN on MR", "│      seed 0")
+        assert not errors(pilot.app)
+
+
+async def test_a_sweep_is_started_stopped_opened_again_and_deleted(tickets):
+    async with TopotextApp(str(tickets)).run_test() as pilot:
+        await pilot.press("0", "n")
+        await see(pilot, "New experiment")
+        await pilot.press("down", *"svm", "enter")
+        await see(pilot, "no model 'svm'")
+        await pilot.press("ctrl+u", *"tfidf", "down", "0", "down", "down", *"shots=1,8", "enter")
+        await see(pilot, "running, 0 of 2 trials", "s stop")
+        await pilot.press("s")
+        await see(pilot, "stopped after")
+        await pilot.press("r", "escape")
+        await see(pilot, "✓ tickets: shots")
+        await pilot.press("enter")
+        await see(pilot, "finished, 2 of 2 trials", "On tickets, different test rows", "Accuracy on tickets")
+        assert [each.manifest.name for each in pilot.app.runs] == ["shots=8 seed 0", "shots=1 seed 0"]
+        await pilot.press("escape", "d")
+        await see(pilot, "Delete the experiment?")
+        await pilot.press("y")
+        await until(pilot, lambda: not (list_benchmarks() or pilot.app.runs))
+        assert not errors(pilot.app)
