@@ -37,7 +37,7 @@ from topotext.engine.runs.store import find_run
 from topotext.engine.runs.stored_policy import follow_settings
 from topotext.engine.runs.weights import Answers
 from topotext.engine.scoring import metrics
-from topotext.engine.scoring.basis import NO_SCORE, count_origins, is_random, scoring_rows
+from topotext.engine.scoring.basis import CHECKED_ANSWERS, NO_SCORE, count_origins, is_random, scoring_rows
 from topotext.engine.scoring.calibration import after_refit, default_min_familiarity, fit_policy
 from topotext.engine.scoring.policy import NeighbourIndex, Policy
 from topotext.engine.scoring.router import Router
@@ -145,9 +145,12 @@ class _Job:
         self.predict_and_score(model, index, train, held_out, of_unlabelled)
         if advice := tuning_advice(self.settings, self.test or self.validation, self.rows.texts(train)):
             self.reporter.notice("tuning", advice)
+        scores, teacher = self.test or self.validation, self.taught.reliability
+        if scores and teacher and teacher.weight and "chosen" in scores.rests_on:
+            self.reporter.notice("teacher", CHECKED_ANSWERS)
         task = self.rows.task
         shares = None if task.multi_label else self.named_shares
-        for kind, message in scope_notices(task.labels, self.test or self.validation, shares):
+        for kind, message in scope_notices(task.labels, scores, shares):
             self.reporter.notice(kind, message)
 
     @cached_property

@@ -27,6 +27,7 @@ from topotext.engine.training.reporter import Reporter
 
 _BLOCK, _MOST_PEOPLE, _MOST_NAMES = 2_500, 1_000, 500
 """An inverse is cubic, so the teacher's rows go in blocks, each with the same people's rows and names."""
+_LEAST_WEIGHT = 0.05
 _ODDS_BY_WORDS = 10
 """With no encoder the check is often weaker than the teacher, and must be surer to overrule it."""
 
@@ -87,7 +88,7 @@ class TeacherLabels:
         self._run.write_rows(rows)
         self.reliability = Reliability(
             models=self._models,
-            weight=round(float(np.mean(weights)), 3),
+            weight=round(max(float(np.mean(weights)), _LEAST_WEIGHT), 3),
             answers=answers,
             checked=checked,
             corrected=corrected,
@@ -106,7 +107,9 @@ class TeacherLabels:
         )
         logits = logits_of(policy.calibrate(held_out.probabilities[used]).clip(1e-6), task.multi_label)
         prior = np.array([[1, self.reliability.weight], [0.2, 0.2]])
-        own, weight = stack([logits, said], given, np.ones(len(used)), prior, task.multi_label).clip(0.05).round(3)
+        own, weight = (
+            stack([logits, said], given, np.ones(len(used)), prior, task.multi_label).clip(_LEAST_WEIGHT).round(3)
+        )
         self.reliability = replace(self.reliability, own_weight=float(own), weight=float(weight))
 
     def _is_answered(self, row: Row) -> bool:

@@ -9,6 +9,7 @@ from topotext.engine.wording import counted
 
 HOW_TO_SCORE = "Label a random sample, with `topotext labels sample` or on the Label screen, and train again."
 NO_SCORE = f"Too few labels can score it, so the accuracy is unknown and the confidence is uncalibrated. {HOW_TO_SCORE}"
+CHECKED_ANSWERS = f"If people checked the teacher's doubtful answers, the score on those is far too low. {HOW_TO_SCORE}"
 USELESS_TEACHER = (
     "Against people's labels the teacher is little better than chance, so its answers are not learnt from. "
     "Check its model and the labels' descriptions."
@@ -66,4 +67,5 @@ def reliability_in_words(teacher: Reliability) -> str:
     own = teacher.answers - teacher.checked
     if not teacher.weight:
         return f"{own:,} left out, as little better than chance"
-    return f"{own:,} trained, {teacher.corrected:,} of them corrected; people labelled {teacher.checked:,} more"
+    checks = f", by {teacher.checked:,} that people checked" * bool(teacher.checked)
+    return f"{own:,} trained" + f", {teacher.corrected:,} of them corrected{checks}" * bool(teacher.corrected)

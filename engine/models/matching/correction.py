@@ -54,17 +54,23 @@ class TaughtRows:
     def is_useless(self) -> bool:
         """Whether people's labels show that the teacher is little better than chance.
 
-        Its reliability is the share of the texts on which it knows the label, if it guesses on the others.
+        Its reliability is the share of the texts on which it knows the label, if it guesses on the others. On the texts
+        that nobody labelled, a model of people's labels stands in, as far as their held-out scores bear it out.
         """
         if not len(self._people):
             return False
         factor, bias = self._stack([self._alone], [(self._scale, 0.35 * self._scale)])
-        guessed = to_probabilities(factor * self._alone + bias, self.multi_label)
-        truth = np.where(self.is_given[:, None], self.given, guessed)
-        said, truth = (choices(each[self.is_answered], self.multi_label) for each in (self.answers, truth))
-        right, chance = ((each * said).sum(2) for each in (truth, said.mean(1, keepdims=True)))
-        rates = np.linspace(0, 0.95, 20)
-        likelihoods = np.array([np.log(rate * right + (1 - rate) * chance).sum() for rate in rates])
+        guessed = choices(to_probabilities(factor * self._alone + bias, self.multi_label), self.multi_label)
+        given, said = choices(self.given, self.multi_label), choices(self.answers, self.multi_label)
+        usual = said[:, self.is_answered].mean(1, keepdims=True)
+        agreed, expected, chance = ((each * said).sum(2)[:, self.is_answered] for each in (given, guessed, usual))
+        by_model, by_chance = ((each * given).sum(2)[:, self._people] for each in (guessed, usual))
+        rates, likelihoods = np.arange(10) / 10, np.full(10, -np.inf)
+        for trust in np.linspace(0, 1, 5):
+            right = np.where(self.is_given[self.is_answered], agreed, trust * expected + (1 - trust) * chance)
+            of_labels = np.log(trust * by_model + (1 - trust) * by_chance + 1e-3).sum()
+            of_answers = [np.log(rate * right + (1 - rate) * chance).sum() for rate in rates]
+            likelihoods = np.maximum(likelihoods, of_labels + np.array(of_answers))
         is_low = rates < _LEAST_RELIABILITY
         return bool(likelihoods[is_low].max() > likelihoods[~is_low].max() + _CONVINCING)
 

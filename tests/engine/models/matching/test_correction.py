@@ -1,5 +1,7 @@
 """Texts are points around their label's centre."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -43,3 +45,8 @@ def test_a_random_teacher_is_found_out_and_a_good_one_survives_checks_of_its_mis
     assert taught(at_random(1), range(40), multi_label).is_useless()
     answers = at_random(0.2)
     assert not taught(answers, np.flatnonzero(answers != TRUTH), multi_label).is_useless()
+
+
+def test_a_few_labels_that_predict_nothing_do_not_condemn_a_teacher():
+    noise = np.random.default_rng(2).normal(0, 0.5, (TEXTS, 8)).astype(np.float32)
+    assert not replace(taught(TRUTH, range(4)), kernel=noise @ noise.T + 0.1).is_useless()
