@@ -12,7 +12,14 @@ _BREAK = re.compile(
 )
 _PIECE = re.compile(r"\S(?:.{0,318}\S(?=\s|$)|.{0,319})", re.DOTALL)
 """What has no marks to cut at, such as a log, is cut at a space after about 60 words."""
+_LONGEST_PIECE = 320
+_MAY_BREAK = re.compile(r"[.!?…؟।。！？\n](?=.)", re.DOTALL)
 _CONTENT = re.compile(r"[^\W_]")
+
+
+def has_few_sentences(text: str, most: int) -> bool:
+    """Whether its marks alone show that it has at most so many, which is far quicker than cutting it."""
+    return len(text) <= _LONGEST_PIECE and len(_MAY_BREAK.findall(text)) < most
 
 
 def sentence_spans(text: str) -> list[tuple[int, int]]:

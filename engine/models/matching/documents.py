@@ -13,7 +13,7 @@ from topotext.engine.models.matching.states import Sentences, StateReader, TextS
 from topotext.engine.records.complexes import Piece
 from topotext.engine.records.events import Report
 from topotext.engine.topology.complex import SELF, Skeleton, build_skeleton
-from topotext.engine.topology.segments import sentence_spans
+from topotext.engine.topology.segments import has_few_sentences, sentence_spans
 from topotext.engine.topology.tokens import words_of
 
 MOST_CHARACTERS = 50_000
@@ -131,9 +131,8 @@ class DocumentReader:
     def _chosen(self, text: str) -> list[tuple[int, int]]:
         if self.longest_whole is None:
             return []
-        spans = list(self._spans(text))
-        is_short = len(text) <= self.longest_whole and len(spans) <= self.most_whole and not self._has_subject(text)
-        if is_short or len(spans) < 2:
+        most = self.most_whole if len(text) <= self.longest_whole and not self._has_subject(text) else 0
+        if has_few_sentences(text, most) or len(spans := list(self._spans(text))) <= max(most, 1):
             return []
         if len(text) + 8 * len(spans) <= 2 * self.budget:
             return spans

@@ -1,6 +1,6 @@
 import pytest
 
-from topotext.engine.topology.segments import sentence_spans
+from topotext.engine.topology.segments import has_few_sentences, sentence_spans
 
 
 @pytest.mark.parametrize(
@@ -16,6 +16,7 @@ from topotext.engine.topology.segments import sentence_spans
 )
 def test_sentences_are_cut_at_closing_marks_and_line_ends(text, sentences):
     assert len(sentence_spans(text)) == sentences
+    assert has_few_sentences(text, 9) and not has_few_sentences(text, sentences - 1)
 
 
 @pytest.mark.parametrize("text", ["word " * 500, "x" * 2000])
