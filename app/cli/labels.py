@@ -171,7 +171,8 @@ def list_edits(data: options.Data, json: options.Json = False) -> None:
     edits, renames, names = stored.standing(), stored.renames(), stored.names()
     answers = Counter(each.by for each in stored_answers(stored))
     if json:
-        print_json({"edits": [*map(_edit_record, edits)], "renames": renames, "names": names, "answers": dict(answers)})
+        record = {"edits": [*map(_edit_record, edits)], "renames": renames, "names": names}
+        print_json(record | ({"answers": dict(answers)} if answers else {}))
         return
     if edits:
         show(case_table("edits", [Entry(Case(Row(edit.text), (), 0, {}), edit) for edit in edits]))

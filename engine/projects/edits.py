@@ -185,7 +185,9 @@ def find_moved_edits(dataset: Dataset) -> str | None:
         with suppress(OSError, TopotextError):  # Another dataset's damaged edits are no reason to stop.
             if Path(source).is_absolute() and not Path(source).exists():
                 texts = texts or {plain_form(row.text) for row in dataset.rows}
-                edits = LabelEdits(source).current()
+                with LabelEdits(source).history() as history:
+                    answers = (each for _, entry in history.answered for each in entry.edits if each.text)
+                    edits = [*history.current(), *answers]
                 if 2 * sum(plain_form(edit.text) in texts for edit in edits) > len(edits):
                     return source
     return None
