@@ -113,9 +113,9 @@ def time_needed(benchmark: Benchmark, estimate: Estimate) -> str:
     done = f", after the {len(benchmark.trials):,} done" if benchmark.trials else ""
     total = f"About {roughly(estimate.seconds * benchmark.trials_left)} for {counted(benchmark.trials_left, 'seed')}"
     if not (source := estimate.source):
-        return f"{total}{done}. That is a rough figure for one core, as this model has not been timed."
-    whose = "yours" if source.yours else "ours"
-    basis = f"scaled from {whose} of {Cell(source.row, source.data).title}" if estimate.scaled else f"going by {whose}"
+        return f"{total}{done}. That is a rough figure for one core."
+    whose = "your" if source.yours else "our"
+    basis = f"{'scaled from' if estimate.scaled else 'going by'} {whose} time for {Cell(source.row, source.data).title}"
     return f"{total}{done}, {basis}" + (f" ({source.machine})." if source.machine and not source.yours else ".")
 
 

@@ -133,6 +133,8 @@ def assignments(settings: Mapping[str, Any]) -> list[str]:
     """As `--set` takes them."""
 
     def written(value: Any) -> str:
+        if isinstance(value, list | tuple):
+            return ",".join(map(written, value))
         if isinstance(value, bool):
             return str(value).lower()
         return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
