@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from rich.console import JustifyMethod
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
@@ -35,6 +36,7 @@ def _test_accuracy(snapshot: RunSnapshot) -> float | None:
     return snapshot.metrics.test.accuracy if snapshot.metrics and snapshot.metrics.test else None
 
 
+_NAME_ROOM = 26
 COLUMNS = {
     "name": Column(lambda snapshot: snapshot.manifest.name + " (export)" * snapshot.is_export),
     "status": Column(lambda snapshot: snapshot.status),
@@ -209,27 +211,40 @@ class RunTable(DataTable[Text]):
         matching, marks = self._filtered_and_sorted(), [snapshot.run for snapshot in self.marked]
         self._listed, self.matching = self._folded(matching), len(matching)
         titles = [title for title, each in COLUMNS.items() if each.min_width <= self.size.width or title == self._order]
-        headers = [title + ("▼" if self._descending else "▲") * (title == self._order) for title in titles]
-        cells = [[self._cell(title, entry) for title in titles] for entry in self._listed]
-        widths = [max([len(header), *(each[index].cell_len for each in cells)]) for index, header in enumerate(headers)]
-        widths[0] = max(8, self.size.width - sum(widths[1:]) - 2 * len(widths) - 4)
+        headers = {title: title + ("▼" if self._descending else "▲") * (title == self._order) for title in titles}
+        cells = [{title: self._cell(title, entry) for title in titles} for entry in self._listed]
+        widths = self._fitted({at: max([len(headers[at]), *(each[at].cell_len for each in cells)]) for at in titles})
         self.clear(columns=True)
         self.add_column("", width=1)
-        for title, header, width in zip(titles, headers, widths, strict=True):
-            self.add_column(Text(header, justify="right" if COLUMNS[title].figure else "left"), width=width, key=title)
+        for title, width in widths.items():
+            justify: JustifyMethod = "right" if COLUMNS[title].figure else "left"
+            self.add_column(Text(headers[title], justify=justify), width=width, key=title)
         for entry, each in zip(self._listed, cells, strict=True):
-            each[0].truncate(widths[0], overflow="ellipsis")
+            each["name"].truncate(widths["name"], overflow="ellipsis")
             mark = Text()
             if isinstance(entry, Experiment):
                 mark = Text("▾" if self._is_open(entry) else "▸")
             elif entry.run in marks:
                 index = marks.index(entry.run)
                 mark = Text(MARKS[index % len(MARKS)], self.app.palette.series(index))
-            self.add_row(mark, *each)
+            self.add_row(mark, *(each[title] for title in widths))
         listed = [_identity(entry) for entry in self._listed]
         self.scroll_y = scrolled
         self.move_cursor(row=listed.index(highlighted) if highlighted in listed else row)
         self.post_message(self.Changed())
+
+    def _fitted(self, needed: dict[str, int]) -> dict[str, int]:
+        """The names get what the other columns leave, and the least important of those give way to long names."""
+        others = {title: width for title, width in needed.items() if title != "name"}
+        spare = [title for title in others if COLUMNS[title].min_width and title != self._order]
+        spare.sort(key=lambda title: COLUMNS[title].min_width)
+
+        def room() -> int:
+            return self.size.width - sum(others.values()) - 2 * len(others) - 6
+
+        while spare and room() < min(needed["name"], _NAME_ROOM):
+            del others[spare.pop()]
+        return {"name": max(8, room())} | others
 
     def _cell(self, title: str, entry: RunSnapshot | Experiment) -> Text:
         if isinstance(entry, RunSnapshot):
