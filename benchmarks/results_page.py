@@ -9,7 +9,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from operator import itemgetter
 from pathlib import Path
 from statistics import fmean, geometric_mean, stdev
 from typing import Any
@@ -141,17 +140,23 @@ def tuning() -> str:
         "issues_vscode": ("vscode's issues, macro-F1", "300", "macro_f1", 82.6),
     }
 
-    def cell(case: str, preset: str, figure: Callable[[dict[str, Any]], float]) -> str:
-        runs = sorted(saved("tuning")["figures"].items())
-        return ", ".join(f"{100 * figure(run):.1f}" for name, run in runs if name.startswith(f"{case} {preset} "))
+    figures = saved("tuning")["figures"]
 
-    def row(case: str, title: str, labels: str, key: str, published: object) -> list[object]:
-        scores = (cell(case, preset, itemgetter(key)) for preset in ("accurate", "fast"))
-        added = cell(case, "accurate", lambda run: run["accuracy"] - run["branches"].get("frozen", run["accuracy"]))
-        return [title, labels, *scores, published, added, cell(case, "accurate", itemgetter("calibration_error"))]
+    def row(name: str, title: str, labels: str, key: str, published: object) -> list[object]:
+        run, fast = figures[name], figures.get(name.replace(" accurate ", " fast "))
+        added = run["accuracy"] - run["branches"].get("frozen", run["accuracy"])
+        shares = run[key], fast[key] if fast else None, added, run["calibration_error"]
+        accurate, quick, *rest = ("" if each is None else f"{100 * each:.1f}" for each in shares)
+        return [title, labels, name.split()[-1], accurate, quick, published, *rest]
 
-    headings = ["%", "labels", "`accurate`", "`fast`", "SetFit", "accuracy over the frozen member", "calibration error"]
-    return table(headings, (row(case, *about) for case, about in cases.items()))
+    rows = (
+        row(name, *about)
+        for case, about in cases.items()
+        for name in sorted(figures)
+        if name.startswith(f"{case} accurate ")
+    )
+    last = "accuracy over the frozen member", "calibration error"
+    return table(["%", "labels", "seed", "`accurate`", "`fast`", "SetFit", *last], rows)
 
 
 def branches() -> str:
@@ -370,13 +375,12 @@ def corpus_figures(name: str, data: str) -> dict[str, dict[str, float]]:
 
 
 def corpus_presets() -> str:
-    def cell(figures: dict[str, float]) -> str:
-        branches = f" ({figures['graph']:.1f}, {figures['votes']:.1f})" if "votes" in figures else ""
-        return f"{figures['test']:.1f}{branches}" if figures else ""
-
-    ohsumed, dblp = corpus_figures("presets", "ohsumed"), corpus_figures("presets", "dblp_titles")
-    rows = ([f"`{row}`", cell(figures), cell(dblp.get(row, {}))] for row, figures in ohsumed.items())
-    return table(["accuracy, % (the GCN alone, the ridge classifier alone)", "Ohsumed", "DBLP"], rows)
+    rows = (
+        [title, f"`{row}`", *(f"{figures[key]:.1f}" if key in figures else "" for key in ("test", "graph", "votes"))]
+        for data, title in {"ohsumed": "Ohsumed", "dblp_titles": "DBLP"}.items()
+        for row, figures in corpus_figures("presets", data).items()
+    )
+    return table(["accuracy, %", "model", "whole", "GCN alone", "ridge classifier alone"], rows)
 
 
 def corpus_changes(name: str, key: str) -> str:

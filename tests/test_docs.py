@@ -38,10 +38,27 @@ def test_the_settings_page_is_current():
     assert script["PAGE"].read_text("utf-8") == script["page"](), "run python docs/make_settings_page.py"
 
 
-def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    links = {page: re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")) for page in PAGES}
-    assert [(page.name, link) for page, own in links.items() for link in own if not (page.parent / link).exists()] == []
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links[PAGES[0]])
+def links_of(page):
+    """Each link's file, and its anchor or an empty string."""
+    found = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8"))
+    return [(page.parent / file if file else page, anchor) for file, anchor in found]
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere_and_the_index_lists_every_page():
+    broken = [
+        (page.name, file.name, anchor)
+        for page in (*PAGES, ROOT / "CHANGELOG.md")
+        for file, anchor in links_of(page)
+        if not file.exists() or (anchor and anchor not in anchors_of(file))
+    ]
+    assert broken == []
+    index = ROOT / "docs" / "README.md"
+    assert set(PAGES[1:]) <= {index, *(file for file, _ in links_of(index))}
 
 
 def test_the_results_tables_are_those_of_the_saved_results():

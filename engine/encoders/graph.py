@@ -101,6 +101,7 @@ class _Builder:
         """states · weightᵀ + bias. In integers, each token and each output has its own scale.
 
         ONNX Runtime's dynamic quantization has one scale for a batch, so a text's answer would depend on the others.
+        It is about 10 % faster. `MatMulNBits` has a scale for each token, but is slower than float32 on AVX2.
         """
         if self.precision == "float32":
             return self.op("Add", self.op("MatMul", states, weight.T), bias)

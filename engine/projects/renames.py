@@ -1,4 +1,7 @@
-"""Applying renames to labels, but not a second time to a file that was exported with them."""
+"""Applying renames to labels, but not a second time to a file that was exported with them.
+
+An export records which labels a sample of its rows had before and after, and that tells the two files apart.
+"""
 
 import time
 from collections.abc import Iterable, MutableSet, Sequence

@@ -1,4 +1,4 @@
-"""Answering with the tuned network, with no torch."""
+"""Answering with the tuned network, with no torch. Attention is the members' mean, by their weights."""
 
 from collections.abc import Sequence
 from dataclasses import replace
