@@ -15,6 +15,7 @@ from topotext.engine.mail.weights import (
     part_weights,
     penalties_without_texts,
     phrase_similarity,
+    similarity_among,
     with_notes_weighed,
 )
 from topotext.engine.records.complexes import Piece
@@ -26,7 +27,6 @@ _LOW_SHARE = 0.1
 _LEAST_SPREAD = 0.03
 _UNFAMILIAR_PENALTY = 3
 """What a part's log weight loses for each standard deviation by which it is less familiar than most training texts."""
-_CAUTION = 0.4
 
 
 class PartPooling:
@@ -64,11 +64,11 @@ class PartPooling:
         )
         has_own = np.array([part.weight >= MESSAGE_WEIGHT for part in chain.from_iterable(texts)])
         texts = with_notes_weighed(texts, of_parts, self._multi_label)
-        as_phrases, as_unfamiliar = self._penalties(vectors, unknown)
+        as_phrases, as_notes, as_unfamiliar = self._penalties(vectors, unknown)
         weights, firsts = part_weights(texts, np.maximum(as_phrases, as_unfamiliar)), first_parts(texts)
         # Own words on an unknown subject leave the best guess to the other parts. The text stays unfamiliar, though,
         # unless they are plainly a cover note.
-        leading = firsts + [each.argmax() for each in np.split(part_weights(texts, _CAUTION * as_phrases), firsts[1:])]
+        leading = firsts + [each.argmax() for each in np.split(part_weights(texts, as_notes), firsts[1:])]
         # A main text of several messages is as familiar as the most familiar of them.
         best = [each.argmin() for each in np.split(np.where(has_own, as_unfamiliar, np.inf), firsts[1:])]
         leading = np.where(has_own[leading], firsts + best, leading)
@@ -87,15 +87,19 @@ class PartPooling:
         chosen = vectors[leading], unknown[leading], truncated[leading]
         return ModelOutput(probabilities, *chosen, branches, closeness), weights
 
-    def _penalties(self, vectors: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each part's for being like a phrase of correspondence, and for being unlike the training texts."""
+    def _penalties(self, vectors: np.ndarray, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each part's for being nearer to the phrases of correspondence than to the training texts, the same where it
+        is plainly such a phrase, and for being unlike the training texts.
+
+        A request on an unknown subject is far from both, and may be nearer to the phrases by chance.
+        """
         if len(self._index.rows) < 2:
-            return penalties_without_texts(vectors, self._phrase_vectors), np.zeros(len(vectors))
+            as_phrases = penalties_without_texts(vectors, self._phrase_vectors)
+            return as_phrases, as_phrases, np.zeros(len(vectors))
         similarity = phrase_similarity(vectors, self._phrase_vectors)
-        familiarity, (allowance, low, spread) = self._index.familiarity(vectors, unknown), self._training_texts
-        return PHRASE_PENALTY * (similarity - familiarity - allowance), _UNFAMILIAR_PENALTY * (
-            low - familiarity
-        ) / spread
+        familiarity, (allowance, halfway, low, spread) = self._index.familiarity(vectors, unknown), self._training_texts
+        as_phrases = PHRASE_PENALTY * (similarity - familiarity - allowance)
+        return as_phrases, as_phrases * (similarity > halfway), _UNFAMILIAR_PENALTY * (low - familiarity) / spread
 
     @cached_property
     def _phrase_vectors(self) -> np.ndarray:
@@ -103,9 +107,11 @@ class PartPooling:
         return model.embed(phrases()) if isinstance(model, HasVectors) else model.predict(phrases()).vectors
 
     @cached_property
-    def _training_texts(self) -> tuple[float, float, float]:
+    def _training_texts(self) -> tuple[float, float, float, float]:
         """With few texts or a weak model, true requests fall short too. Nine in ten of them get no penalty."""
         familiarity = self._index.own_familiarity()
-        shortfalls = phrase_similarity(self._index.vectors, self._phrase_vectors) - familiarity
-        allowance = max(float(np.quantile(shortfalls, 1 - _LOW_SHARE)), 0)
-        return allowance, float(np.quantile(familiarity, _LOW_SHARE)), max(float(familiarity.std()), _LEAST_SPREAD)
+        similarity = phrase_similarity(self._index.vectors, self._phrase_vectors)
+        allowance = max(float(np.quantile(similarity - familiarity, 1 - _LOW_SHARE)), 0)
+        halfway = float(np.median(similarity) + np.median(similarity_among(self._phrase_vectors))) / 2
+        spread = max(float(familiarity.std()), _LEAST_SPREAD)
+        return allowance, halfway, float(np.quantile(familiarity, _LOW_SHARE)), spread

@@ -10,6 +10,8 @@ from topotext.engine.mail.weights import PHRASE_PENALTY, centred, first_parts, w
 _SHARPNESS = 15
 _NEARLY_SAME = 0.8
 _CLEAR_LEAD = 2
+_LARGEST_PENALTY = 4
+"""Enough for a cover note to lose to its quotation, and little enough for a label such as `thanks` to overrule it."""
 
 
 def training_parts(
@@ -18,7 +20,8 @@ def training_parts(
     """A part's log weight rises with its cosine to the other texts of its label. It falls if a text of another label
     has nearly the same part, as with a form's fixed words."""
     encoded, names = encode([part.text for own in texts for part in own]), sorted(set().union(*labels))
-    weights, vectors = weights_without_labels(texts, encoded, encode), centred(encoded, encoded, texts)
+    weights = weights_without_labels(texts, encoded, encode, _LARGEST_PENALTY)
+    vectors = centred(encoded, encoded, texts)
     by_text, owners = np.split(vectors, first_parts(texts)[1:]), np.repeat(np.arange(len(texts)), list(map(len, texts)))
     targets = np.array([[name in own for name in names] for own in labels], np.float32)
     shares_label, pooled = targets @ targets.T > 0, np.array([a @ b for a, b in zip(weights, by_text, strict=True)])

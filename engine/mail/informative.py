@@ -11,12 +11,13 @@ from topotext.engine.topology.tokens import words_of
 
 _MOST_WORDS = 500
 _BUCKETS = 4096
-_STANDARD_ERRORS = 2
+_STANDARD_ERRORS = 3
+"""Every kind is tested, and one that passes by chance makes all texts alike, so that foreign ones seem familiar."""
 
 
 def informative_kinds(tickets: Sequence[Ticket], labels: Sequence[tuple[str, ...]]) -> frozenset[Aside]:
     """A nearest-centroid classifier on TF-IDF ranks each text's label, leaving the text out, with a kind's lines and
-    without them. The kind is informative if it raises the reciprocal rank by two standard errors."""
+    without them. The kind is informative if it raises the reciprocal rank by three standard errors."""
     kinds = [kind for kind in get_args(Aside) if any(line.aside == kind for each in tickets for line in each.lines)]
     names = sorted({name for own in labels for name in own or [""]})
     if not kinds or len(names) < 2:

@@ -48,8 +48,7 @@ class Preparation(Struct, frozen=True, kw_only=True):
         fitted = cls(enabled=enabled, has_subject=has_subject)
         if not enabled or not (sample := sample_rows(rows)):
             return fitted
-        bodies = [lines[has_subject:] for lines, has_subject in map(fitted._lines, (row.text for row in sample))]
-        recurring, constant = find_recurring([[bare for line in each if (bare := _bare(line))] for each in bodies])
+        recurring, constant = find_recurring([_body(*fitted._lines(row.text)) for row in sample])
         fitted = replace(fitted, recurring=recurring, constant=constant)
         if labelled := [(row.text, row.labels) for row in sample if row.labels is not None][:_MOST_TESTED]:
             from topotext.engine.mail.informative import (
@@ -146,6 +145,12 @@ def _may_have_lines(text: str) -> bool:
 def _may_be_request(subject: str) -> bool:
     is_sentence = subject.rstrip().endswith(tuple(".?!。？！؟")) or len(subject.split()) >= _FEWEST_SENTENCE_WORDS
     return is_sentence and has_content(subject) and not has_reply_prefix(subject)
+
+
+def _body(lines: Sequence[str], has_subject: bool) -> list[Line]:
+    """Its lines that are not blank, without their `>` marks, and with what the structure alone says of them."""
+    structure = quoted_lines([line.strip() for line in lines])
+    return [line for line in list(map(Line, map(_bare, lines), structure))[has_subject:] if line.text]
 
 
 def _bare(line: str) -> str:

@@ -20,16 +20,23 @@ def phrase_similarity(vectors: np.ndarray, phrase_vectors: np.ndarray) -> np.nda
     return np.partition(vectors.astype(np.float32) @ phrase_vectors.T, -_NEAREST, axis=1)[:, -_NEAREST:].mean(1)
 
 
+def similarity_among(phrase_vectors: np.ndarray) -> np.ndarray:
+    """That of each phrase to the others."""
+    return np.sort(phrase_vectors @ phrase_vectors.T)[:, -_NEAREST - 1 : -1].mean(1)
+
+
 def penalties_without_texts(vectors: np.ndarray, phrase_vectors: np.ndarray) -> np.ndarray:
     """With no training texts, a part loses weight if it is as near to the phrases as they are to each other."""
-    others = np.sort(phrase_vectors @ phrase_vectors.T)[:, -_NEAREST - 1 : -1].mean(1)
-    return PHRASE_PENALTY * (phrase_similarity(vectors, phrase_vectors) - np.quantile(others, _LOW_SHARE))
+    low = np.quantile(similarity_among(phrase_vectors), _LOW_SHARE)
+    return PHRASE_PENALTY * (phrase_similarity(vectors, phrase_vectors) - low)
 
 
-def part_weights(texts: Sequence[Sequence[Part]], penalties: np.ndarray) -> np.ndarray:
+def part_weights(
+    texts: Sequence[Sequence[Part]], penalties: np.ndarray, largest: float = _LARGEST_PENALTY
+) -> np.ndarray:
     """For all the texts' parts in order, each with what its log weight loses. Those of one text add up to 1."""
     by_structure = np.array([part.weight for part in chain.from_iterable(texts)])
-    weights = by_structure * np.exp(-np.clip(penalties.astype(float), 0, _LARGEST_PENALTY))
+    weights = by_structure * np.exp(-np.clip(penalties.astype(float), 0, largest))
     return weights / np.repeat(np.add.reduceat(weights, first_parts(texts)), list(map(len, texts)))
 
 
@@ -55,7 +62,10 @@ def centred(vectors: np.ndarray, of_parts: np.ndarray, texts: Sequence[Sequence[
 
 
 def weights_without_labels(
-    texts: Sequence[Sequence[Part]], vectors: np.ndarray, encode: Callable[[list[str]], np.ndarray]
+    texts: Sequence[Sequence[Part]],
+    vectors: np.ndarray,
+    encode: Callable[[list[str]], np.ndarray],
+    largest_penalty: float = _LARGEST_PENALTY,
 ) -> list[np.ndarray]:
     """Each text's weights, from the encoder's vectors for all the parts.
 
@@ -68,7 +78,7 @@ def weights_without_labels(
     penalties = penalties_without_texts(centred(vectors, vectors, texts), centred(encode(phrases()), vectors, texts))
     firsts, is_main = first_parts(texts), [part.weight >= MESSAGE_WEIGHT for part in chain.from_iterable(texts)]
     penalties[firsts] = np.maximum.reduceat(penalties * is_main, firsts)
-    return np.split(part_weights(texts, penalties), firsts[1:])
+    return np.split(part_weights(texts, penalties, largest_penalty), firsts[1:])
 
 
 def _note_at(weight: float, part: Part) -> Part:

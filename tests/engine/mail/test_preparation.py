@@ -1,3 +1,6 @@
+import random
+import string
+
 import msgspec
 import numpy as np
 import pytest
@@ -171,6 +174,17 @@ def test_copies_of_a_text_do_not_make_its_lines_recur():
     assert not Preparation.fit([Row(f"{REQUEST}\n{FOOTER}")] * 9).recurring
 
 
+def test_a_request_that_many_replies_quote_does_not_recur_but_a_footer_below_many_quotations_does():
+    thread = [f"{text}\n\n{WROTE}\n> {REQUEST}\n> {FOOTER}" for text in requests(4)]
+    others = [f"Any news?\n\n{WROTE}\n> {text}\n> {FOOTER}" for text in requests(3)]
+    fitted = Preparation.fit(map(Row, thread + others + requests(5)))
+    assert fitted.main_text(f"{REQUEST}\n\n{WROTE}\n> It has been sent.") == REQUEST
+    assert (
+        fitted.main_text(f"Any news?\n\n{WROTE}\n> The lid is cracked.\n> {FOOTER}")
+        == "Any news?\n\nThe lid is cracked."
+    )
+
+
 def test_a_kind_of_line_that_predicts_the_label_keeps_its_weight():
     def rows(label_of):
         desks = ["Billing", "Parcels"] * 10
@@ -179,6 +193,15 @@ def test_a_kind_of_line_that_predicts_the_label_keeps_its_weight():
 
     assert Preparation.fit(rows(lambda at: "ab"[at % 2])).informative == {"signature"}
     assert not Preparation.fit(rows(lambda at: "ab"[at // 2 % 2])).informative
+
+
+def test_greetings_that_are_drawn_at_random_do_not_keep_their_weight():
+    def informative(seed):
+        draw, words = random.Random(seed), [f"x{letter}" for letter in string.ascii_lowercase]
+        texts = [f"Hi {draw.choice(words).title()}y,\n{' '.join(draw.sample(words, 2))}" for _ in range(30)]
+        return Preparation.fit(Row(text, ("abc"[at % 3],)) for at, text in enumerate(texts)).informative
+
+    assert not any(map(informative, range(100, 160)))
 
 
 def test_a_recurring_request_above_a_number_keeps_its_weight_without_labels():
