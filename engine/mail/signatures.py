@@ -24,6 +24,8 @@ def greeting_and_signature(lines: Sequence[str], recurring: Sequence[bool]) -> l
     body = list(filled)
     while body and is_courtesy(lines[body[0]].strip()):
         asides[body.pop(0)] = "greeting"
+    if body and body != filled and _is_signature([lines[at] for at in body], [recurring[at] for at in body]):
+        return [aside or ("signature" if at in body else None) for at, aside in enumerate(asides)]
     # In a language whose phrases are not listed, a greeting is a few words and a comma above a signed message.
     may_greet = body == filled and len(body) > 1 and _is_phrase(lines[body[0]].strip())
     candidates, is_signed = body[1 + may_greet :][-_MOST_LINES:], False
@@ -38,6 +40,14 @@ def greeting_and_signature(lines: Sequence[str], recurring: Sequence[bool]) -> l
     if may_greet and is_signed:
         asides[body[0]] = "greeting"
     return asides
+
+
+def _is_signature(lines: Sequence[str], recurring: Sequence[bool]) -> bool:
+    """Whether all that follows a message's courtesies is a signature, so that the last of them was its closing."""
+    if len(lines) > _MOST_LINES or any(_POSTSCRIPT.match(line.strip()) for line in lines):
+        return False
+    are_details = all(recurs or is_detail(line.strip()) for line, recurs in zip(lines, recurring, strict=True))
+    return lines[0] == "-- " or (_is_name(lines[0].strip()) and are_details)
 
 
 def _closes(above: str, line: str, details: Sequence[str]) -> bool:

@@ -48,6 +48,8 @@ MAILS = {
     "vowel signs": f"{REQUEST}\nप्रेषक: A <a@b.org>\n\u200fतारीख: 3.3.2025 9:15\nप्रति: B\nविषय: नमस्ते\n\nSent.",
     "a further header": f"{REQUEST}\n\n{HEADERS}\nImportance: High\n\nIt has been sent.",
     "carriage returns": f"Hi,\r{REQUEST}\r\r{WROTE}\r> It has been sent.",
+    "only thanks": f"Thanks,\nAnn Lee\nHead of Sales\nTel: 020 7946 0000\n\n{WROTE}\n> {REQUEST}",
+    "only thanks and dashes": f"Thanks!\n-- \nAnn\nthe best way out is through\n\n{WROTE}\n> {REQUEST}",
     "only a quotation": f"{WROTE}\n{REQUEST}",
 }
 
