@@ -182,7 +182,10 @@ class _Job:
         self.taught.correct(train)
         rows.prepare_for(train)
         unlabelled = rows.texts(self.unlabelled)
-        data = TrainingData(rows.examples(train), rows.examples(validation), unlabelled, self.teacher_probabilities)
+        taught = sum(rows.all[index].origin == "teacher" for index in train)
+        data = TrainingData(
+            rows.examples(train), rows.examples(validation), unlabelled, self.teacher_probabilities, taught
+        )
         targets = data.validation.targets if validation else None
         trainer = Trainer(
             self.reporter,

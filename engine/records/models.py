@@ -33,6 +33,8 @@ class TrainingData:
     unlabelled: list[str] = field(default_factory=list)
     teacher_probabilities: np.ndarray | None = None
     """Where the settings name a teacher, its probabilities for the unlabelled texts [texts, labels]."""
+    model_labelled: int = 0
+    """How many of the training labels a language model gave."""
 
 
 @dataclass(frozen=True)

@@ -34,6 +34,8 @@ class TrainingTexts:
     unlabelled: list[str]
     validated: np.ndarray
     """The validation rows that draw the curves."""
+    weighs_kernels: bool
+    """Not where most labels are a language model's: the weights would follow its habits, and cost accuracy."""
 
     @classmethod
     def choose(cls, data: TrainingData, task: Task, settings: MatchingSettings) -> Self:
@@ -55,7 +57,8 @@ class TrainingTexts:
             data.unlabelled[at] for at in sample(len(data.unlabelled), most * (most >= self_training.FEWEST_TEXTS))
         ]
         validated = sample(len(data.validation), MOST_VALIDATION_ROWS)
-        return cls(rows, labels, np.arange(len(rows)) >= len(train), counts, names, centres, unlabelled, validated)
+        is_name, by_people = np.arange(len(rows)) >= len(train), 2 * data.model_labelled < len(train)
+        return cls(rows, labels, is_name, counts, names, centres, unlabelled, validated, by_people)
 
     def targets(self, rows: np.ndarray | slice) -> np.ndarray:
         """Zeros and ones [rows, labels]."""
