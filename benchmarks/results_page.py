@@ -306,12 +306,12 @@ def wrapped() -> str:
         found = f" ({100 * own['request_found']:.0f})" if "request_found" in own else ""
         return f"{100 * own['accuracy']:.1f}{found}" if own else ""
 
-    titles = {"banking77": "Banking77", "clinc150": "CLINC150", "trec": "TREC"}
+    titles = {"banking77": "Banking77", "trec": "TREC"}
     rows = (
-        [title, *(cell(saved("long-texts").get(f"{data}-{form}", {})) for form in ("plain", "mail", "long"))]
+        [title, *(cell(saved("long-texts").get(f"{data}-{form}", {})) for form in ("plain", "mail"))]
         for data, title in titles.items()
     )
-    return table(["accuracy, % (the request has most attention)", "plain", "as mail", "after 300 words"], rows)
+    return table(["accuracy, % (the request has most attention)", "plain", "as mail"], rows)
 
 
 def speed() -> str:
