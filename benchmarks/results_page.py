@@ -21,7 +21,7 @@ from topotext.engine.experiments.plan import assignments
 from topotext.engine.wording import counted
 
 HERE = Path(__file__).resolve().parent
-_WITH_RESULTS = "results", "cscn", "tuning", "encoders", "gowtopgcn", "sampling", "counting", "papers"
+_WITH_RESULTS = "results", "cscn", "tuning", "encoders", "gowtopgcn", "sampling", "counting", "papers", "teacher"
 PAGES = HERE.parent / "README.md", *(HERE.parent / "docs" / f"{name}.md" for name in _WITH_RESULTS)
 SIX = {
     "twitter": "Twitter",
@@ -413,6 +413,19 @@ def fair_scores() -> str:
     ]
     headings = ["case", "seed", "random labels", "accuracy", "answered", "precision, for 95 %", "answered, for 95 %"]
     return table(headings, rows)
+
+
+def teacher() -> str:
+    def figure(runs: list[Any], key: str) -> str:
+        each = [100 * run[key] for run in runs if key in run]
+        return f"{fmean(each):.1f} ({', '.join(f'{share:.1f}' for share in each)})" if each else "–"
+
+    cases = defaultdict(list)
+    for key, run in sorted(saved("teacher").items()):
+        cases[key.split("-")[0]].append(run)
+    names = "stronger", "weaker", "random", "none"
+    rows = [[name, figure(cases[name], "teacher"), figure(cases[name], "student")] for name in names]
+    return table(["teacher", "its accuracy, %: the mean (each seed)", "the student's"], rows)
 
 
 def share_intervals() -> str:

@@ -59,7 +59,7 @@ def progress_summary(
         figures, count = [("accuracy", estimate.accuracy, estimate.interval)], estimate.texts
         if both := estimate.teacher:
             figures = [("ours", both.student, both.student_interval), ("teacher", both.teacher, both.teacher_interval)]
-            count = both.rows
+            facts, count = facts if width >= 90 else facts.partition(" · ")[0], both.rows
         right = Text(", ").join(
             Text.assemble(
                 f"{who} ", (percent(share, 0), "bold"), (f" ({100 * low:.0f}–{100 * high:.0f})", palette.muted)

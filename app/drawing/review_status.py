@@ -35,6 +35,7 @@ def score_line(scores: Scores | None, multi_label: bool, pending_edits: int, wid
         bounds = " ({:.0f}–{:.0f})".format(*(100 * end for end in both.teacher_interval))
         bounds += f" on {both.rows:,} of them, ours {percent(both.student)}" * (both.rows < scores.rows)
         figures.insert(0, Text.assemble(("   teacher ", palette.muted), percent(both.teacher), (bounds, palette.muted)))
+        basis = basis if width >= 150 else Text()
     for part in (interval, rows, basis, *figures):
         if first.cell_len + part.cell_len + (waiting.cell_len and waiting.cell_len + 2) > width:
             break

@@ -5,8 +5,8 @@ them, and `labels ask` asks it about 2,080 texts. The true labels then answer th
 `train` follows. The other 1,000 texts are scored. To save time the screen's model learns after every 33 answers.
 
 The teacher `random` answers at random, and `none` is people's labels alone. Results are resumed, and each case's files
-and run are kept in the folder `teacher` of topotext's home. `--quick` gives the same student in a quarter of the
-time: it saves the answers without a server, and makes only the final fit, so its runs have no score or calibration.
+and run are kept in the folder `teacher` of topotext's home. `--quick` gives the same student sooner.
+It saves the answers without a server, and makes only the final fit, so its runs have no score or calibration.
 """
 
 import argparse
