@@ -11,7 +11,7 @@ import numpy as np
 
 from topotext.engine.models.matching.regression import Head, Regression, centred
 from topotext.engine.models.matching.self_training import SHARPNESS, SecondRegression, Unlabelled
-from topotext.engine.models.matching.shares import bias_for_shares, mixture_shares, shifted_shares
+from topotext.engine.models.matching.shares import bias_for_shares, doubt_of_labelled_mix, mixture_shares
 from topotext.engine.models.matching.stacking import stack
 from topotext.engine.models.ridge import prefix_scores
 from topotext.engine.scoring.policy import to_probabilities
@@ -26,6 +26,7 @@ _BALANCE = 0.35
 """The share of the log prior that is taken off the logits (logit adjustment; Menon et al., 2021)."""
 _UNUSUAL, _SLOPE = 2.5, 2.5
 """With several labels a text, one with only a name is given from this many standard deviations above the usual."""
+_FEW_TEXTS = 50
 
 
 class Fitted(NamedTuple):
@@ -87,17 +88,18 @@ class Pipeline:
 
     def _fit_one(self, head: Head, unlabelled: UnlabelledRows) -> Fitted:
         first, logits = self.first, unlabelled.logits(head)
-        if first.rows.counts.all():
-            probabilities, prior = to_probabilities(logits, multi_label=False), first.sizes / first.sizes.sum()
-            shares = shifted_shares(probabilities, first.probabilities(), first.targets, first.weights, prior)
-        else:
-            shares = _mixture(logits - first.log_prior, unlabelled, first.rows.counts)[0]
+        probabilities, counts = to_probabilities(logits, multi_label=False), first.rows.counts
+        doubt = doubt_of_labelled_mix(probabilities, first.probabilities(), first.targets, first.weights, counts)
+        shares = _mixture(logits - first.log_prior, unlabelled, counts)[0]
+        shares = doubt * shares + (1 - doubt) * first.sizes / first.sizes.sum()
         head, logits, weight = self._self_trained(head.scaled(1, -first.log_prior), unlabelled, shares, _WEIGHT)
         head = head.scaled(1, np.log(shares) + bias_for_shares(logits + np.log(shares), shares))
         return Fitted(self._balanced(head), shares, weight)
 
     def _fit_several(self, head: Head, unlabelled: UnlabelledRows) -> Fitted:
-        head, logits, weight = self._self_trained(head, unlabelled, np.zeros(0), 0.5)
+        texts = len(unlabelled.to_rows)
+        weight = 0.5 if self.first.rows.counts.any() else 0.5 * texts / (texts + 4 * _FEW_TEXTS)
+        head, logits, weight = self._self_trained(head, unlabelled, np.zeros(0), weight)
         return Fitted(head, to_probabilities(logits, multi_label=True).mean(0), weight)
 
     def _self_trained(
@@ -157,7 +159,11 @@ class Pipeline:
         """Most texts lack any one label. So a label with only a name goes to those whose score is far above the
         usual, and may go to none (an empirical null; Efron, 2004)."""
         name_only, (low, usual, high) = self.first.rows.counts == 0, np.quantile(logits, (0.25, 0.5, 0.75), axis=0)
-        factor = np.where(name_only, _SLOPE / np.maximum((high - low) / 1.35, 0.03 * head.names + 1e-6), 1)
+        spread = np.maximum((high - low) / 1.35, 0.03 * head.names + 1e-6)
+        if name_only.all():  # A few texts say little of what is usual, so the names' own threshold still counts.
+            prior = _FEW_TEXTS / (_FEW_TEXTS + len(logits))
+            usual, spread = usual + prior * (-_UNUSUAL - usual), spread + prior * (1 - spread)
+        factor = np.where(name_only, _SLOPE / spread, 1)
         return head.scaled(factor, name_only * (-factor * usual - _SLOPE * _UNUSUAL))
 
     def _balanced(self, head: Head) -> Head:

@@ -11,30 +11,30 @@ _BY_CHANCE = 1.5
 """A chi-squared for each label, up to which the unlabelled texts' mix is taken to be that of the labelled ones."""
 _CONVINCING_GAIN = 0.06
 """In log-likelihood a text. At this gain, the estimate lies halfway between equal shares and the fitted ones."""
+_GAIN_A_SHARE = 0.035
+"""From names alone, no more is asked for each free share. A few examples can bend the logits more than names do."""
 _MATCHING_STRENGTH = 0.95
 
 
-def shifted_shares(
-    unlabelled: np.ndarray, held_out: np.ndarray, targets: np.ndarray, weights: np.ndarray, prior: np.ndarray
-) -> np.ndarray:
-    """From calibrated probabilities for both kinds of text, and the labelled texts' shares.
+def doubt_of_labelled_mix(
+    unlabelled: np.ndarray, held_out: np.ndarray, targets: np.ndarray, weights: np.ndarray, counts: np.ndarray
+) -> float:
+    """From 0, where the unlabelled texts have the labelled texts' shares, to 1, where those say nothing of them.
 
-    Expectation-maximisation (Saerens, Latinne and Decaestecker, 2002) would take any bias of the model for a shift.
-    So it counts only as far as the two kinds' mean probabilities differ beyond chance (Lipton, Wang and Smola, 2018).
+    Counts that are about equal may have been chosen so. Others stand as far as the mean probabilities of the two kinds
+    of text differ by chance alone (Lipton, Wang and Smola, 2018).
     """
-    shares = prior
-    for _ in range(2 * _STEPS):
-        ratios = (shares / prior).astype(np.float32)
-        shares = _smoothed(ratios * ((1 / (unlabelled @ ratios)) @ unlabelled) / len(unlabelled))
+    if not counts.all():
+        return 1
     within = held_out - targets @ (targets.T @ held_out / targets.sum(0)[:, None])
-    variance = weights**2 @ within**2 / len(targets) / max(len(targets) - len(prior), 1)
+    variance = weights**2 @ within**2 / len(targets) / max(len(targets) - len(counts), 1)
     variance += unlabelled.var(0) / len(unlabelled) + 1e-6
-    chi_squared = np.mean((unlabelled.mean(0) - weights @ held_out / len(targets)) ** 2 / variance)
-    return prior + max(1 - _BY_CHANCE / max(chi_squared, 1e-9), 0) * (shares - prior)
+    shift = np.mean((unlabelled.mean(0) - weights @ held_out / len(targets)) ** 2 / variance)
+    return float(1 - (1 - 1 / max(counts.var() / counts.mean(), 1)) / max(shift / _BY_CHANCE, 1))
 
 
 def mixture_shares(logits: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The shares and the logits' bias, where some label has no example and so nothing calibrates it.
+    """The shares and the logits' bias. The logits need no calibration, which few examples could not give them.
 
     A text of label c is taken to lie around separation · eᶜ + bias, in a Gaussian mixture. A bias moves every text
     alike, where a skew changes the mixture's shape. Equal shares stand unless free ones fit clearly better.
@@ -42,7 +42,9 @@ def mixture_shares(logits: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, 
     spread = max(float(logits.std()), 1e-6)
     stiffness = np.where(counts > 0, 1 + counts / 10, 0.3 if counts.any() else 1)
     even, free = (_mixture(logits / np.float32(spread), stiffness, is_even) for is_even in (True, False))
-    evidence = (max(free[0] - even[0], 0) / (_CONVINCING_GAIN * (len(counts) - 1) ** 0.3)) ** 2
+    free_shares = len(counts) - 1
+    convincing = min(_CONVINCING_GAIN * free_shares**0.3, np.inf if counts.any() else _GAIN_A_SHARE * free_shares)
+    evidence = (max(free[0] - even[0], 0) / convincing) ** 2
     shares, bias = ((old + evidence * new) / (1 + evidence) for old, new in zip(even[1:], free[1:], strict=True))
     return shares, spread * bias
 

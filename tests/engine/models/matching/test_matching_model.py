@@ -8,7 +8,6 @@ from topotext.engine.inference.explainer import Explainer
 from topotext.engine.mail.parts import Part
 from topotext.engine.models.matching import pipeline, training_texts
 from topotext.engine.models.matching.online import OnlineLearner
-from topotext.engine.models.matching.shares import mixture_shares
 from topotext.engine.models.matching.stacking import stack
 from topotext.engine.models.matching.training import TrainableMatchingModel
 from topotext.engine.models.matching.training_texts import TrainingTexts
@@ -159,17 +158,6 @@ def test_one_large_label_is_estimated_and_the_rare_ones_are_still_found(fitted, 
     assert model.shares == pytest.approx([0.85, 0.075, 0.075], abs=0.1)
     assert accuracy(model, skewed(3)) > 0.9
     assert accuracy(model, [row for row in NEW if row[1] != "billing"]) > 0.7
-
-
-def test_a_classifier_s_bias_is_not_taken_for_a_skew():
-    generator = np.random.default_rng(0)
-
-    def estimated(shares, bias):
-        logits = 4 * np.eye(3)[generator.choice(3, 900, p=shares)] + generator.normal(size=(900, 3)) + bias
-        return mixture_shares((logits - logits.mean(1, keepdims=True)).astype(np.float32), np.full(3, 2))[0]
-
-    assert estimated([1 / 3] * 3, [1.5, 0, 0]) == pytest.approx([1 / 3] * 3, abs=0.03)
-    assert estimated([0.8, 0.15, 0.05], [0, 1, 0]) == pytest.approx([0.8, 0.15, 0.05], abs=0.06)
 
 
 def test_names_and_rare_labels_are_among_the_centres(tiny_encoder, monkeypatch):

@@ -1,0 +1,61 @@
+"""What unlabelled texts teach, on points whose true labels and shares are known."""
+
+import numpy as np
+import pytest
+
+from topotext.engine.models.matching.pipeline import Pipeline, UnlabelledRows
+from topotext.engine.models.matching.regression import Regression, Rows, centred
+from topotext.engine.models.matching.self_training import Unlabelled
+from topotext.engine.models.matching.shares import mixture_shares
+
+
+def test_a_classifier_s_bias_is_not_taken_for_a_skew():
+    generator = np.random.default_rng(0)
+
+    def estimated(shares, bias):
+        logits = 4 * np.eye(3)[generator.choice(3, 900, p=shares)] + generator.normal(size=(900, 3)) + bias
+        return mixture_shares(centred(logits).astype(np.float32), np.full(3, 2))[0]
+
+    assert estimated([1 / 3] * 3, [1.5, 0, 0]) == pytest.approx([1 / 3] * 3, abs=0.03)
+    assert estimated([0.8, 0.15, 0.05], [0, 1, 0]) == pytest.approx([0.8, 0.15, 0.05], abs=0.06)
+
+
+def test_a_skew_is_found_between_two_names_that_overlap():
+    generator = np.random.default_rng(0)
+    logits = 1.2 * np.eye(2)[(np.arange(2000) % 10 == 0).astype(int)] + generator.normal(size=(2000, 2))
+    assert mixture_shares(centred(logits).astype(np.float32), np.zeros(2))[0][0] > 0.78
+
+
+def share_error(counts, sizes, seed):
+    """The share of the unlabelled texts that would have to change their label to fit the estimate."""
+    generator, labels = np.random.default_rng(seed), len(counts)
+
+    def points(numbers):
+        targets = np.eye(labels, dtype=np.float32).repeat(numbers, 0)
+        noisy = np.eye(labels, 40).repeat(numbers, 0) + generator.normal(0, 0.28, (len(targets), 40))
+        return (noisy / np.linalg.norm(noisy, axis=1, keepdims=True)).astype(np.float32), targets
+
+    (own, targets), (others, truths) = points(counts), points(sizes)
+    first = Regression(Rows(own @ own.T + 0.1, targets, np.zeros(len(own), bool), 0 * targets))
+    unlabelled = UnlabelledRows(Unlabelled(others @ others.T + 0.1, False), others @ own.T + 0.1, 0 * truths)
+    return np.abs(Pipeline(first, True, unlabelled, folds=0).fit().shares - truths.mean(0)).sum() / 2
+
+
+@pytest.mark.parametrize(
+    ("counts", "sizes", "most"),
+    [([5, 5, 5], [240, 30, 30], 0.025), ([30, 6, 1], [100, 100, 100], 0.15)],
+    ids=["equal counts say nothing of the shares", "a label with one example keeps its texts"],
+)
+def test_shares_are_found_that_the_labelled_texts_do_not_have(counts, sizes, most):
+    assert np.mean([share_error(counts, sizes, seed) for seed in range(6)]) < most
+
+
+def test_with_several_labels_a_few_texts_do_not_lower_a_name_s_threshold():
+    """These 20 texts happen to be alike in their scores, so that ordinary ones would seem unusual beside them."""
+    generator, names = np.random.default_rng(0), np.eye(3, dtype=np.float32)
+    first = Regression(Rows(names + 0.1, names, np.ones(3, bool), names, multi_label=True))
+    texts = Unlabelled(np.eye(20, dtype=np.float32) + 0.1, multi_label=True)
+    few = UnlabelledRows(texts, np.full((20, 3), 0.1), generator.normal(0, 0.01, (20, 3)))
+    head = Pipeline(first, True, few).fit().head
+    ordinary, about_it = head(np.full((2, 23), 0.1), np.array([[0.2, 0, 0], [0.5, 0, 0]]))[:, 0]
+    assert ordinary < 0 < about_it
