@@ -19,7 +19,7 @@ from topotext.engine.tables.copies import text_key
 
 _FEWEST_TEXTS = 3
 """A label with fewer has too few left when one is left out, and all its texts would look wrong."""
-_LEAST_DOUBT = 0.15
+_LEAST_DOUBT = 0.1
 _PRIOR = np.array([[0, -3.5], [0.5, 1]])
 """The means and the standard deviations of the log temperature and of the log-odds of a slip."""
 

@@ -1,7 +1,10 @@
+import numpy as np
+from scipy.special import softmax
+
 from tests.engine.review.staged import WRONG, several_labels, staged_run, tickets
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.review.run_predictions import read_predictions
-from topotext.engine.review.suspects import find_suspects
+from topotext.engine.review.suspects import _dispute_single_label, find_suspects
 
 REFUND, COURIER = WRONG
 
@@ -68,3 +71,16 @@ def test_an_out_of_fold_run_has_all_its_labels_checked():
     found = find_suspects(read_predictions(run), None, 2)
     assert run.manifest().out_of_fold
     assert ({case.row.text for case in found.cases}, found.checked) == (set(WRONG), 152)
+
+
+def test_where_labels_overlap_most_slips_are_listed_and_few_other_rows():
+    generator, one_hot = np.random.default_rng(0), np.eye(10, dtype=bool)
+    labels = generator.integers(10, size=2000)
+    probabilities = softmax(1.5 * (1.5 * one_hot[labels] + generator.normal(size=(2000, 10))), 1)
+
+    def listed(given):
+        return (_dispute_single_label(probabilities, given, np.zeros(10, bool))[1] != given).any(1)
+
+    assert listed(one_hot[labels]).mean() < 0.05
+    labels[:200] = (labels[:200] + generator.integers(1, 10, 200)) % 10
+    assert listed(one_hot[labels])[:200].mean() > 0.85
