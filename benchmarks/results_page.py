@@ -263,8 +263,8 @@ def doubling() -> str:
     rows = (
         [
             title,
-            f"{suite_mean(cell, 'doubling_gain'):.1f}",
-            f"{suite_mean(twice, 'accuracy') - suite_mean(cell, 'accuracy'):.1f}",
+            f"{suite_mean(cell, 'doubling_gain', name='baseline'):.1f}",
+            f"{suite_mean(twice, 'accuracy', name='baseline') - suite_mean(cell, 'accuracy', name='baseline'):.1f}",
         ]
         for title, (cell, twice) in cases.items()
     )
@@ -278,7 +278,10 @@ def parts() -> str:
         name = setting.partition("=")[0]
         without = ("no unlabelled", "suite") if name == "self_training" else ("default", f"ablation-{name}")
         gains = [
-            [suite_mean(cell, key) - suite_mean(cell, key, *without) for key in ("accuracy", "macro_f1")]
+            [
+                suite_mean(cell, key, name="baseline") - suite_mean(cell, key, *without)
+                for key in ("accuracy", "macro_f1")
+            ]
             for cell in cells
         ]
         return [title, f"`{setting}`", *("{:+.1f}; {:+.1f}".format(*each) for each in gains)]

@@ -32,7 +32,11 @@ for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/accuracy/$(
     transformer-alone) bench $six $few $unlabelled --seeds 0-2 $(variants transformer-alone) ;;
     topology) bench $(data trec snippets) --shots 20 --set test_rows=1500 --seeds 0-2 --models cscn,scn --sweep max_dim=0,1,2 ;;
     five-shots) bench $six $unlabelled --shots 5 --set test_rows=1500 --seeds 0-2 --models cscn ;;
-    suite) "$0" fast fast-intents ablations unweighted && suite ;;
+    suite) "$0" fast fast-intents baseline ablations unweighted && suite ;;
+    baseline) # The default, for the tables that compare it with fewer parts and with twice the labels.
+        suite real --only airline "00 random" default --name baseline
+        for shots in 5 20; do suite uneven --only "60 $shots" default --name baseline; done
+        suite doubled --name baseline ;;
     ablations)
         for setting in '"label_names": 0' '"mix": "transformer"' '"epochs": 0' '"balance": false' '"attention": false'; do
             name=ablation-$(echo "$setting" | cut -d '"' -f 2)

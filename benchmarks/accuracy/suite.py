@@ -150,7 +150,7 @@ STUDIES = {each.__name__: each for each in (siblings, real, uneven, beside, name
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("studies", nargs="*", default=list(STUDIES))
+    parser.add_argument("studies", nargs="*", default=[name for name in STUDIES if name != "doubled"])
     parser.add_argument("--seeds", type=parse_seeds, default=(0, 1, 2))
     parser.add_argument("--only", nargs="*", default=[], help="the cells whose names contain all of these")
     parser.add_argument("--set", type=json.loads, default={}, help="settings, as JSON")

@@ -27,6 +27,7 @@ _BALANCE = 0.35
 _UNUSUAL, _SLOPE = 2.5, 2.5
 """With several labels a text, one with only a name is given from this many standard deviations above the usual."""
 _FEW_TEXTS = 50
+"""From names alone, the fixed threshold counts as this many unlabelled texts."""
 
 
 class Fitted(NamedTuple):
