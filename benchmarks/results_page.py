@@ -21,7 +21,18 @@ from topotext.engine.experiments.plan import assignments
 from topotext.engine.wording import counted
 
 HERE = Path(__file__).resolve().parent
-_WITH_RESULTS = "results", "cscn", "tuning", "encoders", "gowtopgcn", "sampling", "counting", "papers", "teacher"
+_WITH_RESULTS = (
+    "results",
+    "cscn",
+    "tuning",
+    "encoders",
+    "gowtopgcn",
+    "sampling",
+    "counting",
+    "papers",
+    "teacher",
+    "routing",
+)
 PAGES = HERE.parent / "README.md", *(HERE.parent / "docs" / f"{name}.md" for name in _WITH_RESULTS)
 SIX = {
     "twitter": "Twitter",
@@ -358,17 +369,36 @@ def distilled() -> str:
 
 def students() -> str:
     def row(data: str, own: dict[str, Any]) -> list[str]:
-        student = own["transformer"]
-        shares = own["teacher"], own["linear"]["accuracy"], student["accuracy"]
-        speeds = student["seconds"], student["texts_a_second"], own["setfit_texts_a_second"]
+        speeds = own["seconds"], own["texts_a_second"], own["setfit_texts_a_second"]
+        shares = (f"{100 * own[each]:.1f}" for each in ("teacher", "accuracy"))
+        return [SIX.get(data, data.capitalize()), *shares, *map("{:.0f}".format, speeds)]
+
+    headings = ["", "teacher, %", "transformer, %", "its training, s", "its texts a second", "SetFit's"]
+    return table(headings, (row(data, own["transformer"]) for data, own in saved("students")["figures"].items()))
+
+
+def pairs() -> str:
+    def row(data: str, kind: str, own: dict[str, Any]) -> list[str]:
+        pair, said = own["pair"], own["pair"]["said"]
         return [
-            SIX.get(data, data.capitalize()),
-            *(f"{100 * each:.1f}" for each in shares),
-            *map("{:.0f}".format, speeds),
+            f"{SIX.get(data, data.capitalize())}, {kind}",
+            *(f"{100 * each:.1f}" for each in (own["teacher"], own["accuracy"], pair["accuracy"])),
+            f"{100 * pair['share']:.0f} ({100 * said['share']:.0f})",
+            f"{pair['texts_a_second'] / own['teacher_texts_a_second']:.1f} ({said['rate'] / said['teacher_rate']:.1f})",
         ]
 
-    headings = ["teacher, %", "linear, %", "transformer, %", "its training, s", "its texts a second", "SetFit's"]
-    return table(["", *headings], (row(*each) for each in saved("students")["figures"].items()))
+    figures = saved("students")["figures"]
+    rows = (row(data, kind, own) for data, kinds in figures.items() for kind, own in kinds.items() if "pair" in own)
+    return table(["", "teacher, %", "student, %", "pair, %", "goes on, %", "times the teacher's rate"], rows)
+
+
+def teacher_fallback() -> str:
+    def row(case: str, own: dict[str, Any]) -> list[str]:
+        shares = own["teacher"], own["fallback"]["accuracy_alone"], own["accuracy"], own["fallback"]["share"]
+        return [case.replace("-", ", seed "), *(f"{100 * each:.1f}" for each in shares)]
+
+    cases = json.loads((HERE / "results" / "teacher_fallback.json").read_text())
+    return table(["", "teacher, %", "student, %", "pair, %", "goes on, %"], (row(*each) for each in cases.items()))
 
 
 def corpus_figures(name: str, data: str) -> dict[str, dict[str, float]]:

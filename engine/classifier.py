@@ -180,8 +180,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
         *,
         fallback: str | PathLike[str] | None = None,
         fallback_share: float | None = None,
+        teacher_model: str = "",
     ) -> list[Prediction]:
-        """The full records, abstention included. The thresholds and the fallback default to the model's own."""
+        """The full records, abstention included. The thresholds and the fallback default to the model's own.
+
+        Here alone `fallback` may be a URL. This call then sends it the unsure texts, to ask `teacher_model`.
+        """
         from topotext.engine.inference.fallback import FallbackChoice, Pair
 
         for name, value, lowest in (("min_confidence", min_confidence, 0), ("min_familiarity", min_familiarity, -1)):
@@ -191,13 +195,16 @@ class Classifier(ClassifierMixin, BaseEstimator):
                 )
         predictor, thresholds = self._loaded().predictor, (min_confidence, min_familiarity)
         predictor = dataclasses.replace(predictor, policy=predictor.policy.with_thresholds(*thresholds))
-        if any(each is not None for each in (*thresholds, fallback, fallback_share)):
-            choice = FallbackChoice(
-                str(fallback) if fallback else None, fallback_share, self.device, *thresholds, _warn
-            )
+        second = None
+        if teacher_model or any(each is not None for each in (*thresholds, fallback, fallback_share)):
+            reference = str(fallback) if fallback else None
+            choice = FallbackChoice(reference, fallback_share, self.device, *thresholds, _warn, teacher_model)
             if second := choice.open(self._run, own=self._fallback):
                 predictor = Pair.of(predictor, second)
-        return [self._as_given(each) for each in predictor.classify(self._texts(texts))]
+        predictions = predictor.classify(self._texts(texts))
+        for notice in second.model.notices() if second else ():
+            warnings.warn(notice, stacklevel=2)
+        return [self._as_given(each) for each in predictions]
 
     def explain(self, text: str | Mapping[str, Any], label: Any = None) -> Explanation:
         """The text's complex, attention and prediction, and each piece's effect on `label` or the best guess."""
@@ -292,7 +299,9 @@ class Classifier(ClassifierMixin, BaseEstimator):
         return copy_run(self._run, folder, fallback=self._fallback.held if self._fallback else None)
 
     def _named_fallback(self) -> Run | None:
-        return None if self.fallback is None else store.find_run(str(self.fallback), needs_weights=True)
+        from topotext.engine.inference.fallback import storable
+
+        return store.find_run(str(storable(str(self.fallback))), needs_weights=True) if self.fallback else None
 
     def _adopt(self, run: Run, fallback: Run | None = None, share: float | None = None) -> Self:
         from topotext.engine.inference.explainer import Explainer
@@ -300,11 +309,12 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
         choice = FallbackChoice(str(fallback.path) if fallback else None, share, self.device, warn=_warn)
         self._fallback = choice.open(run)
-        if self._fallback and fallback and not isinstance(self.fallback, Classifier):
-            self._fallback.model.load()  # A named run may be changed or deleted before a text needs it.
         manifest = run.manifest()
         values = manifest.label_values or list(manifest.labels)
         self._run, self._explainer = run, Explainer(choice.load(run, self._fallback), run)
+        if self._fallback and fallback and not isinstance(self.fallback, Classifier):
+            # A named run may be changed or deleted before a text needs it.
+            self._fallback.model.load(self._explainer.predictor)
         self._values = dict(zip(manifest.labels, values, strict=True))
         self._text_columns = run.settings().text_column
         self._indicator = manifest.indicator_columns is not None

@@ -77,7 +77,6 @@ MinConfidence = Annotated[float | None, Option(min=0, max=1, metavar="X", help="
 MinFamiliarity = Annotated[
     float | None, Option(min=-1, max=1, metavar="X", help="Abstain below this similarity to the training texts.")
 ]
-Fallback = Annotated[str | None, Option(metavar="RUN", help="Pass the texts that RUN is unsure of on to this one.")]
 FallbackShare = Annotated[
     float | None,
     Option(min=0, max=1, metavar="X", help="Pass on this share of texts. By default, what distill chose, or 0.2."),

@@ -5,11 +5,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from topotext.app.cli import options
+from topotext.app.cli.consent import Yes
+from topotext.app.cli.fallback import confirm_fallback, with_answering_flags
 from topotext.app.cli.output import print_json, say, warn
 from topotext.app.drawing.text import visible
 from topotext.engine.errors import InputError
@@ -20,12 +22,17 @@ from topotext.engine.runs.store import find_run
 from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import counted, quoted
 
+if TYPE_CHECKING:
+    from topotext.engine.inference.fallback import FallbackChoice
+
 _SHOWN_CHARACTERS = 200
 
 
 @options.with_reading_flags
+@with_answering_flags
 def predict(
     run: options.RunName,
+    choice: "FallbackChoice",
     reading: ReadOptions,
     texts: Annotated[list[str] | None, typer.Argument(metavar="TEXT", help="Texts to label.")] = None,
     file: Annotated[
@@ -35,11 +42,7 @@ def predict(
         Path | None, typer.Option(metavar="FILE", help="Write the rows and answers as .csv, .tsv, .xlsx or .jsonl.")
     ] = None,
     force: options.Force = False,
-    min_confidence: options.MinConfidence = None,
-    min_familiarity: options.MinFamiliarity = None,
-    fallback: options.Fallback = None,
-    fallback_share: options.FallbackShare = None,
-    device: options.Device = None,
+    yes: Yes = False,
     ray: options.Ray = None,
     json: options.Json = False,
 ) -> None:
@@ -49,11 +52,12 @@ def predict(
         raise InputError("Nothing to label", cause, 'Try `topotext predict latest "a text"`, or --file FILE.')
     if out and not file:
         raise InputError("Nothing to write", "--out adds answers to the rows of a file.", "Give --file as well.")
-    from topotext.engine.inference.fallback import FallbackChoice
 
     found = find_run(run, needs_weights=True)
-    choice = FallbackChoice(fallback, fallback_share, device or "auto", min_confidence, min_familiarity, warn)
     second = choice.open(found)
+    if ray and second and second.teacher:
+        raise InputError("Cannot ask from a cluster", "Only this machine asks a language model.", "Leave out --ray.")
+    confirm_fallback(second, yes)
 
     def classify(chunks: Iterator[list[str]]) -> Iterator[list[Prediction]]:  # Begins once the input has been checked.
         if ray:
@@ -61,7 +65,7 @@ def predict(
 
             with connected(ray) as cluster:
                 assert cluster
-                held, thresholds = second.held if second else None, (min_confidence, min_familiarity)
+                held, thresholds = second.held if second else None, (choice.min_confidence, choice.min_familiarity)
                 yield from cluster.classify(found, chunks, choice.device, *thresholds, fallback=held)
         else:
             keep_few_kernels()
@@ -82,6 +86,7 @@ def predict(
     # Lines that scroll on a terminal are their own progress.
     with _progress(shown=bool(file and (not sys.stdout.isatty() or (out and not json)))) as report:
         tally = _print(predictions, json, out is not None, report)
+    warn(*(second.model.notices() if second else ()))
     if tally["truncated"]:
         warn(f"The model read only the start of {counted(tally['truncated'], 'long text')}.")
     if out:

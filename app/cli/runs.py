@@ -148,12 +148,12 @@ def export(
     json: options.Json = False,
 ) -> None:
     """Copy a run with its encoder and a model card, for a machine with no network."""
-    from topotext.engine.inference.fallback import FallbackChoice
+    from topotext.engine.inference.fallback import FallbackChoice, storable
     from topotext.engine.jobs.export import export_run
     from topotext.engine.jobs.model_card import privacy_notice
 
     found = store.find_run(run, needs_weights=True)
-    second = FallbackChoice(fallback, fallback_share, warn=warn).open(found)
+    second = FallbackChoice(storable(fallback), fallback_share, warn=warn).open(found)
     copy = export_run(found, folder, with_texts, second.held if second else None)
     if not with_texts:
         warn(privacy_notice(copy))

@@ -13,7 +13,7 @@ from topotext.engine.wording import counted
 def plan_sentence(plan: Plan, teacher: Teacher) -> str:
     asked = {each.text for each in plan.texts}
     further = sum(text not in asked for text, _ in plan.examples.values())
-    words = f"This sends {counted(len(plan.texts) + further, 'text')} {_destination(teacher)}"
+    words = f"This sends {counted(len(plan.texts) + further, 'text')} {destination(teacher)}"
     if plan.examples:
         words += f": {len(plan.texts):,} to be labelled, and {len(plan.examples):,} as examples, with people's labels"
         words += f" ({len(plan.examples) - further:,} as both)" * (further < len(plan.examples))
@@ -26,7 +26,7 @@ def plan_sentence(plan: Plan, teacher: Teacher) -> str:
 def naming_sentence(naming: Naming, teacher: Teacher) -> str:
     texts = counted(sum(len(texts) for _, texts in naming.unnamed.values()), "text")
     labels = _labels(dict.fromkeys(naming.labels, "") if naming.can_invent else naming.labels)
-    words = f"This sends {texts} {_destination(teacher)}: the typical ones of {counted(len(naming.unnamed), 'group')}"
+    words = f"This sends {texts} {destination(teacher)}: the typical ones of {counted(len(naming.unnamed), 'group')}"
     return f"{words}, with each group's words{f' and {labels}' * bool(naming.labels)}."
 
 
@@ -47,7 +47,7 @@ def failure_notes(done: Asked) -> list[str]:
     return [f"{done.failed:,} got no label: {common}{'; …' if len(done.problems) > 3 else '.'}"] * bool(done.failed)
 
 
-def _destination(teacher: Teacher) -> str:
+def destination(teacher: Teacher) -> str:
     address = teacher.address
     how = ", on this machine" if address.is_loopback else ", unencrypted" * address.shown.startswith("http:")
     return f"to {teacher.model} at {address}{how}"

@@ -52,10 +52,11 @@ class LoadedModel:
         if not (first and all(map(math.isfinite, first.probabilities.values()))):
             raise run.damaged(WEIGHTS, "its answers are not numbers")
         self._pair = pair = predictor if isinstance(predictor, Pair) else None
+        self.fallback = pair.fallback if pair else None
         described = msgspec.structs.asdict(describe_model(run, predictor.policy))
         self.description = ServedModel(
             **described,
-            id=f"{described['name']}@{weights_hash(run)}" + (f"+{pair.fallback.model.load()}" if pair else ""),
+            id=f"{described['name']}@{weights_hash(run)}" + (f"+{pair.fallback.model.load(pair)}" if pair else ""),
             fallback=pair.fallback.model.name if pair else None,
             text_columns=run.settings().text_column or ("text",),
             precision_target=predictor.policy.target,

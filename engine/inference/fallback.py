@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 from msgspec.structs import replace
@@ -19,6 +19,10 @@ from topotext.engine.runs.store import find_run
 from topotext.engine.scoring.policy import Policy
 from topotext.engine.scoring.precision import NEVER
 from topotext.engine.scoring.router import Router, parent_threshold
+from topotext.engine.teacher.address import Address, is_address
+
+if TYPE_CHECKING:
+    from topotext.engine.teacher.client import Teacher
 
 
 class FallbackModel(Protocol):
@@ -26,12 +30,15 @@ class FallbackModel(Protocol):
     policy: Policy
     """That which its probabilities and familiarity are on the scale of."""
 
-    def load(self) -> str:
+    def load(self, predictor: Predictor) -> str:
         """Read now what the first text would. Gives what tells it from any other model."""
 
     def ask(self, predictor: Predictor, own: Sequence[Prediction]) -> tuple[np.ndarray, np.ndarray, list[bool]]:
         """For texts that `predictor` has answered: calibrated probabilities, which are NaN where it has no answer,
         familiarity, and whether it read only the start."""
+
+    def notices(self) -> list[str]:
+        """What to tell the user after the last text."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +46,16 @@ class FallbackChoice:
     """What the user asked for. It is made afresh for each command or call, and never stored."""
 
     reference: str | None = None
-    """A run's name or folder. None is the fallback that the run holds, if it has one."""
+    """A run's name or folder, or a language model's URL. None is the fallback that the run holds, if it has one."""
     share: float | None = None
     device: str = "auto"
     min_confidence: float | None = None
     min_familiarity: float | None = None
     warn: Callable[[str], object] = lambda message: None
+    teacher_model: str = ""
+    seconds: float = 30
+    """For each request to a language model."""
+    retries: int = 2
 
     def open(
         self, run: Run, keep: Callable[[Run], Run] = lambda run: run, own: "Fallback | None" = None
@@ -55,21 +66,37 @@ class FallbackChoice:
         """
         if self.share is not None and not 0 <= self.share <= 1:
             raise InputError("Invalid share", f"The fallback's share cannot be {self.share}.", "Give 0 to 1.")
-        if self.reference:
-            other, stored = keep(find_run(self.reference, needs_weights=True)), None
+        stored: FallbackThresholds | None = None
+        if self.reference and is_address(self.reference):
+            model = self._teacher(run, self.reference)
+        elif self.teacher_model:
+            raise InputError("No address", "A model was named, and no server.", "Give its URL as the fallback.")
+        elif self.reference:
+            model = FallbackRun(run, keep(find_run(self.reference, needs_weights=True)), self.device, self.warn)
         elif held := own.held if own else run.fallback():
-            other, stored = held[0], held[1] if self.share is None else None
+            model = own.model if own else FallbackRun(run, held[0], self.device, self.warn)
+            stored = held[1] if self.share is None else None
         elif self.share is None:
             return None
         else:
             raise InputError("No fallback", "A share was given, and nothing to pass it on to.", "Name a fallback.")
-        model = own.model if own and not self.reference else FallbackRun(run, other, self.device, self.warn)
         policy = weights.read_policy(run).with_thresholds(self.min_confidence, self.min_familiarity)
         kept = stored.kept if stored else confidence_to_keep(run, policy, self.share, self.warn)
-        # With its texts, an export's target can have been changed since.
-        answered = stored.answered if stored and not run.has_rows else confidence_for_pair(run, policy, kept, other)
+        answered = stored.answered if stored else None
+        if isinstance(model, FallbackRun) and run.has_rows:  # With its texts, an export's target can have changed.
+            answered = confidence_for_pair(run, policy, kept, model.run)
         min_confidence = run.settings().min_confidence if self.min_confidence is None else self.min_confidence
         return Fallback(run, model, FallbackThresholds(kept, answered), min_confidence, self.min_familiarity)
+
+    def _teacher(self, run: Run, url: str) -> FallbackModel:
+        from topotext.engine.inference.fallback_teacher import FallbackTeacher
+        from topotext.engine.teacher.client import Teacher
+
+        if not self.teacher_model.strip():
+            advice = "Give --teacher-model, or in Python teacher_model, with the name that its server uses."
+            raise InputError("Which model?", "The fallback is an address, and no model was named.", advice)
+        teacher = Teacher(Address.parse(url), self.teacher_model, self.seconds, self.retries)
+        return FallbackTeacher(run, teacher, self.warn)
 
     def load(self, run: Run, fallback: "Fallback | None" = None) -> Predictor:
         """The run, with its fallback if there is one. `fallback` is what `open` has given already."""
@@ -92,6 +119,10 @@ class Fallback:
     def held(self) -> tuple[Run, FallbackThresholds] | None:
         """What a copy or an export can hold of it, which is nothing of a language model."""
         return (self.model.run, self.thresholds) if isinstance(self.model, FallbackRun) else None
+
+    @property
+    def teacher(self) -> "Teacher | None":
+        return getattr(self.model, "teacher", None)
 
     def expected_share(self) -> float | None:
         """Of texts like the run's held-out ones, how many go on."""
@@ -159,3 +190,12 @@ class Pair(Predictor):
         policy = replace(self.policy.with_thresholds(NEVER, None), min_parent_confidence=parent_threshold(self.policy))
         probabilities = np.array([[*own.probabilities.values()]])
         return Router(policy, self.task.labels).predictions([own.text], probabilities, np.ones(1), [own.truncated])[0]
+
+
+def storable(reference: str | None) -> str | None:
+    """For a fallback that will be stored, and so must be a run."""
+    if reference and is_address(reference):
+        cause = "An address is never stored, so that no saved model can send texts by itself."
+        advice = "Give it each time: to --fallback of predict, evaluate or serve, or to Classifier.classify."
+        raise InputError("Unsuitable fallback", cause, advice)
+    return reference

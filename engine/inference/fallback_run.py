@@ -26,7 +26,7 @@ class FallbackRun:
                 "Only the rules of the run that is asked first hold for the pair."
             )
 
-    def load(self) -> str:
+    def load(self, predictor: Predictor) -> str:
         if np.isnan(self._predictor.probabilities(["the first pass loads the encoder"])[0]).any():
             raise self.run.damaged(WEIGHTS, "its answers are not numbers")
         return f"{self.name}@{weights.weights_hash(self.run)}"
@@ -38,6 +38,9 @@ class FallbackRun:
             np.concatenate([mine.index.familiarity(each.vectors, each.unknown, each.closeness) for each in outputs]),
             [is_cut for each in outputs for is_cut in each.truncated.tolist()],
         )
+
+    def notices(self) -> list[str]:
+        return []
 
     @cached_property
     def _predictor(self) -> Predictor:

@@ -68,12 +68,10 @@ def confidence_for_pair(run: Run, policy: Policy, kept: float, fallback: Run) ->
         return None
     first, second = StoredPolicy(run), StoredPolicy(fallback)
     rows, own, shares = first.evidence()
-    their_rows, theirs = second.held_out("train", "validation")
-    places = {row.text: at for at, row in enumerate(their_rows)}
-    shared = [at for at, row in enumerate(rows) if row.text in places]
+    shared, theirs = second.held_out_of(rows)
     if len(shared) < FEWEST_TEXTS:
         return None
-    own, theirs = own.where(np.array(shared)), theirs.where(np.array([places[rows[at].text] for at in shared]))
+    own = own.where(shared)
     labels, truths = first.manifest.labels, [set(rows[at].labels or ()) for at in shared]
     stays = is_kept(policy, kept, policy.confidence(own.probabilities), own.familiarity, own.probabilities.argmax(1))
     guesses = (

@@ -21,7 +21,7 @@ class NearestTexts:
         rows, source = run.rows(), read_answers(run) or index
         known = [at for at, row in enumerate(source.rows) if rows and rows[row].split in ("train", "validation")]
         self._rows = [rows[row] for row in source.rows[known]]
-        self._preparation = preparation
+        self._preparation, self._training_splits = preparation, run.settings().training_splits
         self._vectors = source.vectors[known].astype(np.float32)
 
     def to(self, vector: np.ndarray) -> list[Neighbour]:
@@ -31,6 +31,12 @@ class NearestTexts:
         """The nearest that have the label, and then the nearest that do not, with about this many characters."""
         having, lacking = (self._ranked(vector, label, has) for has in (True, False))
         return [*_first(having, _SEARCHED_FOR, characters // 2), *_first(lacking, _SEARCHED_AGAINST, characters // 4)]
+
+    def examples(self, vector: np.ndarray, count: int) -> list[tuple[str, tuple[str, ...]]]:
+        """For a language model's prompt: the nearest that the run trained on, with labels that people gave them."""
+        rows = (self._rows[at] for at in np.argsort(-(self._vectors @ vector))) if self._rows else ()
+        usable = (row for row in rows if row.origin in ("file", "chosen") and row.split in self._training_splits)
+        return [(self._preparation.main_text(row.text), row.labels or ()) for row in islice(usable, count)]
 
     def _ranked(self, vector: np.ndarray, label: str | None = None, has: bool = False) -> Iterator[Neighbour]:
         """Each text is as the model trained on it."""

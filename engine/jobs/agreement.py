@@ -20,7 +20,7 @@ _FEWEST, _MOST = 20, 300
 _SHORTEST_TIME = 0.1
 """In seconds. Windows counts CPU time in steps of 16 ms."""
 _ALLOWED_LOSS = {"transformer": 0.005}
-_USUAL_LOSS = 0.015
+_USUAL_LOSS = 0.01
 """In accuracy. Whoever chooses the transformer student has asked for accuracy before speed."""
 
 
@@ -41,15 +41,17 @@ def _plan(stored: StoredPolicy, teacher_run: Run, kept_out: set[int], device: st
     """From the unlabelled rows that were `kept_out`, or else from both runs' answers for held-out labelled rows."""
     rows = np.array(sorted(kept_out))
     if not kept_out:
-        own, theirs = (each.held_out("train", "validation")[1] for each in (stored, StoredPolicy(teacher_run)))
-        rows, first, second = np.intersect1d(own.rows, theirs.rows, return_indices=True)
+        labelled, own = stored.held_out("train", "validation")
+        shared, theirs = StoredPolicy(teacher_run).held_out_of(labelled)
+        own = own.where(shared)
+        rows = own.rows
     if len(rows) < FEWEST_ROWS:
         return None
     student, teacher = Predictor.load(stored.run, device), Predictor.load(teacher_run, device)
     texts = [stored.rows[at].text for at in rows[:_MOST]]
     (mine, familiarity, rate), (taught, _, teacher_rate) = _timed(student, texts), _timed(teacher, texts)
     if not kept_out:
-        mine, familiarity, taught = own.probabilities[first], own.familiarity[first], theirs.probabilities[second]
+        mine, familiarity, taught = own.probabilities, own.familiarity, theirs.probabilities
     policy = student.policy
     confidence, agrees = policy.confidence(mine), (policy.chosen(mine) == teacher.policy.chosen(taught)).all(1)
     # A disagreement costs little where the teacher too is unsure. This varies less than a count, and needs no labels.

@@ -71,6 +71,8 @@ def privacy_notice(export: Run) -> str:
     """What someone who is given the export can learn of its texts."""
     if export.has_rows:
         return "It holds every text of the run, with its label."
+    if (held := export.fallback()) and held[0].has_rows:
+        return "It holds every text of its fallback, with its label."
     return (
         "The texts are left out. The model's vocabulary, drawn from them, remains, as do vectors of them, "
         "from which a text's topic and some of its words could be recovered."

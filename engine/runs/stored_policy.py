@@ -58,6 +58,13 @@ class StoredPolicy:
         answers = self.answers.where(in_split & self.answers.held_out)
         return [self.rows[at] for at in answers.rows], answers
 
+    def held_out_of(self, others: list[Row]) -> tuple[np.ndarray, Answers]:
+        """Which of another run's rows this one has held out too, but not for its test, and its answers for those."""
+        rows, answers = self.held_out("train", "validation")
+        places = {row.text: at for at, row in enumerate(rows)}
+        shared = np.flatnonzero([row.text in places for row in others])
+        return shared, answers.where(np.array([places[others[at].text] for at in shared], np.int64))
+
     def scored(self, scored_by: ScoredBy) -> tuple[list[Row], Answers]:
         """The held-out rows that scores and thresholds rest on."""
         rows, answers = self.held_out(SCORED_SPLITS[scored_by])

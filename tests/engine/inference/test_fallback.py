@@ -1,14 +1,19 @@
+import asyncio
+import dataclasses
 import json
 import pickle
 import random
 import shutil
+import threading
 
 import httpx
 import numpy as np
 import pytest
+from msgspec.structs import replace
 from sklearn.base import clone
 
 from tests.conftest import FILLERS, THEMES, themed_rows
+from tests.teachers import MockTeacher, Raw
 from topotext.app.server.reloading import Reloader
 from topotext.app.server.routes import create_app
 from topotext.engine import Classifier
@@ -19,9 +24,12 @@ from topotext.engine.jobs.agreement import kept_from_student
 from topotext.engine.jobs.distill import create_student
 from topotext.engine.jobs.fit import train_run
 from topotext.engine.jobs.policy_changes import adopt, change_rules
+from topotext.engine.records.scores import Reliability
 from topotext.engine.runs import store
+from topotext.engine.runs.folder import METRICS
 from topotext.engine.runs.weights import read_answers
 from topotext.engine.scoring.precision import NEVER, further_threshold
+from topotext.engine.teacher.address import Address
 
 
 def mixed_rows(count, seed):
@@ -195,6 +203,10 @@ def test_fit_trains_a_fallback_that_is_a_classifier_also_with_several_labels():
     for each, theirs in zip(given, second.fit(texts, labels).classify(TEXTS[:50]), strict=True):
         assert (each.answered_by, each.probabilities) == ("fallback", theirs.probabilities)
         assert ("legal" in each.labels) == ("tax" in each.text.split())
+    with MockTeacher(lambda text: '["login"]') as mock, pytest.warns(UserWarning, match="has not measured"):
+        [asked] = second.classify(["box"], fallback=mock.chat, fallback_share=1, teacher_model="m")
+    moved = np.sign([*asked.probabilities.values()] - second.predict_proba(["box"])[0])
+    assert (asked.answered_by, moved.tolist()) == ("fallback", [-1, -1, 1])
 
 
 def test_distilling_chooses_a_threshold_on_texts_that_the_student_never_met(runs, tmp_path):
@@ -212,3 +224,74 @@ def test_distilling_chooses_a_threshold_on_texts_that_the_student_never_met(runs
     agreement = np.mean([one.label == other.label for one, other in zip(pair, teacher, strict=True)])
     assert (plan.texts, plan.share, plan.agreement) == pytest.approx((30, passed(pair), agreement))
     assert plan.agreement > plan.agreement_alone
+
+
+@pytest.fixture
+def taught(runs):
+    """The weak run, which knows that the model `m` says login for half of the texts on billing."""
+    confusions = {"billing": {"billing": 50, "login": 50}, "delivery": {"delivery": 100}, "login": {"login": 100}}
+    reliability = Reliability(models=("m",), weight=1, answers=300, confusions=confusions)
+    runs[0].write(METRICS, replace(runs[0].metrics(), teacher=reliability))
+    return runs[0]
+
+
+@pytest.mark.parametrize("protocol", ["chat", "system_one"])
+def test_a_language_model_gets_the_unsure_texts_and_its_answer_is_combined_with_the_runs(taught, protocol):
+    own = Predictor.load(taught).classify(TEXTS[:60])
+    with MockTeacher(lambda text: "login") as mock:
+        pair = FallbackChoice(getattr(mock, protocol), 0.5, teacher_model="m").load(taught).classify(TEXTS[:60] * 2)
+    asked = [(mine, given) for mine, given in zip(own, pair[:60], strict=True) if given.answered_by == "fallback"]
+    assert sorted(mock.texts) == sorted(mine.text for mine, _ in asked)
+    assert {given.label for _, given in asked} == {"login", "billing"}
+    for mine, given in asked:
+        odds = [each.probabilities["login"] / each.probabilities["billing"] for each in (mine, given)]
+        assert odds[1] / odds[0] == pytest.approx(2, abs=0.1)
+    sent = json.dumps(mock.bodies)
+    assert any(text in sent for text, _ in ROWS[:15])
+    assert not any(f'"{text}"' in sent or f"\\n{text}\\n" in sent for text, _ in ROWS[300:900])
+
+
+@pytest.mark.parametrize(("reply", "is_down"), [(Raw(401), True), (Raw(500), True), ("I cannot say.", False)])
+def test_with_no_answer_the_runs_own_stands_as_abstained(taught, reply, is_down):
+    own = Predictor.load(taught).classify(TEXTS[:20])
+    with MockTeacher(lambda text: reply) as mock:
+        pair = FallbackChoice(mock.chat, 1, teacher_model="m", retries=0).load(taught)
+        given = pair.classify(TEXTS[:20])
+    assert given == [replace(each, abstained=True, reason=each.reason or "uncertain") for each in own]
+    assert (len(mock.texts) < 10, "no label for 20 texts" in pair.fallback.model.notices()[0]) == (is_down, True)
+
+
+def test_no_text_is_sent_without_consent_nor_by_anything_stored(topotext, taught, tmp_path, monkeypatch):
+    with MockTeacher(lambda text: "login") as mock:
+        flags = "--fallback", mock.chat, "--teacher-model", "m", "--fallback-share", 1
+        with monkeypatch.context() as patch:  # The mock stands for another machine.
+            parse = Address.parse
+            patch.setattr(Address, "parse", lambda url: dataclasses.replace(parse(url), is_loopback=False))
+            for command in (["predict", "quick", "late"], ["evaluate", "quick"], ["serve", "quick", "--port", 0]):
+                outcome = topotext(*command, *flags)
+                assert (outcome.code, "Nothing was sent" in outcome.err, mock.chat in outcome.err) == (2, True, True)
+        assert "never stored" in topotext("runs", "export", "quick", tmp_path / "e", "--fallback", mock.chat).err
+        assert "--teacher-model" in topotext("predict", "quick", "late", "--fallback", mock.chat).err
+        with pytest.raises(InputError, match="never stored"):
+            Classifier.load("quick", fallback=mock.chat)
+        assert mock.texts == []
+        assert "(fallback)" in topotext("predict", "quick", "late", *flags).out
+        model = Classifier.load("quick")
+        with pytest.warns(UserWarning, match="has not measured how often other"):
+            assert passed(model.classify(["box"], fallback=mock.chat, fallback_share=1, teacher_model="other")) == 1
+        assert (passed(model.classify(TEXTS)), mock.base.encode() in pickle.dumps(model)) == (0, False)
+        assert mock.texts == ["late", "box"]
+
+
+async def test_a_sure_text_does_not_wait_for_a_language_model(taught):
+    own, gate = sorted(Predictor.load(taught).classify(TEXTS), key=lambda each: each.confidence), threading.Event()
+    with MockTeacher(lambda text: gate.wait(30) and "login") as mock:
+        app = create_app(Reloader("quick", FallbackChoice(mock.chat, teacher_model="m")))
+        client = httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://127.0.0.1")
+        unsure = asyncio.create_task(client.post("/predict", json={"texts": [own[0].text]}))
+        while not (mock.texts or unsure.done()):
+            await asyncio.sleep(0.01)
+        sure = await client.post("/predict", json={"texts": [own[-1].text]})
+        assert not unsure.done()
+        gate.set()
+        assert [each.json()["predictions"][0]["answered_by"] for each in (sure, await unsure)] == ["run", "fallback"]
