@@ -199,14 +199,18 @@ def suite_mean(cell: str, key: str, method: str = "default", name: str = "suite"
     return 100 * fmean(found) if found else math.nan
 
 
-def with_baseline(cell: str) -> str:
-    """Accuracy and macro-F1, each with that of no unlabelled texts where there are labels."""
+def suite_cells(cell: str, key: str) -> list[str]:
+    """The figure, and that with no unlabelled texts. From names alone there is no such figure."""
+    figures = suite_mean(cell, key), suite_mean(cell, key, "no unlabelled")
+    return ["" if math.isnan(each) else f"{each:.1f}" for each in figures]
 
-    def pair(key: str) -> str:
-        without = suite_mean(cell, key, "no unlabelled")
-        return f"{suite_mean(cell, key):.1f}" + ("" if math.isnan(without) else f" ({without:.1f})")
 
-    return f"{pair('accuracy')}; {pair('macro_f1')}"
+def suite_rows(title: str, names_only: str, *labelled: str) -> list[list[str]]:
+    """A row of accuracies, and one of macro-F1."""
+    return [
+        [name, suite_cells(names_only, key)[0], *(each for cell in labelled for each in suite_cells(cell, key))]
+        for key, name in {"accuracy": title, "macro_f1": "… macro-F1"}.items()
+    ]
 
 
 def real_use() -> str:
@@ -215,10 +219,13 @@ def real_use() -> str:
 
     def figures(data: str, way: str) -> list[str]:
         cell = rf"real\|{data}_complaints\|{way}"
-        return [with_baseline(cell), f"{suite_mean(cell, 'calibration_error') / 100:.3f}"]
+        error = f"{suite_mean(cell, 'calibration_error'):.1f}"
+        return [*suite_cells(cell, "accuracy"), *suite_cells(cell, "macro_f1"), error]
 
-    rows = ([title, *figures("airline", way), *figures("consumer", way)] for way, title in ways.items())
-    return table(["labels", "airline", "calibration error", "consumer", "calibration error"], rows)
+    rows = (
+        [f"{data}, {title}", *figures(data, way)] for data in ("airline", "consumer") for way, title in ways.items()
+    )
+    return table(["labels", "accuracy", "labels only", "macro-F1", "labels only", "calibration error"], rows)
 
 
 def names_alone() -> str:
@@ -238,32 +245,27 @@ def names_alone() -> str:
 
 
 def uneven() -> str:
-    mixes = {
-        "60": "one label has 60 %",
-        "90": "one has 90 %",
-        "absent": "two never occur",
-        "zipf": "all 20, by Zipf's law",
-    }
+    mixes = {"60": "one has 60 %", "90": "one has 90 %", "absent": "two never occur", "zipf": "all 20, by Zipf's law"}
     rows = (
-        [
-            SIX.get(data, data.capitalize()),
-            title,
-            *(with_baseline(rf"uneven\|{data}\|{mix} {shots}") for shots in (0, 5, 20)),
-        ]
+        row
         for data in ("banking77", "mr", "snippets", "stackoverflow")
         for mix, title in mixes.items()
         if f"uneven|{data}|{mix} 0|0|default" in saved("suite")
+        for row in suite_rows(
+            f"{SIX.get(data, data.capitalize())}, {title}", *(rf"uneven\|{data}\|{mix} {shots}" for shots in (0, 5, 20))
+        )
     )
-    return table(["", "mix", "names alone", "5 labels a class", "20 labels a class"], rows)
+    return table(["accuracy", "names alone", "5 a class", "labels only", "20 a class", "labels only"], rows)
 
 
 def names_beside_examples() -> str:
-    def row(data: str) -> list[str]:
-        cells = [rf"beside\|{data}\|{count}" for count in ("0", "[12]", "[14]")]
-        return [SIX.get(data, data.capitalize()), *map(with_baseline, cells)]
+    def rows(data: str) -> list[list[str]]:
+        cells = (rf"beside\|{data}\|{count}" for count in ("0", "[12]", "[14]"))
+        return suite_rows(SIX.get(data, data.capitalize()), *cells)
 
-    headings = ["", "names alone", "two labels have examples (on MR, one)", "all but one have"]
-    return table(headings, map(row, ("banking77", "mr", "snippets", "stackoverflow")))
+    some = "two have examples (on MR, one)", "labels only", "all but one have", "labels only"
+    every = (row for data in ("banking77", "mr", "snippets", "stackoverflow") for row in rows(data))
+    return table(["accuracy", "names alone", *some], every)
 
 
 def doubling() -> str:
@@ -288,14 +290,12 @@ def parts() -> str:
     def row(title: str, setting: str) -> list[str]:
         name = setting.partition("=")[0]
         without = ("no unlabelled", "suite") if name == "self_training" else ("default", f"ablation-{name}")
-        gains = [
-            [
-                suite_mean(cell, key, name="baseline") - suite_mean(cell, key, *without)
-                for key in ("accuracy", "macro_f1")
-            ]
+        gains = (
+            suite_mean(cell, key, name="baseline") - suite_mean(cell, key, *without)
             for cell in cells
-        ]
-        return [title, f"`{setting}`", *("{:+.1f}; {:+.1f}".format(*each) for each in gains)]
+            for key in ("accuracy", "macro_f1")
+        )
+        return [title, f"`{setting}`", *map("{:+.1f}".format, gains)]
 
     settings = {
         "the labels' names": "label_names=0",
@@ -305,7 +305,7 @@ def parts() -> str:
         "the unlabelled texts": "self_training=0",
         "balancing": "balance=false",
     }
-    headings = ["part", "`--set` without it", "airline complaints, 100 labels", "four sets, 5 labels a class"]
+    headings = ["part", "`--set` without it", "airline, accuracy", "macro-F1", "four sets, accuracy", "macro-F1"]
     return table(headings, (row(*each) for each in settings.items()))
 
 
@@ -316,16 +316,12 @@ def multi_label() -> str:
 
 
 def wrapped() -> str:
-    def cell(own: dict[str, float]) -> str:
-        found = f" ({100 * own['request_found']:.0f})" if "request_found" in own else ""
-        return f"{100 * own['accuracy']:.1f}{found}" if own else ""
+    def row(data: str, title: str) -> list[str]:
+        plain, mail = (saved("long-texts")[f"{data}-{form}"] for form in ("plain", "mail"))
+        return [title, *(f"{100 * each:.1f}" for each in (plain["accuracy"], mail["accuracy"], mail["request_found"]))]
 
-    titles = {"banking77": "Banking77", "trec": "TREC"}
-    rows = (
-        [title, *(cell(saved("long-texts").get(f"{data}-{form}", {})) for form in ("plain", "mail"))]
-        for data, title in titles.items()
-    )
-    return table(["accuracy, % (the request has most attention)", "plain", "as mail"], rows)
+    rows = (row(*each) for each in {"banking77": "Banking77", "trec": "TREC"}.items())
+    return table(["%", "accuracy, plain", "as mail", "the request has most attention"], rows)
 
 
 def speed() -> str:
@@ -383,13 +379,15 @@ def pairs() -> str:
         return [
             f"{SIX.get(data, data.capitalize())}, {kind}",
             *(f"{100 * each:.1f}" for each in (own["teacher"], own["accuracy"], pair["accuracy"])),
-            f"{100 * pair['share']:.0f} ({100 * said['share']:.0f})",
-            f"{pair['texts_a_second'] / own['teacher_texts_a_second']:.1f} ({said['rate'] / said['teacher_rate']:.1f})",
+            *(f"{100 * each['share']:.0f}" for each in (pair, said)),
+            f"{pair['texts_a_second'] / own['teacher_texts_a_second']:.1f}",
+            f"{said['rate'] / said['teacher_rate']:.1f}",
         ]
 
     figures = saved("students")["figures"]
     rows = (row(data, kind, own) for data, kinds in figures.items() for kind, own in kinds.items() if "pair" in own)
-    return table(["", "teacher, %", "student, %", "pair, %", "goes on, %", "times the teacher's rate"], rows)
+    passed_on = "goes on, %", "said", "times the teacher's rate", "said"
+    return table(["", "teacher, %", "student, %", "pair, %", *passed_on], rows)
 
 
 def teacher_fallback() -> str:
@@ -429,36 +427,38 @@ def corpus_ablations() -> str:
     return corpus_changes("ablations", "test")
 
 
+def printed_and_true(score_name: str, part: Callable[[Any], Any]) -> str:
+    """A score and the coverage, for each run that has this part."""
+
+    def cells(figures: Any) -> list[str]:
+        shares = (figures[kind][name] for name in (score_name, "answered") for kind in ("printed", "true"))
+        return ["none" if each is None else f"{100 * each:.0f}" for each in shares]
+
+    rows = (
+        [*key.split("|")[::2], labels, *cells(figures)]
+        for name, labels in (("alone", "0"), ("sampled", "100"))
+        for key, runs in sorted(saved("fair-scores").items())
+        if (figures := part(runs[name]))
+    )
+    return table(["case", "seed", "random labels", f"printed {score_name}", "true", "printed coverage", "true"], rows)
+
+
 def fair_scores() -> str:
-    def pair(figures: Any, name: str) -> str:
-        if not figures:
-            return "refused"
-        said, true = figures["printed"][name], figures["true"][name]
-        return f"{'none' if said is None else f'{100 * said:.0f}'} / {'–' if true is None else f'{100 * true:.0f}'}"
+    return printed_and_true("accuracy", lambda run: run)
 
-    def cells(key: str, labels: str, run: Any) -> list[str]:
-        with_target = (pair(run["target"], name) for name in ("precision", "answered"))
-        return [*key.split("|")[::2], labels, pair(run, "accuracy"), pair(run, "answered"), *with_target]
 
-    cases = sorted(saved("fair-scores").items())
-    rows = [
-        cells(key, labels, runs[name]) for name, labels in (("alone", "0"), ("sampled", "100")) for key, runs in cases
-    ]
-    headings = ["case", "seed", "random labels", "accuracy", "answered", "precision, for 95 %", "answered, for 95 %"]
-    return table(headings, rows)
+def fair_targets() -> str:
+    return printed_and_true("precision", lambda run: run["target"])
 
 
 def teacher() -> str:
-    def figure(runs: list[Any], key: str) -> str:
-        each = [100 * run[key] for run in runs if key in run]
-        return f"{fmean(each):.1f} ({', '.join(f'{share:.1f}' for share in each)})" if each else "–"
-
-    cases = defaultdict(list)
-    for key, run in sorted(saved("teacher").items()):
-        cases[key.split("-")[0]].append(run)
-    names = "stronger", "weaker", "random", "none"
-    rows = [[name, figure(cases[name], "teacher"), figure(cases[name], "student")] for name in names]
-    return table(["teacher", "its accuracy, %: the mean (each seed)", "the student's"], rows)
+    rows = (
+        [*case.split("-"), *(f"{100 * run[key]:.1f}" if key in run else "" for key in ("teacher", "student"))]
+        for name in ("stronger", "weaker", "random", "none")
+        for case, run in sorted(saved("teacher").items())
+        if case.startswith(name)
+    )
+    return table(["teacher", "seed", "its accuracy, %", "the student's"], rows)
 
 
 def share_intervals() -> str:

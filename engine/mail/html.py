@@ -16,7 +16,10 @@ _ANGLE = re.compile(r"<(?:/?([a-z][\w:]*+)(?:\s[^<>=]*+=[^<>]*+|\s*+/?)>)?", re.
 
 
 def without_html(text: str) -> str:
-    """Only what is written in HTML changes. A text about HTML, such as "How do I centre a <div>?", does not."""
+    """Only what is written in HTML changes. A text about HTML, such as "How do I centre a <div>?", does not.
+
+    Nor does one with a Markdown code fence, unless `<html>` comes first.
+    """
     above, fence, _ = text.partition("```")
     if "<" not in text or (fence and "<html" not in above.lower()):
         return text
