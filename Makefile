@@ -3,16 +3,21 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --constraint constraints.txt $(PIP_OPTIONS)
 CPU_TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
 
-.PHONY: run test test-system test-slow install
+.PHONY: run test lint test-quick test-system test-slow install
 
 run: .venv/runnable  ## Install what running needs, and open the explorer on the sample.
 	$(BIN)/topotext tui sample
 
-# Many tests wait for a screen or a process, so three at a time keep two cores busy.
 test: install  ## Set everything up, then lint, type-check and test.
+	$(MAKE) --jobs 2 lint test-quick
+
+lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Many tests wait for a screen or a process, so three at a time keep two cores busy.
+test-quick: install
 	$(BIN)/pytest -q -n 3 --dist worksteal -m "not slow and not system"
 
 test-system: install  ## The tests that start a cluster, kill workers, or build a package or an environment.

@@ -43,7 +43,7 @@ def environment(tmp_path_factory):
         (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / name)
     subprocess.run([sys.executable, "-m", "venv", environment], check=True)
     for arguments in re.findall(r"^RUN \S+/pip (.+)$", recipe, re.M):
-        command = [python_of(environment), "-m", "pip", *arguments.split()]
+        command = [python_of(environment), "-m", "pip", *arguments.split(), "--no-compile"]
         subprocess.run(command, cwd=source, env=isolated_variables(), check=True)
     return environment
 

@@ -70,7 +70,7 @@ Prepare = Annotated[
 NewRunName = Annotated[str | None, Option(metavar="NAME", help="The new run's name.")]
 RunFolder = Annotated[Path | None, Option(metavar="FOLDER", help="A new or empty folder for the run.")]
 Detach = Annotated[bool, switch("--detach", help="Start the training and return at once.")]
-Device = Annotated[str | None, Option(metavar="NAME", help="auto (CUDA, then MPS, then CPU), cpu, cuda or mps.")]
+Device = Annotated[str | None, Option(metavar="NAME", help="auto (a GPU where one suits the model), cpu, cuda or mps.")]
 
 Ray = Annotated[str | None, Option(metavar="ADDRESS", help="Work on a Ray cluster, or with local on one started here.")]
 MinConfidence = Annotated[float | None, Option(min=0, max=1, metavar="X", help="Abstain below this confidence.")]

@@ -43,7 +43,7 @@ _EXPLANATIONS = {
     "name": "What the run is called in Runs and on the command line.",
     "shots": "Rows of each label to train on, and as many again to validate on. The other rows are the test split.",
     "precision": "A new precision target, such as 0.95. Left empty, the data keeps the one that it has, and its rules.",
-    "device": "auto takes CUDA, then MPS, then the CPU.",
+    "device": "auto takes a GPU that suits the model.",
 }
 
 
