@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from rich.text import Text
 from textual.binding import Binding, BindingType
+from textual.coordinate import Coordinate
 from textual.widgets import DataTable
 
 from topotext.app.drawing import papers as drawing
@@ -29,20 +30,25 @@ class PaperGrid(DataTable[Text]):
 
     @property
     def cell(self) -> Cell | None:
-        return self._cells[self.cursor_row][self.cursor_column] if self._cells else None
+        return self._cells[self.cursor_row][self.cursor_column - 1] if self._cells else None
+
+    def validate_cursor_coordinate(self, value: Coordinate) -> Coordinate:
+        """The first column has the rows' names. DataTable loses its own row labels if it is painted as it fills."""
+        row, column = super().validate_cursor_coordinate(value)
+        return Coordinate(row, max(column, 1))
 
     def show(self, table: Table, results: Sequence[Result], latest: dict[Cell, Benchmark], at: Cell) -> None:
         """With the cursor `at` that cell, or else in its row or its column."""
         palette, roomy, scrolled = self.app.palette, self.screen.has_class("-wide"), self.scroll_offset
         self._cells, rows = cells_of(table), []
         for cells in self._cells:
-            names = [Text(f" {cells[0].row.title}", palette.text)]
+            names = [Text(f" {cells[0].row.title}", "bold")]
             columns = [[self._published(cell, latest.get(cell))] for cell in cells]
             measurements = [cell.measurements(results) for cell in cells]
             for yours in (False, True):
                 first = [next((each for each in own if each.yours == yours), None) for own in measurements]
                 if any(first):
-                    names.append(Text("   yours" if yours else "   ours", "not bold"))
+                    names.append(Text("   yours" if yours else "   ours", palette.muted))
                     for lines, cell, measured in zip(columns, cells, first, strict=True):
                         lines.append(drawing.brief(cell, measured, palette, " " * roomy))
             rows.append((names, columns))
@@ -51,7 +57,7 @@ class PaperGrid(DataTable[Text]):
         self.scroll_x, self.scroll_y = scrolled
         self.move_cursor(
             row=row_names.index(at.row_name) if at.row_name in row_names else len(row_names) - 1,
-            column=data_names.index(at.data_name) if at.data_name in data_names else 0,
+            column=data_names.index(at.data_name) + 1 if at.data_name in data_names else 1,
         )
 
     def _lay_out(self, rows: Sequence[tuple[list[Text], list[list[Text]]]]) -> None:
@@ -67,11 +73,12 @@ class PaperGrid(DataTable[Text]):
         name_width = max(min(longest, room - gap * len(widths)), _LEAST_NAME)
         self.clear(columns=True)
         self.header_height = max(map(len, headings))
+        self.add_column("", width=name_width + gap)
         for number, (lines, width) in enumerate(zip(headings, widths, strict=True), 1):
             self.add_column(Text("\n").join(lines), width=width + gap * (number < len(widths)))
         for names, cells in rows:
-            label = Text("\n").join(cut(name, name_width) + " " * gap for name in names)
-            self.add_row(*(Text("\n").join(lines) for lines in cells), height=len(names), label=label)
+            cut_names = [cut(name, name_width) for name in names]
+            self.add_row(*(Text("\n").join(lines) for lines in (cut_names, *cells)), height=len(names))
 
     def _published(self, cell: Cell, latest: Benchmark | None) -> Text:
         line, palette = Text(drawing.points(cell.published), "bold"), self.app.palette
