@@ -6,6 +6,7 @@ from functools import partial
 from typing import ClassVar
 
 from textual import work
+from textual.actions import SkipAction
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import ActiveBinding, Binding, BindingType
 from textual.screen import Screen
@@ -34,7 +35,7 @@ class ExplorerScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
             Binding(
-                f"{tab.digit},{tab.function_key}".rstrip(","),
+                f"{tab.digit},{tab.typing_key}",
                 f"app.show('{tab.name}')",
                 f"Go to {tab.name.title()}",
                 show=False,
@@ -42,6 +43,7 @@ class ExplorerScreen(Screen[None]):
             )
             for tab in TABS
         ),
+        Binding("ctrl+x", "show_unless_cutting", show=False, priority=True),
         Binding("f1,question_mark", "help", "Help", show=False, tooltip="What this screen shows, and its keys"),
         Binding("f8", "pick_current_run", "Choose the run", show=False, tooltip="For Inspect, Review and Topics"),
         Binding(
@@ -86,6 +88,12 @@ class ExplorerScreen(Screen[None]):
             yield SystemCommand(
                 binding.description, explanation, partial(self.app.run_action, binding.action, first.node)
             )
+
+    async def action_show_unless_cutting(self) -> None:
+        """A text field takes the key of Experiments even when it has nothing to cut."""
+        if getattr(self.focused, "selected_text", ""):
+            raise SkipAction
+        await self.app.action_show("experiments")
 
     def action_help(self) -> None:
         from topotext.app.tui.dialogs.help import Help

@@ -17,8 +17,8 @@ from topotext.engine.errors import TopotextError
 class Tab(NamedTuple):
     name: str
     digit: str
-    function_key: str
-    """For when a text field has the focus and takes the digits. There are none left for Experiments."""
+    typing_key: str
+    """For when a text field has the focus and takes the digits. No function key is left for Experiments."""
     summary: str
 
 
@@ -32,7 +32,7 @@ TABS = (
     Tab("label", "7", "f9", "Group unlabelled texts, and label them one by one"),
     Tab("count", "#", "f11", "See each label's share of the texts, by segment and over time"),
     Tab("topics", "8", "f10", "Read a corpus model's topics"),
-    Tab("experiments", "0", "", "Reproduce the papers' tables, and run sweeps and ablations"),
+    Tab("experiments", "0", "ctrl+x", "Reproduce the papers' tables, and run sweeps and ablations"),
 )
 """Count and Topics are hidden for most runs, and must leave no gap in the digits."""
 
@@ -43,17 +43,16 @@ _RUN_ROOM, _LEAST_RUN_ROOM = 18, 11
 def captions(tabs: Sequence[Tab], width: int, typing: bool, shows_run: bool) -> list[tuple[str, str]]:
     """Each tab's key, as it works at the moment, and its name, in the roomiest form that fits.
 
-    The spaces go first, then the end of the longest name, then the current run, and only then the keys.
+    The spaces go first, then the ends of the longest names, then the current run, and only then the keys.
     """
-    keys = [tab.function_key.upper() if typing else tab.digit for tab in tabs]
+    keys = [tab.typing_key.replace("ctrl+", "^").upper() if typing else tab.digit for tab in tabs]
     names = [tab.name.title() for tab in tabs]
-    short = [name if len(name) < 8 else f"{name[:3]}." for name in names]
     # In the first two, a digit and a function key take the same room, so that the tabs stay put.
     spaced = [(f"{key} ", name + " " * (2 - len(key))) for key, name in zip(keys, names, strict=True)]
-    close, tight = [*zip((key and key.ljust(2) for key in keys), names, strict=True)], [*zip(keys, names, strict=True)]
-    cut = [*zip(keys, short, strict=True)]
+    close, tight = [*zip((key.ljust(2) for key in keys), names, strict=True)], [*zip(keys, names, strict=True)]
+    cut, shorter = ([(key, name if len(name) < n else f"{name[:3]}.") for key, name in tight] for n in (8, 7))
     forms = [(spaced, _RUN_ROOM), (close, _RUN_ROOM), (tight, _RUN_ROOM), (tight, _LEAST_RUN_ROOM)]
-    forms += [(cut, _LEAST_RUN_ROOM), (tight, 0), (cut, 0), ([("", name) for name in names], 0)]
+    forms += [(cut, _LEAST_RUN_ROOM), (tight, 0), (cut, 0), (shorter, 0), ([("", name) for name in names], 0)]
     for form, room in forms:
         if sum(1 + len(key + name) for key, name in form) + room * shows_run <= width:
             return form

@@ -17,7 +17,7 @@ async def test_every_screen_opens_and_has_help():
         for tab in TABS:
             if tab.name == "topics":
                 app.current_run = with_topics(staged_run())
-            await pilot.press(tab.function_key or tab.digit, "f1")
+            await pilot.press(tab.typing_key, "f1")
             await see(pilot, "esc close")
             await pilot.press("escape")
             assert (app.current_mode, app.screen.help_page, errors(app)) == (tab.name, tab.name, [])
