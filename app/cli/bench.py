@@ -1,8 +1,8 @@
 """`topotext bench`."""
 
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -11,10 +11,6 @@ from topotext.app.cli.output import print_json, results, say, show, warn
 from topotext.app.cli.progress import watch
 from topotext.engine.runs.folder import Run
 from topotext.engine.settings import ReadOptions
-
-if TYPE_CHECKING:
-    from topotext.engine.experiments.store import Benchmark
-    from topotext.engine.workers.cluster import Cluster
 
 
 @options.with_reading_flags
@@ -54,6 +50,7 @@ def bench(
     from topotext.engine.experiments.findings import findings_of
     from topotext.engine.experiments.plan import make_plan
     from topotext.engine.experiments.store import Benchmark
+    from topotext.engine.experiments.trials import run_benchmark
     from topotext.engine.workers.cluster import connected
 
     values = options.setting_values(
@@ -73,7 +70,7 @@ def bench(
     plan = make_plan(data, values, seeds, listed, variant or (), sweep, cache(warn), ablation)
     benchmark = Benchmark(name=name or plan.default_name, plan=plan, out=str(out.resolve()) if out else None)
     with connected(ray) as cluster:
-        run_watching(benchmark, cluster)
+        run_benchmark(benchmark, watch_trial, cluster)
     findings = findings_of(plan, benchmark.trials)
     if json:
         print_json(findings)
@@ -83,16 +80,8 @@ def bench(
         show(*drawing.report(benchmark, results.width))
 
 
-def run_watching(benchmark: "Benchmark", cluster: "Cluster | None") -> None:
-    from topotext.engine.experiments.trials import run_benchmark
-
-    run_benchmark(benchmark, partial(_wait, benchmark.stop_file), cluster)
-
-
-def _wait(stop_file: Path, run: Run, title: str) -> None:
+def watch_trial(run: Run, title: str) -> None:
     say(title)
-    if stop_file.exists():  # The explorer asked.
-        run.request_stop()
     try:
         watch(run, quiet=True)
     except KeyboardInterrupt:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from topotext.app.cli import options
-from topotext.app.cli.bench import run_watching
+from topotext.app.cli.bench import watch_trial
 from topotext.app.cli.output import print_json, say, show, warn
 from topotext.app.cli.progress import reporting
 from topotext.app.drawing.figures import roughly
@@ -101,7 +101,7 @@ def _plan(name: str, rows: list[str], data: list[str], seeds: str | None, change
 
 def _measure(planned: Sequence["Benchmark"], ray: str | None) -> None:
     from topotext.engine.experiments.reproduction import fetch_data
-    from topotext.engine.experiments.trials import check_data
+    from topotext.engine.experiments.trials import check_data, run_benchmark
     from topotext.engine.workers.cluster import connected
 
     for each in {each.plan.data: each for each in planned}.values():  # Refused now, and not an hour in.
@@ -110,4 +110,4 @@ def _measure(planned: Sequence["Benchmark"], ray: str | None) -> None:
         check_data(each.plan)
     with connected(ray) as cluster:
         for each in planned:
-            run_watching(each, cluster)
+            run_benchmark(each, watch_trial, cluster)

@@ -37,6 +37,11 @@ def report(
     """The tables, a plot for each dataset of a sweep, and the verdicts."""
     findings = findings_of(benchmark.plan, benchmark.trials)
     parts: list[Text | Table] = [*_tables(findings)]
+    notes = ["± is the standard deviation over the seeds."] * any(each.seeds[1:] for each in findings.results)
+    notes += ["Accuracy counts the texts that get all of their labels right."] * any(
+        each.multi_label for each in benchmark.trials
+    )
+    parts[1:1] = [Text(f" {note}", palette.muted) for note in notes]
     for data, own in groupby(findings.results if benchmark.plan.swept else (), key=lambda result: result.data):
         parts += [plain(f"Accuracy on {data}", "bold"), _spread_plot(list(own), width, palette), Text()]
     verdicts = [plain(sentence) for sentence in findings.verdicts.values()]

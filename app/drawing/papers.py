@@ -14,7 +14,7 @@ from topotext.app.drawing.tables import list_table
 from topotext.app.drawing.text import paragraph, plain
 from topotext.engine.experiments.papers import Cell, Measurement, Result, Table, cells_of, paper_of
 from topotext.engine.experiments.plan import assignments, seed_ranges
-from topotext.engine.experiments.reproduction import Estimate, encoder_to_download, file_advice, to_download
+from topotext.engine.experiments.reproduction import Estimate, encoder_to_download, to_download
 from topotext.engine.experiments.store import Benchmark
 from topotext.engine.wording import counted, listing
 
@@ -32,9 +32,9 @@ def with_margin(measured: Measurement, gap: str = " ") -> str:
 
 def difference(cell: Cell, measured: Measurement) -> str:
     """Of the figures as they are shown, so that it adds up."""
-    if cell.published is None:
+    if (published := cell.compared_with(measured)) is None:
         return ""
-    return f"{float(points(measured.mean)) - float(points(cell.published)):+.1f}".replace("-", "−")
+    return f"{float(points(measured.mean)) - float(points(published)):+.1f}".replace("-", "−")
 
 
 def departures(measured: Measurement) -> list[str]:
@@ -47,8 +47,8 @@ def brief(cell: Cell, measured: Measurement | None, palette: Palette, gap: str) 
     if not measured:
         return Text()
     star = "*" if departures(measured) else " "
-    change = (f" {gap}{difference(cell, measured)}".rstrip(), palette.secondary)
-    return Text.assemble(with_margin(measured, gap), (star, palette.warning), change)
+    change, colour = ("file", palette.warning) if measured.file else (difference(cell, measured), palette.secondary)
+    return Text.assemble(with_margin(measured, gap), (star, palette.warning), (f" {gap}{change}".rstrip(), colour))
 
 
 def figures(cell: Cell, measurements: Sequence[Measurement], width: int, palette: Palette) -> list[Text]:
@@ -58,7 +58,10 @@ def figures(cell: Cell, measurements: Sequence[Measurement], width: int, palette
         facts = Text.assemble((with_margin(each), "bold"), f"  {difference(cell, each)}".rstrip(), "  ")
         facts.append(counted(len(each.seeds), "seed") + (", so no interval" if each.margin is None else ""))
         if departing := departures(each):
-            facts += plain(f" · unlike the paper: {' '.join(departing)}", palette.warning)
+            facts += plain(
+                f" · {'not a reproduction' if each.file else 'unlike the paper'}: {' '.join(departing)}",
+                palette.warning,
+            )
         lines += _named("yours" if each.yours else "ours", facts, width, palette)
     return lines
 
@@ -66,8 +69,7 @@ def figures(cell: Cell, measurements: Sequence[Measurement], width: int, palette
 def details(cell: Cell, results: Sequence[Result], width: int, palette: Palette) -> list[Text]:
     """What a reader must know of the data comes first, since a short pane shows only the start."""
     data, paper, measurements = cell.data, cell.paper, cell.measurements(results)
-    warning = data.missing and f"{data.missing} {file_advice(cell)}"
-    lines = paragraph(plain(warning or data.note, palette.warning), width) if warning or data.note else []
+    lines = paragraph(plain(warning, palette.warning), width) if (warning := data.missing or data.note) else []
     lines += figures(cell, measurements, width, palette)
     for aside, each in [(other, found) for other in cell.asides for found in other.measurements(results)]:
         facts = ", ".join([counted(len(each.seeds), "seed"), *["yours"] * each.yours, *departures(each)])
@@ -112,10 +114,14 @@ def time_needed(benchmark: Benchmark, estimate: Estimate) -> str:
         return "These seeds are done."
     done = f", after the {len(benchmark.trials):,} done" if benchmark.trials else ""
     total = f"About {roughly(estimate.seconds * benchmark.trials_left)} for {counted(benchmark.trials_left, 'seed')}"
-    if not (source := estimate.source):
+    source = estimate.source
+    if benchmark.cell and benchmark.cell.file and not (source and source.file):
+        total += " on a file of the paper's size"
+    if not source:
         return f"{total}{done}. That is a rough figure for one core."
     whose = "your" if source.yours else "our"
-    basis = f"{'scaled from' if estimate.scaled else 'going by'} {whose} time for {Cell(source.row, source.data).title}"
+    timed = f"{Cell.of(source).row.title} on this file" if source.file else Cell.of(source).title
+    basis = f"{'scaled from' if estimate.scaled else 'going by'} {whose} time for {timed}"
     return f"{total}{done}, {basis}" + (f" ({source.machine})." if source.machine and not source.yours else ".")
 
 

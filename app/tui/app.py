@@ -38,6 +38,7 @@ from topotext.engine.errors import TopotextError, as_topotext_error
 from topotext.engine.files import ASSETS
 from topotext.engine.preferences import load_preferences, remember_theme
 from topotext.engine.projects.database import InUse, this_thread
+from topotext.engine.wording import counted
 
 if TYPE_CHECKING:
     from textual.command import Provider
@@ -108,12 +109,21 @@ class TopotextApp(ExplorerApp):
             self.post_message(WatchRun(live[0].run))
 
     async def action_quit(self) -> None:
+        from topotext.engine.experiments.store import list_benchmarks
         from topotext.engine.projects import backlog
 
         await self.survey_runs()
+        going_on = {each.name: each for each in list_benchmarks() if each.running}
+        alone = [each for each in self.live_runs() if each.manifest.benchmark not in going_on]
         lines = [
             f"{name} carries on training. `topotext` shows it, and `topotext runs stop {shlex.quote(name)}` stops it."
-            for name in (each.manifest.name for each in self.live_runs() if not each.stopping)
+            for name in (each.manifest.name for each in alone if not each.stopping)
+        ]
+        lines += [
+            f"{each.title} carries on, with {counted(each.trials_left, 'trial')} to go. "
+            "In `topotext`, 0 shows it and s stops it."
+            for each in going_on.values()
+            if not each.stop_file.exists()
         ]
         if waiting := ", ".join(backlog.waiting_sources()):
             lines.append(f"Waiting to save your edits of {waiting}, which another process is writing…")

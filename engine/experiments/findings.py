@@ -11,9 +11,13 @@ from msgspec import Struct
 from topotext.engine.experiments.plan import Plan
 from topotext.engine.records.trials import Trial
 
-Verdict = Literal["better", "worse", "no difference", "too few seeds", "not paired"]
+Verdict = Literal["better", "worse", "no difference", "too few seeds", "too few rows", "not paired"]
 _NEGLIGIBLE = 0.01
 """There is no difference only where the whole interval lies within this much accuracy of zero."""
+_FEWEST_CHANGED = 6
+"""Fewer rows than this all go one way by chance more than once in twenty."""
+_UNSEEN = 3
+"""Where none of n rows has changed, up to this many in n may still do so: the rule of three."""
 _BY_SEED = ("accuracy", "macro_f1", "micro_f1", "calibration_error", "seconds", "test_seconds", "peak_memory")
 
 
@@ -76,16 +80,19 @@ def findings_of(plan: Plan, trials: Iterable[Trial]) -> Findings:
 
 def compare(subject: str, trials: list[Trial], baseline: list[Trial]) -> Comparison:
     against = {(each.seed, each.scored_rows): each.accuracy for each in baseline}
-    differences = [each.accuracy - against[key] for each in trials if (key := (each.seed, each.scored_rows)) in against]
+    paired = [each for each in trials if (each.seed, each.scored_rows) in against]
+    differences = [each.accuracy - against[each.seed, each.scored_rows] for each in paired]
     mean = statistics.fmean(differences) if differences else None
     interval: tuple[float, float] | None = None
     verdict: Verdict = "not paired" if mean is None else "too few seeds"
     if mean is not None and (margin := margin_of(differences)) is not None:
-        interval = (mean - margin, mean + margin)
+        interval = (max(mean - margin, -1.0), min(mean + margin, 1.0))
+        # On a few rows the seeds often agree exactly, and the interval then has no width.
+        rows = sum({each.scored_rows: each.rows or math.inf for each in paired}.values())
         if abs(mean) > margin:
-            verdict = "better" if mean > 0 else "worse"
+            verdict = "too few rows" if abs(mean) * rows + 0.5 < _FEWEST_CHANGED else "better" if mean > 0 else "worse"
         elif abs(mean) + margin <= _NEGLIGIBLE:
-            verdict = "no difference"
+            verdict = "too few rows" if _NEGLIGIBLE * rows < _UNSEEN else "no difference"
     return Comparison(
         data=trials[0].data,
         subject=subject,
@@ -131,6 +138,7 @@ def _sentence(data: str, comparisons: list[Comparison]) -> str:
         "accuracy is lost by": subjects("worse", with_points=True),
         "less than a point of accuracy depends on": subjects("no difference"),
         "the seeds are too few to tell the effect of": subjects("too few seeds", with_points=True),
+        "the test rows are too few to tell the effect of": subjects("too few rows", with_points=True),
         "different test rows leave no way to judge": subjects("not paired"),
     }
     return f"On {data}, " + "; ".join(f"{opening} {named}" for opening, named in clauses.items() if named) + "."

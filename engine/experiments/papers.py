@@ -14,11 +14,13 @@ from msgspec.structs import replace
 from topotext.engine.errors import InputError
 from topotext.engine.experiments.findings import margin_of
 from topotext.engine.experiments.plan import assignments
-from topotext.engine.experiments.store import Benchmark
+from topotext.engine.experiments.store import Benchmark, CellRun
 from topotext.engine.files import ASSETS
 from topotext.engine.wording import listing
 
 _FOLDER = ASSETS / "papers"
+_UNMEASURED: dict[str, Any] = {"seeds": [], "settings": {}}
+_UNMEASURED |= dict.fromkeys(("measured", "interval", "difference", "yours"))
 
 
 class Size(Struct, frozen=True):
@@ -143,6 +145,10 @@ class Cell(NamedTuple):
     data_name: str
     """No two papers share one."""
 
+    @classmethod
+    def of(cls, measured: Result | CellRun) -> "Cell":
+        return cls(measured.row, measured.data)
+
     @property
     def paper(self) -> Paper:
         return next(paper for paper in _published().papers.values() if self.data_name in paper.data)
@@ -177,13 +183,17 @@ class Cell(NamedTuple):
         """A user's label edits would make it another dataset."""
         return {"model": self.row.model, "preset": "paper", "edits": False} | self.paper.settings | self.row.settings
 
+    def compared_with(self, measured: Measurement) -> float | None:
+        """The published figure. Nothing says that a user's file is the paper's data, so it is compared with none."""
+        return None if measured.file else self.published
+
     def measurements(self, results: Iterable[Result]) -> list[Measurement]:
         """Ours before the user's; and of each, first the nearest to the protocol, and then that with most seeds."""
         groups: dict[object, dict[int, Result]] = defaultdict(dict)
         for result in filter(None, map(self._own, results)):
             groups[result.yours, result.file, *assignments(result.settings)][result.seed] = result
         found = [Measurement([own[seed] for seed in sorted(own)]) for own in groups.values()]
-        return sorted(found, key=lambda each: (each.yours, len(each.settings), -len(each.results)))
+        return sorted(found, key=lambda each: (each.yours, bool(each.file), len(each.settings), -len(each.results)))
 
     def _own(self, result: Result) -> Result | None:
         """A result of a more general row counts where its settings make it this one, as C-SCN's with η = 0.5."""
@@ -222,25 +232,22 @@ def cells_of(table: Table, results: Sequence[Result] = ()) -> list[list[Cell]]:
 
 
 def table_rows(name: str, results: Sequence[Result]) -> Iterator[dict[str, Any]]:
-    """A record for each cell. Its own figures are those of its first measurement: ours, or else the user's."""
+    """A record for each cell. Its own figures are those of its first measurement on the paper's data."""
     for cell in chain.from_iterable(cells_of(table_named(name), results)):
         found = [
             {
                 "measured": each.mean,
                 "interval": None if each.margin is None else (each.mean - each.margin, each.mean + each.margin),
-                "difference": cell.published and each.mean - cell.published,
-                "seeds": each.seeds,
-                **{key: getattr(each, key) for key in ("settings", "file", "yours", "results")},
+                "difference": (published := cell.compared_with(each)) and each.mean - published,
+                **{key: getattr(each, key) for key in ("seeds", "settings", "file", "yours", "results")},
             }
             for each in cell.measurements(results)
         ]
-        none: dict[str, Any] = {"seeds": [], "settings": {}} | dict.fromkeys(
-            ("measured", "interval", "difference", "yours")
-        )
+        first = next((each for each in found if not each["file"]), _UNMEASURED)
         yield {
             **{"table": name, "row": cell.row_name, "model": cell.row.title, "data": cell.data_name},
             **{"published": cell.published, "printed": cell.printed, "missing": cell.data.missing or None},
-            **{key: (found[0] if found else none)[key] for key in none},
+            **{key: first[key] for key in _UNMEASURED},
             "measurements": found,
         }
 

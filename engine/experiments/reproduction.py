@@ -20,6 +20,8 @@ from topotext.engine.tables import catalogue
 from topotext.engine.wording import listing
 
 _FIXED = ("model", "preset", "network", "data", "seed")
+_SCALABLE = ("eta", "test_rows")
+"""The settings whose effect on the time is known."""
 _ETAS = 5
 """How many trainings the search for η takes."""
 # Seconds on one recent core, from single measurements: to start, and for each word of the training and test texts.
@@ -64,7 +66,7 @@ def benchmark_of(cell: Cell, seeds: Iterable[int], changes: Mapping[str, Any], f
         advice = "Choose another cell, or start an experiment of your own with `topotext bench`."
         raise InputError("Setting of the cell", f"{key} is what makes this cell {cell.title}.", advice)
     if cell.data.missing and not file:
-        raise InputError(f"{cell.data.title} needs a file", cell.data.missing, file_advice(cell))
+        raise InputError(f"{cell.data.title} needs a file", cell.data.missing)
     if file and not typed_path(file).exists():
         raise InputError("File not found", f"There is no such file as {file}.", file_advice(cell))
     file = str(typed_path(file).resolve()) if file else None
@@ -83,8 +85,7 @@ def benchmark_of(cell: Cell, seeds: Iterable[int], changes: Mapping[str, Any], f
     )
     with suppress(OSError, ValueError):
         benchmark.trials = read_benchmark(benchmark.folder).trials
-    every = tuple(sorted({*seeds, *(trial.seed for trial in benchmark.trials)}))
-    benchmark.plan = msgspec.structs.replace(benchmark.plan, seeds=every)
+    benchmark.add_seeds([*seeds, *(trial.seed for trial in benchmark.trials)])
     return benchmark
 
 
@@ -116,24 +117,38 @@ def encoder_to_download(benchmark: Benchmark) -> str | None:
 
 def estimate(benchmark: Benchmark, results: Iterable[Result]) -> Estimate:
     assert benchmark.cell
-    return seconds_a_seed(Cell(benchmark.cell.row, benchmark.cell.data), benchmark.cell.settings, results)
+    return seconds_a_seed(Cell.of(benchmark.cell), benchmark.cell.settings, results, benchmark.cell.file)
 
 
-def seconds_a_seed(cell: Cell, changes: Mapping[str, Any], results: Iterable[Result]) -> Estimate:
+def seconds_a_seed(
+    cell: Cell, changes: Mapping[str, Any], results: Iterable[Result], file: str | None = None
+) -> Estimate:
     """From the model's timed results that are most like it: the user's first, as those are of this machine."""
 
+    def can_be_scaled(each: Result) -> bool:
+        """A time on a small file or with few epochs says nothing of the protocol's."""
+        fixed = all(changes.get(key) == value for key, value in each.settings.items() if key not in _SCALABLE)
+        same_data = not each.file or (each.file, each.data) == (file, cell.data_name)
+        return fixed and same_data and Cell.of(each).row.model == cell.row.model
+
     def likeness(each: Result) -> tuple[bool, ...]:
-        return each.yours, each.data == cell.data_name, each.row == cell.row_name, each.settings == changes
+        return (
+            each.yours,
+            each.file == file,
+            each.data == cell.data_name,
+            each.row == cell.row_name,
+            each.settings == changes,
+        )
 
     def place(each: Result) -> object:
         return each.row, each.data, each.settings, each.file, each.machine, each.yours
 
-    timed = [each for each in results if each.seconds and Cell(each.row, each.data).row.model == cell.row.model]
+    timed = [each for each in results if each.seconds and can_be_scaled(each)]
     if not timed:
         return Estimate(_rough_seconds(cell, changes), None, scaled=False)
     best = max(timed, key=likeness)
     seconds = statistics.fmean(each.seconds or 0 for each in timed if place(each) == place(best))
-    ratio = _rough_seconds(cell, changes) / _rough_seconds(Cell(best.row, best.data), best.settings)
+    ratio = _rough_seconds(cell, changes) / _rough_seconds(Cell.of(best), best.settings)
     return Estimate(seconds * ratio, best, scaled=not all(likeness(best)[1:]))
 
 

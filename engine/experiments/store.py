@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -42,9 +43,9 @@ class Benchmark(Struct, kw_only=True):
     def title(self) -> str:
         plan, names = self.plan, [each.name for each in self.plan.variants]
         if self.cell:
-            return ", ".join(
-                [names[0], *([Path(plan.data[0]).name] * bool(self.cell.file)), *assignments(self.cell.settings)]
-            )
+            row, _, data = names[0].rpartition(" on ")
+            data = Path(self.cell.file).name if self.cell.file else data
+            return ", ".join([f"{row} on {data}", *assignments(self.cell.settings)])
         compared = plan.study or plan.swept or ", ".join(names[:3]) + (" …" if names[3:] else "")
         data = Path(plan.data[0]).stem + (f" and {len(plan.data) - 1} more" if plan.data[1:] else "")
         return f"{data}: {compared}" if self.name == plan.default_name else f"{self.name}, on {data}"
@@ -76,6 +77,9 @@ class Benchmark(Struct, kw_only=True):
     @property
     def trials_left(self) -> int:
         return self.plan.size - len(self.trials)
+
+    def add_seeds(self, seeds: Iterable[int]) -> None:
+        self.plan = msgspec.structs.replace(self.plan, seeds=tuple(sorted({*self.plan.seeds, *seeds})))
 
     def save(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

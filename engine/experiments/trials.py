@@ -34,6 +34,13 @@ Wait = Callable[[Run, str], None]
 """Waits for a run, given a title for it."""
 
 
+class _Stopped(InputError):
+    """At the user's wish, and so no failure."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__("Benchmark stopped", f"{name} was stopped.", "Run the command again to carry on.")
+
+
 class _Step(NamedTuple):
     data: str
     variant: Variant
@@ -59,16 +66,27 @@ def run_benchmark(benchmark: Benchmark, wait: Wait, cluster: "Cluster | None" = 
         record()
         missing = {step.key: step for step in steps if step.key not in saved}
         for step, run in _started(missing, benchmark, cluster):
-            wait(run, f"{len(saved) + 1} of {len(steps)}: {_run_name(step, plan)}")
+            if benchmark.stop_file.exists():  # It was asked for before this run was there to be stopped.
+                run.request_stop()
+            wait(run, f"{len(saved) + 1} of {len(steps)}: {_run_name(step, benchmark)}")
             saved[step.key] = _result(run, step.variant, on_cluster=bool(cluster))
             write_atomically(step.result_file, msgspec.json.encode(saved[step.key]) + b"\n")
             record()
+            if benchmark.stop_file.exists() and not benchmark.finished:
+                raise _Stopped(benchmark.title)
 
 
 def check_data(plan: Plan) -> None:
     """Refuse a file that cannot be used, before anything trains."""
     for data in plan.data:
-        prepare_split(plan.variants[0].settings(data, plan.seeds[0]))
+        split = prepare_split(plan.variants[0].settings(data, plan.seeds[0]))[1]
+        if not any(row.split == "test" or row.fold is not None for row in split.rows):
+            raise _nothing_to_score(split.name)
+
+
+def _nothing_to_score(data: str) -> InputError:
+    advice = "A benchmark needs test rows: use --shots, mark some in the split column, or label a random sample."
+    return InputError("Nothing to score", f"{data} has no test split.", advice)
 
 
 @contextmanager
@@ -83,7 +101,7 @@ def _locked(benchmark: Benchmark) -> Iterator[None]:
             benchmark.failure = None
             yield
         except Exception as error:
-            if not benchmark.stop_file.exists():
+            if not isinstance(error, _Stopped):
                 benchmark.failure = str(as_topotext_error(error))
                 benchmark.save()
             raise
@@ -120,9 +138,10 @@ def _portable(settings: Settings) -> dict[str, Any]:
     return {key: value for key, value in values if key not in ("data", "seed", "device") and value != same.get(key)}
 
 
-def _run_name(step: _Step, plan: Plan) -> str:
+def _run_name(step: _Step, benchmark: Benchmark) -> str:
     """What varies, as in `eta=0.1 seed 1`."""
-    name, others = step.variant.name, [each.name for each in plan.variants]
+    plan = benchmark.plan
+    name, others = benchmark.title if benchmark.cell else step.variant.name, [each.name for each in plan.variants]
     start = name.partition(f" {plan.swept}=")[0] + " "
     if plan.swept and all(other.startswith(start) for other in others):
         name = name.removeprefix(start)
@@ -132,7 +151,7 @@ def _run_name(step: _Step, plan: Plan) -> str:
 def _started(steps: dict[str, _Step], benchmark: Benchmark, cluster: "Cluster | None") -> Iterator[tuple[_Step, Run]]:
     """Each step with its run, as that starts here or comes back. A run that an earlier attempt left goes on here."""
     left = {manifest.trial: run for run, manifest in store.list_runs() if manifest.benchmark == benchmark.name}
-    names = {key: _run_name(step, benchmark.plan) for key, step in steps.items()}
+    names = {key: _run_name(step, benchmark) for key, step in steps.items()}
     for key, step in steps.items():
         if run := left.get(key):
             if run.status() not in (*LIVE, "finished"):
@@ -149,10 +168,9 @@ def _started(steps: dict[str, _Step], benchmark: Benchmark, cluster: "Cluster | 
 def _result(run: Run, variant: Variant, on_cluster: bool) -> Trial:
     manifest, metrics = run.manifest(), run.metrics()
     if run.status() != "finished":
-        raise InputError("Benchmark stopped", f"{manifest.name} was stopped.", "Run the command again to carry on.")
+        raise _Stopped(manifest.name)
     if metrics is None or metrics.test is None:
-        advice = "A benchmark needs test rows: use --shots, mark some in the split column, or label a random sample."
-        raise InputError("Nothing to score", f"{manifest.data} has no test split.", advice)
+        raise _nothing_to_score(manifest.data)
     scored_split = "train" if manifest.out_of_fold else "test"
     held_out = [row for row in run.rows() if row.split == scored_split]
     scored = [(held_out[at].text, held_out[at].labels) for at in scoring_rows(held_out)]
@@ -178,4 +196,6 @@ def _result(run: Run, variant: Variant, on_cluster: bool) -> Trial:
         parameters=parameters if isinstance(parameters, int) else None,
         transductive_accuracy=metrics.transductive_accuracy,
         machine=machine if device == "cpu" else f"{machine}, {device}",
+        rows=metrics.test.rows,
+        multi_label=manifest.multi_label,
     )

@@ -28,3 +28,6 @@ class Trial(Struct, frozen=True, kw_only=True):
     parameters: int | None
     transductive_accuracy: float | None = None
     machine: str | None = None
+    rows: int | None = None
+    """How many it was scored on. Earlier releases did not record it."""
+    multi_label: bool = False

@@ -1,11 +1,12 @@
 """A benchmark's results so far, and the curves of its latest trial, whichever process runs it."""
 
 import asyncio
+from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.console import Group, RenderableType
 from textual import work
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
@@ -15,23 +16,34 @@ from topotext.app.drawing import benchmark as drawing
 from topotext.app.drawing import papers, run_charts, run_status
 from topotext.app.drawing.text import plain, visible
 from topotext.app.tui.dialogs.base import Dialog
+from topotext.app.tui.dialogs.benchmarks import next_seeds
+from topotext.app.tui.dialogs.prompt import Prompt
 from topotext.app.tui.messages import WatchRun
 from topotext.app.tui.widgets.chart_panel import ChartPanel
 from topotext.app.tui.widgets.drawing_view import DrawingView
+from topotext.engine.errors import InputError
 from topotext.engine.experiments.papers import Cell, all_results
+from topotext.engine.experiments.plan import parse_seeds, seed_ranges
 from topotext.engine.experiments.store import Benchmark, read_benchmark, stop_benchmark
 from topotext.engine.experiments.worker import start_benchmark
 from topotext.engine.runs.history import History
 from topotext.engine.runs.overview import RunSnapshot
 
 
+def stop(benchmark: Benchmark, app: App) -> None:
+    if benchmark.running:
+        stop_benchmark(benchmark)
+        app.notify(f"Stopping {visible(benchmark.title)}. Its results are kept.", markup=False, timeout=3)
+
+
 class BenchmarkView(Dialog[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("s", "stop", show=False),
         Binding("r", "resume", show=False),
+        Binding("m", "more_seeds", show=False),
         Binding("w", "watch", show=False),
     ]
-    hint = "↑↓ scroll · s stop · r resume · w watch in Train · esc close"
+    hint = "↑↓ · s stop · r resume · m more seeds · w watch in Train · esc close"
 
     def __init__(self, benchmark: Benchmark) -> None:
         super().__init__(benchmark.title)
@@ -77,8 +89,7 @@ class BenchmarkView(Dialog[None]):
         benchmark, palette = self._benchmark, self.app.palette
         if not benchmark.cell:
             return [*drawing.report(benchmark, width, palette, verdict_first=True)]
-        cell = Cell(benchmark.cell.row, benchmark.cell.data)
-        return [*papers.details(cell, all_results([benchmark]), width, palette)]
+        return [*papers.details(Cell.of(benchmark.cell), all_results([benchmark]), width, palette)]
 
     def _follow(self, trial: RunSnapshot | None) -> None:
         if not trial:
@@ -111,11 +122,17 @@ class BenchmarkView(Dialog[None]):
             self.app.post_message(WatchRun(trial.run))
 
     def action_stop(self) -> None:
+        stop(self._benchmark, self.app)
+
+    def action_more_seeds(self) -> None:
         if self._benchmark.running:
-            stop_benchmark(self._benchmark)
-            self.notify(f"Stopping {visible(self._benchmark.title)}. Its results are kept.", markup=False, timeout=3)
+            raise InputError("Experiment in use", "It is still running.", "Let it finish, or stop it first.")
+        question = Prompt("Seeds", "Those that are done are kept.", seed_ranges(next_seeds(self._benchmark)))
+        self.app.ask(question, lambda typed: self.action_resume(parse_seeds(typed)))
 
     @work(thread=True)
-    def action_resume(self) -> None:
-        if not self._benchmark.finished:
-            start_benchmark(self._benchmark)
+    def action_resume(self, seeds: Sequence[int] = ()) -> None:
+        benchmark = self._benchmark
+        benchmark.add_seeds(seeds)
+        if not benchmark.finished:
+            start_benchmark(benchmark)

@@ -42,6 +42,12 @@ _ABLATION = (
 _MORE_SEEDS = 5
 
 
+def next_seeds(benchmark: Benchmark) -> Sequence[int]:
+    """Its own, and once they are done, some more."""
+    seeds = benchmark.plan.seeds
+    return [*seeds, *range(max(seeds) + 1, max(seeds) + 1 + _MORE_SEEDS * benchmark.finished)]
+
+
 class _Form(Dialog[Benchmark | None]):
     """Answers with the benchmark once it is running."""
 
@@ -86,8 +92,7 @@ class _Form(Dialog[Benchmark | None]):
         def start(report: Report) -> Benchmark:
             benchmark = self.benchmark(typed)
             fetch_data(benchmark, report)
-            report("starting", 0, 0, "")  # It raises once the dialog has been closed.
-            start_benchmark(benchmark)
+            start_benchmark(benchmark, report)  # The report raises once the dialog has been closed.
             return benchmark
 
         try:
@@ -120,9 +125,7 @@ class RunCell(_Form):
 
     def __init__(self, cell: Cell, latest: Benchmark | None, results: Sequence[Result]) -> None:
         self._cell, self._results = cell, results
-        earlier, seeds = latest and latest.cell, [*(latest.plan.seeds if latest else range(cell.paper.seeds))]
-        if latest and latest.finished:
-            seeds += range(max(seeds) + 1, max(cell.paper.seeds, max(seeds) + 1 + _MORE_SEEDS))
+        earlier, seeds = latest and latest.cell, next_seeds(latest) if latest else range(cell.paper.seeds)
         file = earlier.file if earlier else None
         values = {"file": file or ""} if file or cell.data.missing else {}
         values |= {"seeds": seed_ranges(seeds), "settings": " ".join(assignments(earlier.settings if earlier else {}))}

@@ -18,7 +18,7 @@ from topotext.app.drawing.figures import roughly
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import paragraph, plain, spread, visible
 from topotext.app.tui.dialogs import Confirm
-from topotext.app.tui.dialogs.benchmark_view import BenchmarkView
+from topotext.app.tui.dialogs.benchmark_view import BenchmarkView, stop
 from topotext.app.tui.dialogs.benchmarks import NewBenchmark, RunCell
 from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.widgets.drawing_view import DrawingView
@@ -26,7 +26,7 @@ from topotext.app.tui.widgets.paper_grid import PaperGrid
 from topotext.engine.experiments.findings import findings_of
 from topotext.engine.experiments.papers import Cell, Result, all_results, tables
 from topotext.engine.experiments.reproduction import seconds_a_seed
-from topotext.engine.experiments.store import Benchmark, delete_benchmark, list_benchmarks, stop_benchmark
+from topotext.engine.experiments.store import Benchmark, delete_benchmark, list_benchmarks
 
 _YOURS = "yours"
 _FIRST = Cell("scn", "mr")
@@ -79,8 +79,8 @@ class ExperimentsScreen(ExplorerScreen):
         self.call_after_refresh(self._fill)
 
     async def _look(self) -> None:
-        """Other processes run experiments too, so they are polled."""
-        if self.is_current:
+        """Other processes run experiments too, so they are polled. One that a dialog is starting would seem stopped."""
+        if self.is_active or self._state is None:
             benchmarks = await asyncio.to_thread(list_benchmarks)
             if self._state != (state := [(each, each.running) for each in benchmarks]):
                 chosen = self._benchmark if self._view == _YOURS else None
@@ -91,7 +91,7 @@ class ExperimentsScreen(ExplorerScreen):
     def _latest(self) -> dict[Cell, Benchmark]:
         """For each cell, the benchmark that is running, or else the last to change."""
         ordered = sorted(self._benchmarks, key=lambda each: not each.running)[::-1]
-        return {Cell(each.cell.row, each.cell.data): each for each in ordered if each.cell}
+        return {Cell.of(each.cell): each for each in ordered if each.cell}
 
     @property
     def _benchmark(self) -> Benchmark | None:
@@ -148,7 +148,7 @@ class ExperimentsScreen(ExplorerScreen):
         unfinished = benchmark and not (table and benchmark.finished)
         lines = paragraph(plain(own_drawing.standing(benchmark), "bold"), width) if benchmark and unfinished else []
         if not table and benchmark:
-            cell = Cell(benchmark.cell.row, benchmark.cell.data) if benchmark.cell else None
+            cell = Cell.of(benchmark.cell) if benchmark.cell else None
             for verdict in findings_of(benchmark.plan, benchmark.trials).verdicts.values():
                 lines += paragraph(plain(verdict), width)
         if cell:
@@ -218,8 +218,7 @@ class ExperimentsScreen(ExplorerScreen):
 
     def action_stop(self) -> None:
         if benchmark := self._benchmark:
-            stop_benchmark(benchmark)
-            self.notify(f"Stopping {visible(benchmark.title)}. Its results are kept.", markup=False, timeout=3)
+            stop(benchmark, self.app)
 
     @work
     async def action_delete(self) -> None:

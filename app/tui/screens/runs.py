@@ -211,6 +211,8 @@ class RunsScreen(ExplorerScreen):
         question = (
             f"The weights, curves and scores of {names} will be gone for good. The data and its label edits stay."
         )
+        if any(snapshot.manifest.benchmark for snapshot in selected):
+            question += " So do the figures in Experiments, until they are deleted there."
         if await self.app.push_screen_wait(Confirm(f"Delete {counted(len(selected), 'run')}?", question, "Delete")):
             for snapshot in selected:
                 await asyncio.to_thread(store.delete_run, snapshot.run)

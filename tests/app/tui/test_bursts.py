@@ -52,7 +52,7 @@ def harmless(monkeypatch, tmp_path):
         "app.tui.widgets.inspect.export.write_output",
     ):
         monkeypatch.setattr(f"topotext.{name}", refuse)
-    monkeypatch.setattr("topotext.app.tui.dialogs.benchmarks.start_benchmark", Benchmark.save)
+    monkeypatch.setattr("topotext.app.tui.dialogs.benchmarks.start_benchmark", lambda benchmark, _: benchmark.save())
     monkeypatch.setattr("topotext.app.tui.dialogs.benchmark_view.start_benchmark", Benchmark.save)
     monkeypatch.setattr("topotext.engine.workers.inspector_client.Inspector", WordInspector)
     deep = tmp_path.joinpath(*"abcdefgh")  # The file browser cannot climb out in a few keys.

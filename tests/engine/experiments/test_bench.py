@@ -13,7 +13,7 @@ from topotext.engine.errors import InputError
 from topotext.engine.experiments import trials
 from topotext.engine.experiments.findings import compare
 from topotext.engine.experiments.plan import make_plan, parse_seeds
-from topotext.engine.experiments.store import Benchmark, list_benchmarks
+from topotext.engine.experiments.store import Benchmark, list_benchmarks, stop_benchmark
 from topotext.engine.records.trials import Trial
 from topotext.engine.runs import store
 
@@ -46,8 +46,8 @@ def test_plans():
 
 
 def test_the_paired_interval_is_scipys_and_needs_the_same_rows():
-    def made(accuracies, rows="same"):
-        rest = dict.fromkeys(Trial.__struct_fields__, 0)
+    def made(accuracies, rows="same", count=1000):
+        rest = dict.fromkeys(Trial.__struct_fields__, 0) | {"rows": count}
         return [Trial(**rest | {"seed": n, "accuracy": a, "scored_rows": rows}) for n, a in enumerate(accuracies)]
 
     first, second = [0.81, 0.86, 0.79, 0.9], [0.78, 0.84, 0.77, 0.86]
@@ -59,6 +59,13 @@ def test_the_paired_interval_is_scipys_and_needs_the_same_rows():
     assert compare("it", made(first[:1]), made(first)).verdict == "too few seeds"
     assert compare("it", made(first[:1]), made(second)).verdict == "too few seeds"
     assert compare("it", made(first), made(second, "other")).verdict == "not paired"
+    for share, count, verdict in (
+        (0.5, 20, "too few rows"),
+        (0.5, 300, "no difference"),
+        (0.75, 20, "too few rows"),
+        (0.8, 20, "better"),
+    ):
+        assert compare("it", made([share] * 3, count=count), made([0.5] * 3, count=count)).verdict == verdict
 
 
 @pytest.mark.system
@@ -96,6 +103,19 @@ def test_a_failure_is_kept_for_the_explorer_and_a_damaged_result_is_made_again(s
     saved.write_text("{")
     trials.run_benchmark(benchmark, lambda *_: None)
     assert (benchmark.trials[0], benchmark.finished, len(started)) == (listed.trials[0], True, 2)
+
+
+def test_a_stop_is_no_failure_and_starts_no_further_trial(started, tickets):
+    benchmark = Benchmark(name="two", plan=make_plan([str(tickets)], {"shots": 3}, "0-1", ["tfidf"]))
+    with pytest.raises(InputError, match="was stopped"):
+        trials.run_benchmark(benchmark, lambda *_: stop_benchmark(benchmark))
+    assert [(len(each.trials), each.failure) for each in list_benchmarks()] == [(len(started), None)] == [(1, None)]
+
+
+def test_a_file_with_no_test_rows_is_refused_before_it_trains(started, topotext, tmp_path):
+    (tmp_path / "all.csv").write_text("text,label,split\n" + "".join(f"{t},{n},train\n" for t, n in themed_rows(200)))
+    assert "has no test split" in topotext("bench", tmp_path / "all.csv", "--models", "tfidf").err
+    assert not started
 
 
 def test_identical_models_do_not_differ_and_shuffled_labels_score_at_chance(started, topotext, tmp_path):

@@ -5,16 +5,17 @@ import pytest
 from scipy import stats
 
 from tests.conftest import themed_rows
+from topotext.app.drawing.papers import difference
 from topotext.engine import presets
 from topotext.engine.errors import InputError
-from topotext.engine.experiments.papers import Cell, Result, cells_of, shipped_results, tables
+from topotext.engine.experiments.papers import Cell, Result, cells_of, shipped_results, table_rows, tables
 from topotext.engine.experiments.reproduction import benchmark_of, seconds_a_seed
 from topotext.engine.runs import store
 from topotext.engine.tables import catalogue
 
 
-def result(accuracy=0.6, seed=0, row="cscn", data="mr", seconds=None, yours=False, **settings):
-    made = {"row": row, "data": data, "seed": seed, "seconds": seconds, "yours": yours}
+def result(accuracy=0.6, seed=0, row="cscn", data="mr", seconds=None, yours=False, file=None, **settings):
+    made = {"row": row, "data": data, "seed": seed, "seconds": seconds, "yours": yours, "file": file}
     return Result(**made, settings=settings, accuracy=accuracy, machine=None)
 
 
@@ -36,15 +37,24 @@ def test_only_results_of_the_same_settings_are_averaged():
         result(0.1, eta=0.5),
         *fixed,
         result(0.9),
-        result(0.5, yours=True),
+        result(0.99, yours=True, file="easy.csv"),
+        result(0.5, yours=True, test_rows=9),
         result(0.2, row="cscn-words", eta=0.5),
     ]
     found = Cell("cscn", "mr").measurements(results)
     assert [(each.yours, each.settings, each.accuracies) for each in found] == [
         (False, {}, [0.9]),
         (False, {"eta": 0.5}, [0.6, 0.7, 0.68]),
-        (True, {}, [0.5]),
+        (True, {"test_rows": 9}, [0.5]),
+        (True, {}, [0.99]),
     ]
+    assert [difference(Cell("cscn", "mr"), each) for each in found] == ["+20.1", "−3.9", "−19.9", ""]
+    [row] = (each for each in table_rows("cscn-2", [found[-1].results[0]]) if each["measurements"])
+    assert (row["measured"], row["measurements"][0]["measured"], row["measurements"][0]["difference"]) == (
+        None,
+        0.99,
+        None,
+    )
     assert found[0].margin is None
     assert found[1].mean + found[1].margin == pytest.approx(
         stats.ttest_1samp([0.6, 0.7, 0.68], 0).confidence_interval()[1]
@@ -63,6 +73,9 @@ def test_an_estimate_rests_on_the_likest_timed_result():
     assert seconds_a_seed(cell, {}, [result(), result(row="scn", seconds=5)]).source is None
     assert seconds_a_seed(cell, {"eta": 0.5}, [result(data="snippets", seconds=9), ours]) == (400, ours, False)
     assert seconds_a_seed(cell, {"eta": 0.5}, [ours, yours]) == (10, yours, False)
+    small, brief = result(seconds=1, yours=True, file="small.csv"), result(seconds=2, yours=True, epochs=1)
+    assert seconds_a_seed(cell, {}, [small, brief]).source is None
+    assert seconds_a_seed(cell, {}, [ours, yours, small], "small.csv") == (1, small, False)
     searched = seconds_a_seed(cell, {}, [ours])
     assert searched.scaled
     assert 400 < searched.seconds < 5 * 400
@@ -94,7 +107,9 @@ def test_the_command_runs_a_cell_adds_seeds_and_keeps_other_files_apart(started,
     assert yours("--data", "mr", "--seeds", 1) == [([0, 1], None)]
     other = str(shutil.copy(mr, tmp_path.resolve() / "other.csv"))
     assert yours("--data", f"mr={other}", "--seeds", 0) == [([0, 1], None), ([0], other)]
-    assert [its.name for _, its in store.list_runs()] == [f"TF-IDF on MR seed {n}" for n in ("0 (2)", 1, 0)]
+    assert [its.name for _, its in store.list_runs()] == [
+        f"TF-IDF on {n}" for n in ("other.csv seed 0", "MR seed 1", "MR seed 0")
+    ]
     assert store.list_runs()[0][1].counts["train"] == 60
     assert "other.csv" in topotext("papers", "cscn-2").out
     for wrong in (["--run", "gowtopgcn-3"], ["--run", "cscn-9"], ["--seeds", 0], ["--run", "cscn-2", "--set", "x=1"]):
