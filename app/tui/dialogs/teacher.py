@@ -113,6 +113,8 @@ class TeacherDialogs:
 
     def __init__(self, app: ExplorerApp) -> None:
         self._app, self._typed = app, Typed()
+        self._address: Address | None = None
+        """The last one, with the password and the query that are not shown again."""
         self.group_names: dict[tuple[str, ...], str] = {}
         """By the group's words."""
 
@@ -123,9 +125,10 @@ class TeacherDialogs:
         if choice == "import":
             await import_from_file(self._app, session.dataset.source, session.settings.read_options(), from_model=True)
         elif choice and (typed := await self._app.push_screen_wait(WhichTeacher(self._typed, choice == "ask"))):
-            address = Address.parse(typed.address)
-            self._typed = typed._replace(address=address.shown)
-            with closing(await asyncio.to_thread(Teacher, address, typed.model)) as teacher:
+            if not self._address or typed.address != self._address.shown:
+                self._address = Address.parse(typed.address)
+            self._typed = typed._replace(address=self._address.shown)
+            with closing(await asyncio.to_thread(Teacher, self._address, typed.model)) as teacher:
                 await (self._ask if choice == "ask" else self._name_groups)(session, teacher)
 
     async def _ask(self, session: LabellingSession, teacher: Teacher) -> None:

@@ -36,7 +36,7 @@ async def test_a_teacher_names_groups_and_labels_texts_after_a_yes_until_it_is_s
             await see(pilot, "Groups of similar texts")
             await pilot.press("ctrl+t", "down", "enter")
             await see(pilot, "Which teacher?")
-            for field, value in zip(pilot.app.screen.query(Input), (mock.chat, "m"), strict=True):
+            for field, value in zip(pilot.app.screen.query(Input), (f"{mock.chat}?version=2", "m"), strict=True):
                 field.value = value
             await pilot.press("enter")
             await see(pilot, "Send the texts?")
@@ -59,3 +59,4 @@ async def test_a_teacher_names_groups_and_labels_texts_after_a_yes_until_it_is_s
             stopped.set()
             await until(pilot, lambda: len(pilot.app.screen_stack) == 1)
     assert len(stored_answers(edits)) == 3 == len(mock.texts) - named
+    assert {*mock.paths} == {"/v1/chat/completions?version=2"}
