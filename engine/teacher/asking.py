@@ -110,10 +110,10 @@ class Asking:
         try:
             for thread in threads:
                 thread.start()
-            for thread in threads:
-                while thread.is_alive() and not self._teacher.stop.is_set():
-                    on_progress(self.done)
-                    thread.join(0.2)
+            # Not `join`: before Python 3.13, Ctrl+C in it marks the thread as ended, and its answer would be lost.
+            while any(map(threading.Thread.is_alive, threads)) and not self._teacher.stop.is_set():
+                on_progress(self.done)
+                self._teacher.stop.wait(0.1)
         finally:
             self._teacher.stop.set()
             deadline = time.monotonic() + _LAST_ANSWER_SECONDS
