@@ -7,7 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
+from topotext.engine.projects.answers import read_answers, teachers
 from topotext.engine.projects.edits import LabelEdits
+from topotext.engine.projects.origins import with_labels
 from topotext.engine.records.datasets import Dataset, Finding, Row
 from topotext.engine.splits.leaks import leaks
 from topotext.engine.tables.copies import text_key
@@ -47,14 +49,21 @@ def audit(dataset: Dataset) -> list[Finding]:
 
 
 def with_edits(dataset: Dataset) -> Dataset:
-    """The dataset as training would see it, with a finding that counts its stored label edits."""
-    edited, applied, unmatched = LabelEdits(dataset.source).apply(dataset)
-    if not applied and not unmatched:
-        return dataset
-    message = f"This includes {counted(applied, 'label edit')}"
-    message += f"; {len(unmatched):,} more matched no row" * bool(unmatched)
-    finding = Finding("edits", f"{message}. --no-edits shows the file's own labels.")
-    return replace(edited, findings=(*edited.findings, finding))
+    """The dataset as training would see it, with findings that count its stored label edits and a model's answers."""
+    edits = LabelEdits(dataset.source)
+    edited, applied, unmatched = edits.apply(dataset)
+    findings = [*edited.findings]
+    if applied or unmatched:
+        message = f"This includes {counted(applied, 'label edit')}"
+        message += f"; {len(unmatched):,} more matched no row" * bool(unmatched)
+        findings.append(Finding("edits", f"{message}. --no-edits shows the file's own labels."))
+    if any(row.origin == "teacher" for row in dataset.rows):
+        count = sum(row.origin == "teacher" and row.labels is not None for row in with_labels(dataset, edits).rows)
+        findings += [Finding("teacher", f"The labels of {counted(count, 'row')} are a model's.")] * bool(count)
+    if answers := [each for at, each in read_answers(edited, edits).items() if edited.rows[at].labels is None]:
+        message = f"Answers by {teachers(answers)} will train for {counted(len(answers), 'unlabelled row')}."
+        findings.append(Finding("teacher", f"{message} They are not counted here, and cannot score."))
+    return replace(edited, findings=tuple(findings))
 
 
 def _group_copies(rows: Sequence[Row]) -> tuple[Iterable[Row], list[list[Row]]]:
