@@ -37,7 +37,7 @@ from topotext.engine.runs.store import find_run
 from topotext.engine.runs.stored_policy import follow_settings
 from topotext.engine.runs.weights import Answers
 from topotext.engine.scoring import metrics
-from topotext.engine.scoring.basis import CHECKED_ANSWERS, NO_SCORE, count_origins, is_random, scoring_rows
+from topotext.engine.scoring.basis import BESIDE_A_TEACHER, NO_SCORE, count_origins, is_random, scoring_rows
 from topotext.engine.scoring.calibration import after_refit, default_min_familiarity, fit_policy
 from topotext.engine.scoring.policy import NeighbourIndex, Policy
 from topotext.engine.scoring.router import Router
@@ -146,8 +146,8 @@ class _Job:
         if advice := tuning_advice(self.settings, self.test or self.validation, self.rows.texts(train)):
             self.reporter.notice("tuning", advice)
         scores, teacher = self.test or self.validation, self.taught.reliability
-        if scores and teacher and teacher.weight and "chosen" in scores.rests_on:
-            self.reporter.notice("teacher", CHECKED_ANSWERS)
+        if scores and teacher and teacher.weight and not is_random(scores.rests_on):
+            self.reporter.notice("teacher", BESIDE_A_TEACHER)
         task = self.rows.task
         shares = None if task.multi_label else self.named_shares
         for kind, message in scope_notices(task.labels, scores, shares):

@@ -9,7 +9,10 @@ from topotext.engine.wording import counted
 
 HOW_TO_SCORE = "Label a random sample, with `topotext labels sample` or on the Label screen, and train again."
 NO_SCORE = f"Too few labels can score it, so the accuracy is unknown and the confidence is uncalibrated. {HOW_TO_SCORE}"
-CHECKED_ANSWERS = f"If people checked the teacher's doubtful answers, the score on those is far too low. {HOW_TO_SCORE}"
+BESIDE_A_TEACHER = (
+    "The score may be too high on labels that the teacher was shown as examples, and is far too low on doubtful "
+    f"answers that people checked. {HOW_TO_SCORE}"
+)
 USELESS_TEACHER = (
     "Against people's labels the teacher is little better than chance, so its answers are not learnt from. "
     "Check its model and the labels' descriptions."
