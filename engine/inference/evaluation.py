@@ -72,7 +72,7 @@ class Evaluator:
         raise InputError("Nothing to score", f"{self.manifest.name} holds no test rows.", advice)
 
     def _pair_on_own_split(self, rows: list[Row]) -> Scores:
-        test = [row for row in rows if row.split == "test" and not self.manifest.out_of_fold]
+        test = [row for row in rows if row.split == "test"]
         fresh = self._not_learnt(test, self.run.settings().data)
         if scored := [fresh[at] for at in scoring_rows(fresh)]:
             return replace(self._score(scored, "test split"), left_out=len(test) - len(fresh))

@@ -12,7 +12,6 @@ from xxhash import xxh3_64_intdigest
 
 from topotext.engine import presets
 from topotext.engine.errors import InputError
-from topotext.engine.labelling.editing import load_all_rows
 from topotext.engine.labelling.groups import distinct_texts, sample_size
 from topotext.engine.labelling.selection import Selector, uncertainty_weights
 from topotext.engine.mail.preparation import Preparation
@@ -25,6 +24,8 @@ from topotext.engine.projects.sample import Sampler, fair_labels, has_draws
 from topotext.engine.records.datasets import Dataset
 from topotext.engine.records.events import Report
 from topotext.engine.settings import Settings
+from topotext.engine.splits.assignment import rows_to_reserve
+from topotext.engine.splits.training_rows import read_training_rows
 from topotext.engine.tables.cells import label_key
 from topotext.engine.teacher.asking import Asked, Plan, Planned, Wanted
 from topotext.engine.teacher.client import FEWEST_OPTIONS, MOST_OPTIONS
@@ -39,14 +40,16 @@ _NEAR_COPY = 0.95
 
 def plan_questions(wanted: Wanted, report: Report | None = None) -> Plan:
     settings = presets.resolve(wanted.settings).located()
-    dataset = load_all_rows(settings, report)
+    read = read_training_rows(replace(settings, edits=True), report)
+    dataset = read.whole
     edits = LabelEdits(dataset.source, dataset.rows)
     edited = with_labels(dataset, edits)
     labels, new_names = _labels(labels_in_use(edited, edits), edits.names(), parse_names(settings.label))
     if len(labels) < 2:
         cause = f"{dataset.name} has {counted(len(labels), 'label')}, and a teacher needs two or more to choose from."
         raise InputError("Too few labels", cause, "Name them first, with --label or on the Label screen.")
-    texts, question = _Texts(edited, edits), xxh3_64_intdigest(msgspec.json.encode([labels, dataset.multi_label]))
+    texts = _Texts(edited, edits, rows_to_reserve(read))
+    question = xxh3_64_intdigest(msgspec.json.encode([labels, dataset.multi_label]))
 
     def answers(undone: bool) -> dict[int, Answer]:
         own = (each for each in stored_answers(edits, undone) if each.by == wanted.model)
@@ -78,7 +81,7 @@ def plan_questions(wanted: Wanted, report: Report | None = None) -> Plan:
 class _Texts:
     """A dataset's different texts, which go by their place in hash order."""
 
-    def __init__(self, edited: Dataset, edits: LabelEdits) -> None:
+    def __init__(self, edited: Dataset, edits: LabelEdits, reserved: Set[int]) -> None:
         copies, fair = distinct_texts(edited.rows), fair_labels(edited.rows)
         first = [next((at for at in each if at in fair), each[0]) for each in copies]
         text_of = {at: text for text, each in enumerate(copies) for at in each}
@@ -90,7 +93,7 @@ class _Texts:
         draws = Sampler(edited.rows, edits).drawn() if has_draws(edits) else {}
         self.drawn = dict.fromkeys(text_of[at] for at in draws)
         given = (text for at, text in text_of.items() if edited.rows[at].split in ("test", "validation"))
-        self.held_out = {*self.drawn, *given}
+        self.held_out = {*self.drawn, *given, *(text for at, text in text_of.items() if at in reserved)}
         """Runs are scored on these, so their labels must not reach the teacher."""
 
 

@@ -14,7 +14,7 @@ from topotext.engine.records.events import Report
 from topotext.engine.settings import Settings
 from topotext.engine.splits.draft import Draft, Relabelled
 from topotext.engine.splits.teacher_labels import with_teacher_labels
-from topotext.engine.splits.training_rows import read_training_rows
+from topotext.engine.splits.training_rows import TrainingRows, read_training_rows
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.findings import overlap, rare_labels, unscorable_test, unseen_labels
 from topotext.engine.topology.label_text import label_text
@@ -37,6 +37,13 @@ def prepare_split(settings: Settings, report: Report | None = None) -> tuple[Dat
         ]
         raise InputError(error.title, error.cause, " ".join(hints) or error.advice) from None
     return rows.first, replace(split, notices=(*rows.notices, *split.notices), teachers=rows.teachers)
+
+
+def rows_to_reserve(rows: TrainingRows) -> set[int]:
+    """Those of a project that no training will see, also while it has too few labels to reserve any."""
+    if not rows.unbiased or (draft := Draft(rows.whole.rows, 0, {})).given:
+        return set()
+    return {*draft.to_reserve(rows.unbiased, by_group=draft.group_near_copies(rows.relabelled) > _MANY_NEAR_COPIES)}
 
 
 def split_rows(

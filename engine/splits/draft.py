@@ -99,28 +99,33 @@ class Draft:
         for index in training:
             self.splits[index] = held.get(self.keys[index], "train")
 
-    def reserve(self, unbiased: Mapping[int, bool], relabelled: Relabelled, by_group: bool) -> set[int]:
-        """Move a project's reserved texts, with their copies, to the test split, and return those with a label.
+    def to_reserve(self, unbiased: Mapping[int, bool], by_group: bool) -> dict[int, int]:
+        """The rows that a project reserves once it has enough labels, with their copies, and the key of each.
 
         Near copies go along only `by_group`, since groups change as a project grows and the reserve should not.
         """
+        first: dict[int, tuple[int, bool]] = {}
+        keys = self.keys if by_group else self.text_keys
+        for key, row in zip(keys, self.rows, strict=True):
+            if row.key and row.key in unbiased:
+                first.setdefault(key, (row.key, unbiased[row.key]))
+        texts = draws.reserve(first)
+        return {index: key for index, key in enumerate(keys) if key in texts}
+
+    def reserve(self, unbiased: Mapping[int, bool], relabelled: Relabelled, by_group: bool) -> set[int]:
+        """Move the reserved texts that have a label to the test split, and return them."""
         if not unbiased:
             return set()
         edited = (relabelled.get(index, labels) for index, labels in enumerate(self.labels))
         labelled = {index: labels for index, labels in enumerate(edited) if labels is not None and self.splits[index]}
         if sum(self.origins[index] != "teacher" for index in labelled) < draws.RESERVE_FROM:
             return set()
-        first: dict[int, tuple[int, bool]] = {}
-        keys = self.keys if by_group else self.text_keys
-        for key, row in zip(keys, self.rows, strict=True):
-            if row.key and row.key in unbiased:
-                first.setdefault(key, (row.key, unbiased[row.key]))
-        texts, reserved = draws.reserve(first), set()
-        for index, labels in labelled.items():
-            if keys[index] in texts:
-                self.labels[index], self.splits[index] = labels, "test"
+        reserved = set()
+        for index, key in self.to_reserve(unbiased, by_group).items():
+            if index in labelled:
+                self.labels[index], self.splits[index] = labelled[index], "test"
                 reserved.add(self.text_keys[index])
-                self.keys[index] = keys[index] ^ _RESERVED  # So that no later draw takes it with a near copy.
+                self.keys[index] = key ^ _RESERVED  # So that no later draw takes it with a near copy.
         return reserved
 
     def draw_tenths(self, splits: tuple[SplitName, ...]) -> None:

@@ -1,17 +1,24 @@
 import csv
 import json
+import signal
 import subprocess
 import sys
+import threading
+import time
+from pathlib import Path
 
 import msgspec
 import pytest
 
 from tests.conftest import themed_rows
 from tests.teachers import MockTeacher, Raw
+from topotext.engine.jobs.fit import train_run
 from topotext.engine.labelling.teacher_plan import plan_questions
+from topotext.engine.projects.answers import stored_answers
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.sample import draw_rows
-from topotext.engine.tables.datasets import load_dataset
+from topotext.engine.splits import draws
+from topotext.engine.tables.datasets import load_dataset, source_of
 from topotext.engine.teacher import address, client
 from topotext.engine.teacher.asking import Wanted
 
@@ -61,6 +68,37 @@ def test_nothing_is_paid_for_twice_and_the_examples_are_other_texts_outside_the_
     assert {row.text: row.labels for row in load_dataset(out).rows} == {
         text: None if text == refused else (label,) for text, label in TRUTH.items()
     }
+
+
+def test_a_projects_reserve_is_no_example_and_scores_a_fallback(topotext, pile, tiny_encoder, new_run, monkeypatch):
+    with Path(pile).open("w", newline="") as file:
+        csv.writer(file).writerows([("text", "label"), *dict(themed_rows(25)).items()])
+    topotext("project", "add", "desk", pile)
+    plan = plan_questions(Wanted({"data": source_of("desk"), "encoder": tiny_encoder}, "m", address.CHAT))
+    monkeypatch.setattr(draws, "RESERVE_FROM", 10)  # As if the project had grown since.
+    train_run(run := new_run(data=source_of("desk"), model="tfidf", shots=None))
+    reserved, shown = {row.text for row in run.rows() if row.split == "test"}, dict(plan.examples.values())
+    assert reserved and shown and not reserved & shown.keys()
+    with MockTeacher(lambda _: "login") as mock:
+        scores = topotext("evaluate", run.path, "--fallback", mock.chat, "--teacher-model", "m", "--json").out
+    assert json.loads(scores)["rows"] == len(reserved)
+
+
+def test_the_answer_on_its_way_is_saved_after_ctrl_c(ask, topotext, pile, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
+
+    def answer(text):
+        if len(mock.texts) == 2:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            time.sleep(0.3)
+        return TRUTH[text]
+
+    with MockTeacher(answer) as mock:
+        assert ask(mock.chat)[0] == 130
+        assert len(stored_answers(LabelEdits(pile))) == len(mock.texts) == 2
+        ask(mock.chat)
+    assert "Answers by m will train for 30 unlabelled rows" in topotext("data", "check", pile, "--json").out
 
 
 def test_another_machine_needs_a_yes_and_failures_end_the_asking(ask, monkeypatch, home):
