@@ -27,6 +27,7 @@ from topotext.app.tui.widgets.panel import Panel
 from topotext.app.tui.widgets.row_list import RowList
 from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.editing import filter_rows, known_labels, spell_labels
+from topotext.engine.projects.answers import read_answers
 from topotext.engine.projects.edit_requests import rows_reached
 from topotext.engine.projects.edits import LabelEdits, describe_change, find_moved_edits
 from topotext.engine.records.datasets import Dataset, Finding
@@ -107,15 +108,17 @@ class DatasetView(Vertical):
 
     @work(exclusive=True, group="edits")
     async def _apply_edits(self, as_read: Dataset, edits: LabelEdits, origin: str) -> None:
-        dataset, applied, named = as_read, 0, False
+        dataset, applied, answered, named = as_read, 0, 0, False
         try:
             self._edits_version = await asyncio.to_thread(lambda: edits.version)
             dataset, applied, _ = await asyncio.to_thread(edits.apply, as_read)
+            answered = len(await asyncio.to_thread(read_answers, dataset, edits))
             named = bool(edits.names())
         except TopotextError as error:
             self.post_message(ShowError(error))
         summary, again = await asyncio.to_thread(summarise, dataset), self.dataset is not None
-        self._show_figures(dataset, summary, origin + f" · {counted(applied, 'label edit')}" * bool(applied))
+        origin += f" · {counted(applied, 'label edit')}" * bool(applied)
+        self._show_figures(dataset, summary, origin + f" · a model answered {answered:,}" * bool(answered))
         self.dataset, self._findings, self._labels = dataset, None, list(summary.labels)
         self.summary, self.has_labels = summary, bool(summary.labels or named)
         await self._list_matching_rows(keep_cursor=again)

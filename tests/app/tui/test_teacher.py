@@ -58,5 +58,7 @@ async def test_a_teacher_names_groups_and_labels_texts_after_a_yes_until_it_is_s
             await pilot.press("escape")
             stopped.set()
             await until(pilot, lambda: len(pilot.app.screen_stack) == 1)
+            await pilot.press("f2")
+            await see(pilot, "a model answered 3")
     assert len(stored_answers(edits)) == 3 == len(mock.texts) - named
     assert {*mock.paths} == {"/v1/chat/completions?version=2"}
