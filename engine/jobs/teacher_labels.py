@@ -58,6 +58,7 @@ class TeacherLabels:
         rows = self._rows.all
         for at in self._taught:
             rows[at] = replace(rows[at], labels=None, split="unlabelled", fold=None, group=None)
+        rows[:] = [replace(row, shown=False) if row.shown else row for row in rows]
         checked = sum(self._is_answered(rows[at]) for at in self._people)
         self.reliability = Reliability(
             models=self._models, weight=0, answers=len(self._taught) + checked, checked=checked

@@ -15,7 +15,7 @@ from topotext.engine.errors import InputError
 from topotext.engine.labelling.groups import distinct_texts, sample_size
 from topotext.engine.labelling.selection import Selector, uncertainty_weights
 from topotext.engine.mail.preparation import Preparation
-from topotext.engine.projects.answers import Answer, by_row, stored_answers
+from topotext.engine.projects.answers import Answer, by_row, example_key, stored_answers
 from topotext.engine.projects.edit_requests import labels_in_use
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.names import parse_names
@@ -36,6 +36,8 @@ _MOST_CHECKS, _MOST_LEARNT = 300, 1_500
 _FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CHARACTERS = 500, 5_000, 600_000
 _FOLDS = 4
 _NEAR_COPY = 0.95
+_KEPT_BACK = 3
+"""An example cannot score a run, so one in this many of people's labels is never one."""
 
 
 def plan_questions(wanted: Wanted, report: Report | None = None) -> Plan:
@@ -119,11 +121,12 @@ def _add_questions(
     covered = [*chosen, *learnt, *islice(saved, _MOST_CANDIDATES if picks < len(candidates) else 0)]
     model = _Model(settings, texts, [*dict.fromkeys([*candidates, *spare, *covered])], learnt, plan, report)
     chosen += [*model.most_useful(candidates, picks, covered), *spare]
-    examples = [text for text in learnt if text in texts.by_people]
+    keys = {text: example_key(texts.rows[text].text) for text in learnt if text in texts.by_people}
+    examples = [text for text, key in keys.items() if key % _KEPT_BACK]
     for text, likeliest in zip(chosen, model.likeliest(chosen), strict=True):
         nearest = model.nearest(text, examples, wanted.examples, _NEAR_COPY if text in checks else np.inf)
-        plan.examples |= {each: (model.text(each), texts.by_people[each]) for each in nearest}
-        plan.texts.append(Planned(texts.rows[text], model.text(text), likeliest, nearest))
+        plan.examples |= {keys[each]: (model.text(each), texts.by_people[each]) for each in nearest}
+        plan.texts.append(Planned(texts.rows[text], model.text(text), likeliest, [keys[each] for each in nearest]))
 
 
 def _labels(

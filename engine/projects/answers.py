@@ -12,15 +12,23 @@ from topotext.engine.projects.edits import LabelEdits, Labels
 from topotext.engine.projects.row_matching import match_edits
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.tables.cells import label_key, storable
-from topotext.engine.tables.copies import plain_form
+from topotext.engine.tables.copies import plain_form, text_key
 from topotext.engine.tables.table import Table
 from topotext.engine.wording import listing
 
 __all__ = ["Answer", "read_answers", "save_answers", "with_answers"]
 
+_EXAMPLE_SEED = 0x6578
+"""Not that of any split, so that examples are spread over the folds."""
+
 
 def answer_for(row: Row, labels: Labels, by: str) -> Answer:
     return Answer(storable(row.text), labels, row.id, time.time(), TEACHER, by=by, key=row.key)
+
+
+def example_key(text: str) -> int:
+    """Short, since each answer stores several."""
+    return text_key(text, _EXAMPLE_SEED) >> 32
 
 
 def save_answers(edits: LabelEdits, by: str, answered: Iterable[tuple[Row, Labels]]) -> None:

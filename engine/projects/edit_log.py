@@ -70,6 +70,8 @@ class Answer(Edit, frozen=True, omit_defaults=True, gc=False):
     question: int = 0
     """A hash of the labels and descriptions that there were."""
     confidence: float | None = None
+    examples: tuple[int, ...] = ()
+    """The `example_key` of each labelled text that came with the question."""
 
 
 class Rename(Struct, frozen=True, omit_defaults=True):

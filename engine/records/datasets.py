@@ -32,6 +32,8 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     """In a split, a number that a labelled row shares with its copies and near copies, if it has any."""
     answer: tuple[str, ...] | None = None
     """What a teacher model said of it. In a run, a teacher's row may have trained under other `labels`."""
+    shown: bool = False
+    """Its label was an example in a question to a teacher. It can come back through the answers, so it cannot score."""
 
 
 class Finding(Struct, frozen=True):

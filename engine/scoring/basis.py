@@ -10,8 +10,8 @@ from topotext.engine.wording import counted
 HOW_TO_SCORE = "Label a random sample, with `topotext labels sample` or on the Label screen, and train again."
 NO_SCORE = f"Too few labels can score it, so the accuracy is unknown and the confidence is uncalibrated. {HOW_TO_SCORE}"
 BESIDE_A_TEACHER = (
-    "The score may be too high on labels that the teacher was shown as examples, and is far too low on doubtful "
-    f"answers that people checked. {HOW_TO_SCORE}"
+    "Labels that the teacher was shown as examples cannot score, and a score on the doubtful answers that people "
+    f"checked is far too low. {HOW_TO_SCORE}"
 )
 USELESS_TEACHER = (
     "Against people's labels the teacher is little better than chance, so its answers are not learnt from. "
@@ -24,7 +24,7 @@ def scoring_rows(rows: Sequence[Row]) -> list[int]:
     """The positions of the random sample where there is enough of it, and otherwise of every label that may score."""
     fair = [at for at, row in enumerate(rows) if row.labels is not None and row.origin in FAIR]
     drawn = [at for at in fair if rows[at].origin == "random"]
-    return drawn if len(drawn) >= ENOUGH else fair
+    return drawn if len(drawn) >= ENOUGH else [at for at in fair if not rows[at].shown]
 
 
 def count_origins(rows: Sequence[Row]) -> dict[Origin, int]:

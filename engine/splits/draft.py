@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 
+from msgspec.structs import replace
+
 from topotext.engine.errors import InputError
 from topotext.engine.records.datasets import ENOUGH, FAIR, Origin, Row, SplitName
 from topotext.engine.records.scores import FEWEST_TEXTS
@@ -221,5 +223,5 @@ class Draft:
                 labels, fold, origin = self.labels[index], self.folds.get(key), self.origins[index]
                 # Each row of the sample was drawn by itself, whatever copies it has.
                 group = key >> 11 if sizes[key] > 1 and origin != "random" else None
-                rows.append(Row(row.text, labels, row.id, row.line, split, fold, row.key, origin, group, row.answer))
+                rows.append(replace(row, labels=labels, split=split, fold=fold, origin=origin, group=group))
         return rows

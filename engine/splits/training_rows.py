@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.errors import InputError
-from topotext.engine.projects.answers import Answer, read_answers
+from topotext.engine.projects.answers import Answer, example_key, read_answers
 from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edit_log import FILE, SAMPLED, SINGLE
 from topotext.engine.projects.edits import Edit, LabelEdits, Labels, find_moved_edits
@@ -93,6 +93,8 @@ def _answered(dataset: Dataset, answers: Mapping[int, Answer]) -> Dataset:
     if not answers:
         return dataset
     rows = [replace(row, answer=answers[at].labels) if at in answers else row for at, row in enumerate(dataset.rows)]
+    if shown := {key for answer in answers.values() for key in answer.examples}:
+        rows = [replace(row, shown=True) if example_key(row.text) in shown else row for row in rows]
     return replace(dataset, rows=rows)
 
 

@@ -88,6 +88,7 @@ class Plan(Struct, kw_only=True):
     """Paid for and then undone. They count again, and are not asked for."""
     texts: list[Planned] = []
     examples: dict[int, tuple[str, tuple[str, ...]]] = {}
+    """By their `example_key`."""
 
 
 class Asking:
@@ -150,9 +151,8 @@ class Asking:
             if not failure:
                 answer = answer_for(planned.row, reply.labels, teacher.model)
                 sure = reply.probabilities.get(reply.labels[0]) if reply.labels and not plan.multi_label else None
-                self._save(
-                    [replace(answer, protocol=teacher.address.protocol, question=plan.question, confidence=sure)]
-                )
+                answer = replace(answer, protocol=teacher.address.protocol, question=plan.question, confidence=sure)
+                self._save([replace(answer, examples=tuple(planned.examples))])
             self.done.count(reply)
             self.done.compare(planned.row.labels, reply.labels)
             if not teacher.stop.is_set():

@@ -84,6 +84,20 @@ def test_a_projects_reserve_is_no_example_and_scores_a_fallback(topotext, pile, 
     assert json.loads(scores)["rows"] == len(reserved)
 
 
+def test_a_label_that_was_an_example_trains_and_does_not_score(ask, pile, new_run):
+    with Path(pile).open("w", newline="") as file:
+        labelled = {*list(TRUTH)[:30]}
+        csv.writer(file).writerows(
+            [("text", "label"), *((text, it * (text in labelled)) for text, it in TRUTH.items())]
+        )
+    with MockTeacher(TRUTH.get) as mock:
+        ask(mock.chat)
+    shown = {each["content"][7:-8] for body in mock.bodies for each in body["messages"][1:-1:2]}
+    train_run(run := new_run(data=pile, model="tfidf", shots=None))
+    assert shown and shown < labelled <= {row.text for row in run.rows() if row.split == "train"}
+    assert run.metrics().test.rows == len(labelled - shown)
+
+
 def test_the_answer_on_its_way_is_saved_after_ctrl_c(ask, topotext, pile, request):
     before = signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job ignores it.
     request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
