@@ -2,7 +2,8 @@
 
 ANSWERS has the columns `text` and `label`, and one with each model's recorded answers. A server on loopback replays
 them, and `labels ask` asks it about 2,080 texts. The true labels then answer the Label screen's queue 231 times, and
-`train` follows. The other 1,000 texts are scored. To save time the screen's model learns after every 33 answers.
+`train` follows. The other 1,000 texts are scored. The screen's model learns after every answer; to save
+time, here it does after 4, 8, 16 and 32, and then after every 33.
 
 The teacher `random` answers at random, and `none` is people's labels alone. Results are resumed, and each case's files
 and run are kept in the folder `teacher` of topotext's home. `--quick` gives the same student sooner.
@@ -76,7 +77,8 @@ def label_from_queue(path: Path, truth: Mapping[str, str]) -> bool:
     session = LabellingSession(resolve({"data": str(path)}))
     queue = queue_of(tuple(session.texts))
     while len(session.labels) < PEOPLE:
-        session.receive(queue.update(session.state(), min(ROUND, PEOPLE - len(session.labels))))
+        given = len(session.labels)
+        session.receive(queue.update(session.state(), min(max(given, 4), ROUND, PEOPLE - given)))
         while session.current:
             session.answer([truth[plain_form(session.texts[session.current.index])]])
     return session.useless_teacher
