@@ -317,11 +317,13 @@ def multi_label() -> str:
 
 def wrapped() -> str:
     def row(data: str, title: str) -> list[str]:
-        plain, mail = (saved("long-texts")[f"{data}-{form}"] for form in ("plain", "mail"))
-        return [title, *(f"{100 * each:.1f}" for each in (plain["accuracy"], mail["accuracy"], mail["request_found"]))]
+        each = [saved("long-texts")[f"{data}-{form}"] for form in ("plain", "mail", "long")]
+        shares = [*(own["accuracy"] for own in each), *(own["request_found"] for own in each[1:])]
+        return [title, *(f"{100 * share:.1f}" for share in shares)]
 
-    rows = (row(*each) for each in {"banking77": "Banking77", "trec": "TREC"}.items())
-    return table(["%", "accuracy, plain", "as mail", "the request has most attention"], rows)
+    rows = (row(*each) for each in {"banking77": "Banking77", "clinc150": "CLINC150", "trec": "TREC"}.items())
+    found = "the request has most attention, in mail"
+    return table(["%", "accuracy, plain", "as mail", "after 300 words", found, "after 300 words"], rows)
 
 
 def speed() -> str:
