@@ -48,7 +48,7 @@ def test_a_distilled_run_answers_with_no_teacher_and_no_transformer(topotext, tr
 def test_unlabelled_texts_teach_new_words_and_take_in_no_test_text(trained, tmp_path):
     teacher = trained()
     test_text = next(row.text for row in teacher.rows() if row.split == "test")
-    rows = themed_rows(40, seed=3)
+    rows = themed_rows(50, seed=3)  # A tenth are kept from the student, to measure it on.
     lines = [f"{text} {'zebra' if label == 'login' else ''}" for text, label in rows]
     (tmp_path / "more.txt").write_text("\n".join([*lines, test_text.upper(), lines[0]]))
     # The tiny encoder's vector for a word that it must spell out is only noise.
