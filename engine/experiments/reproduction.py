@@ -131,7 +131,7 @@ def seconds_a_seed(
         same_data = not each.file or (each.file, each.data) == (file, cell.data_name)
         return fixed and same_data and Cell.of(each).row.model == cell.row.model
 
-    def likeness(each: Result) -> tuple[bool, ...]:
+    def similarity(each: Result) -> tuple[bool, ...]:
         return (
             each.yours,
             each.file == file,
@@ -146,10 +146,10 @@ def seconds_a_seed(
     timed = [each for each in results if each.seconds and can_be_scaled(each)]
     if not timed:
         return Estimate(_rough_seconds(cell, changes), None, scaled=False)
-    best = max(timed, key=likeness)
+    best = max(timed, key=similarity)
     seconds = statistics.fmean(each.seconds or 0 for each in timed if place(each) == place(best))
     ratio = _rough_seconds(cell, changes) / _rough_seconds(Cell.of(best), best.settings)
-    return Estimate(seconds * ratio, best, scaled=not all(likeness(best)[1:]))
+    return Estimate(seconds * ratio, best, scaled=not all(similarity(best)[1:]))
 
 
 def _rough_seconds(cell: Cell, changes: Mapping[str, Any]) -> float:

@@ -319,7 +319,7 @@ class _Job:
             parts.append(held_out.replacing(trained_on, self.held_out_policy))
         if len(unlabelled.indices):
             parts.append(unlabelled.answers(self.policy))
-            if self.settings.teacher_folder:  # A student is far surer of the texts that it was taught.
+            if self.settings.teacher_folder:  # A student is far more confident of the texts that it was taught.
                 parts[-1].held_out[:] = np.isin(unlabelled.indices, list(self.kept_out))
         began = time.time()
         if self.settings.test and (test := rows.on("test")):

@@ -29,7 +29,7 @@ _BLOCK, _MOST_PEOPLE, _MOST_NAMES = 2_500, 1_000, 500
 """An inverse is cubic, so the teacher's rows go in blocks, each with the same people's rows and names."""
 _LEAST_WEIGHT = 0.05
 _ODDS_BY_WORDS = 10
-"""With no encoder the check is often weaker than the teacher, and must be surer to overrule it."""
+"""With no encoder the check is often weaker than the teacher, and needs higher odds to overrule it."""
 
 
 class TeacherLabels:
