@@ -7,11 +7,7 @@ kept, and used again.
 import argparse
 import json
 import random
-import statistics
 import tempfile
-import time
-import timeit
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +31,6 @@ def teacher_for(data: str, shots: int, folder: Path, unlabelled: int = 0, test_r
             "train", data, "--shots", shots, "--set", f"test_rows={test_rows}", "--unlabelled", file, "--name", name
         )
     return topotext("runs", "show", name)
-
-
-def rate(answer: Callable[[list[str]], object], texts: list[str], repeat: int = 7) -> float:
-    seconds = timeit.repeat(lambda: answer(texts), timer=time.process_time, repeat=repeat, number=1)
-    return len(texts) / statistics.median(seconds)
 
 
 def main() -> None:
