@@ -74,7 +74,9 @@ def test_a_cluster_gives_the_local_results_though_workers_are_killed(
             yield cluster if address else None
 
         classify = cluster.classify
-        monkeypatch.setattr(cluster, "classify", lambda run, chunks, *rest: classify(run, with_a_death(chunks), *rest))
+        monkeypatch.setattr(
+            cluster, "classify", lambda run, chunks, *rest, **named: classify(run, with_a_death(chunks), *rest, **named)
+        )
         monkeypatch.setattr(clusters, "connected", already_connected)
         for name, flags in (("here.csv", ()), ("there.csv", ("--ray", "local"))):
             assert (
