@@ -11,7 +11,7 @@ import numpy as np
 
 from topotext.engine.models.matching.regression import Head, Regression, centred
 from topotext.engine.models.matching.self_training import SHARPNESS, SecondRegression, Unlabelled
-from topotext.engine.models.matching.shares import bias_for_shares, doubt_of_labelled_mix, mixture_shares
+from topotext.engine.models.matching.shares import bias_for_shares, labelled_shares, mixture_shares
 from topotext.engine.models.matching.stacking import stack
 from topotext.engine.models.ridge import prefix_scores
 from topotext.engine.scoring.policy import to_probabilities
@@ -89,10 +89,8 @@ class Pipeline:
 
     def _fit_one(self, head: Head, unlabelled: UnlabelledRows) -> Fitted:
         first, logits = self.first, unlabelled.logits(head)
-        probabilities, counts = to_probabilities(logits, multi_label=False), first.rows.counts
-        doubt = doubt_of_labelled_mix(probabilities, first.probabilities(), first.targets, first.weights, counts)
-        shares = _mixture(logits - first.log_prior, unlabelled, counts)[0]
-        shares = doubt * shares + (1 - doubt) * first.sizes / first.sizes.sum()
+        by_mixture = _mixture(logits - first.log_prior, unlabelled, first.rows.counts)[0]
+        shares = labelled_shares(first, to_probabilities(logits, multi_label=False), by_mixture)
         head, logits, weight = self._self_trained(head.scaled(1, -first.log_prior), unlabelled, shares, _WEIGHT)
         head = head.scaled(1, np.log(shares) + bias_for_shares(logits + np.log(shares), shares))
         return Fitted(self._balanced(head), shares, weight)

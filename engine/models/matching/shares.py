@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from topotext.engine.models.matching.regression import Regression
 from topotext.engine.scoring.policy import to_probabilities
 
 _STEPS = 20
@@ -9,6 +10,8 @@ _EVEN_SHARE = 0.03
 """Of the texts, spread over all the labels, so that none is ever estimated to be absent."""
 _BY_CHANCE = 1.5
 """A chi-squared for each label, up to which the unlabelled texts' mix is taken to be that of the labelled ones."""
+_FEW_EXAMPLES = 5
+"""Of the rarest label. With so many, the two estimates of the shares count alike."""
 _CONVINCING_GAIN = 0.06
 """In log-likelihood a text. At this gain, the estimate lies halfway between equal shares and the fitted ones."""
 _GAIN_A_SHARE = 0.035
@@ -16,21 +19,23 @@ _GAIN_A_SHARE = 0.035
 _MATCHING_STRENGTH = 0.95
 
 
-def doubt_of_labelled_mix(
-    unlabelled: np.ndarray, held_out: np.ndarray, targets: np.ndarray, weights: np.ndarray, counts: np.ndarray
-) -> float:
-    """From 0, where the unlabelled texts have the labelled texts' shares, to 1, where those say nothing of them.
+def labelled_shares(first: Regression, unlabelled: np.ndarray, by_mixture: np.ndarray) -> np.ndarray:
+    """From the regression's probabilities for the unlabelled texts, and the estimate of `mixture_shares`.
 
-    Counts that are about equal may have been chosen so. Others stand as far as the mean probabilities of the two kinds
-    of text differ by chance alone (Lipton, Wang and Smola, 2018).
+    Expectation-maximisation (Saerens, Latinne and Decaestecker, 2002) needs calibrated probabilities, and so several
+    examples of every label. The mixture needs none, but misjudges labels that overlap. So it counts where a label has
+    few examples, unless the labelled texts look like a sample of the others, with uneven counts and no shift.
     """
+    counts, prior = first.rows.counts, first.sizes / first.sizes.sum()
     if not counts.all():
-        return 1
-    within = held_out - targets @ (targets.T @ held_out / targets.sum(0)[:, None])
-    variance = weights**2 @ within**2 / len(targets) / max(len(targets) - len(counts), 1)
-    variance += unlabelled.var(0) / len(unlabelled) + 1e-6
-    shift = np.mean((unlabelled.mean(0) - weights @ held_out / len(targets)) ** 2 / variance)
-    return float(1 - (1 - 1 / max(counts.var() / counts.mean(), 1)) / max(shift / _BY_CHANCE, 1))
+        return by_mixture
+    shares, by_chance = prior, min(_BY_CHANCE / max(_shift(first, unlabelled), 1e-9), 1)
+    for _ in range(2 * _STEPS):
+        ratios = (shares / prior).astype(np.float32)
+        shares = _smoothed(ratios * ((1 / (unlabelled @ ratios)) @ unlabelled) / len(unlabelled))
+    shares += by_chance * (prior - shares)
+    is_sample = by_chance * (1 - 1 / max(counts.var() / counts.mean(), 1))
+    return shares + (1 - is_sample) / (1 + (counts.min() / _FEW_EXAMPLES) ** 2) * (by_mixture - shares)
 
 
 def mixture_shares(logits: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -55,6 +60,16 @@ def bias_for_shares(logits: np.ndarray, shares: np.ndarray) -> np.ndarray:
     for _ in range(_STEPS):
         factors = (shares * len(logits) / ((1 / (probabilities @ factors)) @ probabilities)) ** _MATCHING_STRENGTH
     return np.log(factors).astype(np.float32)
+
+
+def _shift(first: Regression, unlabelled: np.ndarray) -> float:
+    """A chi-squared for each label, between the mean probabilities of the labelled and the unlabelled texts. A bias of
+    the model moves both alike, so it is not taken for a shift (Lipton, Wang and Smola, 2018)."""
+    held_out, targets, weights = first.probabilities(), first.targets, first.weights
+    within = held_out - targets @ (targets.T @ held_out / targets.sum(0)[:, None])
+    variance = weights**2 @ within**2 / len(targets) / max(len(targets) - targets.shape[1], 1)
+    variance += unlabelled.var(0) / len(unlabelled) + 1e-6
+    return float(np.mean((unlabelled.mean(0) - weights @ held_out / len(targets)) ** 2 / variance))
 
 
 def _smoothed(shares: np.ndarray) -> np.ndarray:

@@ -43,8 +43,11 @@ def share_error(counts, sizes, seed):
 
 @pytest.mark.parametrize(
     ("counts", "sizes", "most"),
-    [([5, 5, 5], [240, 30, 30], 0.025), ([30, 6, 1], [100, 100, 100], 0.15)],
-    ids=["equal counts say nothing of the shares", "a label with one example keeps its texts"],
+    [
+        pytest.param([5, 5, 5], [240, 30, 30], 0.025, id="equal counts say nothing of the shares"),
+        pytest.param([30, 6, 1], [100, 100, 100], 0.15, id="a label with one example keeps its texts"),
+        pytest.param([40] * 6, [5, 80, 80, 80, 60, 60], 0.035, id="one rare label among equal ones is found"),
+    ],
 )
 def test_shares_are_found_that_the_labelled_texts_do_not_have(counts, sizes, most):
     assert np.mean([share_error(counts, sizes, seed) for seed in range(6)]) < most
