@@ -183,16 +183,19 @@ def _fit_names(first: Regression, unlabelled: UnlabelledRows) -> Fitted:
     bias, own_bias = (bias_for_shares(SHARPNESS * each, shares) / SHARPNESS for each in (logits, second.held_out))
     by_regression = np.mean((second.held_out + own_bias).argmax(1) == guesses.argmax(1))
     by_neighbours = (unlabelled.texts.neighbours_mean(guesses) * guesses).sum(1).mean()
-    agreement = min(np.sqrt(by_regression * by_neighbours), 0.97)
+    # All three views can agree on dividing the texts of two similar names the wrong way, which is right half the time.
+    kernel = first.rows.kernel
+    distances = np.maximum(kernel.diagonal() + kernel.diagonal()[:, None] - 2 * kernel, 0) / kernel.diagonal().mean()
+    nearest = np.sort(distances, 1)[:, 1]
+    by_names = 1 - np.exp(-(nearest[(logits + bias).argmax(1)] ** 4)).mean() / 2
+    agreement = min(np.sqrt(by_regression * by_neighbours), by_names, 0.97)
 
     def gap(scale: float) -> float:
         return abs(to_probabilities(scale * (logits + bias), multi_label=False).max(1).mean() - agreement)
 
     scale = minimize_scalar(gap, bounds=(0.05, 20), method="bounded", options={"xatol": 0.01}).x
     # Self-training would split the texts of two names that read alike at random, and be confident of it.
-    kernel, head = first.rows.kernel, head.scaled(scale, scale * bias)
-    distances = np.maximum(kernel.diagonal() + kernel.diagonal()[:, None] - 2 * kernel, 0)
-    alike = np.exp(-((distances / (_ALIKE * kernel.diagonal().mean())) ** 4))
+    head, alike = head.scaled(scale, scale * bias), np.exp(-((distances / _ALIKE) ** 4))
     alike /= alike.sum(0)
     return Fitted(Head(head.coefficients @ alike, head.names, head.bias @ alike), shares, weight)
 

@@ -7,6 +7,7 @@ from topotext.engine.models.matching.pipeline import Pipeline, UnlabelledRows
 from topotext.engine.models.matching.regression import Regression, Rows, centred
 from topotext.engine.models.matching.self_training import Unlabelled
 from topotext.engine.models.matching.shares import mixture_shares
+from topotext.engine.scoring.policy import to_probabilities
 
 
 def test_a_classifier_s_bias_is_not_taken_for_a_skew():
@@ -62,3 +63,16 @@ def test_with_several_labels_a_few_texts_do_not_lower_a_name_s_threshold():
     head = Pipeline(first, True, few).fit().head
     ordinary, about_it = head(np.full((2, 23), 0.1), np.array([[0.2, 0, 0], [0.5, 0, 0]]))[:, 0]
     assert ordinary < 0 < about_it
+
+
+@pytest.mark.parametrize(("cosine", "least", "most"), [(0, 0.9, 1), (0.7, 0.5, 0.7)])
+def test_two_clear_groups_are_given_to_similar_names_with_less_confidence(cosine, least, most):
+    generator, targets = np.random.default_rng(0), np.eye(2, dtype=np.float32)
+    names = np.linalg.cholesky([[1, cosine], [cosine, 1]]) @ np.eye(2, 20)
+    texts = (names + np.eye(2, 20, 2)).repeat(50, 0) + generator.normal(0, 0.05, (100, 20))
+    names, texts = names.astype(np.float32), texts.astype(np.float32)
+    first = Regression(Rows(names @ names.T, targets, np.ones(2, bool), names @ names.T))
+    unlabelled = UnlabelledRows(Unlabelled(texts @ texts.T, False), texts @ names.T, texts @ names.T)
+    logits = Pipeline(first, True, unlabelled).fit().head(texts @ np.r_[names, texts].T, texts @ names.T)
+    assert (logits.argmax(1) == np.arange(2).repeat(50)).all()
+    assert least < to_probabilities(logits, multi_label=False).max(1).mean() < most
