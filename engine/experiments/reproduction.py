@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -86,6 +87,8 @@ def benchmark_of(cell: Cell, seeds: Iterable[int], changes: Mapping[str, Any], f
     with suppress(OSError, ValueError):
         benchmark.trials = read_benchmark(benchmark.folder).trials
     benchmark.add_seeds([*seeds, *(trial.seed for trial in benchmark.trials)])
+    if file and benchmark.trials and Path(file).stat().st_mtime > benchmark.record_file.stat().st_mtime:
+        benchmark.trials = []  # Running it finds again those whose rows have not changed.
     return benchmark
 
 

@@ -59,6 +59,10 @@ class Benchmark(Struct, kw_only=True):
         return Path(self.out) if self.out else self.folder
 
     @property
+    def record_file(self) -> Path:
+        return self.folder / _RECORD
+
+    @property
     def lock_file(self) -> Path:
         return self.folder / ".lock"
 
@@ -83,7 +87,7 @@ class Benchmark(Struct, kw_only=True):
 
     def save(self) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(self.folder / _RECORD, msgspec.json.encode(self))
+        write_atomically(self.record_file, msgspec.json.encode(self))
 
 
 def folder_of(name: str) -> Path:

@@ -112,5 +112,8 @@ def test_the_command_runs_a_cell_adds_seeds_and_keeps_other_files_apart(started,
     ]
     assert store.list_runs()[0][1].counts["train"] == 60
     assert "other.csv" in topotext("papers", "cscn-2").out
+    assert benchmark_of(Cell("tfidf", "mr"), [0], {}, other).finished
+    (tmp_path / "other.csv").write_text("text,label\n" + "\n".join(map(",".join, themed_rows(70))))
+    assert benchmark_of(Cell("tfidf", "mr"), [0], {}, other).trials_left == 1
     for wrong in (["--run", "gowtopgcn-3"], ["--run", "cscn-9"], ["--seeds", 0], ["--run", "cscn-2", "--set", "x=1"]):
         assert topotext("papers", *wrong).code == 2
