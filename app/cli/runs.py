@@ -103,10 +103,11 @@ def repeat(
     from topotext.engine.runs.kept_policy import settings_to_repeat
 
     values = presets.changed_values(settings := settings_to_repeat(store.find_run(run)))
-    if not settings.data:
-        raise InputError("No data to read again", "This run was trained from Python.", "Call fit again there.")
     values |= {"model": settings.model, "preset": settings.preset}
     values = overridden(values, presets.parse_assignments(assignments or ()))
+    if not values.get("data"):
+        cause = "This run was trained from Python, or exported without its texts."
+        raise InputError("No data to read again", cause, "Name some with --set data=FILE.")
     attend(start_training(presets.resolve(values, warn), name), detach, json)
 
 

@@ -3,10 +3,11 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
-import msgspec
+from msgspec.structs import replace
 
+from topotext.engine import presets
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.files import copy_files, discard_drafts, new_folder
 from topotext.engine.jobs.model_card import model_card
@@ -38,8 +39,26 @@ def export_run(run: Run, destination: Path, with_texts: bool = False, fallback: 
                 if not (own := copies[copy].encoder()):
                     _fetch_licence(reference["name"], reference["revision"])
                 Encoder.reopen(reference, "cpu", own).export(copy.file(folder.ENCODER))
+            if not with_texts:
+                _forget_paths(copy)
             copy.file(folder.MODEL_CARD).write_text(model_card(copy), "utf-8")
     return Run(destination.resolve())
+
+
+def _forget_paths(copy: Run) -> None:
+    """They name people and customers, and answering needs none. A folder's own name still says which model it was."""
+
+    def hidden(name: str) -> str:
+        return f"/…/{path.name}" if (path := PureWindowsPath(name)).anchor else name  # It reads both kinds of slash.
+
+    settings = copy.settings()
+    paths = {"encoder", "teacher", "word_vectors"}
+    folders = {key: hidden(name) for key, name in presets.as_values(settings).items() if key in paths}
+    copy.write_settings(replace(settings, **folders | {"data": "", "more_data": (), "unlabelled": None}))
+    if settings.data:
+        copy.write(folder.MANIFEST, replace(copy.manifest(), source_hash=folder.source_hash(settings.data)))
+    if (reference := weights.read_encoder_reference(copy)) and hidden(reference["name"]) != reference["name"]:
+        weights.write_encoder_reference(copy, reference | {"name": hidden(reference["name"])})
 
 
 def _fetch_licence(name: str, revision: str) -> None:
@@ -84,4 +103,4 @@ def _copy_files(run: Run, copy: Run, with_texts: bool) -> None:
         if with_texts or isinstance(event, Started | Stage | Epoch | Ended):
             copy.events.append(event)
     manifest = run.manifest()
-    copy.write(folder.MANIFEST, manifest if with_texts else msgspec.structs.replace(manifest, notices=()))
+    copy.write(folder.MANIFEST, manifest if with_texts else replace(manifest, notices=()))

@@ -74,8 +74,8 @@ def privacy_notice(export: Run) -> str:
     if (held := export.fallback()) and held[0].has_rows:
         return "It holds every text of its fallback, with its label."
     return (
-        "The texts are left out. The model's vocabulary, drawn from them, remains, as do vectors of them, "
-        "from which a text's topic and some of its words could be recovered."
+        "The texts are left out, but the model is not anonymous. It needs their words, names and numbers included, "
+        "and vectors from which much of a short text could be rebuilt. Give it only to those who may see the texts."
     )
 
 

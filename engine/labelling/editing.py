@@ -110,7 +110,7 @@ def as_seen(data: str, given: ReadOptions = FIND_ALL) -> ReadOptions:
 
 
 def no_dataset(name: str) -> InputError:
-    cause = f"{name} was trained from Python, so there is no dataset to keep label edits for."
+    cause = f"{name} was trained from Python or exported without its texts, so it has no data to keep edits for."
     return InputError("Run has no data file", cause, "Fix the labels where they came from, or train from a file.")
 
 

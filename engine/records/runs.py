@@ -27,6 +27,8 @@ class Manifest(Struct, frozen=True, kw_only=True):
     created: float
     data: str
     """The dataset's short name."""
+    source_hash: str | None = None
+    """In a copy without texts, what stands for the path of its data."""
     model: str
     preset: str
     network: str = ""

@@ -21,7 +21,7 @@ from topotext.engine.wording import counted, listing, quoted
 def checked(paired: PairedRuns, old: Run, new: Run, source: str, unseen_changed: float | None) -> PairedRuns:
     """`unseen_changed` is the share of changed answers among the texts that neither run trained on."""
     failures, needed = [*_losses(paired, old, new, source)], 0
-    learned_unknown_rows = not new.has_rows and new.settings().data in work_of([source])
+    learned_unknown_rows = not new.has_rows and any(map(new.was_trained_on, work_of([source])))
     ruled_out = not learned_unknown_rows and rules_out_loss(paired.fixed, paired.broken, paired.rows)
     if paired.verdict == "worse":
         failures.append("The new run is worse.")

@@ -70,7 +70,7 @@ class CountedRows:
         edited = with_origins(self.dataset, self._edits).rows
         self._version, self.rows = version, [edited[index] for index in self.indices]
         # A project's or a file's renames are those of the run only where it was trained on this data.
-        since = self.manifest.created if self.run.settings().data == self.dataset.source else 0.0
+        since = self.manifest.created if self.run.was_trained_on(self.dataset.source) else 0.0
         given = (*self.manifest.labels, *(rule.label for rule in read_policy(self.run).rules))
         self._renamed = {label: (self._edits.renamed((label,), since) or ())[0] for label in given}
         is_all_labelled = len(fair_labels(self.rows)) == len(self.rows)
@@ -89,7 +89,7 @@ class CountedRows:
 
     def _has_other_labels(self, dataset: Dataset) -> bool:
         """Whether its label column has none of the run's, as one of ratings has. It then says nothing of theirs."""
-        if self.run.settings().data == dataset.source:
+        if self.run.was_trained_on(dataset.source):
             return False
         pairs = LabelEdits(dataset.source).file_labels(dataset).items()
         own = {label_key(label) for pair in pairs for labels in pair for label in labels or ()}

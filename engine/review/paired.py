@@ -45,7 +45,8 @@ def compare_on_data(
     marked = [with_origins(dataset, data_edits).rows for dataset in as_read]
     given = [marked[at in edited[1] or at not in edited[0]][at] for at in range(len(versions[1]))]
 
-    renames = LabelEdits(source) if (source := new.settings().data) and not data_edits.renames() else data_edits
+    source = new.settings().data or old.settings().data
+    renames = LabelEdits(source) if source and not data_edits.renames() else data_edits
     known = [_present_names(run, renames) for run in runs]
     spelling = {label_key(name): name for names in known for name in names.values()}
 

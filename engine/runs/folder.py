@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from xxhash import xxh3_64_hexdigest
 
 from topotext.engine import presets
 from topotext.engine.errors import InputError, TopotextError
@@ -51,6 +52,10 @@ _SECONDS_TO_START = 15
 
 class _ShardIndex(msgspec.Struct):
     weight_map: dict[str, str]
+
+
+def source_hash(source: str) -> str:
+    return xxh3_64_hexdigest(source.encode(errors="replace"))
 
 
 @dataclass(frozen=True)
@@ -110,8 +115,14 @@ class Run:
         except msgspec.ValidationError as error:
             raise self.damaged(SETTINGS, error) from None
 
+    def was_trained_on(self, source: str) -> bool:
+        return self.settings().data == source or self.manifest().source_hash == source_hash(source)
+
     def rows(self) -> list[Row]:
-        """The split, or nothing where the run was exported without its texts."""
+        """The split, or nothing where the run was exported without its texts.
+
+        A row that has been erased keeps its position, with no text and in no split.
+        """
         try:
             return msgspec.json.Decoder(Row).decode_lines(self.file(ROWS).read_bytes()) if self.has_rows else []
         except ValueError as error:

@@ -79,6 +79,11 @@ def write_policy(run: Run, policy: Policy) -> None:
     _write(run, WEIGHTS, _read(run, WEIGHTS) | {"policy": _packed(policy)})
 
 
+def write_encoder_reference(run: Run, reference: dict[str, Any]) -> None:
+    arrays = _read(run, WEIGHTS)
+    _write(run, WEIGHTS, arrays | {"values": _packed(_unpacked(run, arrays, "values", dict) | {"encoder": reference})})
+
+
 def weights_hash(run: Run) -> str:
     """Eight digits that tell one model and policy from another."""
     return _checksum(_read(run, WEIGHTS))[:8]

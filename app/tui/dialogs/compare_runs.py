@@ -50,7 +50,7 @@ class CompareRuns(Dialog[None]):
         if data := self._runs[1].settings().data:
             self._compare(str(project_with(data) or data))
         else:
-            self._body.update("It was trained from Python. o chooses a file to compare on.")
+            self._body.update("It names no data. o chooses a file to compare on.")
 
     @work(exclusive=True)
     async def _compare(self, data: str) -> None:

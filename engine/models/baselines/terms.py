@@ -9,7 +9,7 @@ import numpy as np
 
 from topotext.engine.models.sparse_rows import SparseRows
 from topotext.engine.records.events import Report
-from topotext.engine.topology.idf import idf
+from topotext.engine.topology.idf import commonest, idf
 from topotext.engine.topology.tokens import words_of
 
 _MOST_WEIGHTS = 50_000_000
@@ -31,8 +31,8 @@ class Terms:
             if done % 1000 == 0 or done == len(texts):
                 report("count words", done, len(texts), "texts")
         # A word seen once is still a clue; a pair or a run of characters seen once only repeats its words.
-        kept = [term for term, count in frequency.most_common() if count > 1 or " " not in term]
-        self.names = kept[: min(_MOST_TERMS, _MOST_WEIGHTS // labels)]
+        kept = Counter({term: count for term, count in frequency.items() if count > 1 or " " not in term})
+        self.names = [term for term, _ in commonest(kept, min(_MOST_TERMS, _MOST_WEIGHTS // labels))]
         self.idf = idf([frequency[term] for term in self.names], len(texts))
 
     def features(self, texts: Sequence[str]) -> SparseRows:

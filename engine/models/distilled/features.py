@@ -14,7 +14,7 @@ from topotext.engine.models.distilled.word_numbers import WordNumbers
 from topotext.engine.models.sparse_rows import SparseRows
 from topotext.engine.records.complexes import ComplexRule, Piece
 from topotext.engine.records.events import Report
-from topotext.engine.topology.idf import idf
+from topotext.engine.topology.idf import commonest, idf
 from topotext.engine.topology.tokens import words_of
 
 _MOST_WEIGHTS = 20_000_000
@@ -50,7 +50,7 @@ class Vocabulary:
         """The most frequent words, and the most frequent of the edges that are in two texts or more."""
         most = _MOST_WEIGHTS // max(labels, 40) // 2
         frequency = Counter(chain.from_iterable(dict.fromkeys(words_of(text, rule.max_words)) for text in texts))
-        words, counts = zip(("", 0), *frequency.most_common(most), strict=True)
+        words, counts = zip(("", 0), *commonest(frequency, most), strict=True)
         bare, found = cls(list(words), np.zeros(0, np.int64), np.zeros(0), None, rule), []
         for chunk in chunks(texts, _TEXTS_A_CHUNK, report, "count words"):
             tokens = bare._tokens(chunk, rule.max_words)

@@ -23,7 +23,7 @@ from topotext.engine.models.matching.evidence import score
 from topotext.engine.models.matching.states import TextStates
 from topotext.engine.records.events import Report
 from topotext.engine.topology.complex import SELF, Skeleton
-from topotext.engine.topology.idf import idf
+from topotext.engine.topology.idf import commonest, idf
 
 SENTENCE = "sentence"
 _BUCKETS = 2048
@@ -68,7 +68,7 @@ class Featurizer:
     @classmethod
     def fit(cls, texts: Sequence[TextStates], mean: np.ndarray, kernels: Sequence[str], components: int) -> Self:
         """`mean` is the centre of the texts' vectors."""
-        counts = Counter(chain.from_iterable(text.skeleton.words for text in texts)).most_common(_MOST_WORDS)
+        counts = commonest(Counter(chain.from_iterable(text.skeleton.words for text in texts)), _MOST_WORDS)
         weights = idf(np.array([0, *(count for _, count in counts)]), len(texts))
         layer_means = np.mean([text.means for text in texts], 0)
         sample = texts[:: 1 + sum(len(text.skeleton.words) for text in texts) // _SAMPLED_ROWS]

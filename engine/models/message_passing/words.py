@@ -18,7 +18,7 @@ from topotext.engine.encoders.subwords import Subwords
 from topotext.engine.errors import InputError
 from topotext.engine.models.message_passing.batches import Indexed
 from topotext.engine.models.message_passing.inputs import Inputs
-from topotext.engine.topology.idf import idf
+from topotext.engine.topology.idf import commonest, idf
 from topotext.engine.topology.tokens import tokens_of
 
 _SCRATCH_SIZE = 128
@@ -53,7 +53,7 @@ class WordBatch(NamedTuple):
 def count_words(complexes: Sequence[Indexed]) -> tuple[list[str], np.ndarray]:
     """The commonest words, and the inverse document frequency of an unseen word followed by theirs."""
     counts = Counter(chain.from_iterable(dict.fromkeys(each.words) for each in complexes))
-    words, texts = zip(*counts.most_common(_MOST_TRAINED_WORDS), strict=True)
+    words, texts = zip(*commonest(counts, _MOST_TRAINED_WORDS), strict=True)
     return list(words), idf([0, *texts], len(complexes))
 
 

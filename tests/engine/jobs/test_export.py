@@ -8,8 +8,9 @@ import pytest
 from msgspec.structs import replace
 
 from topotext.engine.errors import InputError
+from topotext.engine.files import read_files
 from topotext.engine.jobs.export import export_run
-from topotext.engine.runs import folder, store
+from topotext.engine.runs import folder, store, weights
 
 
 def card_of(export):
@@ -93,3 +94,18 @@ def test_every_file_is_as_readable_as_any_other_and_goes_with_the_run(trained, t
     assert {path.stat().st_mode for path in export.path.rglob("*.*")} == {(tmp_path / "usual").stat().st_mode}
     store.delete_run(export)
     assert not export.path.exists()
+
+
+def test_an_export_without_texts_names_no_path_and_still_knows_its_data(trained, tickets, tmp_path):
+    export = export_run(trained(model="encoder"), tmp_path / "export")
+    assert not [name for name, content in read_files(export.path).items() if bytes(tickets.parents[1]) in content]
+    assert export.was_trained_on(str(tickets))
+    assert not export.was_trained_on(str(tmp_path / "tickets.csv"))
+
+
+@pytest.mark.parametrize(("values", "key"), [({"model": "tfidf"}, "terms"), ({}, "words")])
+def test_the_vocabulary_does_not_keep_the_order_of_the_texts(trained, values, key):
+    state = weights.read_model(trained(**values))[0]
+    words = state.values[key]
+    ranked = list(zip(state.arrays["idf"][-len(words) :].tolist(), words, strict=True))
+    assert ranked == sorted(ranked)
