@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +18,6 @@ from topotext.engine.projects import notes
 from topotext.engine.projects.additions import Added, Addition, record_addition, record_file
 from topotext.engine.projects.answers import add_to_step, new_answers, teachers
 from topotext.engine.projects.database import AddedFile, read_layout
-from topotext.engine.projects.edit_history import labels_key
 from topotext.engine.projects.edit_log import FILE, with_edits
 from topotext.engine.projects.edit_requests import labels_in_use, stored_edits
 from topotext.engine.projects.edits import ADDING, Edit, LabelEdits, Labels
@@ -30,14 +29,13 @@ from topotext.engine.projects.project_rows import (
     Cells,
     ProjectRows,
     Stored,
-    Version,
     cell_hash,
-    cell_labels,
     storable_cell,
 )
 from topotext.engine.projects.renames import apply_renames, before_renames, rename_file_labels
 from topotext.engine.projects.row_identity import Recognised, Recogniser
 from topotext.engine.projects.row_matching import edit_for, id_key, match_edits
+from topotext.engine.projects.row_updates import RowUpdates
 from topotext.engine.projects.stored_values import newer_values
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
@@ -244,10 +242,7 @@ class _Adding:
         label_cells = {
             own: labels_cell(now, dataset.multi_label, None) for own, now in spelt.items() if own is not None
         }
-        labels_hash = cache(lambda labels: hash(labels_key(apply_renames(labels, renames))))
-
-        def value_of(column: str, cell: object) -> int:
-            return labels_hash(cell_labels(cell)) if column == layout.label_column else cell_hash(cell)
+        updates = RowUpdates(stored, self._file, dataset.source, renames, done)
 
         def scan(task: str = "match") -> Iterator[Cells]:
             for index, ((_, values), row) in enumerate(zip(table.scan(), dataset.rows, strict=True)):
@@ -264,7 +259,7 @@ class _Adding:
             values = first_values(table)
             by_name = {name: values[at] for at, name in names.items()}
             earlier, stamp = layout.files.get(storable(dataset.source)), file_stamp(dataset.source)
-            recogniser = Recogniser(stored, by_name, lambda cell: value_of(layout.label_column, cell))
+            recogniser = Recogniser(stored, by_name, updates.label_hash)
             found = recogniser.recognise(scan, came_before=bool(earlier and stamp and earlier.stamp == stamp))
         done.changing_columns += [name for name in found.changing_columns if name not in done.changing_columns]
         repeated_ids = {row_id for row_id, count in Counter(row.id for row in dataset.rows).items() if count > 1}
@@ -278,7 +273,7 @@ class _Adding:
                 done.removed += 1
             elif number:
                 [known] = stored.with_number(number)
-                is_new_label = layout.label_column in self._update(known, cells, found.newest_file, value_of)
+                is_new_label = layout.label_column in updates.take(known, cells, found.newest_file)
                 done.known += 1
                 done.corrected_ids += [stored.id_of(cells) or ""] * (outcome == "corrected")
             elif stored.removed_in_format_3(stored.id_of(cells), stored.main_text(cells)):
@@ -298,33 +293,6 @@ class _Adding:
                 self._matched.append(edit_for(edit, stored.as_row(each)))
         done.changed, done.corrected = len(done.changed_ids), len(done.corrected_ids)
         return found.numbers
-
-    def _update(self, row: Stored, cells: Cells, newest_file: int, value_of: Callable[[str, object], int]) -> set[str]:
-        """Keep this form of a known row, and return the columns that take its values.
-
-        A value that the row had before comes back only from a file that is as new as the one that replaced it.
-        """
-        assert self._stored
-        layout, done = self._stored.layout, self._done
-        other = [name for name, cell in cells.items() if row.cells.get(name) != cell]
-        if not (other := [name for name in other if name != layout.id_column or name not in row.cells]):
-            return set()
-        versions, changed, outdated = self._stored.versions(row), set(), []
-        for name in other:
-            value = value_of(name, cells[name])
-            if name not in row.cells or value != value_of(name, row.cells[name]):
-                had = [each for each in versions if name in each.cells and name not in each.outdated]
-                same = [at for at, each in enumerate(had) if value_of(name, each.cells[name]) == value]
-                if same and had[same[-1] + 1].file > newest_file:
-                    outdated.append(name)
-                else:
-                    changed.add(name)
-        if changed or all(each.cells != cells for each in versions):
-            self._stored.add_version(row, versions, Version(self._file, cells, outdated))
-        done.updated += bool(changed)
-        done.relabelled += layout.label_column in changed and layout.label_column in row.cells
-        done.outdated += bool(outdated)
-        return changed
 
     def _rows_of(self, edit: Edit) -> list[Edit]:
         """The edit as one of each row that has its text. Where there is none, a row is made to keep the label."""

@@ -15,6 +15,7 @@ from topotext.engine.projects.row_matching import id_key
 from topotext.engine.records.datasets import Row
 from topotext.engine.tables.cells import cell_text, storable
 from topotext.engine.tables.copies import plain_form
+from topotext.engine.tables.project_table import is_project
 
 _DECODE, _ENCODE = msgspec.json.Decoder(list[Any]).decode, msgspec.json.Encoder().encode
 _DECIMAL = re.compile(r"-?\d+\.\d+")
@@ -105,6 +106,16 @@ class ProjectRows:
         new = [number for [number] in self._database.execute(f"SELECT number FROM rows WHERE {among}", files)]
         query = f"SELECT DISTINCT row FROM versions WHERE {among}"
         return new, sorted({number for [number] in self._database.execute(query, files)}.difference(new))
+
+    def files_saved_after(self, time: float) -> set[int]:
+        """A path that was added again has only its last stamp, but no file was saved after its own add."""
+        files = self.layout.files
+        return {
+            number
+            for number, source, added in self._database.execute("SELECT number, source, time FROM files")
+            if source in files and (stamp := files[source].stamp) and not is_project(source)
+            if min(stamp[1] / 1e9, added) > time
+        }
 
     def versions(self, row: Stored) -> list[Version]:
         """Oldest first."""

@@ -1,3 +1,4 @@
+import os
 import random
 from pathlib import Path
 
@@ -114,6 +115,19 @@ def test_an_older_export_reverts_nothing_but_a_newer_one_may_change_a_label_back
     assert add("baaa").relabelled == 1
     assert (add("aaa").outdated, desk.labels()) == (1, list("baaa"))
     assert (add("aaaa").outdated, desk.labels()) == (0, list("aaaa"))
+
+
+@pytest.mark.parametrize(
+    ("updated", "saved_earlier", "label"),
+    [(10, True, "b"), (10, False, "a"), (9, False, "b"), (11, True, "a")],
+)
+def test_an_export_that_was_never_added_is_older_by_its_rows_times_or_else_its_own(desk, updated, saved_earlier, label):
+    desk.add("id,updated,text,label", [(n, moment(10), text(3 * n), "b") for n in range(3)])
+    file = desk.path.with_name("other.csv")
+    file.write_text(f"id,updated,text,label\n1,{moment(updated)},{text(3)},a\n")
+    os.utime(file, (0, file.stat().st_mtime - (3600 if saved_earlier else 5)))
+    done = add_files(desk.path, [str(file)], ReadOptions())
+    assert (desk.labels(), done.outdated) == (["b", label, "b"], label == "b")
 
 
 def test_a_file_s_edits_do_not_pass_to_the_rows_that_later_take_its_place(desk, tmp_path):

@@ -1,0 +1,75 @@
+"""Which values a known row takes from a file: those that are newer than its own."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+from topotext.engine.projects.additions import Added
+from topotext.engine.projects.edit_history import labels_key
+from topotext.engine.projects.edit_log import Rename
+from topotext.engine.projects.lookup import file_stamp
+from topotext.engine.projects.project_rows import Cells, ProjectRows, Stored, Version, cell_hash, cell_labels
+from topotext.engine.projects.renames import apply_renames
+from topotext.engine.tables.dates import DateReader
+from topotext.engine.tables.project_table import is_project
+
+_COPYING_SECONDS = 60
+"""Files that were saved so close together were copied or unpacked together, in any order."""
+_TIME_OF_CHANGE = re.compile("updat|modif|chang|edit|activity", re.IGNORECASE)
+"""In a column's name. Another date, such as a deadline, may move either way."""
+
+
+class RowUpdates:
+    """For one file, which has the number `file`. It counts what it does in `done`."""
+
+    def __init__(self, stored: ProjectRows, file: int, source: str, renames: Sequence[Rename], done: Added) -> None:
+        self._stored, self._file, self._done = stored, file, done
+        self._hash = cache(lambda labels: hash(labels_key(apply_renames(labels, renames))))
+        stamp = None if is_project(source) else file_stamp(source)
+        self._saved_later = stored.files_saved_after(stamp[1] / 1e9 + _COPYING_SECONDS) if stamp else set()
+
+    def label_hash(self, cell: object) -> int:
+        """Equal for two cells that mean the same labels."""
+        return self._hash(cell_labels(cell))
+
+    def take(self, row: Stored, cells: Cells, newest_file: int) -> set[str]:
+        """Keep this form of a known row, and return the columns that take its values.
+
+        The row's own time of change says which form is the newer. Without one, a value is outdated if the file
+        was saved before the one that gave the present value, or if the row had it until a file that is newer than
+        `newest_file` replaced it.
+        """
+        layout, done = self._stored.layout, self._done
+        other = [name for name, cell in cells.items() if row.cells.get(name) != cell]
+        if not (other := [name for name in other if name != layout.id_column or name not in row.cells]):
+            return set()
+        versions, changed, outdated = self._stored.versions(row), {*other} - row.cells.keys(), []
+        dated = filter(_TIME_OF_CHANGE.search, other)
+        are_earlier = {each for name in dated for each in _is_earlier(cells[name], row.cells.get(name))}
+        for name in filter(row.cells.__contains__, other):
+            value_of = self.label_hash if name == layout.label_column else cell_hash
+            if (value := value_of(cells[name])) == value_of(row.cells[name]):
+                continue
+            had = [each for each in versions if name in each.cells and name not in each.outdated]
+            same = [at for at, each in enumerate(had) if value_of(each.cells[name]) == value]
+            is_older = had[-1].file in self._saved_later or (same and had[same[-1] + 1].file > newest_file)
+            if all(are_earlier) if len(are_earlier) == 1 else is_older:
+                outdated.append(name)
+            else:
+                changed.add(name)
+        if changed or all(each.cells != cells for each in versions):
+            self._stored.add_version(row, versions, Version(self._file, cells, outdated))
+        done.updated += bool(changed)
+        done.relabelled += layout.label_column in changed and layout.label_column in row.cells
+        done.outdated += bool(outdated)
+        return changed
+
+
+def _is_earlier(new: object, old: object) -> set[bool]:
+    """Under each order of day and month that reads the two cells as different dates."""
+    found = set()
+    for read in (DateReader(day_first=True), DateReader(day_first=False)):
+        pair = [*filter(None, map(read, (new, old)))]
+        if len(pair) == 2 and (times := [each.timetuple()[:6] for each in pair])[0] != times[1]:
+            found.add(times[0] < times[1])
+    return found
