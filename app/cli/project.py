@@ -1,7 +1,6 @@
 """`topotext project`: growing sets of rows whose labels outlive any one file."""
 
 import shlex
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -23,7 +22,6 @@ from topotext.engine.projects.edit_requests import select_rows
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.lookup import newest_first, project_path, read_whole
 from topotext.engine.projects.removal import remove_rows
-from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import cell_text
 from topotext.engine.tables.datasets import load_dataset
@@ -130,7 +128,9 @@ def remove(
     dry_run: DryRun = False,
     json: options.Json = False,
 ) -> None:
-    """Take rows and their labels out for good, and name the runs that still hold them. There is no undo."""
+    """Take rows and their labels out of the project and its runs for good. There is no undo."""
+    from topotext.engine.runs.erasing import erase_from_runs
+
     if not (row_id or row or match):
         raise InputError("Which rows?", "Nothing was named to remove.", "Give --id, --row or --match.")
     path = project_path(name)
@@ -138,17 +138,17 @@ def remove(
         select_rows(load_dataset(str(path)).rows, path.stem, row or (), (), (), match or ()) if row or match else []
     )
     removed, is_removed = remove_rows(path, chosen, row_id or (), dry_run)
-    runs = []
-    for run, manifest in list_runs():
-        with suppress(TopotextError):
-            runs += [manifest.name] * any(map(is_removed, run.rows()))
+    erased, holding = erase_from_runs(path, is_removed, dry_run)
     if json:
-        print_json({"removed": len(removed), "ids": [each.id for each in removed], "runs": runs})
+        print_json({"removed": len(removed), "ids": [each.id for each in removed], "erased": erased, "runs": holding})
         return
     for each in removed if dry_run else ():
         show(f"Row {each.line}, {quoted(each.text, 60)}")
     verb = "Would remove" if dry_run else "Removed"
-    show(f"{verb} {counted(len(removed), 'row')} from {path.stem}.")
-    held = f"These runs still hold them: {listing(runs, len(runs))}. `topotext runs delete` deletes a run."
-    show(held if runs else "No listed run holds them.")
+    runs = f", and from the runs {listing(erased, len(erased))}" * bool(erased)
+    show(f"{verb} {counted(len(removed), 'row')} from {path.stem}{runs}.")
+    if erased:
+        show("Those models keep what they learnt, words included. To be rid of that, train again and delete them.")
+    if holding:
+        show(f"These runs still hold such a text: {listing(holding, len(holding))}. See `topotext runs delete`.")
     say("The files that were added, and any export or copy of the project, are as they were.")

@@ -17,11 +17,12 @@ from topotext.engine.tables.project_table import is_project
 
 def remove_rows(
     path: Path, rows: Sequence[Row], ids: Sequence[str] = (), dry_run: bool = False
-) -> tuple[list[Row], Callable[[Row | Edit], bool]]:
+) -> tuple[list[Row], Callable[[Row | Edit, bool], bool]]:
     """Take out these rows, and those with these ids, with their edits. Nothing of them stays in the file, nor in the
     edits of the files that were added.
 
-    Returns them, and a test of whether a row from elsewhere is one of them.
+    Returns them, and a test of whether a row from elsewhere is one of them; with True, certainly one, and not just a
+    copy of its text.
     """
     edits = LabelEdits(str(path))
     with edits.changing() as database:
@@ -45,9 +46,12 @@ def remove_rows(
         # An edit with no id is one of every copy of its text, so it stays while a copy does.
         has_copies = {text for text in ids_by_text if stored.with_text(text)}
 
-        def is_removed(row: Row | Edit, but_copies: bool = False) -> bool:
+        # Earlier removals too, since a run that was training then has kept its rows.
+        numbers = {number for [number] in database.execute("SELECT row FROM removed_rows")}
+
+        def is_removed(row: Row | Edit, but_copies: bool) -> bool:
             if row.key and 0 < row.key - layout.first_key < 1 << 32:
-                return row.key in by_key
+                return row.key - layout.first_key in numbers
             texts = {*map(plain_form, (row.text, row.text.partition("\n")[2]))} & ids_by_text.keys()
             if but_copies and texts & has_copies:
                 return any(row.id and id_key(row.id) in ids_by_text[text] for text in texts)

@@ -19,9 +19,9 @@ class ReadTopic(Struct, frozen=True):
 
 def read_topics(run: Run) -> list[ReadTopic]:
     topics = run.topics() or []
-    rows = run.rows() if topics else []
+    rows = {at: row for at, row in enumerate(run.rows() if topics else ()) if row.text}
     return [
-        ReadTopic(number, topic, [rows[index] for index in topic.typical if 0 <= index < len(rows)])
+        ReadTopic(number, topic, [rows[index] for index in topic.typical if index in rows])
         for number, topic in enumerate(topics, 1)
     ]
 

@@ -7,10 +7,12 @@ from pathlib import Path
 import pytest
 
 from tests.conftest import themed_rows
+from topotext.engine.jobs.fit import train_run
 from topotext.engine.presets import resolve
 from topotext.engine.runs.store import create_run
+from topotext.engine.runs.weights import read_answers, read_model
 from topotext.engine.splits.assignment import prepare_split
-from topotext.engine.tables.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset, source_of
 
 WEEK_1 = [
     ["id", "subject", "text", "status"],
@@ -193,21 +195,33 @@ def test_a_copy_of_the_file_is_the_whole_project_and_its_labels_come_back(run):
     assert exported(run, "desk") == ["post", "fees", "login"]
 
 
-def test_a_removed_row_is_gone_for_good_and_the_runs_that_hold_it_are_named(run, home):
+def test_a_removed_row_is_gone_for_good_also_from_the_project_s_runs(run, home):
     label_week_1(run)
     path = Path(run("project add desk week.csv")["project"])
-    for name, data in (("on-project", "desk"), ("on-file", "week.csv"), ("other", "sample")):
-        create_run(split_of(data), resolve({"data": data}), name)
+    for name, data in (("on-project", "desk"), ("on-file", "week.csv"), ("other", "copy.csv")):
+        create_run(split_of("week.csv" if name == "other" else data), resolve({"data": source_of(data)}), name)
     run("labels set desk fees --id 2")
     run("labels undo desk")
     assert run("project remove desk --id 2 --dry-run")["removed"] == 1
     assert b"charged twice" in path.read_bytes()
-    assert sorted(run("project remove desk --id 2")["runs"]) == ["on-file", "on-project"]
+    done = run("project remove desk --id 2")
+    assert (sorted(done["erased"]), done["runs"]) == (["on-file", "on-project"], ["other"])
+    assert [each.parent.name for each in home.glob("runs/*/*") if b"charged twice" in each.read_bytes()] == ["other"]
     assert run("project add desk week.csv")["removed"] == 1
     assert [each.name for each in path.parent.iterdir()] == [path.name]
     assert not any(b"charged twice" in each.read_bytes() for each in (path, *(home / "edits").iterdir()))
     assert run("labels undo desk")["undone"] is None
     assert exported(run, "desk") == ["post", "login"]
+
+
+def test_a_run_from_which_a_row_was_erased_has_no_vector_of_it_and_still_works(run, tickets):
+    source = run(f"project add desk {tickets}")["project"]
+    train_run(trained := create_run(split_of(source), resolve({"data": source, "model": "tfidf"}), "live"))
+    at, row = next((at, row) for at, row in enumerate(trained.rows()) if row.labels)
+    assert run(f"project remove desk --row {row.line}")["erased"] == ["live"]
+    assert at not in {*read_answers(trained).rows, *read_model(trained)[2].rows}
+    assert run("evaluate live")["rows"] == 119
+    assert run("labels suspects live")["checked"] == 119
 
 
 def test_the_reserved_rows_depend_on_no_seed_or_column_and_stay_as_the_project_grows(run):
