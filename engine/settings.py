@@ -53,7 +53,7 @@ class ReadOptions(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True)
     empty_list: Annotated[
         Literal["none", "unlabelled"] | None,
         _option(
-            "What an empty list of labels means: that none applies (the default), or an unlabelled row.",
+            "What an empty list of labels means: that none applies, or an unlabelled row.",
             title="an empty list means",
         ),
     ] = None

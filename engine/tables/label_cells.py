@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import islice
+from itertools import groupby, islice
 from typing import Any
 from unicodedata import is_normalized
 
@@ -32,6 +32,8 @@ SEPARATORS = "|;,#/+"
 PARENT_MARK = " > "
 _NAME_KEYS = ("name", "displayName", "display_name", "label", "title", "value")
 _BITS = {"0": False, "1": True, "false": False, "true": True}
+_DOCCANO_COLUMNS = {"id", "text", "label", "Comments"}
+_SHORTEST_RUN, _BY_CHANCE = 10, 1e-4
 _BRACKETED = re.compile(r"\[[^][]*\]")
 
 
@@ -72,8 +74,7 @@ class LabelReader:
         first_lines = {row.labels: row.line for row in reversed(rows)}
         if decoded := self._multi_hot(first_lines) or self._bare_lists(first_lines):
             _relabel(rows, decoded)
-        if self.options.empty_list == "unlabelled":
-            _relabel(rows, {(): None})
+        self._read_empty_lists(rows)
         self._merge_spellings(rows)
         combinations = {row.labels for row in rows} - {None}
         names = sorted({label for labels in combinations for label in labels or ()})
@@ -81,11 +82,6 @@ class LabelReader:
         if self._scored:
             message = "The labels of {} are scores, not 0 or 1. A label is read as applying from 0.5 up."
             self._note("label_scores", message, self._scored)
-        # With one label, an empty list is the only way to say no.
-        if len(names) > 1 and not self.options.empty_list:
-            message = "For {}, the file lists no label, which counts as “none applies”. "
-            message += "If nobody has read those texts yet, pass --empty-list unlabelled."
-            self._note("empty_list", message, [row.line for row in rows if row.labels == ()])
         self._note("parent_column", "There is a label and no parent in {}, so the label stands alone.", self._orphans)
         self._note(
             "parent_column", "There is a parent and no label in {}, which counts as unlabelled.", self._childless
@@ -95,6 +91,35 @@ class LabelReader:
         elif not self.multi_label:
             self.findings += _joined_labels(names)
         self.multi_label |= self.options.multi_label
+
+    def _read_empty_lists(self, rows: list[Row]) -> None:
+        """They say that no label applies, unless nobody seems to have read their texts."""
+        empty = [at for at, row in enumerate(rows) if row.labels == ()]
+        unread = empty if self.options.empty_list == "unlabelled" else []
+        # With one label, an empty list is the only way to say no.
+        if empty and not self.options.empty_list and len({name for row in rows for name in row.labels or ()}) != 1:
+            unread = self._never_read(rows, empty)
+            message = "For {}, the file lists no label, and nobody seems to have read them, so they are unlabelled. "
+            message += "If none of the labels applies to them, pass --empty-list none."
+            self._note("empty_list", message, [rows[at].line for at in unread])
+            message = "For {}, the file lists no label, which counts as “none applies”. "
+            message += "If nobody has read those texts yet, pass --empty-list unlabelled."
+            self._note("empty_list", message, [rows[at].line for at in empty[: len(empty) - len(unread)]])
+        for at in unread:
+            rows[at] = replace(rows[at], labels=None)
+
+    def _never_read(self, rows: list[Row], empty: list[int]) -> list[int]:
+        """All of them in doccano's export. In another file, the run at its end, if that is too long for chance."""
+        if self.table.label_columns or any(row.labels is None for row in rows):  # It has another way to say so.
+            return []
+        if set(self.table.columns) >= _DOCCANO_COLUMNS:
+            return empty
+        reached = next((at + 1 for at in reversed(range(len(rows))) if rows[at].labels), 0)
+        run, labels = len(rows) - reached, [row.labels for row in rows]
+        if reached and len([*groupby(labels)]) == len({*labels}):  # It is only sorted by label.
+            return []
+        usual_share = (len(empty) - run + 1) / (reached + 2)
+        return empty[-run:] if run >= _SHORTEST_RUN and usual_share**run < _BY_CHANCE else []
 
     def _of_cell(self, line: int, cell: Any) -> Labels:
         if type(cell) is str and cell in self._parsed:

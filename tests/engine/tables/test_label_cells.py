@@ -84,6 +84,15 @@ def test_scores_are_cut_at_a_half_and_reported(read):
     assert "2 rows (2 and 3)" in messages["label_scores"]
 
 
+def test_empty_lists_that_nobody_reached_are_unlabelled(read, file):
+    done, rest = ['["a"]', "[]", '["b"]', '["a", "b"]'] * 3, ["[]"] * 12
+    assert read(*done, *rest)[0] == [("a",), (), ("b",), ("a", "b")] * 3 + [None] * 12
+    assert None not in read(*rest, *done)[0] + read(*done, *rest, empty_list="none")[0] + read('["a"]', *rest)[0]
+    assert read('["a"]', "", *done, *rest)[0][-1] == ()
+    lines = (f'{{"id": 1, "text": "a text", "label": {each}, "Comments": []}}' for each in done)
+    assert [row.labels for row in load_dataset(file("all.jsonl", "\n".join(lines))).rows][:2] == [("a",), None]
+
+
 def test_an_empty_list_may_be_a_text_that_nobody_has_read(read):
     labels, _, messages = read('["a"]', '["b"]', "[]")
     assert labels[2] == ()
