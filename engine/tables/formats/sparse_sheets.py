@@ -35,11 +35,9 @@ class Layout(NamedTuple):
     columns: list[int]
 
 
-def compacted(path: Path) -> tuple[IO[bytes], dict[str, Layout]]:
+def compacted(path: Path, members: dict[str, str]) -> tuple[IO[bytes], dict[str, Layout]]:
     """The workbook to parse, and by name the layout of each sheet that was changed."""
     with ZipFile(path) as archive:
-        limits.check_document_size(sum(member.file_size for member in archive.infolist()), path.name)
-        members = _sheet_members(archive)
         sparse = {member: layout for member in members.values() if (layout := _sparse_layout(archive, member, path))}
         if not sparse:
             return path.open("rb"), {}
@@ -55,7 +53,7 @@ def compacted(path: Path) -> tuple[IO[bytes], dict[str, Layout]]:
     return copy, {name: sparse[member] for name, member in members.items() if member in sparse}
 
 
-def _sheet_members(archive: ZipFile) -> dict[str, str]:
+def sheet_members(archive: ZipFile) -> dict[str, str]:
     """Each sheet's file in the archive. An ods or xlsb file has none."""
     names = set(archive.namelist())
     if not names >= {"xl/workbook.xml", "xl/_rels/workbook.xml.rels"}:

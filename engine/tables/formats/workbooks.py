@@ -3,17 +3,18 @@
 import zlib
 from bisect import bisect_left, bisect_right
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
+from zipfile import BadZipFile, ZipFile
 
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError
 
+from topotext.engine import limits
 from topotext.engine.errors import InputError
 from topotext.engine.records.datasets import Finding
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.formats.grids import empty_file, filled, grid_head, grid_table, named_header
-from topotext.engine.tables.formats.sparse_sheets import Layout, compacted
+from topotext.engine.tables.formats.sheets import Sheet, read_sheets, read_sheets_apart
+from topotext.engine.tables.formats.sparse_sheets import Layout, compacted, sheet_members
 from topotext.engine.tables.table import Record, Table
 from topotext.engine.wording import listing, quoted
 
@@ -21,16 +22,7 @@ from topotext.engine.wording import listing, quoted
 def read_workbook(path: Path, options: ReadOptions) -> Table:
     """The first visible sheet with a known column name, or else the longest."""
     try:
-        with path.open("rb") as file:
-            is_zip = file.read(2) == b"PK"
-        source, layouts = compacted(path) if is_zip else (path.open("rb"), {})
-        with source:
-            workbook = CalamineWorkbook.from_filelike(source)
-        sheets = {
-            sheet.name: _rows(workbook.get_sheet_by_name(sheet.name), layouts.get(sheet.name))
-            for sheet in workbook.sheets_metadata
-            if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
-        }
+        sheets = _sheets(path)
     except (CalamineError, BadZipFile, ParseError, zlib.error, EOFError, RuntimeError) as error:
         advice = "Save it again as xlsx with no password, or as CSV. Unpack an archive first."
         raise InputError("Not a spreadsheet", f"{path.name} cannot be read as one: {error}.", advice) from error
@@ -48,15 +40,30 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     return table
 
 
-def _rows(sheet: CalamineSheet, layout: Layout | None) -> list[Record]:
+def _sheets(path: Path) -> dict[str, list[Record]]:
+    with path.open("rb") as file:
+        is_zip = file.read(2) == b"PK"
+    size, members = path.stat().st_size, {}
+    if is_zip:
+        with ZipFile(path) as archive:
+            size, members = sum(member.file_size for member in archive.infolist()), sheet_members(archive)
+    limits.check_document_size(size, path.name)
+    if not members:
+        return {name: _rows(sheet, None) for name, sheet in read_sheets_apart(path, size).items()}
+    source, layouts = compacted(path, members)
+    with source:
+        return {name: _rows(sheet, layouts.get(name)) for name, sheet in read_sheets(source).items()}
+
+
+def _rows(sheet: Sheet, layout: Layout | None) -> list[Record]:
     """The rows with their numbers in the file, without the blank columns at either edge or the blank rows below."""
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    rows, merged = sheet
     while rows and not filled(rows[-1]):
         rows.pop()
     if not rows:
         return []
     lines, columns = layout or (range(len(rows)), range(len(rows[0])))
-    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, _) in merged:
         # A cell merged down a column, as labels often are, applies to each of its rows that has anything else.
         first, index = bisect_left(lines, top), bisect_left(columns, left)
         if top in lines[first : first + 1] and left in columns[index : index + 1]:

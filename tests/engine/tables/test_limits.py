@@ -15,7 +15,7 @@ from topotext.engine.settings import ReadOptions
 from topotext.engine.splits.assignment import prepare_split
 from topotext.engine.tables import datasets
 from topotext.engine.tables.datasets import load_dataset
-from topotext.engine.tables.formats import objects, parquet, workbooks
+from topotext.engine.tables.formats import objects, parquet, sheets
 from topotext.engine.tables.row_parser import RowReader
 
 FORMATS = ["csv", "json", "jsonl", "xlsx", "parquet", "fasttext", "folder"]
@@ -144,7 +144,7 @@ def test_a_file_that_is_read_whole_is_measured_unpacked(saved, file, monkeypatch
     assert len(load_dataset(path).rows) == 2
     monkeypatch.setattr(limits, "DOCUMENT_BYTES", 9_000)
     monkeypatch.setattr(objects, "_decode", never)
-    monkeypatch.setattr(workbooks, "CalamineWorkbook", None)
+    monkeypatch.setattr(sheets, "CalamineWorkbook", None)
     with pytest.raises(InputError, match="File too large"):
         load_dataset(path)
 
@@ -152,7 +152,7 @@ def test_a_file_that_is_read_whole_is_measured_unpacked(saved, file, monkeypatch
 def test_a_sheet_is_measured_before_it_is_parsed(saved, monkeypatch):
     monkeypatch.setattr(limits, "SHEET_CELLS", 8)
     assert len(load_dataset(saved("xlsx", rows_of(3))).rows) == 3
-    monkeypatch.setattr(workbooks, "CalamineWorkbook", None)
+    monkeypatch.setattr(sheets, "CalamineWorkbook", None)
     with pytest.raises(InputError, match="limit of 8 cells"):
         load_dataset(saved("xlsx", rows_of(4)))
 

@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import json
+import sys
+import zipfile
 import zlib
 
 import pyarrow
@@ -277,3 +279,22 @@ def test_a_stray_cell_changes_nothing(tmp_path, stray):
         (7, "rude", "staff"),
     ]
     assert (dataset.columns, dataset.findings) == (("text", "label"), ())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux holds a process to its limit on memory.")
+def test_a_stray_cell_in_another_kind_of_workbook_cannot_take_the_memory(tmp_path):
+    def ods(gap):
+        cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'.format
+        rows = [cell("text") + cell("label"), cell("a late parcel") + cell("post")]
+        sheet = "".join(f"<table:table-row>{row}</table:table-row>" for row in rows)
+        sheet += f'<table:table-row table:number-rows-repeated="{gap}"><table:table-cell/></table:table-row>'
+        sheet += f'<table:table-row><table:table-cell table:number-columns-repeated="{gap}"/>{cell(" ")}'
+        with zipfile.ZipFile(path := tmp_path / "a.ods", "w") as archive:
+            archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+            archive.writestr("META-INF/manifest.xml", "<manifest/>")
+            archive.writestr("content.xml", f'<table:table table:name="a">{sheet}</table:table-row></table:table>')
+        return str(path)
+
+    assert [row.labels for row in load_dataset(ods(3)).rows] == [("post",)]
+    with pytest.raises(InputError, match="Sheet too large"):
+        load_dataset(ods(4_000))
