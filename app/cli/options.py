@@ -90,7 +90,7 @@ Every = Annotated[
     Option(help="Give the shares over time. If there are several columns of dates, name one with --by."),
 ]
 DateFormat = Annotated[
-    str | None, Option(metavar="FORMAT", help="For dates in an unusual form: strptime's, as %d.%m.%y, or unix.")
+    str | None, Option(metavar="FORMAT", help="day-first, month-first, unix, or strptime's, as %d.%m.%y.")
 ]
 
 

@@ -72,8 +72,8 @@ class Counts(Struct, frozen=True, kw_only=True, tag_field="event", tag=True):
     whole: Segment
     breakdowns: list[Breakdown]
     notices: list[str]
-    columns: dict[str, bool]
-    """Those that could divide the rows, each with whether it holds dates."""
+    divisions: list[By]
+    """Every way in which the rows could be divided."""
 
     @property
     def checked(self) -> bool:

@@ -17,7 +17,7 @@ from topotext.engine.runs.store import own_data
 from topotext.engine.scoring.shares import Estimator, Sample, Unsampled, holm, p_values
 from topotext.engine.scoring.significance import SIGNIFICANCE
 from topotext.engine.settings import ReadOptions
-from topotext.engine.tables.segments import Segments, choose_columns, date_columns
+from topotext.engine.tables.segments import Segments, choose_columns, possible_divisions
 from topotext.engine.wording import counted, listing, quoted
 
 _FEWEST_COMPARED = 5
@@ -70,7 +70,7 @@ def count(rows: CountedRows, divisions: Sequence[By] = ()) -> Counts:
         found = sorted((each for each in tested if each.p_value < SIGNIFICANCE), key=lambda each: each.p_value)
         small = list(_small_segments(parts, by)) if estimator else []
         breakdowns.append(Breakdown(by, parts, found, len(tested), segments.notices + small))
-    dataset, dates = rows.dataset, date_columns(rows.table)
+    dataset = rows.dataset
     taken = (*dataset.text_column, dataset.id_column, dataset.label_column)
     return Counts(
         run=rows.manifest.name,
@@ -80,7 +80,7 @@ def count(rows: CountedRows, divisions: Sequence[By] = ()) -> Counts:
         whole=ordered(whole, everything)[0],
         breakdowns=breakdowns,
         notices=notices,
-        columns={name: name in dates for name in dataset.columns if name not in taken},
+        divisions=possible_divisions(rows.table, but=taken),
     )
 
 

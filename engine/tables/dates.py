@@ -4,39 +4,42 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple, Self
 
 from topotext.engine.records.counts import Period
 from topotext.engine.tables.cells import cell_text
 
 UNIX = "unix"
+ORDERS = DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 _LONGEST = 60
 _TIME = re.compile(
     r"(?:T|\b)(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d+))?)?(?:\s*([AaPp])\.?[Mm]\.?)?"
     r"\s*(?:Z|[A-Z]{3,4}\b)?\s*(?:[+-]\d\d?(?::?\d\d)?\b)?"
 )
 _FILLER = re.compile(r"\b(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(?:st|nd|rd|th)\b|\bat\b", re.IGNORECASE)
+_DOTTED = re.compile(r"\d\. ?\d\d?\. ?\d")
+"""Wherever dates are written so, the day comes first."""
 _FORMATS = ("%Y %m %d", "%Y %b %d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y")
 
 
 class DateReader(NamedTuple):
     day_first: bool = True
-    is_guess: bool = False
+    is_ambiguous: bool = False
     """Whether day and month could change places throughout the column."""
     format: str | None = None
     """That of `strptime`, or `UNIX`. Without one, the usual forms are read."""
 
     @classmethod
     def fit(cls, cells: Iterable[Any], format: str | None = None) -> Self:
-        """The order of day and month that reads more of the cells or, failing that, gives them the shorter span."""
+        """With the order of day and month that reads more of the cells. `format` may also be one of `ORDERS`."""
         if format:
-            return cls(format=format)
+            return cls(format == DAY_FIRST) if format in ORDERS else cls(format=format)
         days = {_TIME.sub(" ", cell) for cell in cells if isinstance(cell, str) and len(cell) <= _LONGEST}
         one, other = ([each for day in days if (each := _day(day, first))] for first in (True, False))
         if len(one) != len(other) or one == other:
             return cls(len(one) >= len(other))
-        return cls(max(one) - min(one) <= max(other) - min(other), is_guess=True)
+        return cls(is_ambiguous=not all(map(_DOTTED.search, filter(partial(_day, day_first=True), days))))
 
     def __call__(self, cell: Any) -> date | None:
         """A `datetime` where the cell has a time of day."""

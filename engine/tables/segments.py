@@ -1,15 +1,15 @@
 """Dividing a table's rows by a column's values, or by its dates."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, get_args
 
 from topotext.engine.errors import InputError
 from topotext.engine.records.counts import By, Period
 from topotext.engine.tables.cells import cell_text, storable
 from topotext.engine.tables.columns import column_index
-from topotext.engine.tables.dates import UNIX, DateReader, are_dates, period_start
+from topotext.engine.tables.dates import ORDERS, UNIX, DateReader, are_dates, period_start
 from topotext.engine.tables.table import Table
 from topotext.engine.wording import counted, listing, quoted
 
@@ -31,6 +31,20 @@ def date_columns(table: Table) -> list[str]:
     return [name for at, name in enumerate(table.columns) if are_dates([cells[at] for cells in head])]
 
 
+def possible_divisions(table: Table, but: Container[object]) -> list[By]:
+    """Where a column's dates could have the day or the month first, it is offered in both ways."""
+    dated, found = date_columns(table), list[By]()
+    for at, name in enumerate(table.columns):
+        if name in dated and name not in but:
+            parts = table.head(), (cells for _, cells in table.scan())  # The first rows usually settle it.
+            is_ambiguous = all(DateReader.fit(cells[at] for cells in part).is_ambiguous for part in parts)
+            orders = ORDERS if is_ambiguous else [None]
+            found += [By(name, every, order) for order in orders for every in reversed(get_args(Period))]
+        elif name not in but:
+            found.append(By(name))
+    return found
+
+
 def choose_columns(table: Table, names: Sequence[str], every: Period | None, date_format: str | None) -> list[By]:
     """`every` is for those of the named columns that hold dates, or else for the table's only one that does."""
     columns = list(dict.fromkeys(table.columns[column_index(table, name, "--by")] for name in names))
@@ -41,7 +55,7 @@ def choose_columns(table: Table, names: Sequence[str], every: Period | None, dat
     head, usual = table.head(), date_columns(table)
 
     def fits(name: str) -> bool:
-        read, at = DateReader(format=date_format), table.columns.index(name)
+        read, at = DateReader.fit((), date_format), table.columns.index(name)
         return any(read(cells[at]) for cells in head) if date_format else name in usual
 
     # Any small number is a Unix time, so the last column that was named is the one.
@@ -83,6 +97,9 @@ def _natural_order(name: str) -> tuple[bool, float, str]:
 
 def _by_period(cells: Sequence[Any], by: By, every: Period) -> Segments:
     read, column = DateReader.fit(cells, by.date_format), quoted(by.column)
+    if read.is_ambiguous:
+        cause = f"Every date of {column} could have the day or the month first."
+        raise InputError("Which comes first?", cause, f"Give --date-format {' or '.join(ORDERS)}.")
     periods = [moment and period_start(moment, every) for moment in (read(cell) for cell in cells)]
     starts, notices = sorted(filter(None, set(periods))), []
     unread = [text for cell, at in zip(cells, periods, strict=True) if not at and (text := cell_text(cell).strip())]
@@ -92,12 +109,6 @@ def _by_period(cells: Sequence[Any], by: By, every: Period) -> Segments:
     if len(starts) > MOST_PERIODS:
         cause = f"The dates of {column} fall in {len(starts):,} {every}s, and at most {MOST_PERIODS:,} are counted."
         raise InputError("Too many periods", cause, "Choose a longer period.")
-    if read.is_guess:
-        first, other = ("day", "%m/%d/%Y") if read.day_first else ("month", "%d/%m/%Y")
-        notices.append(
-            f"The dates of {column} could have the day or the month first. They are read with the {first} first, "
-            f"which puts them closer together. If that is wrong, give a --date-format such as {other}."
-        )
     names = [start.isoformat()[: 7 if every == "month" else None] for start in starts]
     if missing := periods.count(None):
         example = f" ({len(unread):,} cannot be read, such as {quoted(unread[0])})" if unread else ""

@@ -19,7 +19,7 @@ def cell_types(
 ) -> list[Callable[[Any], Any]]:
     """For each column, what converts its cells. One that is no number or date stays as it is.
 
-    `date_formats` has columns that are known to hold dates. In any other, no order of day and month is guessed.
+    `date_formats` has columns that are known to hold dates. No order of day and month is guessed.
     """
     head, dated = table.head(), {*date_columns(table), *date_formats}
     types: list[Callable[[Any], Any]] = []
@@ -29,7 +29,7 @@ def cell_types(
         column = (cells[at] for _, cells in table.scan())
         if name in dated and name not in as_they_are:
             read = DateReader.fit(column, date_formats.get(name))
-            types.append(partial(_as_date, read) if name in date_formats or not read.is_guess else _unchanged)
+            types.append(_unchanged if read.is_ambiguous else partial(_as_date, read))
         elif name in as_they_are or 2 * numbers <= len(first):
             types.append(_unchanged)
         else:

@@ -257,10 +257,10 @@ class CountScreen(ExplorerScreen):
 
     def action_by(self) -> None:
         assert self.counts
-        options: list[tuple[str, By]] = []
-        for column, has_dates in self.counts.columns.items():
-            over_time = [(f"{column}, by {every}", By(column, every)) for every in ("month", "week", "day")]
-            options += over_time if has_dates else [(column, By(column))]
+        options = [
+            (", ".join(filter(None, [by.column, by.every and f"by {by.every}", by.date_format])), by)
+            for by in self.counts.divisions
+        ]
 
         def chosen(by: By) -> None:
             self._wanted = by if by.column else None

@@ -27,14 +27,17 @@ def test_the_usual_forms_of_a_date_are_read_as_they_are_written(cell, expected):
     assert DateReader()(cell) == expected
 
 
-def test_the_column_decides_whether_the_day_comes_first_and_a_guess_is_said():
+def test_the_column_decides_whether_the_day_comes_first_and_nothing_is_guessed():
     def months(*cells, format=None):
         segments = divide(cells, By("sent", "month", format))
         return segments.names, len(segments.notices)
 
     assert months("01/02/2024", "13/02/2024") == (["2024-02"], 0)
     assert months("01/02/2024", "01/13/2024") == (["2024-01"], 0)
-    assert months("01/02/2024", "01/03/2024") == (["2024-01"], 1)
+    with pytest.raises(InputError, match="day or the month first"):
+        months("01/02/2024", "01/03/2024")
+    assert months("01/02/2024 9:30", "01/03/2024", format="month-first") == (["2024-01"], 0)
+    assert months("01.02.2024", "01.03.2024") == (["2024-02", "2024-03"], 0)
     assert months("01/02/2024", "01/03/2024", format="%d/%m/%Y") == (["2024-02", "2024-03"], 0)
     assert months(1533000000, "1533000000000", format="unix") == (["2018-07"], 0)
 
