@@ -59,9 +59,12 @@ def ask(
             plan = plan_questions(Wanted(values, client.model, client.address.protocol, count, examples, again), report)
         if plan.texts:
             confirm_sending(client.address, plan_sentence(plan, client), yes)
-        asking = Asking(plan, client)
-        with asking_progress(len(plan.texts)) as on_progress:
-            asking.run(on_progress, parallel)
+        asking, failure = Asking(plan, client), None
+        try:
+            with asking_progress(len(plan.texts)) as on_progress:
+                asking.run(on_progress, parallel)
+        except KeyboardInterrupt as interrupt:  # What was paid for is reported all the same.
+            failure = interrupt
     done = asking.done
     answer(json, asdict(done) | {"agreement": done.agreement}, asked_sentence(done, client.model))
     warn(*failure_notes(done))
@@ -72,5 +75,5 @@ def ask(
         say(f"{outdated} gave no label, or came before the labels last changed. --again asks about those texts anew.")
     if not plan.texts and done.cached >= count:
         say(f"-n counts the saved answers too. For more, give a number above {done.cached:,}.")
-    if asking.error:
-        raise asking.error
+    if error := failure or asking.error:
+        raise error

@@ -36,8 +36,6 @@ _MOST_CHECKS, _MOST_LEARNT = 300, 1_500
 _FEWEST_CANDIDATES, _MOST_CANDIDATES, _MOST_CHARACTERS = 500, 5_000, 600_000
 _FOLDS = 4
 _NEAR_COPY = 0.95
-_KEPT_BACK = 3
-"""An example cannot score a run, so one in this many of people's labels is never one."""
 
 
 def plan_questions(wanted: Wanted, report: Report | None = None) -> Plan:
@@ -122,11 +120,22 @@ def _add_questions(
     model = _Model(settings, texts, [*dict.fromkeys([*candidates, *spare, *covered])], learnt, plan, report)
     chosen += [*model.most_useful(candidates, picks, covered), *spare]
     keys = {text: example_key(texts.rows[text].text) for text in learnt if text in texts.by_people}
-    examples = [text for text, key in keys.items() if key % _KEPT_BACK]
+    examples = _possible_examples(texts, keys)
     for text, likeliest in zip(chosen, model.likeliest(chosen), strict=True):
         nearest = model.nearest(text, examples, wanted.examples, _NEAR_COPY if text in checks else np.inf)
         plan.examples |= {keys[each]: (model.text(each), texts.by_people[each]) for each in nearest}
         plan.texts.append(Planned(texts.rows[text], model.text(text), likeliest, [keys[each] for each in nearest]))
+
+
+def _possible_examples(texts: _Texts, keys: dict[int, int]) -> list[int]:
+    """An example cannot score a run. So a third of each label's texts are none, or up to two where that is half.
+
+    Earlier examples come first, so that further askings do not use up the rest.
+    """
+    by_label = defaultdict(list)
+    for text in sorted(keys, key=lambda text: (not texts.rows[text].shown, keys[text])):
+        by_label[texts.by_people[text]].append(text)
+    return [text for own in by_label.values() for text in own[: len(own) - max(len(own) // 3, min(len(own) // 2, 2))]]
 
 
 def _labels(
