@@ -21,12 +21,12 @@ from topotext.engine.labelling.editing import as_last_read, as_seen
 from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edit_requests import stored_edits
 from topotext.engine.projects.edits import LabelEdits
-from topotext.engine.projects.importing import Source, copy_edits, read_source
+from topotext.engine.projects.importing import copy_edits
 from topotext.engine.projects.label_reader import could_be_label
 from topotext.engine.projects.merging import import_labels
 from topotext.engine.projects.names import clean_name
 from topotext.engine.settings import ReadOptions
-from topotext.engine.tables.datasets import load_dataset, source_of
+from topotext.engine.tables.datasets import Source, load_dataset, read_source, source_of
 from topotext.engine.tables.project_table import is_project
 from topotext.engine.wording import counted, quoted
 

@@ -10,14 +10,13 @@ from topotext.engine.errors import InputError
 from topotext.engine.labelling.editing import known_labels
 from topotext.engine.labelling.joining import on_project
 from topotext.engine.projects.edits import Edit, LabelEdits
-from topotext.engine.projects.importing import read_source
 from topotext.engine.projects.row_matching import match_edits
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
 from topotext.engine.runs.folder import Run
 from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.tables.columns import has_columns
-from topotext.engine.tables.datasets import locate
+from topotext.engine.tables.datasets import locate, read_source
 from topotext.engine.tables.open_table import open_table
 from topotext.engine.tables.project_table import is_project
 

@@ -17,9 +17,8 @@ from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edit_log import BULK
 from topotext.engine.projects.edited_tables import edited_cells, with_origin_column
 from topotext.engine.projects.edits import LabelEdits
-from topotext.engine.projects.importing import read_source
 from topotext.engine.projects.notes import note_export
-from topotext.engine.projects.origins import with_labels
+from topotext.engine.projects.sample import with_origins
 from topotext.engine.projects.unused import describe_unused, find_unused
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.events import Report
@@ -29,7 +28,7 @@ from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.splits.training_rows import read_training_rows
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.columns import ORIGIN_COLUMN
-from topotext.engine.tables.datasets import FIND_ALL, locate, source_of
+from topotext.engine.tables.datasets import FIND_ALL, locate, read_source, source_of
 from topotext.engine.tables.project_table import is_project
 from topotext.engine.tables.writers import check_destination, writing
 from topotext.engine.wording import counted
@@ -136,7 +135,7 @@ def export_edited(data: str, options: ReadOptions, out: Path) -> Exported:
     table, dataset = read_source(data, options)
     edits = LabelEdits(dataset.source)
     edited, applied, unmatched = edits.apply(dataset)
-    answered = with_answers(with_labels(dataset, edits), edits)
+    answered = with_answers(with_origins(dataset, edits), edits)
     columns, rows = edited_cells(table, answered, options.label_separator, options.parent_column)
     columns, rows = with_origin_column((columns, rows), answered.rows)
     with writing(out, columns, table.from_spreadsheet, table.semicolons, table.header) as write:

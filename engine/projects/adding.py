@@ -21,7 +21,7 @@ from topotext.engine.projects.database import AddedFile, read_layout
 from topotext.engine.projects.edit_log import FILE, with_edits
 from topotext.engine.projects.edit_requests import labels_in_use, stored_edits
 from topotext.engine.projects.edits import ADDING, Edit, LabelEdits, Labels
-from topotext.engine.projects.importing import Source, newer_edits, unknown_names
+from topotext.engine.projects.importing import newer_edits, unknown_names
 from topotext.engine.projects.lookup import file_stamp, layout_of, read_whole
 from topotext.engine.projects.merging import merge_renames
 from topotext.engine.projects.project_columns import first_layout, map_columns
@@ -44,7 +44,7 @@ from topotext.engine.tables.cells import cell_text, storable
 from topotext.engine.tables.columns import has_columns, options_that_fit, plain_name
 from topotext.engine.tables.contents import first_values
 from topotext.engine.tables.copies import plain_form
-from topotext.engine.tables.datasets import REPORT_EVERY, dataset_of, locate, source_of
+from topotext.engine.tables.datasets import REPORT_EVERY, Source, dataset_of, locate, source_of
 from topotext.engine.tables.open_table import open_table
 from topotext.engine.tables.project_table import is_project
 from topotext.engine.tables.writers import labels_cell

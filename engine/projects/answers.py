@@ -1,7 +1,7 @@
 """A model's answers. They are kept apart from people's labels, so that neither replaces or disputes the other."""
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
@@ -77,10 +77,16 @@ def read_answers(edited: Dataset, edits: LabelEdits, by: str | None = None) -> d
     return {at: answer for at, answer in by_row(usable, edited.rows).items() if stands(edited.rows[at], answer)}
 
 
+def with_examples(rows: Sequence[Row], answers: Mapping[int, Answer]) -> list[Row]:
+    """In which those are marked that came with the questions."""
+    shown = {key for answer in answers.values() for key in answer.examples}
+    return [replace(row, shown=True) if shown and example_key(row.text) in shown else row for row in rows]
+
+
 def with_answers(edited: Dataset, edits: LabelEdits) -> Dataset:
     """With a model's answer as the label of each row that has no other."""
-    rows = list(edited.rows)
-    for index, answer in read_answers(edited, edits).items():
+    rows = with_examples(edited.rows, answers := read_answers(edited, edits))
+    for index, answer in answers.items():
         if rows[index].labels is None:
             rows[index] = replace(rows[index], labels=answer.labels, origin="teacher")
     return replace(edited, rows=rows)

@@ -5,10 +5,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from topotext.engine.records.datasets import FAIR, Dataset, Row
+from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.tables.cells import cell_text, label_key
 from topotext.engine.tables.columns import ORIGIN_COLUMN, column_index
 from topotext.engine.tables.label_cells import PARENT_MARK, is_one_hot
+from topotext.engine.tables.row_parser import origin_cell
 from topotext.engine.tables.table import Record, Table, unique_names
 from topotext.engine.tables.writers import labels_cell
 
@@ -39,8 +40,8 @@ def edited_cells(table: Table, edited: Dataset, separator: str | None, parent_co
 
 
 def with_origin_column(table: Cells, rows: Sequence[Row]) -> Cells:
-    """Marks the labels that may not score, if there are any, since they would otherwise read back as a file's."""
-    columns, marks = table[0], [None if row.labels is None or row.origin in FAIR else row.origin for row in rows]
+    """Says how each label came, unless all came in a file, so that they score as before when they are read back."""
+    columns, marks = table[0], [*map(origin_cell, rows)]
     if ORIGIN_COLUMN not in columns:
         if not any(marks):
             return table

@@ -4,7 +4,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -33,21 +32,13 @@ from topotext.engine.tables.columns import (
     options_that_fit,
     plain_name,
 )
-from topotext.engine.tables.datasets import dataset_of, locate, reading_beside, source_of
+from topotext.engine.tables.datasets import Source, dataset_of, locate, reading_beside, source_of
 from topotext.engine.tables.open_table import open_table
 from topotext.engine.tables.project_table import is_project
-from topotext.engine.tables.table import Table
 from topotext.engine.wording import quoted
 
 Accept = Callable[[Counter[str]], Iterable[str]]
 """Given the would-be new labels, each with its number of rows, it says which labels to add."""
-
-
-class Source(NamedTuple):
-    """Data as it was read, before its edits."""
-
-    table: Table
-    dataset: Dataset
 
 
 class Imported(Struct):
@@ -84,11 +75,6 @@ class Copied(Struct):
     overrode: list[Disagreement] = []
     kept: list[Disagreement] = []
     """Where the label here was the newer, and stays."""
-
-
-def read_source(data: str, options: ReadOptions, report: Report | None = None) -> Source:
-    table = open_table(path := locate(data, report), options)
-    return Source(table, dataset_of(table, path, source_of(data), options, report))
 
 
 def import_file(

@@ -20,7 +20,7 @@ from topotext.engine.projects.edit_history import EditHistory, labels_key, stand
 from topotext.engine.projects.edit_log import FILE, Edit, Rename
 from topotext.engine.projects.edit_requests import labels_in_use
 from topotext.engine.projects.edits import LabelEdits, policy_values
-from topotext.engine.projects.importing import Accept, Imported, Source, check_one_label, import_file
+from topotext.engine.projects.importing import Accept, Imported, check_one_label, import_file
 from topotext.engine.projects.lookup import layout_of
 from topotext.engine.projects.project_rows import cell_labels
 from topotext.engine.projects.renames import Labels, apply_renames
@@ -31,7 +31,7 @@ from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import label_key, storable
 from topotext.engine.tables.copies import plain_form
-from topotext.engine.tables.datasets import load_dataset, source_of
+from topotext.engine.tables.datasets import Source, load_dataset, source_of
 
 _Translate = Callable[[Labels], Labels]
 

@@ -1,6 +1,7 @@
 """How each row came by its label, from the edits that reach it. Which rows are the random sample is for `sample`."""
 
 from collections.abc import Container, Sequence
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -17,14 +18,19 @@ def with_labels(dataset: Dataset, edits: LabelEdits) -> Dataset:
     """With its edits applied, and each label's origin."""
     edited = edits.apply(dataset)[0]
     bulk = times_of_bulk_edits(edits.every_edit())
+    in_file = cache(lambda: edits.file_labels(dataset))
     for index, history in edits.histories(dataset.rows).items():
         if (row := edited.rows[index]).labels is not None:
-            in_file = dataset.rows[index].labels is not None and dataset.rows[index].origin in FAIR
-            edited.rows[index] = replace(row, origin=_origin(row.labels, history, in_file, bulk))
+            own = dataset.rows[index]
+            origin = _origin(row.labels, history, None if own.labels is None else own.origin, bulk)
+            if (listed := next((at for at, edit in enumerate(history) if edit.confirmed), None)) is not None:
+                before = history[listed - 1].labels if listed else in_file()[own.labels]
+                row = replace(row, suspected=row.suspected or labels_key(before) != labels_key(row.labels))
+            edited.rows[index] = replace(row, origin=origin)
     return edited
 
 
-def _origin(labels: Labels, history: Sequence[Edit], in_file: bool, bulk: Container[float]) -> Origin:
+def _origin(labels: Labels, history: Sequence[Edit], in_file: Origin | None, bulk: Container[float]) -> Origin:
     """A correction does not change how the row came to be labelled, and nor does a bulk edit that agrees with it.
 
     The file's own label does not vouch for a bulk edit, since the file may be an export of that very edit.
@@ -34,5 +40,5 @@ def _origin(labels: Labels, history: Sequence[Edit], in_file: bool, bulk: Contai
     ]
     read = [(edit, origin) for edit, origin in zip(history, origins, strict=True) if origin in FAIR]
     if origins[-1] in FAIR or (read and labels_key(read[-1][0].labels) == labels_key(labels)):
-        return "file" if in_file else read[0][1]
+        return in_file if in_file in FAIR else read[0][1]
     return origins[-1]

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from topotext.engine.projects.database import Layout
-from topotext.engine.projects.importing import Source
 from topotext.engine.projects.row_matching import id_key
 from topotext.engine.settings import ReadOptions, column_names
 from topotext.engine.tables.cells import storable
 from topotext.engine.tables.columns import has_columns, plain_name
 from topotext.engine.tables.contents import first_values
+from topotext.engine.tables.datasets import Source
 from topotext.engine.tables.table import unique_names
 
 _CODE = re.compile(r"[\w#:/.=+{}-]{1,200}")

@@ -69,7 +69,7 @@ def _is_earlier(new: object, old: object) -> set[bool]:
     """Under each order of day and month that reads the two cells as different dates."""
     found = set()
     for read in (DateReader(day_first=True), DateReader(day_first=False)):
-        pair = [*filter(None, map(read, (new, old)))]
-        if len(pair) == 2 and (times := [each.timetuple()[:6] for each in pair])[0] != times[1]:
+        times = [moment.timetuple()[:6] for cell in (new, old) if (moment := read(cell))]
+        if len({*times}) == 2:
             found.add(times[0] < times[1])
     return found

@@ -34,6 +34,8 @@ class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     """What a teacher model said of it. In a run, a teacher's row may have trained under other `labels`."""
     shown: bool = False
     """Its label was an example in a question to a teacher. It can come back through the answers, so it cannot score."""
+    suspected: bool = False
+    """Its label was changed after a model had disputed it, so that it may agree with that model and be wrong."""
 
 
 class Finding(Struct, frozen=True):

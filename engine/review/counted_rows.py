@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from topotext.engine.chunks import chunks
 from topotext.engine.errors import InputError
+from topotext.engine.projects.edit_log import FILE
 from topotext.engine.projects.edits import LabelEdits
-from topotext.engine.projects.importing import read_source
 from topotext.engine.projects.sample import RandomSample, fair_labels, sample_of, with_origins
 from topotext.engine.records.counts import By, CountedText, CountedTexts
 from topotext.engine.records.datasets import Dataset
@@ -23,12 +23,12 @@ from topotext.engine.settings import ReadOptions, column_names
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.columns import column_index
 from topotext.engine.tables.copies import text_key
-from topotext.engine.tables.datasets import options_alike, usual_reading
+from topotext.engine.tables.datasets import read_source, usual_reading
 from topotext.engine.tables.segments import Segments, divide
 
 _ROWS_A_STEP = 256
 _MOST_LISTED, _LISTED_CHARACTERS = 1_000, 2_000
-_LABELLED_BY = {"random": "person, random sample", "bulk": "person, in bulk", "teacher": "teacher model"}
+_LABELLED_BY = {"chosen": "person", "bulk": "person, in bulk", "teacher": "teacher model"}
 
 
 class _Answers(NamedTuple):
@@ -46,14 +46,14 @@ class CountedRows:
         self, run: Run, data: str, options: ReadOptions, device: str = "auto", report: Report | None = None
     ) -> None:
         self.run, self.manifest, self._device, self.report = run, run.manifest(), device, report
-        reading = options_alike(data, options, usual_reading(run.settings(), data))
-        self.table, dataset = read_source(data, reading, report)
+        usual = usual_reading(run.settings(), data)
+        self.table, dataset = read_source(data, options, report, usual)
         self.ignored_columns: tuple[str, ...] = ()
         """Those that would have been read as the label."""
         if options.label_column is None and self._has_other_labels(dataset):
             self.ignored_columns = column_names(dataset.label_column)
-            unlabelled = replace(reading, text_column=dataset.text_column, label_column="", parent_column=None)
-            self.table, dataset = read_source(data, unlabelled, report)
+            unlabelled = replace(options, text_column=dataset.text_column, label_column="", parent_column=None)
+            self.table, dataset = read_source(data, unlabelled, report, replace(usual, parent_column=None))
         self.multi_label = dataset.multi_label or self.manifest.multi_label
         self.dataset = replace(dataset, multi_label=self.multi_label)
         self.indices = [index for index, row in enumerate(dataset.rows) if row.text.strip()]
@@ -69,6 +69,8 @@ class CountedRows:
             return
         edited = with_origins(self.dataset, self._edits).rows
         self._version, self.rows = version, [edited[index] for index in self.indices]
+        histories = self._edits.histories(self.dataset.rows).items()
+        self._edited = {index for index, history in histories if history[-1].by != FILE}
         # A project's or a file's renames are those of the run only where it was trained on this data.
         since = self.manifest.created if self.run.was_trained_on(self.dataset.source) else 0.0
         given = (*self.manifest.labels, *(rule.label for rule in read_policy(self.run).rules))
@@ -129,7 +131,8 @@ class CountedRows:
     def label(self, position: int) -> tuple[tuple[str, ...], str, float | None]:
         """A row's own labels or else the model's, who gave them, and the model's confidence in its own."""
         if (row := self.rows[position]).labels is not None:
-            return row.labels, _LABELLED_BY.get(row.origin or "", "person"), None
+            who = _LABELLED_BY.get(row.origin, "person" if self.indices[position] in self._edited else "file")
+            return row.labels, who + ", random sample" * (row.origin == "random"), None
         if self._answers.by_rule[position]:
             return self.guess(position), "rule", None
         return self.guess(position), "model", round(float(self._answers.confidence[position]), 3)

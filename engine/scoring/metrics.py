@@ -92,9 +92,11 @@ def score_routes(
     confidence[ruled] = router.policy.confidence(probabilities[ruled])
     bins = reliability(confidence, own)
     effective = effective_rows(rows, right)
+    surely_right = right & [not row.suspected for row in rows]
+    lowest, highest = (wilson_interval(float(each.mean()) * effective, effective) for each in (surely_right, right))
     return Scores(
         accuracy=float(right.mean()),
-        interval=wilson_interval(float(right.mean()) * effective, effective),
+        interval=(lowest[0], highest[1]),
         macro_f1=sum(each.f1 for each in per_label.values()) / max(len(per_label), 1),
         micro_f1=2 * hits.total() / max(support.total() + guessed.total(), 1),
         calibration_error=sum(abs(said - was) * n for said, was, n in bins) / len(rows),

@@ -188,7 +188,13 @@ def _near_copy_notices(rows: list[Row], near_copies: float) -> list[Finding]:
 def _origin_notices(rows: list[Row]) -> list[Finding]:
     counts, how = Counter(row.origin for row in rows), {"bulk": "in bulk", "teacher": "by a model"}
     given = [f"{counted(count, 'label')} given {how[origin]}" for origin, count in counts.items() if origin not in FAIR]
-    return [Finding("origins", f"The {listing(given)} can train, and cannot score.")] if given else []
+    notices = [f"The {listing(given)} can train, and cannot score."] * bool(given)
+    if suspected := sum(row.suspected for row in rows):
+        notices.append(
+            f"Changing a suspect makes it agree with the model, and you have changed {suspected:,}. "
+            "A score's interval reaches down to where those count as mistakes."
+        )
+    return [Finding("origins", notice) for notice in notices]
 
 
 def _name_only_notice(labels: list[str], descriptions: Mapping[str, str], settings: Settings) -> Finding:

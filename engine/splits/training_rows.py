@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.errors import InputError
-from topotext.engine.projects.answers import Answer, example_key, read_answers
+from topotext.engine.projects.answers import Answer, read_answers, with_examples
 from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edit_log import FILE, SAMPLED, SINGLE
 from topotext.engine.projects.edits import Edit, LabelEdits, Labels, find_moved_edits
@@ -85,6 +85,8 @@ def read_training_rows(settings: Settings, report: Report | None = None) -> Trai
     notices += [Finding("sample", each) for each in sample._replace(behind=sample.behind * is_one_file).caveats()]
     marked = enumerate(mark_sample(labelled.rows, sample))
     origins = {at: row.origin for at, row in marked if row.origin != whole.rows[at].origin}
+    for at in (at for at, row in enumerate(labelled.rows) if row.suspected):
+        whole.rows[at] = replace(whole.rows[at], suspected=True)
     teachers = tuple(sorted({answer.by for answer in answers.values()}))
     return TrainingRows(edited, whole, relabelled, stored, notices, unused, unbiased, origins, teachers)
 
@@ -93,16 +95,14 @@ def _answered(dataset: Dataset, answers: Mapping[int, Answer]) -> Dataset:
     if not answers:
         return dataset
     rows = [replace(row, answer=answers[at].labels) if at in answers else row for at, row in enumerate(dataset.rows)]
-    if shown := {key for answer in answers.values() for key in answer.examples}:
-        rows = [replace(row, shown=True) if example_key(row.text) in shown else row for row in rows]
-    return replace(dataset, rows=rows)
+    return replace(dataset, rows=with_examples(rows, answers))
 
 
 def _unbiased(rows: Sequence[Row], edits: Sequence[Edit]) -> dict[int, bool]:
     """Not those that a model chose to ask about, which are harder or more typical than most, or a search found."""
     first = {edit.key: edit.origin for edit in reversed(edits)}
     chosen = {key: origin == SAMPLED for key, origin in first.items() if key and origin in (SAMPLED, FILE, SINGLE, "")}
-    return chosen | {row.key: False for row in rows if row.key and row.labels is not None}
+    return chosen | {row.key: False for row in rows if row.key and row.labels is not None and row.origin != "chosen"}
 
 
 def _left_out_notices(

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from msgspec.structs import replace
 
@@ -29,6 +29,13 @@ FIND_ALL = ReadOptions()
 REPORT_EVERY = 50_000
 
 
+class Source(NamedTuple):
+    """Data as it was read, before its edits."""
+
+    table: Table
+    dataset: Dataset
+
+
 def load_dataset(
     data: str, options: ReadOptions = FIND_ALL, report: Report | None = None, spool: IO[bytes] | None = None
 ) -> Dataset:
@@ -40,11 +47,14 @@ def load_dataset(
     return dataset_of(open_table(path, options), path, source_of(data), options, report, spool)
 
 
+def read_source(data: str, given: ReadOptions, report: Report | None = None, usual: ReadOptions = FIND_ALL) -> Source:
+    """What is not `given` is read as `usual` says, where this file has those columns."""
+    table = open_table(path := locate(data, report), given)
+    return Source(table, dataset_of(table, path, source_of(data), _alike(table, given, usual), report))
+
+
 def load_alike(data: str, given: ReadOptions, usual: ReadOptions, report: Report | None = None) -> Dataset:
-    """Read a further file. What is not `given` is read as `usual` says, where this file has those columns."""
-    path = locate(data, report)
-    table = open_table(path, given)
-    return dataset_of(table, path, source_of(data), _alike(table, given, usual), report)
+    return read_source(data, given, report, usual).dataset
 
 
 def options_alike(data: str, given: ReadOptions, usual: ReadOptions) -> ReadOptions:

@@ -1,7 +1,7 @@
 """From a table's cells to rows: texts, labels, ids and splits."""
 
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import IO, Any, get_args
 
 from msgspec.structs import replace
 
@@ -16,7 +16,19 @@ from topotext.engine.tables.spooled_texts import spooled
 from topotext.engine.tables.table import Table
 from topotext.engine.wording import quoted
 
-_UNFAIR: dict[str, Origin] = {"bulk": "bulk", "teacher": "teacher"}
+_ORIGINS: tuple[Origin, ...] = get_args(Origin)
+
+
+def origin_cell(row: Row) -> str | None:
+    """For the column `ORIGIN_COLUMN`."""
+    words = [row.origin] * (row.origin != "file") + ["example"] * row.shown + ["suspect"] * row.suspected
+    return " ".join(words) if words and row.labels is not None else None
+
+
+def _with_origin(row: Row, cell: Any) -> Row:
+    words = cell_text(cell).split()
+    origin = next((each for each in _ORIGINS if each in words), row.origin)
+    return replace(row, origin=origin, shown="example" in words, suspected="suspect" in words)
 
 
 def row_text(table: Table, line: int, cells: Sequence[Any], indices: tuple[int, ...]) -> str:
@@ -59,7 +71,7 @@ class RowReader:
         key = self.table.first_key and self.table.first_key + line
         row = Row(text, labels, row_id, line, split, key=key)
         if columns.origin is not None and labels is not None:
-            row = replace(row, origin=_UNFAIR.get(cell_text(cells[columns.origin]).strip(), "file"))
+            row = _with_origin(row, cells[columns.origin])
         self._rows.append(spooled(row, self.spool) if self.spool else row)
 
     def finish(self) -> list[Row]:

@@ -35,14 +35,13 @@ from topotext.engine.labelling.joining import is_added, join, on_project, undo_j
 from topotext.engine.projects.additions import undo_add
 from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edits import LabelEdits
-from topotext.engine.projects.importing import read_source
 from topotext.engine.projects.lookup import project_with
 from topotext.engine.projects.merging import import_labels
 from topotext.engine.projects.unused import UnusedLabels
 from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.splits.training_rows import read_training_rows
-from topotext.engine.tables.datasets import source_of
+from topotext.engine.tables.datasets import read_source, source_of
 from topotext.engine.tables.project_table import is_project, short_source
 from topotext.engine.wording import counted
 

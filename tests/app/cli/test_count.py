@@ -114,6 +114,12 @@ def test_the_workbook_keeps_numbers_dates_and_text_and_says_who_labelled(topotex
         assert sum("charts/chart" in name for name in archive.namelist()) == 4
 
 
+def test_a_label_that_came_in_the_file_is_not_called_a_person_s(topotext, trained, tickets):
+    topotext("labels", "set", tickets, "login", "--row", 2)
+    rows = CountedRows(trained(model="tfidf"), str(tickets), ReadOptions())
+    assert [rows.label(at)[1] for at in (0, 1)] == ["person", "file"]
+
+
 def test_a_run_that_trained_on_the_sample_is_judged_out_of_fold_and_follows_a_merge(pile):
     generator = random.Random(0)
     label_a_sample(pile, 90, lambda text: (generator.choice("abc"),))  # Only its memory could predict these.

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import Counter
 from pathlib import Path
 
 import msgspec
@@ -84,7 +85,7 @@ def test_a_projects_reserve_is_no_example_and_scores_a_fallback(topotext, pile, 
     assert json.loads(scores)["rows"] == len(reserved)
 
 
-def test_a_label_that_was_an_example_trains_and_does_not_score(ask, pile, new_run):
+def test_a_label_that_was_an_example_trains_and_does_not_score(ask, pile, new_run, topotext):
     with Path(pile).open("w", newline="") as file:
         labelled = {*list(TRUTH)[:30]}
         csv.writer(file).writerows(
@@ -96,6 +97,17 @@ def test_a_label_that_was_an_example_trains_and_does_not_score(ask, pile, new_ru
     train_run(run := new_run(data=pile, model="tfidf", shots=None))
     assert shown and shown < labelled <= {row.text for row in run.rows() if row.split == "train"}
     assert run.metrics().test.rows == len(labelled - shown)
+    topotext("labels", "export", pile, out := f"{pile}.csv")
+    assert {row.text for row in load_dataset(out).rows if row.shown} == shown
+
+
+def test_each_label_gives_examples_and_keeps_some_to_score_on(pile, tiny_encoder):
+    sizes = {"billing": 1, "delivery": 4, "login": 9}
+    kept = {text for label, size in sizes.items() for text in [it for it in TRUTH if TRUTH[it] == label][:size]}
+    with Path(pile).open("w", newline="") as file:
+        csv.writer(file).writerows([("text", "label"), *((text, it * (text in kept)) for text, it in TRUTH.items())])
+    plan = plan_questions(Wanted({"data": pile, "encoder": tiny_encoder}, "m", address.CHAT, examples=50))
+    assert Counter(label for _, [label] in plan.examples.values()) == {"billing": 1, "delivery": 2, "login": 6}
 
 
 def test_the_answer_on_its_way_is_saved_after_ctrl_c(ask, topotext, pile, request):
@@ -109,7 +121,7 @@ def test_the_answer_on_its_way_is_saved_after_ctrl_c(ask, topotext, pile, reques
         return TRUTH[text]
 
     with MockTeacher(answer) as mock:
-        assert ask(mock.chat)[0] == 130
+        assert ask(mock.chat)[:2] == (130, [2, 0, 0, 1.0])
         assert len(stored_answers(LabelEdits(pile))) == len(mock.texts) == 2
         ask(mock.chat)
     assert "Answers by m will train for 30 unlabelled rows" in topotext("data", "check", pile, "--json").out

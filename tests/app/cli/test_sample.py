@@ -44,23 +44,23 @@ def test_drawn_rows_are_the_sample_whether_set_or_imported_and_other_edits_of_se
     assert "30 labels, and 90 rows waiting" in rest.out + rest.err
 
 
-def test_bulk_labels_do_not_come_to_score_by_way_of_an_export(topotext, pile):
+def test_an_export_keeps_how_each_label_came(topotext, pile):
     def origins(data):
         dataset = load_dataset(str(data))
         return Counter(row.origin for row in with_origins(dataset, LabelEdits(dataset.source)).rows if row.labels)
 
     out, again, copy = (pile.with_name(name) for name in ("out.xlsx", "again.jsonl", "copy.csv"))
-    topotext("labels", "set", pile, "billing", "--row", 2)
     topotext("labels", "export", pile, out)
     assert load_dataset(str(out)).columns == ("text", "label")
+    topotext("labels", "set", pile, "billing", "--row", 2)
     topotext("labels", "set", pile, "delivery", *rows_of(range(3, 13)))
     topotext("labels", "export", pile, out)
-    assert origins(out) == {"bulk": 10, "file": 1}
+    assert origins(out) == {"bulk": 10, "chosen": 1}
     copy.write_bytes(pile.read_bytes())
     topotext("labels", "import", copy, out, "--by", "ana")
     topotext("project", "add", project := pile.with_name("desk.topotext"), out)
-    assert origins(copy) == origins(project) == {"bulk": 10, "file": 1}
+    assert origins(copy) == origins(project) == {"bulk": 10, "chosen": 1}
     topotext("labels", "set", out, "delivery", "--row", 3)
-    assert origins(out) == {"bulk": 9, "chosen": 1, "file": 1}
+    assert origins(out) == {"bulk": 9, "chosen": 2}
     topotext("labels", "export", out, again)
-    assert origins(again) == {"bulk": 9, "file": 2}
+    assert origins(again) == {"bulk": 9, "chosen": 2}

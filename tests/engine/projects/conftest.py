@@ -7,11 +7,10 @@ import pytest
 
 from topotext.engine.projects.adding import add_files
 from topotext.engine.projects.edits import LabelEdits
-from topotext.engine.projects.importing import read_source
 from topotext.engine.projects.merging import import_labels
 from topotext.engine.projects.removal import remove_rows
 from topotext.engine.settings import ReadOptions
-from topotext.engine.tables.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset, read_source
 from topotext.engine.tables.project_table import read_project
 
 

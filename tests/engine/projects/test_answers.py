@@ -3,11 +3,11 @@ from topotext.engine.projects.adding import add_files
 from topotext.engine.projects.answers import read_answers, save_answers
 from topotext.engine.projects.conflicts import find_conflicts
 from topotext.engine.projects.edits import LabelEdits, describe_change
-from topotext.engine.projects.importing import copy_edits, read_source
+from topotext.engine.projects.importing import copy_edits
 from topotext.engine.projects.merging import import_labels
 from topotext.engine.projects.origins import with_labels
 from topotext.engine.settings import ReadOptions
-from topotext.engine.tables.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset, read_source
 
 ROWS = [("first text", "a"), ("second text", "b"), ("third text", ""), ("fourth text", "")]
 

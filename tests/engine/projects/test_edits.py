@@ -9,11 +9,11 @@ import pytest
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.labelling.editing import export_edited
 from topotext.engine.projects.edits import LabelEdits, describe_change, find_moved_edits
-from topotext.engine.projects.importing import copy_edits, read_source
+from topotext.engine.projects.importing import copy_edits
 from topotext.engine.projects.notes import group_changes
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.settings import ReadOptions
-from topotext.engine.tables.datasets import load_dataset
+from topotext.engine.tables.datasets import load_dataset, read_source
 
 
 def applied(edits, *rows):

@@ -2,6 +2,7 @@ import numpy as np
 from scipy.special import softmax
 
 from tests.engine.review.staged import WRONG, several_labels, staged_run, tickets
+from topotext.engine.jobs.fit import train_run
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.review.run_predictions import read_predictions
 from topotext.engine.review.suspects import _dispute_single_label, find_suspects
@@ -84,3 +85,20 @@ def test_where_labels_overlap_most_slips_are_listed_and_few_other_rows():
     assert listed(one_hot[labels]).mean() < 0.05
     labels[:200] = (labels[:200] + generator.integers(1, 10, 200)) % 10
     assert listed(one_hot[labels])[:200].mean() > 0.85
+
+
+def test_a_score_s_interval_does_not_count_on_the_suspects_that_were_changed(new_run):
+    def trained():
+        train_run(run := new_run(model="tfidf", shots=None))
+        return run
+
+    first = trained()
+    edits, (changed, kept) = LabelEdits(first.settings().data), first.rows()[:2]
+    edits.set(changed, ("login",))
+    edits.note_suspects([changed, kept])
+    edits.set_many([(changed, changed.labels), (kept, kept.labels)])
+    second = trained()
+    assert [row.text for row in second.rows() if row.suspected] == [changed.text]
+    before, after = first.metrics().test, second.metrics().test
+    assert (after.accuracy, after.interval[1]) == (before.accuracy, before.interval[1])
+    assert after.interval[0] < before.interval[0]
