@@ -27,7 +27,7 @@ from topotext.engine.experiments.plan import parse_seeds
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.jobs.fit import train_run
 from topotext.engine.jobs.policy_changes import adopt
-from topotext.engine.labelling.groups import group_rows
+from topotext.engine.labelling.group_changes import group_rows
 from topotext.engine.models.matching.setup import open_encoder
 from topotext.engine.presets import resolve
 from topotext.engine.projects.edit_log import BULK
