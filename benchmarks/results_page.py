@@ -44,7 +44,7 @@ SIX = {
 }
 EIGHT = SIX | {"banking77_10_shots": "Banking77", "clinc150_10_shots": "CLINC150"}
 PEERS = {"setfit": "SetFit", "model2vec": "model2vec", "fasttext": "fastText"}
-FAST, FROZEN, TUNED = "fast fast-intents", "accurate accurate-intents", "tuned tuned-intents"
+FAST, TUNED = "fast fast-intents", "tuned tuned-intents"
 
 Cell = Callable[[str], str]
 """From a dataset's name to what stands in its column."""
@@ -117,10 +117,6 @@ def accuracy() -> str:
         "… its calibration error": score(FAST, "cscn", "calibration_error", spread=False),
         "**`accurate`**, seed 0": score(TUNED, "cscn"),
         "… its calibration error ": score(TUNED, "cscn", "calibration_error"),
-        "e5-base-v2, frozen †": score(FROZEN, "cscn"),
-        "… its calibration error †": score(FROZEN, "cscn", "calibration_error", spread=False),
-        "`fast` at 5 shots †": score("five-shots", "cscn"),
-        "… its calibration error † ": score("five-shots", "cscn", "calibration_error", spread=False),
     }
     return by_data("%", rows)
 
@@ -129,7 +125,6 @@ def peers() -> str:
     rows = {
         "topotext `fast`": score(FAST, "cscn", seeds=1),
         "topotext `accurate`": score(TUNED, "cscn"),
-        "topotext on e5-base-v2, frozen †": score(FROZEN, "cscn", seeds=1),
         "SetFit, on e5-small-v2": peer_accuracy("speed", "setfit"),
         **{
             f"{name}{', on all-MiniLM-L6-v2' * (tool != 'fasttext')}": peer_accuracy("peers", tool)

@@ -25,13 +25,10 @@ for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/accuracy/$(
     fast-intents) bench $intents --seeds 0 --models cscn ;;
     ablated) bench $six $few $unlabelled --seeds 0-4 --models cscn --set attention=false ;;
     ablated-intents) bench $intents --seeds 0 --models cscn --set attention=false $(variants transformer-alone) ;;
-    accurate) bench $six $few $unlabelled --seeds 0-2 --models cscn --preset accurate --set network=matching ;;
-    accurate-intents) bench $intents --seeds 0 --models cscn --preset accurate --set network=matching ;;
     tuned) bench $six $few $unlabelled --seeds 0 --models cscn --preset accurate ;;
     tuned-intents) bench $intents --seeds 0 --models cscn --preset accurate ;;
     transformer-alone) bench $six $few $unlabelled --seeds 0-2 $(variants transformer-alone) ;;
     topology) bench $(data trec snippets) --shots 20 --set test_rows=1500 --seeds 0-2 --models cscn,scn --sweep max_dim=0,1,2 ;;
-    five-shots) bench $six $unlabelled --shots 5 --set test_rows=1500 --seeds 0-2 --models cscn ;;
     suite) "$0" fast fast-intents baseline ablations unweighted && suite ;;
     baseline) # The default, for the tables that compare it with fewer parts and with twice the labels.
         suite real --only airline "00 random" default --name baseline
