@@ -52,7 +52,7 @@ PRESETS: dict[str, Values] = {
     "textgcn accurate": {"model": "textgcn", "preset": "accurate"},
     "textgcn paper, transductive=false": {"model": "textgcn", "preset": "paper", "transductive": False},
 }
-SHORT_PAPER = {"model": "gowtopgcn", "preset": "paper", "epochs": 30}
+SHORT_PAPER = {"model": "gowtopgcn", "preset": "paper", "word_contexts": 0, "epochs": 30}
 TABLES = {
     "presets": PRESETS,
     "readings": {name: SHORT_PAPER | each for name, each in READINGS.items()},

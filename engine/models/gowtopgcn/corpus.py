@@ -17,6 +17,7 @@ from topotext.engine.models.gowtopgcn.ridge import fit_ridge
 from topotext.engine.models.gowtopgcn.settings import GowtopgcnSettings
 from topotext.engine.models.gowtopgcn.topic_model import topic_count, train_topics
 from topotext.engine.models.gowtopgcn.topic_summary import summarise
+from topotext.engine.models.gowtopgcn.word_states import contextual_vectors
 from topotext.engine.records.models import Task, TrainingData
 from topotext.engine.records.topics import Topic
 from topotext.engine.topology import corpus_graph
@@ -89,7 +90,7 @@ class Corpus:
         mixtures = self.frontend.mixtures(weights)
         given_word = self.beta.T.cpu().numpy() * mixtures[: self.members].mean(0)
         self.topics_given_word = given_word / np.maximum(given_word.sum(1, keepdims=True), 1e-30)
-        self.fusion = self._learn_features() if settings.fuses_words else None
+        self.fusion = self._learn_features(texts[: self.members]) if settings.fuses_words else None
         vectors = self.frontend.vectors(texts, trainer.report)
         self.ridge_scores = torch.as_tensor(self._learn_ridge(texts, vectors), device=device)
         self.features = self.frontend.features(self.documents, vectors, device)
@@ -149,16 +150,12 @@ class Corpus:
         self.frontend.topic_encoder = model.encoder
         return model.beta().detach()
 
-    def _learn_features(self) -> Fusion:
+    def _learn_features(self, texts: list[str]) -> Fusion:
         frontend, forms = self.frontend, self.frontend.vocabulary.forms
         # A resumed run skips finished stages, so each stage's first weights must not follow from the one before.
         torch.manual_seed(self.settings.seed + 1)
         if frontend.encoder:
-
-            def report(_: str, done: int, total: int, __: str) -> None:
-                self.trainer.report("encode words", done, total, "words")
-
-            vectors = standardised(torch.as_tensor(frontend.encoder.encode(forms, report)), 0)
+            vectors = standardised(torch.as_tensor(self._word_vectors(frontend.encoder, texts)), 0)
             vectors = half_whitened(vectors) if self.settings.initial_weights == "scaled" else vectors
         else:
             vectors = torch.randn(len(forms), _RANDOM_VECTOR_SIZE)  # They tell the words apart and say nothing else.
@@ -177,6 +174,12 @@ class Corpus:
             )
         fusion.rescale()
         return fusion
+
+    def _word_vectors(self, encoder: Encoder, texts: list[str]) -> np.ndarray:
+        vocabulary, settings, report = self.frontend.vocabulary, self.settings, self.trainer.report
+        if settings.word_contexts:
+            return contextual_vectors(texts, vocabulary, encoder, settings.word_contexts, settings.seed, report)
+        return encoder.encode(vocabulary.forms, lambda _, done, total, __: report("encode words", done, total, "words"))
 
     def _learn_ridge(self, texts: list[str], vectors: np.ndarray) -> np.ndarray:
         """Each text's ridge scores. A labelled text's are out of fold, and are needed only in stacking."""

@@ -25,6 +25,9 @@ class GowtopgcnSettings(CorpusSettings, frozen=True, kw_only=True):
         Literal["frozen", "joint", "none"],
         Meta(description="Whether the words' fused features are frozen, learn with the GCN, or are left out of it."),
     ] = "frozen"
+    word_contexts: Annotated[
+        int, Meta(ge=0, description="Encode each word in at least this many sentences; 0 to encode it alone.")
+    ] = 0
     word_embeddings: Annotated[bool, Meta(description="Give each word its own vector, learnt with the GCN.")] = False
     degree_scaling: Annotated[
         bool, Meta(description="Multiply each word's features by the root of its degree, by which Â divides them.")
