@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from topotext.engine.projects.edit_log import BULK
 from topotext.engine.projects.edits import Edit, LabelEdits
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.review import Case, ConfusedPair, PolicyPart, ReliabilityBin, ThresholdResult
@@ -61,10 +62,15 @@ class Summary:
         if self.edits is None:
             return 0
         created = self.manifest.created
-        return sum(rename.time > created for rename in self.edits.renames()) + sum(
-            edit.labels != self.renamed(row.labels) if (row := self._row_of(edit)) else edit.time > created
-            for edit in self.edits.current()
-        )
+
+        def is_pending(edit: Edit) -> bool:
+            row = self._row_of(edit)
+            if not row or (row.labels is None and edit.origin == BULK):  # A split may leave such a label out.
+                return edit.time > created
+            return edit.labels != self.renamed(row.labels)
+
+        renames = sum(rename.time > created for rename in self.edits.renames())
+        return renames + sum(map(is_pending, self.edits.current()))
 
 
 def read_summary(run: Run) -> Summary:

@@ -96,6 +96,7 @@ def split_rows(
         draft.hold_out_sample(drawn, ("validation", "test"))
     elif not draft.folds:
         draft.hold_out_sample([index for index in drawn if given[index].labels is None], ("validation",))
+    spare = 0 if dataset.multi_label else draft.thin_bulk()
     moved = draft.give_each_label_a_training_row()
 
     rows = draft.finish()
@@ -116,6 +117,9 @@ def split_rows(
     if draft.given:
         notices += [*unseen_labels([*rows, named]), *overlap(rows)]
     notices += [*_near_copy_notices(rows, near_copies), *_origin_notices(rows)]
+    if spare:
+        message = f"So as not to drown the others, {spare:,} more with a bulk label train as unlabelled texts."
+        notices.append(Finding("origins", f"{message} Labels that come by `topotext labels import` all train."))
     if reserved:
         message = f"The project keeps {len(reserved):,} randomly drawn labels out of training, to compare runs on."
         notices.append(Finding("reserved", message))

@@ -15,6 +15,7 @@ FOLDS_BELOW = 1_000
 """With fewer labelled rows than this, a tenth is too small to score on."""
 _LABELLED: tuple[SplitName, ...] = ("train", "validation", "test")
 _FEWEST_IN_TEMPLATE = 5
+_FEWEST_IN_BULK = 15
 _RESERVED = 1 << 63
 
 Relabelled = Mapping[int, tuple[str, ...] | None]
@@ -196,6 +197,27 @@ class Draft:
                 # A teacher's rows never score, but held out they show how sure the model is of usual texts.
                 if self.folds and self.origins[index] != "bulk":
                     self.folds.setdefault(key, key % draws.FOLDS)
+
+    def thin_bulk(self) -> int:
+        """Make most rows that were labelled in bulk unlabelled, once there are enough other labels, and count them.
+
+        What one search finds is alike, and hundreds of those drown the usual texts of its label and of all the others.
+        A label keeps as many as bring it to the mean size of those that were labelled one by one, and never very few.
+        """
+        in_bulk = [index for index in self.rows_in("train") if self.origins[index] == "bulk"]
+        read = Counter(self.labels[index] for index in self.may_score(*_LABELLED))
+        # Where nearly every text has a label, they are no longer a selection.
+        is_selection = 9 * len(self.rows_in("unlabelled")) > len(self.rows_in(*_LABELLED))
+        if not (in_bulk and is_selection) or read.total() < ENOUGH:
+            return 0
+        kept: dict[tuple[str, ...] | None, set[int]] = defaultdict(set)
+        for index in sorted(in_bulk, key=self.text_keys.__getitem__):
+            own = kept[labels := self.labels[index]]
+            if len(own) < max(_FEWEST_IN_BULK, read.total() / len(read) - read[labels]):
+                own.add(self.text_keys[index])
+        spare = [index for index in in_bulk if self.text_keys[index] not in kept[self.labels[index]]]
+        self.relabel(dict.fromkeys(spare))
+        return len(spare)
 
     def give_each_label_a_training_row(self) -> list[str]:
         """Move one text for each label that training lacks, but never from a given test split. Returns the labels."""

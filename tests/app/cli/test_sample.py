@@ -5,8 +5,10 @@ from collections import Counter
 import pytest
 
 from tests.conftest import themed_rows
+from topotext.engine.presets import resolve
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.sample import with_origins
+from topotext.engine.splits.assignment import prepare_split
 from topotext.engine.tables.datasets import load_dataset
 
 TRUTH = dict(themed_rows(40))
@@ -64,3 +66,14 @@ def test_an_export_keeps_how_each_label_came(topotext, pile):
     assert origins(out) == {"bulk": 9, "chosen": 2}
     topotext("labels", "export", out, again)
     assert origins(again) == {"bulk": 9, "chosen": 2}
+
+
+@pytest.mark.parametrize(("read", "trained"), [(45, 40), (51, 26), (70, 40)])
+def test_beside_enough_other_labels_only_some_bulk_ones_train(pile, read, trained):
+    dataset = load_dataset(str(pile))
+    edits, billing = LabelEdits(dataset.source), [row for row in dataset.rows if TRUTH[row.text] == "billing"]
+    edits.set_many(((row, ("billing",)) for row in billing), "bulk")
+    edits.set_many([(row, (TRUTH[row.text],)) for row in dataset.rows if row not in billing][:read])
+    settings = resolve({"data": dataset.source})
+    rows = prepare_split(settings)[1].rows
+    assert (len(rows), sum(row.labels == ("billing",) for row in rows)) == (120, trained)
