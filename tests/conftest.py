@@ -152,3 +152,10 @@ def topotext(monkeypatch, capsys):
         return Outcome(exit.value.code or 0, *capsys.readouterr())
 
     return topotext
+
+
+def read_sample(dataset, edits):
+    """The random sample of a dataset as it was read, before its edits."""
+    from topotext.engine.projects.sample import sample_of, with_labels
+
+    return sample_of(with_labels(dataset, edits).rows, edits)

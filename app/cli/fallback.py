@@ -1,9 +1,8 @@
 """The flags that say how a run answers, which `predict`, `evaluate` and `serve` share."""
 
 from collections.abc import Callable
-from functools import wraps
-from inspect import Parameter, Signature, signature
-from typing import TYPE_CHECKING, Annotated, Any
+from inspect import Parameter, signature
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -36,17 +35,8 @@ def _choice(
 
 def with_answering_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command the flags of `_choice`. It gets their values as one `FallbackChoice`, in `choice`."""
-    own = [each for each in signature(command).parameters.values() if each.name != "choice"]
     flags = [each.replace(kind=Parameter.KEYWORD_ONLY) for each in signature(_choice).parameters.values()]
-
-    @wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        choice = _choice(**{flag.name: arguments.pop(flag.name) for flag in flags})
-        command(choice=choice, **arguments)
-
-    with_flags.__signature__ = Signature([*own, *flags])  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {each.name: each.annotation for each in (*own, *flags)}
-    return with_flags
+    return options.with_flags(command, "choice", flags, _choice)
 
 
 def confirm_fallback(fallback: "Fallback | None", yes: bool) -> None:

@@ -96,18 +96,25 @@ DateFormat = Annotated[
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command a flag for each reading option. It gets their values as one `ReadOptions`, in `reading`."""
-    own = [each for each in signature(command).parameters.values() if each.name != "reading"]
     flags = [_parameter(option) for option in presets.describe(ReadOptions)]
+    return with_flags(command, "reading", flags, lambda **values: presets.read_options(values))
+
+
+def with_flags(
+    command: Callable[..., None], name: str, flags: list[Parameter], make: Callable[..., object]
+) -> Callable[..., None]:
+    """The command with these flags in place of its parameter `name`, whose value `make` gives from theirs."""
+    own = [each for each in signature(command).parameters.values() if each.name != name]
 
     @wraps(command)
-    def with_flags(**arguments: Any) -> None:
-        reading = presets.read_options({flag.name: arguments.pop(flag.name) for flag in flags})
-        command(reading=reading, **arguments)
+    def wrapped(**arguments: Any) -> None:
+        value = make(**{flag.name: arguments.pop(flag.name) for flag in flags})
+        command(**{name: value}, **arguments)
 
     # Typer makes a command from these two.
-    with_flags.__signature__ = Signature([*own, *flags])  # type: ignore[attr-defined]
-    with_flags.__annotations__ = {each.name: each.annotation for each in (*own, *flags)}
-    return with_flags
+    wrapped.__signature__ = Signature([*own, *flags])  # type: ignore[attr-defined]
+    wrapped.__annotations__ = {each.name: each.annotation for each in (*own, *flags)}
+    return wrapped
 
 
 def _parameter(option: presets.SettingHelp) -> Parameter:

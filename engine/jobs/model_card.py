@@ -74,7 +74,7 @@ def privacy_notice(export: Run) -> str:
     if (held := export.fallback()) and held[0].has_rows:
         return "It holds every text of its fallback, with its label."
     return (
-        "The texts are left out, but the model is not anonymous. It needs their words, names and numbers included, "
+        "The texts are left out, but the model is not anonymous. It needs their vocabulary, names included, "
         "and vectors from which much of a short text could be rebuilt. Give it only to those who may see the texts."
     )
 

@@ -5,7 +5,7 @@ best represents the uncertain texts near it that nothing labelled or picked repr
 location, weighted by uncertainty, on the graph of nearest neighbours.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -47,6 +47,13 @@ class Selector:
         raised = np.maximum(self._similarities[among] - covered[neighbours], 0)
         gains = np.einsum("ij,ij->i", raised, weights[neighbours]) + _OWN_GAIN * own
         return int(among[np.argmax(gains * own**_OWN_WEIGHT_POWER)])
+
+    def picks(self, labelled: np.ndarray, weights: np.ndarray) -> Iterator[tuple[int, int]]:
+        """Every text, the best first, with how many it represents. `labelled` has the vectors of those with a label."""
+        covered, available = self.coverage(labelled), np.ones(len(self.vectors), bool)
+        while available.any():
+            available[index := self.best(covered, weights, np.flatnonzero(available))] = False
+            yield index, self.take(index, covered)
 
     def take(self, index: int, covered: np.ndarray) -> int:
         """Raise `covered` as if this text were labelled, and count the texts that it now represents best."""

@@ -191,14 +191,9 @@ class _Model:
         if count == len(candidates) or not count:
             return candidates[:count]
         vectors, places = self._learner.vectors, [self._at[text] for text in candidates]
-        selector, available = Selector(vectors[places]), np.ones(len(places), bool)
-        coverage = selector.coverage(vectors[[self._at[text] for text in covered]])
-        weights, picks = uncertainty_weights(self._probabilities[places], self._plan.multi_label), []
-        for _ in range(count):
-            selector.take(best := selector.best(coverage, weights, np.flatnonzero(available)), coverage)
-            available[best] = False
-            picks.append(candidates[best])
-        return picks
+        weights = uncertainty_weights(self._probabilities[places], self._plan.multi_label)
+        picks = Selector(vectors[places]).picks(vectors[[self._at[text] for text in covered]], weights)
+        return [candidates[at] for at, _ in islice(picks, count)]
 
     def likeliest(self, texts: Sequence[int]) -> list[list[int]]:
         """Out of fold for a labelled text, whose shortlist would otherwise give its label away."""

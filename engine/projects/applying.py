@@ -6,8 +6,8 @@ from functools import cache
 from topotext.engine.projects.edit_history import EditHistory
 from topotext.engine.projects.edit_index import Indexed, Matcher, deciding
 from topotext.engine.projects.edit_log import Edit, Rename
-from topotext.engine.projects.renames import Labels, rename_file_labels
-from topotext.engine.records.datasets import Dataset
+from topotext.engine.projects.renames import rename_file_labels
+from topotext.engine.records.datasets import Dataset, Labels
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.project_table import is_project
 

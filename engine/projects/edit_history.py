@@ -24,8 +24,8 @@ from topotext.engine.projects.edit_log import (
     Value,
     draw_value,
 )
-from topotext.engine.projects.renames import Labels, apply_renames
-from topotext.engine.records.datasets import Row
+from topotext.engine.projects.renames import apply_renames
+from topotext.engine.records.datasets import Labels, Row
 from topotext.engine.records.label_queue import GroupChange
 from topotext.engine.tables.cells import label_key, storable
 from topotext.engine.tables.copies import text_key

@@ -11,8 +11,8 @@ from topotext.engine.projects.database import InUse, this_thread
 from topotext.engine.projects.edit_history import EditHistory, standing_labels
 from topotext.engine.projects.edit_index import Matcher, deciding
 from topotext.engine.projects.edit_log import Edit, EditLog, Entry, Rename
-from topotext.engine.projects.renames import Labels, apply_renames
-from topotext.engine.records.datasets import Dataset, Row
+from topotext.engine.projects.renames import apply_renames
+from topotext.engine.records.datasets import Dataset, Labels, Row
 
 
 class EditReader:

@@ -30,8 +30,7 @@ from topotext.engine.projects.edit_log import (
 )
 from topotext.engine.projects.edit_reader import EditReader
 from topotext.engine.projects.names import check_names, clean_name
-from topotext.engine.projects.renames import Labels
-from topotext.engine.records.datasets import Dataset, Row
+from topotext.engine.records.datasets import Dataset, Labels, Row
 from topotext.engine.tables.cells import label_key, storable
 from topotext.engine.tables.copies import plain_form, text_key
 from topotext.engine.tables.project_table import is_project

@@ -23,10 +23,10 @@ from topotext.engine.projects.edits import LabelEdits, policy_values
 from topotext.engine.projects.importing import Accept, Imported, check_one_label, import_file
 from topotext.engine.projects.lookup import layout_of
 from topotext.engine.projects.project_rows import cell_labels
-from topotext.engine.projects.renames import Labels, apply_renames
+from topotext.engine.projects.renames import apply_renames
 from topotext.engine.projects.row_matching import id_key
 from topotext.engine.projects.stored_values import newer_values
-from topotext.engine.records.datasets import Dataset, Row
+from topotext.engine.records.datasets import Dataset, Labels, Row
 from topotext.engine.records.events import Report
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import label_key, storable

@@ -10,9 +10,8 @@ from xxhash import xxh3_64_intdigest
 
 from topotext.engine.migrations.projects import removed_in_format_3
 from topotext.engine.projects.database import CHECKSUM_MODULUS, Layout, row_checksum, write_layout
-from topotext.engine.projects.renames import Labels
 from topotext.engine.projects.row_matching import id_key
-from topotext.engine.records.datasets import Row
+from topotext.engine.records.datasets import Labels, Row
 from topotext.engine.tables.cells import cell_text, storable
 from topotext.engine.tables.copies import plain_form
 from topotext.engine.tables.project_table import is_project

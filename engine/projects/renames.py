@@ -7,11 +7,9 @@ import time
 from collections.abc import Iterable, MutableSet, Sequence
 
 from topotext.engine.projects.edit_log import Exported, Rename
-from topotext.engine.records.datasets import Row
+from topotext.engine.records.datasets import Labels, Row
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.copies import text_key
-
-Labels = tuple[str, ...] | None
 
 _SAMPLES = 200
 

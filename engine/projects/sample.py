@@ -116,11 +116,6 @@ class Sampler:
         )
 
 
-def read_sample(dataset: Dataset, edits: LabelEdits) -> RandomSample:
-    """Of a dataset as it was read, before its edits."""
-    return sample_of(with_labels(dataset, edits).rows, edits)
-
-
 def sample_of(edited: Sequence[Row], edits: LabelEdits) -> RandomSample:
     """Of rows that have their labels as they stand, and their origins."""
     if not has_draws(edits):

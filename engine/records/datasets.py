@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+Labels = tuple[str, ...] | None
 SplitName = Literal["train", "validation", "test", "unlabelled"]
 Origin = Literal["random", "file", "chosen", "bulk", "teacher"]
 """How a row came by its label: it was drawn at random, had it in a file, was chosen by a model or a person to be
@@ -16,7 +17,7 @@ ENOUGH = 50
 
 class Row(Struct, frozen=True, omit_defaults=True, gc=False):
     text: str
-    labels: tuple[str, ...] | None = None
+    labels: Labels = None
     """None is unlabelled. Single-label data has exactly one; in multi-label data, () means that none applies."""
     id: str | None = None
     line: int = 0

@@ -1,6 +1,7 @@
 """The unlabelled texts most worth labelling, as one list: those of a run, or those of a file."""
 
 from collections.abc import Sequence
+from itertools import islice
 
 import numpy as np
 from msgspec.structs import replace
@@ -103,12 +104,8 @@ def _rank(
     """`labelled` holds the vectors of the texts that have a label already."""
     if not rows:
         return []
-    selector, available = Selector(vectors), np.ones(len(rows), bool)
-    covered, weights = selector.coverage(labelled), uncertainty_weights(probabilities, task.multi_label)
-    cases = []
-    for _ in range(min(limit, len(rows))):
-        index = selector.best(covered, weights, np.flatnonzero(available))
-        available[index] = False
-        fields = case_fields(rows[index], probabilities[index], task.labels, policy)
-        cases.append(Suggestion(stands_for=selector.take(index, covered), **fields))
-    return cases
+    picks = Selector(vectors).picks(labelled, uncertainty_weights(probabilities, task.multi_label))
+    return [
+        Suggestion(stands_for=count, **case_fields(rows[at], probabilities[at], task.labels, policy))
+        for at, count in islice(picks, limit)
+    ]

@@ -31,7 +31,7 @@ SPLIT_NAMES: dict[str, SplitName] = {
     **dict.fromkeys(("unlabelled", "unlabeled"), "unlabelled"),
 }
 ORIGIN_COLUMN = "topotext_origin"
-"""In an export, it marks the labels that may not score."""
+"""In an export, it says how each label came."""
 FLAGS_SHOWN = 30
 NAME_CHARACTERS = 200
 OPTION_MARK = " - "

@@ -6,10 +6,15 @@ from collections.abc import Sequence
 from topotext.engine.records.datasets import Dataset, Finding, Row
 from topotext.engine.tables.cells import number_key
 from topotext.engine.tables.copies import text_key
-from topotext.engine.wording import at_rows, counted, listing, quoted
+from topotext.engine.wording import at_rows, counted, counted_rows, listing, quoted
 
 RARE_BELOW = 5
 ROWS_NAMED = 100
+
+
+def about_rows(kind: str, message: str, lines: Sequence[int]) -> tuple[Finding, ...]:
+    """None without lines. They are counted and named in place of the message's first `{}`."""
+    return (Finding(kind, message.replace("{}", counted_rows(lines), 1), tuple(lines[:ROWS_NAMED])),) if lines else ()
 
 
 def still_true(dataset: Dataset) -> list[Finding]:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from topotext.engine import limits
 from topotext.engine.errors import InputError
-from topotext.engine.records.datasets import Finding, Row
+from topotext.engine.records.datasets import Finding, Labels, Row
 from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import (
     cell_flag,
@@ -22,11 +22,9 @@ from topotext.engine.tables.cells import (
     storable,
     without_connection,
 )
-from topotext.engine.tables.findings import ROWS_NAMED
+from topotext.engine.tables.findings import ROWS_NAMED, about_rows
 from topotext.engine.tables.table import HEAD_ROWS, Table
-from topotext.engine.wording import counted_rows, listing, quoted
-
-Labels = tuple[str, ...] | None
+from topotext.engine.wording import listing, quoted
 
 SEPARATORS = "|;,#/+"
 PARENT_MARK = " > "
@@ -248,8 +246,7 @@ class LabelReader:
         )
 
     def _note(self, kind: str, message: str, lines: list[int]) -> None:
-        if lines:
-            self.findings.append(Finding(kind, message.format(counted_rows(lines)), tuple(lines[:ROWS_NAMED])))
+        self.findings += about_rows(kind, message, lines)
 
     def _not_a_label(self, line: int, cell: Any, advice: str = "") -> InputError:
         cause = f"Row {line:,} of {self.table.name} has {quoted(cell_text(cell))} for its label."

@@ -20,10 +20,10 @@ from topotext.engine.tables.columns import (
 )
 from topotext.engine.tables.contents import are_flags, first_values, is_categorical, is_prose
 from topotext.engine.tables.copies import text_key
-from topotext.engine.tables.findings import ROWS_NAMED
+from topotext.engine.tables.findings import about_rows
 from topotext.engine.tables.formats.objects import object_table
 from topotext.engine.tables.table import HEAD_ROWS, Table
-from topotext.engine.wording import counted_rows, listing, quoted
+from topotext.engine.wording import listing, quoted
 
 Item = dict[str, Any]
 Answer = tuple[str, ...]
@@ -172,10 +172,8 @@ def _row_for_each_category(table: Table, options: ReadOptions) -> Table | None:
                     {name: item[name] for name in item if name != flag} | {category: _label_cell(labels, several)},
                 )
 
-    start = (
-        f"Each row says whether its {quoted(category)} applies, so a text's rows are joined. {quoted(flag)} says no in"
-    )
-    findings = _finding("rejected", start, denied, "Those are not examples of their category.")
+    start = f"Each row says whether its {quoted(category)} applies, so a text's rows are joined. {quoted(flag)} says no"
+    findings = about_rows("rejected", start + " in {}. Those are not examples of their category.", denied)
     return _mapped(table, items, (category,), findings)
 
 
@@ -242,8 +240,8 @@ def _answer_table(table: Table, read: Callable[[Item], Task]) -> Table:
                 row | {name: _label_cell(_majority(answers.get(name, [])), many) for name, many in several.items()},
             )
 
-    advice = "Each has the answer that most gave, or no label in a tie."
-    findings = _finding("disagreement", "Annotators disagree on", list(dict.fromkeys(disputed)), advice)
+    message = "Annotators disagree on {}. Each has the answer that most gave, or no label in a tie."
+    findings = about_rows("disagreement", message, list(dict.fromkeys(disputed)))
     return _mapped(table, items, tuple(several), findings)
 
 
@@ -279,10 +277,9 @@ def _prodigy(table: Table) -> Table:
     rejected = "They are read as unlabelled, since a rejection does not say which label is right."
     if yes_or_no:
         rejected = f"They are read as known not to be {quoted(min(asked))}."
-    findings = _finding("rejected", "The answer is “reject” in", lines["reject"], rejected)
-    findings += _finding(
-        "ignored", "The answer is “ignore”, or is not understood, in", lines["ignore"], "They are read as unlabelled."
-    )
+    ignored = "The answer is “ignore”, or is not understood, in {}. They are read as unlabelled."
+    findings = about_rows("rejected", "The answer is “reject” in {}. " + rejected, lines["reject"])
+    findings += about_rows("ignored", ignored, lines["ignore"])
     return _mapped(table, items, (column,), findings)
 
 
@@ -306,11 +303,6 @@ def _mapped(
     mapped.label_columns, mapped.findings = labels, table.findings + table.scan_findings() + findings
     mapped.from_spreadsheet, mapped.semicolons = table.from_spreadsheet, table.semicolons
     return mapped
-
-
-def _finding(kind: str, start: str, lines: list[int], consequence: str) -> tuple[Finding, ...]:
-    message = f"{start} {counted_rows(lines)}. {consequence}"
-    return (Finding(kind, message, tuple(lines[:ROWS_NAMED])),) if lines else ()
 
 
 def _majority(answers: list[Answer]) -> Answer | None:

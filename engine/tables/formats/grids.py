@@ -13,10 +13,10 @@ from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.cells import cell_text, storable
 from topotext.engine.tables.columns import is_column_name, is_label_name, plain_name
 from topotext.engine.tables.contents import is_prose
-from topotext.engine.tables.findings import ROWS_NAMED
+from topotext.engine.tables.findings import about_rows
 from topotext.engine.tables.formats.survey_headers import column_names, stacked_header
 from topotext.engine.tables.table import Record, Table, unique_names
-from topotext.engine.wording import at_rows, counted_rows, quoted
+from topotext.engine.wording import at_rows, quoted
 
 TITLE_ROWS = 30
 """A header is looked for among this many rows."""
@@ -91,9 +91,7 @@ def without_repeated_headers(table: Table) -> Table:
                 yield line, cells
 
     def findings() -> tuple[Finding, ...]:
-        lines = sorted(repeats)
-        message = f"The header is repeated in {counted_rows(lines)}, which is skipped."
-        return (Finding("header", message, tuple(lines[:ROWS_NAMED])),) if lines else ()
+        return about_rows("header", "The header is repeated in {}, which is skipped.", sorted(repeats))
 
     return replace(table, scan=scan, scan_findings=findings)
 

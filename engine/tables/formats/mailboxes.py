@@ -14,10 +14,9 @@ from typing import IO, Any, Literal, NamedTuple
 from topotext.engine import limits
 from topotext.engine.records.datasets import Finding
 from topotext.engine.tables.decoding import BLOCK, encoding_of, open_bytes, text_of
-from topotext.engine.tables.findings import ROWS_NAMED
+from topotext.engine.tables.findings import about_rows
 from topotext.engine.tables.formats.mail_messages import HEADER_LINE, Mail, read_message
 from topotext.engine.tables.table import HEAD_CHARACTERS, HEAD_ROWS, Record, Table
-from topotext.engine.wording import counted_rows
 
 Kind = Literal["message", "mbox", "text"]
 
@@ -97,15 +96,9 @@ def read_mail(root: Path, files: Sequence[MailFile], further: tuple[str, ...], e
         has_all = number == len(head)
 
     def findings() -> tuple[Finding, ...]:
-        messages = {
-            "The structure of the mail in {} is broken, so only its headers are read.": unreadable,
-            f"The mail in {{}} is cut at the limit of {limits.TEXT_CHARACTERS:,} characters.": cut,
-        }
-        return tuple(
-            Finding("mail", message.format(counted_rows(sorted(rows))), tuple(sorted(rows)[:ROWS_NAMED]))
-            for message, rows in messages.items()
-            if rows
-        )
+        broken = "The structure of the mail in {} is broken, so only its headers are read."
+        long = f"The mail in {{}} is cut at the limit of {limits.TEXT_CHARACTERS:,} characters."
+        return about_rows("mail", broken, sorted(unreadable)) + about_rows("mail", long, sorted(cut))
 
     return Table(
         name=root.name,

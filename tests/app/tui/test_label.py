@@ -8,13 +8,13 @@ from textual.widgets import Input
 
 from tests.app.tui.conftest import SIZES, errors, see, shown, until
 from tests.app.tui.made_runs import HOSTILE
-from tests.conftest import themed_rows
+from tests.conftest import read_sample, themed_rows
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import LabelTexts
 from topotext.engine.labelling.session import LabellingSession
 from topotext.engine.presets import resolve
 from topotext.engine.projects.edits import LabelEdits
-from topotext.engine.projects.sample import Sampler, read_sample
+from topotext.engine.projects.sample import Sampler
 from topotext.engine.tables.datasets import load_dataset
 from topotext.engine.workers.client import follow_labelling
 

@@ -3,9 +3,10 @@ from collections import Counter
 import pytest
 from scipy.stats import kstest
 
+from tests.conftest import read_sample
 from topotext.engine.projects.edit_log import BULK, TEACHER, Edit
 from topotext.engine.projects.edits import LabelEdits
-from topotext.engine.projects.sample import draw_rows, read_sample, with_origins
+from topotext.engine.projects.sample import draw_rows, with_origins
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.tables.datasets import load_dataset
 
