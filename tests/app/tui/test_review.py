@@ -174,7 +174,8 @@ async def test_export_asks_before_replacing_and_never_writes_the_data(tmp_path, 
         await export(pilot, "o.jsonl", "y")
         await until(pilot, lambda: out.read_text() != "mine")
         [(text, labels)] = saved(run).items()
-        assert {"text": text, "label": labels[0], "split": "train"} in map(json.loads, out.read_text().splitlines())
+        written = {"text": text, "label": labels[0], "split": "train", "topotext_origin": "suspect"}
+        assert written in map(json.loads, out.read_text().splitlines())
         await export(pilot, "t.jsonl", "y")
         assert await until(pilot, lambda: errors(pilot.app)) == ["Cannot write over the input"]
 

@@ -228,7 +228,9 @@ def test_export_keeps_the_other_columns(file, tmp_path):
     LabelEdits(data).set(load_dataset(data).rows[1], ("money",))
     assert export_edited(data, ReadOptions(), out) == (3, 1, 0, [])
     with out.open(newline="") as written:
-        assert list(csv.reader(written))[1:] == [["1", "'=late", "post", "007"], ["2", "twice", "money", "-1"], rows[3]]
+        _, first, second, third = csv.reader(written)
+    assert (first, third) == (["1", "'=late", "post", "007", ""], [*rows[3], ""])
+    assert second == ["2", "twice", "money", "-1", "chosen"]
     assert [row.text for row in load_dataset(str(out)).rows] == ["=late", "twice", ""]
     with pytest.raises(InputError, match="over the input"):
         export_edited(data, ReadOptions(), Path(data))
@@ -239,7 +241,7 @@ def test_export_adds_a_label_column_where_there_is_none(file, tmp_path):
     LabelEdits(data).set(Row("two"), ("x",))
     export_edited(data, ReadOptions(), out)
     written = [json.loads(line) for line in out.read_text().splitlines()]
-    assert written == [{"text": "one", "label": None}, {"text": "two", "label": "x"}]
+    assert [(each["text"], each["label"]) for each in written] == [("one", None), ("two", "x")]
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.xlsx", "out.jsonl"])
