@@ -1,11 +1,14 @@
 """Asking a teacher from the Label screen: where it is, what will be sent, and the progress."""
 
 import asyncio
+import re
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from typing import ClassVar, NamedTuple
 
+from rich.highlighter import Highlighter
+from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -31,6 +34,18 @@ from topotext.engine.teacher.naming import Naming
 from topotext.engine.workers.client import result_of
 from topotext.engine.workers.requests import PlanQuestions
 
+# The credentials, a password whose @ is still to come (digits alone are a port), and the query.
+_SECRET = re.compile(r"^(?:\w+://)?+(?:(.*)@|[^/:\[]*:(?!/|\d*(?:/|$))(.*))|\?(.*)")
+
+
+class HideSecrets(Highlighter):
+    """Shows dots for the parts of an address that `Address.shown` leaves out."""
+
+    def highlight(self, text: Text) -> None:
+        for found in _SECRET.finditer(text.plain):
+            start, end = found.span(found.lastindex or 0)
+            text.plain = text.plain[:start] + "•" * (end - start) + text.plain[end:]
+
 
 class Typed(NamedTuple):
     address: str = ""
@@ -48,6 +63,7 @@ class WhichTeacher(Dialog[Typed | None]):
     def __init__(self, typed: Typed, with_count: bool) -> None:
         super().__init__("Which teacher?")
         self._inputs, self._with_count = [Input(visible(value), compact=True) for value in typed], with_count
+        self._inputs[0].highlighter = HideSecrets()
 
     def compose_body(self) -> ComposeResult:
         words = f"The address ends in {CHAT} or {SYSTEM_ONE}. Any key is read from {KEY_VARIABLE}."

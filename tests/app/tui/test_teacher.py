@@ -1,15 +1,32 @@
 import threading
 
+import pytest
 from textual.widgets import Input
 
-from tests.app.tui.conftest import see, until
+from tests.app.tui.conftest import see, shown, until
 from tests.conftest import themed_rows
 from tests.teachers import MockTeacher
 from topotext.app.tui.app import TopotextApp
+from topotext.app.tui.dialogs.teacher import HideSecrets
 from topotext.engine.labelling.teacher_plan import plan_questions
 from topotext.engine.projects.answers import stored_answers
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.teacher import address
+
+
+@pytest.mark.parametrize(
+    ("typed", "drawn"),
+    [
+        ("https://ann:s3/c@t@host:8/v1?key=k", "https://••••••••••@host:8/v1?•••••"),
+        ("https://ann:s3c", "https://ann:•••"),
+        ("ann:s3c@host", "•••••••@host"),
+        ("http://localhost:11434/v1", "http://localhost:11434/v1"),
+        ("http://[::1]:80", "http://[::1]:80"),
+        ("http:/", "http:/"),
+    ],
+)
+def test_an_address_is_drawn_without_its_secrets(typed, drawn):
+    assert HideSecrets()(typed).plain == drawn
 
 
 async def test_a_teacher_names_groups_and_labels_texts_after_a_yes_until_it_is_stopped(
@@ -33,11 +50,13 @@ async def test_a_teacher_names_groups_and_labels_texts_after_a_yes_until_it_is_s
         async with TopotextApp(str(pile)).run_test() as pilot:
             await see(pilot, "Start labelling")
             await pilot.press("enter")
-            await see(pilot, "Groups of similar texts")
+            await see(pilot, "Groups of similar texts", "^t Teacher")
             await pilot.press("ctrl+t", "down", "enter")
             await see(pilot, "Which teacher?")
             for field, value in zip(pilot.app.screen.query(Input), (f"{mock.chat}?version=2", "m"), strict=True):
                 field.value = value
+            await see(pilot, "completions?•••")
+            assert "version" not in shown(pilot.app)
             await pilot.press("enter")
             await see(pilot, "Send the texts?")
             assert not mock.bodies
