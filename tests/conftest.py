@@ -1,6 +1,7 @@
 """A tiny encoder, a small dataset and trained runs, so that most tests need no download."""
 
 import csv
+import gc
 import os
 import random
 import shutil
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import pytest
 
 os.environ.pop("NO_COLOR", None)  # Snapshots are in colour.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or every child process compiles the package again.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")  # A test may load them before topotext.
 
@@ -31,6 +33,14 @@ def themed_rows(per_label, seed=0, words=4):
         generator.shuffle(tokens)
         rows.setdefault(" ".join(tokens), label)
     return list(rows.items())
+
+
+def pytest_sessionstart():
+    gc.set_threshold(100_000)  # As the explorer and the workers do.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # The libraries stay loaded, so the collector need not walk them.
 
 
 @pytest.fixture(autouse=True)

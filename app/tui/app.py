@@ -32,6 +32,7 @@ from topotext.app.tui.messages import (
 )
 from topotext.app.tui.screens.base import ExplorerScreen, screen_class
 from topotext.app.tui.state import ExplorerApp
+from topotext.app.tui.styling import IndexedStylesheet
 from topotext.app.tui.themes import DARK, own_themes, palette_of
 from topotext.app.tui.widgets.tab_strip import TABS
 from topotext.engine.errors import TopotextError, as_topotext_error
@@ -84,7 +85,7 @@ class TopotextApp(ExplorerApp):
         remembered = load_preferences().theme
         self.theme = remembered if remembered and remembered in self.available_themes else DARK
         self._parsed_for = self.theme
-        self.stylesheet.set_variables(self.get_css_variables())
+        self.stylesheet = IndexedStylesheet(self.get_css_variables())
         self.set_reactive(TopotextApp.palette, palette_of(self.get_css_variables()))
 
     def on_mount(self) -> None:

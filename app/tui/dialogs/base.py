@@ -15,11 +15,12 @@ from textual.screen import ModalScreen
 
 from topotext.app.drawing.text import visible
 from topotext.app.tui.state import ExplorerApp
+from topotext.app.tui.styling import StyledOnce
 
 Answer = TypeVar("Answer")
 
 
-class Dialog(ModalScreen[Answer]):
+class Dialog(ModalScreen[Answer], StyledOnce[Answer]):
     """A titled box around `compose_body`, with its keys in the lower border. Esc answers None.
 
     It answers once. Keys that were pressed before it could close do nothing.

@@ -9,16 +9,16 @@ from textual import work
 from textual.actions import SkipAction
 from textual.app import ComposeResult, SystemCommand
 from textual.binding import ActiveBinding, Binding, BindingType
-from textual.screen import Screen
 from textual.widget import Widget
 
 from topotext.app.tui.messages import ChooseRun
 from topotext.app.tui.state import ExplorerApp
+from topotext.app.tui.styling import StyledOnce
 from topotext.app.tui.widgets.key_footer import KeyFooter
 from topotext.app.tui.widgets.tab_strip import TABS, TabStrip
 
 
-class ExplorerScreen(Screen[None]):
+class ExplorerScreen(StyledOnce[None]):
     """The tab strip, `compose_body` and the footer.
 
     A binding with a description is listed in the help and the palette, where its tooltip explains it.
@@ -31,6 +31,8 @@ class ExplorerScreen(Screen[None]):
     """Its file in assets/help, without `.md`."""
     parts: ClassVar[tuple[type[Widget], ...]] = ()
     """Its widgets whose actions the palette offers on the other screens, beside its own."""
+    main_actions: ClassVar[tuple[str, ...]] = ()
+    """Those that keep their place in the footer where not all keys fit."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         *(
@@ -59,7 +61,7 @@ class ExplorerScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield TabStrip()
         yield from self.compose_body()
-        yield KeyFooter()
+        yield KeyFooter(self.main_actions)
 
     def compose_body(self) -> ComposeResult:
         raise NotImplementedError

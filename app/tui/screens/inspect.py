@@ -63,7 +63,6 @@ class InspectScreen(ExplorerScreen):
         self._export_name = "inspect.svg"
         self._seeks_attention = False
         """Whether the text came whole, and the cursor is still to go to the sentence with most attention."""
-        self._offered: list[bool] = []
 
     def compose_body(self) -> ComposeResult:
         with self._selection:
@@ -97,10 +96,7 @@ class InspectScreen(ExplorerScreen):
         self.panes.redraw()
         warnings = notices(state.shape.shape, state.explanation)
         self._notices.show(plain(" ".join(f"! {each}" for each in warnings), palette.warning))
-        offered = [state.first is not None, *self._selection.offered()]
-        if offered != self._offered:  # The footer is rebuilt, which is too slow for every key.
-            self._offered = offered
-            self.refresh_bindings()
+        self.refresh_bindings()
 
     def _runs_changed(self) -> None:
         if self.state.first is None:

@@ -42,6 +42,7 @@ _VIEWS = ("groups", "texts", "sample", "labels", "disputes")
 
 class LabelScreen(ExplorerScreen):
     help_page = "label"
+    main_actions = ("undo", "train", "teacher")
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("u", "undo", "Undo", tooltip="Take back the newest answer, skip, or change to the groups or labels"),

@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
-from textual.app import ComposeResult
-from textual.containers import Horizontal
 from textual.content import Content
-from textual.widgets import Static
 
 from topotext.app.drawing.text import visible
-from topotext.app.tui.state import ExplorerApp
+from topotext.app.tui.widgets.button_line import ButtonLine, Part, gap
 from topotext.engine.errors import TopotextError
 
 
@@ -36,7 +34,7 @@ TABS = (
 )
 """Count and Topics are hidden for most runs, and must leave no gap in the digits."""
 
-_BRAND = "△ topotext"
+_BRAND = " △ topotext  "
 _RUN_ROOM, _LEAST_RUN_ROOM = 18, 11
 
 
@@ -59,65 +57,41 @@ def captions(tabs: Sequence[Tab], width: int, typing: bool, shows_run: bool) -> 
     return [("", name[:3]) for name in names]
 
 
-class TabLabel(Static):
-    ALLOW_SELECT = False
+class TabStrip(ButtonLine):
+    def __init__(self) -> None:
+        super().__init__()
+        self._own_tab = self.app.current_mode
 
-    def __init__(self, tab: Tab) -> None:
-        super().__init__(id=f"tab-{tab.name}")
-        self.tab = tab
+    def on_mount(self) -> None:
+        self.watch(self.screen, "focused", self.redraw, init=False)
+        self.watch(self.app, "current_run", self.redraw, init=False)
+        self.watch(self.app, "runs", self.redraw, init=False)
 
-    async def on_click(self) -> None:
-        await self.run_action(f"app.show('{self.tab.name}')")
+    def parts(self) -> list[Part]:
+        app, focused = self.app, self.screen.focused
+        tabs = [tab for tab in TABS if tab.name == self._own_tab or self._is_listed(tab.name)]
+        typing = focused is not None and focused.check_consume_key("1", "1")
+        brand = _BRAND * self.screen.has_class("-wide")
+        shows_run = bool(app.current_run or any(each.live for each in app.runs))
+        parts = [Part(Content.styled(brand, "bold $text-primary"))]
+        for tab, (key, name) in zip(tabs, captions(tabs, self.size.width - len(brand), typing, shows_run), strict=True):
+            words = Content.assemble(" ", (key, "dim"), name)
+            if tab.name == self._own_tab:
+                words = words.stylize_before("bold $background on $primary")
+            parts.append(Part(words, partial(app.run_action, f"show('{tab.name}')")))
+        room = self.size.width - sum(part.words.cell_length for part in parts) - 2
+        run = self._current_run(room).truncate(room, ellipsis=True) if room > 0 else Content()
+        return [*parts, gap(1 + room - run.cell_length), Part(run, partial(self.run_action, "screen.pick_current_run"))]
 
-
-class CurrentRun(Static):
-    ALLOW_SELECT = False
-    app: ExplorerApp
-
-    def render(self) -> Content:
+    def _current_run(self, room: int) -> Content:
         live = sum(snapshot.live for snapshot in self.app.runs)
         shown = Content.styled("" if not live else "● training" if live == 1 else f"● {live} training", "$text-accent")
         with suppress(TopotextError):
             if run := self.app.current_run:
                 name = Content.assemble(("◆ ", "$text-primary"), visible(run.manifest().name))
-                fits = len(shown) + 2 + name.cell_length <= self.size.width
+                fits = len(shown) + 2 + name.cell_length <= room
                 return Content.assemble(shown if fits else shown[:1], "  " if fits else " " * bool(live), name)
         return shown
-
-    async def on_click(self) -> None:
-        await self.run_action("screen.pick_current_run")
-
-
-class TabStrip(Horizontal):
-    app: ExplorerApp
-
-    def compose(self) -> ComposeResult:
-        yield Static(_BRAND, id="brand")
-        for tab in TABS:
-            yield TabLabel(tab).set_class(tab.name == self.app.current_mode, "-current")
-        yield CurrentRun()
-
-    def on_mount(self) -> None:
-        self.watch(self.screen, "focused", self.redraw, init=False)
-        self.watch(self.app, "current_run", self.redraw)
-        self.watch(self.app, "runs", self.redraw, init=False)
-
-    def on_resize(self) -> None:
-        self.redraw()
-
-    def redraw(self) -> None:
-        labels, focused = list(self.query(TabLabel)), self.screen.focused
-        for label in labels:
-            label.display = label.has_class("-current") or self._is_listed(label.tab.name)
-        labels = [label for label in labels if label.display]
-        typing = focused is not None and focused.check_consume_key("1", "1")
-        width = self.screen.size.width - (len(_BRAND) + 3) * self.screen.has_class("-wide")
-        shows_run = bool(self.app.current_run or any(each.live for each in self.app.runs))
-        drawn = captions([label.tab for label in labels], width, typing, shows_run)
-        for label, (key, name) in zip(labels, drawn, strict=True):
-            if label.content != (caption := Content.assemble((key, "dim"), name)):
-                label.update(caption)
-        self.query_one(CurrentRun).refresh()
 
     def _is_listed(self, name: str) -> bool:
         """Count's key always works, but there is room for its tab only where most of the run's texts have no label."""

@@ -16,10 +16,11 @@ SIZES = [(80, 24), (140, 40)]
 
 async def until(pilot, condition, seconds=60):
     """Let the app run until `condition()` holds, and return what it gave."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"gave up waiting, with {errors(pilot.app)} and\n{shown(pilot.app)}"
-        await asyncio.sleep(0.03)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"gave up waiting, with {errors(pilot.app)} and\n{shown(pilot.app)}"
+        await asyncio.sleep(min(max(waited / 5, 0.03), 0.3))  # Each look renders the whole screen.
     await pilot.pause()
     return result
 

@@ -28,10 +28,15 @@ async def test_digits_clicks_and_esc_move_between_screens():
     async with app.run_test() as pilot:
         await pilot.press("2", "up", "3")
         await see(pilot, "F4 Runs", "topotext train 3")
-        await pilot.click("#tab-runs")
+        await pilot.click(offset=(shown(app).index("Runs"), 0))
         await until(pilot, lambda: app.current_mode == "runs")
         await pilot.press("escape", "escape")
         assert app.current_mode == "data"
+        await pilot.click(offset=(shown(app).splitlines()[-1].index("Open a file"), 23))
+        await see(pilot, "tab complete")
+        await pilot.press("escape")
+        await pilot.click(offset=(76, 23))
+        await see(pilot, "k keys")
 
 
 async def test_the_current_run_is_the_newest_with_weights_until_one_is_chosen():
@@ -43,6 +48,8 @@ async def test_the_current_run_is_the_newest_with_weights_until_one_is_chosen():
         await pilot.press("f8", "down", "enter")
         await see(pilot, "◆ older")
         assert app.current_run == older
+        await pilot.click(offset=(76, 0))
+        await see(pilot, "Choose a run")
 
 
 async def test_any_workers_error_is_a_titled_message():

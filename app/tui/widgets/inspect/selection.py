@@ -61,11 +61,6 @@ class Selection(Vertical):
             return applies and bool(self.state.sentences) and self.panes.complex in self.panes.tab_order
         return self.state.first is not None or action != "sort"
 
-    def offered(self) -> list[bool]:
-        """Which of its keys the footer lists."""
-        actions = "layers", "two_views", "arcs", "shape", "switch", "restore", "layer", "full_complex", "one_sentence"
-        return [self.check_action(action, ()) for action in actions]
-
     def on_descendant_focus(self, event: events.DescendantFocus) -> None:
         state, panes = self.state, self.panes
         if state.pending_redraw:
