@@ -6,6 +6,9 @@ from typing import Any
 from rich.cells import cell_len
 from rich.text import Text
 
+BRAILLE = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
+"""The bit of each dot in a cell, by its row and its column."""
+
 
 class Canvas:
     """Whatever falls outside it is left out."""

@@ -48,5 +48,12 @@ class Columns(Generic[Item]):
         return line
 
 
+def both_ends(items: Sequence[Item], height: int) -> tuple[Sequence[Item], int, Sequence[Item]]:
+    """The first, how many are left out, and the last. Where not all fit, a line stands in for those in the middle."""
+    if len(items) <= height or height < 3:
+        return items[:height], 0, ()
+    return items[: height // 2], len(items) - height + 1, items[-((height - 1) // 2) :]
+
+
 def widest(names: Iterable[str], least: int, most: int) -> int:
     return max(least, min(most, max((cell_len(visible(name[:most])) for name in names), default=0)))

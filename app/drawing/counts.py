@@ -7,7 +7,7 @@ from rich.text import Text
 
 from topotext.app.drawing.columns import Column, Columns, widest
 from topotext.app.drawing.curves import Chart, Line
-from topotext.app.drawing.figures import percent
+from topotext.app.drawing.figures import percent, percent_range
 from topotext.app.drawing.learning_curve import Point
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
@@ -45,7 +45,7 @@ def segment_bars(counts: Counts, breakdown: Breakdown, label: int) -> list[Bar]:
 
 
 def interval_words(bar: Bar) -> str:
-    return "{:.0f}–{:.0f}".format(*(100 * end for end in bar.interval)) if bar.interval else UNCHECKED
+    return percent_range(bar.interval) if bar.interval else UNCHECKED
 
 
 def bar_columns(bars: Sequence[Bar], heading: str, width: int, palette: Palette) -> list[Column[Bar]]:
@@ -66,17 +66,12 @@ def bar_columns(bars: Sequence[Bar], heading: str, width: int, palette: Palette)
         return Text.assemble((bar.mark, palette.accent), (percent(bar.share, 0 if bar.share >= 0.095 else 1), style))
 
     names = widest([heading, *(each.name for each in bars)], 4, max(10, width // 3))
-    ends = widest(map(interval_words, bars), 5, 9)
+    ends, has_intervals = widest(map(interval_words, bars), 5, 9), any(each.interval for each in bars)
     columns: list[Column[Bar]] = [
         Column(heading, names, lambda bar, room: plain(bar.name, "", room)),
         Column("", 0, drawn),
         Column("share", 5 + any(each.mark for each in bars), figure, right=True),
-        Column(
-            "95 %" * any(each.interval for each in bars),
-            ends,
-            lambda bar, _: Text(interval_words(bar), palette.muted),
-            True,
-        ),
+        Column("95 %" * has_intervals, ends, lambda bar, _: Text(interval_words(bar), palette.muted), right=True),
     ]
     sizes: list[Column[Bar]] = [
         Column("texts", 7, lambda bar, _: Text(f"{bar.segment.rows:,}", palette.muted), True, names + 48),

@@ -9,18 +9,16 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from topotext.app.drawing.canvas import Canvas
+from topotext.app.drawing.canvas import BRAILLE, Canvas
 from topotext.app.drawing.learning_curve import AXIS_NAME, Point, point_name
 from topotext.app.drawing.palette import ANSI, Palette, background_tint
-from topotext.app.drawing.text import plain, visible
+from topotext.app.drawing.text import flow, plain, visible
 
 GUTTER = 6
 """The cells left of the lines, for the value axis."""
 MARKS = "●▲■◆▼◉"
 
 _HUGE = 1e30
-_BRAILLE = ((0x01, 0x08), (0x02, 0x10), (0x04, 0x20), (0x40, 0x80))
-"""The bit of each dot in a cell, by its row and its column."""
 _BAND, _CHANCE, _STEP = "░", "╌", "┬"
 _Trace = list[tuple[float, float | None]]
 """Positions along the axis, with their heights. None is a gap."""
@@ -223,7 +221,7 @@ def _braille(traces: Sequence[_Trace], axis: _Axis, columns: int, rows: int) -> 
     for number, trace in enumerate(traces):
         for across, up in _dots(trace, axis, columns):
             row, within = divmod(min(max(up, 0), 4 * rows - 1), 4)
-            cells[across // 2, row][number] |= _BRAILLE[3 - within][across % 2]
+            cells[across // 2, row][number] |= BRAILLE[3 - within][across % 2]
     return cells
 
 
@@ -249,14 +247,7 @@ def _legend_entries(chart: Chart, width: int, cursor: int | None, palette: Palet
 
 
 def _legend(chart: Chart, width: int, cursor: int | None, palette: Palette) -> list[Text]:
-    rows = [Text()]
-    for entry in _legend_entries(chart, width, cursor, palette):
-        if not rows[-1]:
-            rows[-1] = entry
-        elif rows[-1].cell_len + 2 + entry.cell_len <= width:
-            rows[-1] += Text("  ") + entry
-        else:
-            rows.append(entry)
+    rows = flow(_legend_entries(chart, width, cursor, palette), width)
     for row in rows:
         row.truncate(width)
     return rows

@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from topotext.app.drawing.bars import columns, slab
+from topotext.app.drawing.columns import both_ends
 from topotext.app.drawing.figures import percent, size
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import padded, plain
@@ -32,9 +33,8 @@ def label_balance(summary: Summary, width: int, height: int, palette: Palette) -
     counts = list(summary.labels.items())
     if not counts:
         return [plain("No text has a label.", palette.muted)]
-    left_out = len(counts) - height + 1 if len(counts) > height > 2 else 0
-    head = (height - 1) - (height - 1) // 2 if left_out else height
-    shown = counts[:head] + (counts[head + left_out :] if left_out else [])
+    first, left_out, last = both_ends(counts, height)
+    shown = [*first, *last]
     most = counts[0][1]
     names = min(width // 2 - 1, max((plain(label, width=width).cell_len for label, _ in shown), default=1))
     digits = len(f"{most:,}")
@@ -48,7 +48,7 @@ def label_balance(summary: Summary, width: int, height: int, palette: Palette) -
         for label, count in shown
     ]
     if left_out:
-        lines.insert(head, plain(f"⋮ {left_out:,} more", palette.muted))
+        lines.insert(len(first), plain(f"⋮ {left_out:,} more", palette.muted))
     return lines
 
 
@@ -84,10 +84,6 @@ def catalogue_card(entry: CatalogueEntry, palette: Palette) -> list[Text]:
 
 
 def error_card(error: TopotextError, palette: Palette) -> list[Text]:
-    keys = Text.assemble(
-        ("c", f"bold {palette.primary}"),
-        " picks its columns and encoding, and ",
-        ("o", f"bold {palette.primary}"),
-        " opens another file.",
-    )
+    key = f"bold {palette.primary}"
+    keys = Text.assemble(("c", key), " picks its columns and encoding, and ", ("o", key), " opens another file.")
     return [plain(error.cause), Text(), plain(error.advice, palette.muted), Text(), keys]

@@ -1,12 +1,18 @@
 """Numbers as people read them."""
 
 import time
+from collections.abc import Iterable
 
 from topotext.engine.records.events import Progress
 
 
 def percent(fraction: float | None, decimals: int = 1) -> str:
     return "–" if fraction is None else f"{100 * fraction:.{decimals}f} %"
+
+
+def percent_range(ends: Iterable[float], decimals: int = 0) -> str:
+    """Without the sign, as it stands beside a percentage."""
+    return "–".join(f"{100 * end:.{decimals}f}" for end in ends)
 
 
 def duration(seconds: float | None) -> str:

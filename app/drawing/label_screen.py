@@ -1,13 +1,14 @@
 """The Label screen's parts: progress, a text's likeliest labels, the groups and the labels."""
 
 from collections.abc import Collection, Mapping, Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 from rich.text import Text
 
 from topotext.app.drawing.bars import rule
-from topotext.app.drawing.columns import Column, Columns, widest
-from topotext.app.drawing.figures import percent
+from topotext.app.drawing.columns import Column, Columns, both_ends, widest
+from topotext.app.drawing.figures import percent, percent_range
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain, spread
 from topotext.engine.records.label_queue import Estimate, TextGroup
@@ -61,10 +62,8 @@ def progress_summary(
             figures = [("ours", both.student, both.student_interval), ("teacher", both.teacher, both.teacher_interval)]
             facts, count = facts if width >= 90 else facts.partition(" · ")[0], both.rows
         right = Text(", ").join(
-            Text.assemble(
-                f"{who} ", (percent(share, 0), "bold"), (f" ({100 * low:.0f}–{100 * high:.0f})", palette.muted)
-            )
-            for who, share, (low, high) in figures
+            Text.assemble(f"{who} ", (percent(share, 0), "bold"), (f" ({percent_range(ends)})", palette.muted))
+            for who, share, ends in figures
         )
         right.append(f" on the last {count} random texts" * (width >= 90 + 20 * len(figures)), palette.muted)
     title = plain(name, f"bold {palette.primary}", max(6, width - len(facts) - right.cell_len - 4))
@@ -99,18 +98,16 @@ def guess_lines(
 
 
 def label_counts(counts: Sequence[tuple[str, int]], width: int, height: int, palette: Palette) -> list[Text]:
-    """`counts` has the commonest first. Where they do not all fit, the middle is left out."""
+    """`counts` has the commonest first."""
     digits = len(f"{counts[0][1]:,}") if counts else 1
 
     def line(name: str, count: int) -> Text:
         figure = (f"{count:>{digits},} ", palette.muted if count else palette.warning)
         return Text.assemble(figure, label_name(name, max(1, width - digits - 1), palette))
 
-    if len(counts) <= height or height < 3:
-        return [line(*each) for each in counts[:height]]
-    head, tail = height // 2, (height - 1) // 2
-    gap = Text(f"{'⋮':>{digits}} {len(counts) - head - tail:,} more", palette.muted)
-    return [*(line(*each) for each in counts[:head]), gap, *(line(*each) for each in counts[-tail:])]
+    first, left_out, last = both_ends(counts, height)
+    gap = [Text(f"{'⋮':>{digits}} {left_out:,} more", palette.muted)] * bool(left_out)
+    return [*starmap(line, first), *gap, *starmap(line, last)]
 
 
 def group_columns(width: int, palette: Palette) -> list[Column[GroupLine]]:

@@ -10,7 +10,7 @@ from rich.color import Color
 from rich.text import Text
 
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.text import cut, plain
+from topotext.app.drawing.text import cut, flow, plain
 from topotext.engine.records.maps import TextMap
 from topotext.engine.wording import counted
 
@@ -68,6 +68,16 @@ def commonest(names: Sequence[str | None]) -> list[str]:
     return sorted(name for name, _ in Counter(filter(None, names)).most_common(MOST_COLOURS))
 
 
+def toggled(chosen: Sequence[str], label: str) -> list[str]:
+    """A label keeps its colour while others come and go. With none free, the last is taken."""
+    names = [*chosen, *[""] * (MOST_COLOURS - len(chosen))]
+    if label in names:
+        names[names.index(label)] = ""
+    else:
+        names[names.index("") if "" in names else -1] = label
+    return names
+
+
 def colour_map(text_map: TextMap, by: ColourBy, palette: Palette, chosen: Sequence[str] | None = None) -> Colouring:
     """The `chosen` labels have colours, and an empty name among them keeps a colour free."""
     words = [" ".join(each[:2]) for each in text_map.words]
@@ -101,12 +111,12 @@ def legend(colouring: Colouring, width: int, palette: Palette, most_lines: int =
     keys = [colouring.keys[at] for at in np.unique(colouring.of_point) if colouring.keys[at].name]
     lines = [plain(colouring.remark, palette.muted, width)]
     for room in range(40, 3, -1) if keys else ():
-        lines = [Text()]
-        for key, name in zip(keys, _told_apart([key.name for key in keys], room), strict=True):
-            entry = Text.assemble((f"{key.shape} ", key.colour), plain(name, palette.muted * key.dim, room))
-            if lines[-1] and lines[-1].cell_len + 2 + entry.cell_len > width:
-                lines.append(Text())
-            lines[-1].append("  " * bool(lines[-1])).append(entry)
+        names = zip(keys, _told_apart([key.name for key in keys], room), strict=True)
+        entries = (
+            Text.assemble((f"{key.shape} ", key.colour), plain(name, palette.muted * key.dim, room))
+            for key, name in names
+        )
+        lines = flow(entries, width)
         if len(lines) <= most_lines:
             break
     return [cut(line, width) for line in lines[:most_lines]]

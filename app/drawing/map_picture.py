@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from topotext.app.drawing.canvas import Canvas
+from topotext.app.drawing.canvas import BRAILLE, Canvas
 from topotext.app.drawing.map_colours import Colouring, Key
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import plain
@@ -15,7 +15,7 @@ from topotext.engine.records.maps import Point
 Cell = tuple[int, int]
 TYPED = "✱"
 _MARGIN, _LEAST_SPAN = 0.02, 0.01
-_DOTS = np.array([[0x01, 0x08], [0x02, 0x10], [0x04, 0x20], [0x40, 0x80]])
+_DOTS = np.array(BRAILLE)
 _CELLS_A_SHAPE = 2.5
 """With this many cells for each point of a kind and of those in front of it, they are drawn as shapes."""
 _NAMING_BIN = np.array([3, 1])

@@ -41,6 +41,11 @@ def whole_map(text_map: TextMap, by: ColourBy, placed: Placed | None, size: Cell
     return [title, *map(canvas.line, range(height)), *below]
 
 
+def guess_of(placed: Placed, width: int, palette: Palette) -> list[Text]:
+    guess = plain(f"{TYPED} {label_name(placed.guess)}", f"bold {palette.accent}")
+    return [] if placed.guess is None else [spread(guess, Text(percent(placed.confidence, 0)), width)]
+
+
 def label_mix(text_map: TextMap, indices: Sequence[int], width: int, palette: Palette) -> list[Text]:
     counts = Counter(label_name(text_map.rows[at].labels) or "no label" for at in indices).most_common()
     if rest := counts[_LABELS_IN_A_MIX:][1:] and counts[_LABELS_IN_A_MIX:]:

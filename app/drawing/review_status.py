@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from topotext.app.drawing.figures import percent
+from topotext.app.drawing.figures import percent, percent_range
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.pieces import shown_word
 from topotext.app.drawing.text import paragraph, plain, spread
@@ -21,9 +21,8 @@ def score_line(scores: Scores | None, multi_label: bool, pending_edits: int, wid
         return spread(
             Text("No scores, and confidence is uncalibrated: label a random sample", palette.muted), waiting, width
         )
-    low, high = scores.interval
     first = Text.assemble((percent(scores.accuracy), "bold"), " exact" if multi_label else " accuracy")
-    interval = Text(f" ({100 * low:.1f}–{100 * high:.1f})", palette.muted)
+    interval = Text(f" ({percent_range(scores.interval, 1)})", palette.muted)
     rows = Text(f" on {counted(scores.rows, _TEXTS.get(scores.scored_by, 'text'))}", palette.muted)
     basis = Text(basis_in_brief(scores.rests_on), palette.muted)
     others = {"micro-F1": scores.micro_f1} if multi_label else {}
@@ -32,7 +31,7 @@ def score_line(scores: Scores | None, multi_label: bool, pending_edits: int, wid
     others |= {"macro-F1": scores.macro_f1, "coverage": scores.coverage}
     figures = [Text.assemble((f"   {name} ", palette.muted), percent(value)) for name, value in others.items()]
     if both := scores.teacher:
-        bounds = " ({:.0f}–{:.0f})".format(*(100 * end for end in both.teacher_interval))
+        bounds = f" ({percent_range(both.teacher_interval)})"
         bounds += f" on {both.rows:,} of them, ours {percent(both.student)}" * (both.rows < scores.rows)
         figures.insert(0, Text.assemble(("   teacher ", palette.muted), percent(both.teacher), (bounds, palette.muted)))
         basis = basis if width >= 150 else Text()

@@ -6,7 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from topotext.app.drawing.curves import MARKS
-from topotext.app.drawing.figures import percent
+from topotext.app.drawing.figures import percent, percent_range
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.run_status import estimate_lines, score_lines
 from topotext.app.drawing.text import padded, plain
@@ -47,7 +47,7 @@ def _differences(snapshots: Sequence[RunSnapshot], width: int, palette: Palette)
     scores = [snapshot.scores for snapshot in snapshots]
     outcomes = {
         "accuracy": [each and percent(each.accuracy) for each in scores],
-        "interval": [each and "{:.0f}–{:.0f}".format(*(100 * end for end in each.interval)) for each in scores],
+        "interval": [each and percent_range(each.interval) for each in scores],
     }
     names = min(width * 2 // 5, max(map(len, outcomes | rows)) + 1)
     each = min(26, max(3, (width - names) // len(snapshots)))

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from rich.text import Text
 
 from topotext.app.drawing.bars import track
-from topotext.app.drawing.figures import amount, duration, percent, size
+from topotext.app.drawing.figures import amount, duration, percent, percent_range, size
 from topotext.app.drawing.learning_curve import doubling_estimate, point_name
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.scores import scope_facts, teacher_facts
@@ -112,11 +112,10 @@ def score_lines(snapshot: RunSnapshot, palette: Palette, with_shares: bool = Tru
     scores, metrics, multi_label = snapshot.scores, snapshot.metrics, snapshot.manifest.multi_label
     if not (scores and metrics):
         return []
-    low, high = scores.interval
     first = Text.assemble(
         (percent(scores.accuracy), f"bold {palette.success}" if snapshot.finished else palette.warning),
         " exact matches " if multi_label else " accuracy ",
-        (f"(95 % interval {100 * low:.1f}–{100 * high:.1f}), ", palette.muted),
+        (f"(95 % interval {percent_range(scores.interval, 1)}), ", palette.muted),
         _SCORED_BY[scores.scored_by].format(scores.rows),
         basis_in_brief(scores.rests_on),
     )

@@ -8,7 +8,7 @@ from rich.text import Text
 
 from topotext.app.drawing.cases import named
 from topotext.app.drawing.columns import Column, Columns, widest
-from topotext.app.drawing.figures import percent
+from topotext.app.drawing.figures import percent, percent_range
 from topotext.app.drawing.label_screen import label_name
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.tables import list_table
@@ -37,14 +37,11 @@ def share_lines(shares: Sequence[TalliedShare], width: int, height: int, palette
             ("·" * (room - 1 - high), palette.muted),
         )
 
-    def bounds(each: TalliedShare, room: int) -> Text:
-        return Text("–".join(f"{100 * bound:.0f}" for bound in each.interval), palette.muted)
-
     names = widest((each.label for each in shown), 6, max(6, width * 2 // 5))
     columns: list[Column[TalliedShare]] = [
         Column("", names, lambda each, room: label_name(each.label, room, palette)),
         Column("", 5, lambda each, _: Text(percent(each.share, 0)), right=True),
-        Column("", 6, bounds, right=True),
+        Column("", 6, lambda each, _: Text(percent_range(each.interval), palette.muted), right=True),
         Column("", 0, interval, needs=names + 22),
     ]
     rest = [Text(f"… and {len(shares) - len(shown):,} rarer", palette.muted)] * (len(shown) < len(shares))

@@ -12,7 +12,7 @@ import numpy as np
 from rich.cells import cell_len
 from rich.text import Text
 
-from topotext.app.drawing.canvas import Canvas
+from topotext.app.drawing.canvas import BRAILLE, Canvas
 from topotext.app.drawing.palette import Palette, blend
 from topotext.app.drawing.pieces import Scales, effect_colour, marked_style
 from topotext.app.drawing.shape_layout import ShapeLayout
@@ -24,7 +24,6 @@ _LIGHT, _HEAVY = 0.6, 1.5
 """Attention, as a multiple of the text's mean."""
 _COLOURED, _SIGNED = 0.12, 0.3
 """Effects, as shares of the text's largest."""
-_BITS = ((0x01, 0x02, 0x04, 0x40), (0x08, 0x10, 0x20, 0x80))
 
 
 class _Pen(NamedTuple):
@@ -184,10 +183,10 @@ class ShapeDiagram:
             for step, (x, y) in enumerate(dots):
                 owners[x >> 1, y >> 2] = edge
                 if pen.pattern[step % len(pen.pattern)] == "#":
-                    bits[x >> 1, y >> 2] |= _BITS[x & 1][y & 3]
+                    bits[x >> 1, y >> 2] |= BRAILLE[y & 3][x & 1]
                     if pen.heavy:
                         x, y = (x, y + 1) if is_level else (x + 1, y)
-                        bits[x >> 1, y >> 2] |= _BITS[x & 1][y & 3]
+                        bits[x >> 1, y >> 2] |= BRAILLE[y & 3][x & 1]
                         owners[x >> 1, y >> 2] = edge
         for cell, edge in owners.items():
             if cell not in self._word_at and cell[1] < self.height:

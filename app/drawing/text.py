@@ -1,5 +1,6 @@
 """Users' text as it may safely be shown: never markup, never a command to the terminal, and fitted to its room."""
 
+from collections.abc import Iterable
 from io import StringIO
 
 from rich.console import Console
@@ -54,6 +55,16 @@ def paragraph(words: Text, width: int, most_lines: int | None = None) -> list[Te
     if most_lines and len(lines) > most_lines:
         lines[most_lines - 1 :] = [Text(" ").join(lines[most_lines - 1 : most_lines + 1]).append("…")]
     return [cut(line, width) for line in lines]
+
+
+def flow(entries: Iterable[Text], width: int) -> list[Text]:
+    """Side by side, with a new line for one that does not fit."""
+    lines = [Text()]
+    for entry in entries:
+        if lines[-1] and lines[-1].cell_len + 2 + entry.cell_len > width:
+            lines.append(Text())
+        lines[-1].append("  " * bool(lines[-1])).append(entry)
+    return lines
 
 
 def cut(line: Text, width: int, pad: bool = False) -> Text:

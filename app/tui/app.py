@@ -3,17 +3,17 @@
 import gc
 import shlex
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any
 
 import platformdirs
 from rich.text import Text
 from textual.actions import SkipAction
 from textual.app import SystemCommand, active_app
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.dom import DOMNode
 from textual.message import Message
 from textual.screen import Screen
@@ -69,10 +69,10 @@ def _collect_rarely() -> None:
 
 class TopotextApp(ExplorerApp):
     TITLE = "topotext"
-    MODES: ClassVar[dict[str, str | Callable[[], Screen]]] = {tab.name: partial(_screen, tab.name) for tab in TABS}
+    MODES = {tab.name: partial(_screen, tab.name) for tab in TABS}
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (70, "-normal"), (120, "-wide")]
     VERTICAL_BREAKPOINTS = [(0, "-short"), (20, "-medium"), (34, "-tall")]
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True)]
+    BINDINGS = [Binding("ctrl+q", "quit", "Quit", show=False, priority=True)]
     COMMANDS = {*ExplorerApp.COMMANDS, _other_screens}
     CSS_PATH = [_STYLES / "app.tcss", _STYLES / "data.tcss"]
 
@@ -136,8 +136,8 @@ class TopotextApp(ExplorerApp):
     def _saving_delayed(self, error: TopotextError) -> None:
         """Called from the thread that saves edits which found their file locked."""
         if isinstance(error, InUse):
-            words = f"{visible(error.cause)} Carry on: your edits are saved as soon as it has finished."
-            self.notify(words, title="Waiting to save", severity="warning", timeout=8, markup=False)
+            words = f"{error.cause} Carry on: your edits are saved as soon as it has finished."
+            self.tell(words, title="Waiting to save", severity="warning", timeout=8)
         elif not self.post_message(ShowError(error)):  # The app has closed.
             print(error, file=sys.stderr)
 
@@ -192,8 +192,7 @@ class TopotextApp(ExplorerApp):
         if not isinstance(message.error, TopotextError):
             self.fault = message.error
         error = as_topotext_error(message.error)
-        words = "\n".join(visible(part) for part in (error.cause, error.advice) if part)
-        self.notify(words, title=visible(error.title), severity="error", timeout=12, markup=False)
+        self.tell(error.cause, error.advice, title=error.title, severity="error", timeout=12)
 
     async def run_action(
         self, action: Any, default_namespace: DOMNode | None = None, namespaces: Mapping[str, DOMNode] | None = None
@@ -227,7 +226,7 @@ class TopotextApp(ExplorerApp):
         except OSError as error:
             self.post_message(ShowError(error))
         else:
-            self.notify(f"Saved as {visible(saved)}", title="Screenshot", markup=False)
+            self.tell(f"Saved as {saved}", title="Screenshot")
 
     def get_key_display(self, binding: Binding) -> str:
         shown = super().get_key_display(binding)

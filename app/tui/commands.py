@@ -60,4 +60,4 @@ async def _act(app: ExplorerApp, name: str, wanted: Binding) -> None:
             if (first.binding.action, first.binding.description) == (wanted.action, wanted.description):
                 await app.run_action(wanted.action, first.node)
                 return
-    app.notify(f"“{wanted.description}” does not apply here at the moment. F1 lists what does.", markup=False)
+    app.tell(f"“{wanted.description}” does not apply here at the moment. F1 lists what does.")

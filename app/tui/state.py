@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from textual import work
 from textual.app import App
+from textual.notifications import SeverityLevel
 from textual.reactive import reactive, var
 from textual.screen import ModalScreen
 
@@ -62,6 +63,13 @@ class ExplorerApp(App[None]):
         except (TopotextError, OSError) as error:
             self.post_message(ShowError(error))
 
+    def tell(
+        self, *lines: str, title: str = "", severity: SeverityLevel = "information", timeout: float | None = None
+    ) -> None:
+        """A notification whose words are text, never markup. Empty lines are left out."""
+        words = "\n".join(visible(line) for line in lines if line)
+        self.notify(words, title=visible(title), severity=severity, timeout=timeout, markup=False)
+
     def ask(self, dialog: ModalScreen[Answer | None], then: Callable[[Answer], object]) -> None:
         """The dialog opens within the key's own action, or what is typed ahead would be taken for more keys."""
 
@@ -81,8 +89,8 @@ class ExplorerApp(App[None]):
         for now in self.runs:
             ended = now.run in before and before[now.run].live and not now.live
             if ended and self.current_mode != "train" and not now.manifest.benchmark:
-                score = f"\nIts accuracy is {percent(now.scores.accuracy)}." if now.scores and now.finished else ""
-                self.notify(f"{visible(now.manifest.name)} has ended: {now.status}.{score}", markup=False)
+                score = f"Its accuracy is {percent(now.scores.accuracy)}." if now.scores and now.finished else ""
+                self.tell(f"{now.manifest.name} has ended: {now.status}.", score)
 
     def live_runs(self) -> list[RunSnapshot]:
         """In the order in which they train."""
@@ -107,7 +115,7 @@ class ExplorerApp(App[None]):
     def stop_run(self, snapshot: RunSnapshot) -> None:
         snapshot.run.request_stop()
         self.call_later(self.survey_runs)
-        self.notify(f"Stopping {visible(snapshot.manifest.name)}. Its best weights are kept.", markup=False, timeout=3)
+        self.tell(f"Stopping {snapshot.manifest.name}. Its best weights are kept.", timeout=3)
 
     @work(thread=True)
     def resume_run(self, run: Run) -> None:

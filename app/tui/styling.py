@@ -16,23 +16,25 @@ class IndexedStylesheet(Stylesheet):
         super().__init__(variables=variables)
         self._parse_cache = LRUCache(256)  # With more sources than Textual's 64, each new one has them all parsed.
         self._indexed: list[RuleSet] = []
-        self._names_needed: list[tuple[set[str], RuleSet]] = []
+        self._names_needed: dict[RuleSet, list[set[str]]] = {}
         self._narrowed: dict[frozenset[str], Stylesheet] = {}
 
     def apply(self, node: DOMNode, *, animate: bool = False, cache: dict[tuple, RulesMap] | None = None) -> None:
         if self.rules is not self._indexed:
             self._indexed, self._narrowed = self.rules, {}
-            self._names_needed = [
-                ({selector.css.partition(":")[0] for selector in each.selectors}, rule)
-                for rule in self.rules
-                for each in rule.selector_set
-            ]
+            self._names_needed = {rule: self._names_needed.get(rule) or _names_in(rule) for rule in self.rules}
         components = frozenset(f".{name}" for name in node._get_component_classes())
         names = components.union(*(each._selector_names for each in node.css_path_nodes))
         if names not in self._narrowed:
             narrowed = self._narrowed[names] = Stylesheet()
-            narrowed._rules = list(dict.fromkeys(rule for needed, rule in self._names_needed if needed <= names))
+            near = (rule for rule in self.rules if not names.isdisjoint(rule.selector_names))
+            narrowed._rules = [rule for rule in near if any(map(names.issuperset, self._names_needed[rule]))]
         self._narrowed[names].apply(node, animate=animate, cache=cache)
+
+
+def _names_in(rule: RuleSet) -> list[set[str]]:
+    """The types, classes and ids in each of its selectors."""
+    return [{part.css.partition(":")[0] for part in each.selectors} for each in rule.selector_set]
 
 
 class StyledOnce(Screen[ScreenResultType]):

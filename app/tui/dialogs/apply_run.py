@@ -1,37 +1,35 @@
 """Applying a run to a file of new texts: labelling it, counting it, or checking it for drift."""
 
-import asyncio
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.widgets import OptionList, Static
 
 from topotext.app.drawing import drift as drawing
 from topotext.app.drawing.figures import percent
-from topotext.app.drawing.text import plain, spread, visible
-from topotext.app.tui.dialogs import Choose, Confirm, Prompt
+from topotext.app.drawing.text import plain, spread
+from topotext.app.tui.dialogs import Choose
 from topotext.app.tui.dialogs.base import Answer, Dialog
 from topotext.app.tui.dialogs.browse import Browse
 from topotext.app.tui.dialogs.label_rows import LabelRows
+from topotext.app.tui.dialogs.outputs import ask_for_output
 from topotext.app.tui.dialogs.projects import offer_to_add, run_job
 from topotext.app.tui.messages import CountLabels, LabelTexts, SetUpTraining
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.job_bar import JobBar
 from topotext.engine.errors import InputError, TopotextError
-from topotext.engine.files import ASSETS, typed_path
+from topotext.engine.files import ASSETS
 from topotext.engine.labelling.drift_groups import DriftLabelling, settings_with
 from topotext.engine.preferences import load_preferences
 from topotext.engine.projects.edits import describe_change
 from topotext.engine.review.drift import labelling_settings
 from topotext.engine.runs.folder import Run
-from topotext.engine.runs.protected import why_protected
 from topotext.engine.settings import ReadOptions
 from topotext.engine.wording import counted
 from topotext.engine.workers.client import result_of
@@ -46,7 +44,7 @@ async def apply_run(app: ExplorerApp, run: Run | None) -> None:
     if run is None:
         raise InputError("No run", "No run has been trained yet.", "Train one, or open an export from Runs.")
     name = run.manifest().name
-    if not (path := await app.push_screen_wait(Browse(Path.cwd()))):
+    if not (path := await app.push_screen_wait(Browse())):
         return
     options = load_preferences().files.get(str(path.resolve()), ReadOptions())
     choices = [("Label it, and save a copy with the answers", "label"), ("Check it for drift", "drift")]
@@ -65,15 +63,7 @@ async def _ask_for_output(app: ExplorerApp, source: Path) -> Path | None:
     suggestion = source.with_name(f"{source.stem}-labelled{suffix}")
     shown = suggestion.relative_to(Path.cwd()) if suggestion.is_relative_to(Path.cwd()) else suggestion
     question = "A .csv, .tsv, .xlsx or .jsonl file, for the rows with their predicted labels."
-    typed = await app.push_screen_wait(Prompt("Save the answers as", question, str(shown)))
-    if not (typed and typed.strip()):
-        return None
-    out = typed_path(typed.strip()).absolute()
-    if cause := await asyncio.to_thread(why_protected, out):
-        raise InputError("Will not replace the file", cause, "Give another name.")
-    if out.is_file() and not await app.push_screen_wait(Confirm("Replace the file?", f"{out} exists.", "Replace")):
-        return None
-    return out
+    return await ask_for_output(app, "Save the answers as", question, str(shown), strict=True)
 
 
 class _FileDialog(Dialog[Answer]):
@@ -104,7 +94,7 @@ class _FileDialog(Dialog[Answer]):
 class LabelFile(_FileDialog[str | None]):
     """Answers "drift" if the user goes on to check the file."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("d", "finish('drift')", show=False),
         Binding("enter", "finish(None)", show=False),
     ]
@@ -139,7 +129,7 @@ class DriftView(_FileDialog[LabelTexts | SetUpTraining | None]):
     """It stays open while its groups are named. It answers with what the user wants to do next, if anything."""
 
     AUTO_FOCUS = None
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("a", "name(None)", show=False),
         Binding("l", "one_by_one", show=False),
         Binding("u", "undo", show=False),
@@ -230,7 +220,7 @@ class DriftView(_FileDialog[LabelTexts | SetUpTraining | None]):
         if sentence := await self.app.push_screen_wait(dialog):
             self._named += 1
             groups.highlighted = min(index + 1, groups.option_count - 1)
-            self.app.notify(visible(sentence), markup=False, timeout=3)
+            self.app.tell(sentence, timeout=3)
         self._draw()
 
     @work(exclusive=True, group="label")
@@ -242,7 +232,7 @@ class DriftView(_FileDialog[LabelTexts | SetUpTraining | None]):
     def action_undo(self) -> None:
         if self._labelling and (change := self._labelling.edits.undo()):
             self._named -= 1
-            self.app.notify(visible(f"Undid {describe_change(change)}"), markup=False, timeout=3)
+            self.app.tell(f"Undid {describe_change(change)}", timeout=3)
             self._draw()
 
     def action_train(self) -> None:

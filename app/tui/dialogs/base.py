@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
@@ -27,7 +27,7 @@ class Dialog(ModalScreen[Answer], StyledOnce[Answer]):
     """
 
     app: ExplorerApp
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel", "Cancel")]
+    BINDINGS = [Binding("escape", "cancel", "Cancel")]
     hint = "enter accept · esc cancel"
 
     def __init__(self, title: str) -> None:
@@ -63,3 +63,9 @@ class Dialog(ModalScreen[Answer], StyledOnce[Answer]):
 
     def action_cancel(self) -> None:
         self.dismiss(None)
+
+
+class Form(Dialog[Answer]):
+    """The arrow keys move between its fields."""
+
+    BINDINGS = [Binding("up", "app.focus_previous", show=False), Binding("down", "app.focus_next", show=False)]

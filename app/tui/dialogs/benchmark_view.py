@@ -2,25 +2,25 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import ClassVar
 
 from rich.console import Group, RenderableType
 from textual import work
-from textual.app import App, ComposeResult
-from textual.binding import Binding, BindingType
+from textual.app import ComposeResult
+from textual.binding import Binding
 from textual.containers import Horizontal, VerticalScroll
-from textual.content import Content
 from textual.widgets import Static
 
 from topotext.app.drawing import benchmark as drawing
 from topotext.app.drawing import papers, run_charts, run_status
-from topotext.app.drawing.text import plain, visible
+from topotext.app.drawing.text import plain
 from topotext.app.tui.dialogs.base import Dialog
 from topotext.app.tui.dialogs.benchmarks import next_seeds
 from topotext.app.tui.dialogs.prompt import Prompt
 from topotext.app.tui.messages import WatchRun
+from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.chart_panel import ChartPanel
 from topotext.app.tui.widgets.drawing_view import DrawingView
+from topotext.app.tui.widgets.line import Line
 from topotext.engine.errors import InputError
 from topotext.engine.experiments.papers import Cell, all_results
 from topotext.engine.experiments.plan import parse_seeds, seed_ranges
@@ -30,14 +30,14 @@ from topotext.engine.runs.history import History
 from topotext.engine.runs.overview import RunSnapshot
 
 
-def stop(benchmark: Benchmark, app: App) -> None:
+def stop(benchmark: Benchmark, app: ExplorerApp) -> None:
     if benchmark.running:
         stop_benchmark(benchmark)
-        app.notify(f"Stopping {visible(benchmark.title)}. Its results are kept.", markup=False, timeout=3)
+        app.tell(f"Stopping {benchmark.title}. Its results are kept.", timeout=3)
 
 
 class BenchmarkView(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("s", "stop", show=False),
         Binding("r", "resume", show=False),
         Binding("m", "more_seeds", show=False),
@@ -52,7 +52,7 @@ class BenchmarkView(Dialog[None]):
         self._shown: object = None
 
     def compose_body(self) -> ComposeResult:
-        yield Static(id="standing")
+        yield Line(id="standing")
         with VerticalScroll():
             yield Static(id="findings")
         yield DrawingView(id="activity")
@@ -74,10 +74,10 @@ class BenchmarkView(Dialog[None]):
         try:
             benchmark = self._benchmark = read_benchmark(self._benchmark.folder)
         except (OSError, ValueError):
-            self.query_one("#standing", Static).update("Its folder has been deleted or damaged.")
+            self.query_one(Line).show(plain("Its folder has been deleted or damaged."))
             return
         findings, running = self.query_one("#findings", Static), benchmark.running
-        self.query_one("#standing", Static).update(plain(drawing.standing(benchmark)))
+        self.query_one(Line).show(plain(drawing.standing(benchmark)))
         self.set_class(running, "-live")
         self.query_one("#activity", DrawingView).show(lambda _, __, palette: plain("Starting a trial…", palette.muted))
         self._follow(self._trial if running or benchmark.cell else None)
@@ -111,8 +111,7 @@ class BenchmarkView(Dialog[None]):
         if not curve.is_learning_curve:
             loss = run_charts.loss_chart(curve, palette, False, None)
             accuracy = run_charts.accuracy_chart(curve, curves, palette, None)
-        name = Content(visible(trial.manifest.name))
-        self.get_widget_by_id("loss", ChartPanel).plot("Loss", loss, remark=name)
+        self.get_widget_by_id("loss", ChartPanel).plot("Loss", loss, remark=trial.manifest.name)
         self.get_widget_by_id("accuracy", ChartPanel).plot("Accuracy on validation", accuracy)
         self.add_class("-curves")
 

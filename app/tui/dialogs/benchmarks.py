@@ -1,17 +1,15 @@
 """Starting a benchmark: the user's own, the papers' ablation, or a cell of a paper's table."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import Input, Static
 
 from topotext.app.drawing import papers as drawing
 from topotext.app.drawing.text import plain, visible
-from topotext.app.tui.dialogs.base import Dialog
+from topotext.app.tui.dialogs.base import Form
 from topotext.app.tui.dialogs.browse import Browse
 from topotext.app.tui.widgets.fields import Field
 from topotext.app.tui.widgets.job_bar import JobBar
@@ -48,14 +46,10 @@ def next_seeds(benchmark: Benchmark) -> Sequence[int]:
     return [*seeds, *range(max(seeds) + 1, max(seeds) + 1 + _MORE_SEEDS * benchmark.finished)]
 
 
-class _Form(Dialog[Benchmark | None]):
+class _BenchmarkForm(Form[Benchmark | None]):
     """Answers with the benchmark once it is running."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "app.focus_previous", show=False),
-        Binding("down", "app.focus_next", show=False),
-        Binding("ctrl+o", "browse", show=False),
-    ]
+    BINDINGS = [Binding("ctrl+o", "browse", show=False)]
     hint = "↑↓ move · enter start · esc cancel"
 
     def __init__(self, title: str, question: str, values: Mapping[str, str]) -> None:
@@ -81,7 +75,7 @@ class _Form(Dialog[Benchmark | None]):
 
     def action_browse(self) -> None:
         for line in self.query("#data, #file").results(Input):
-            self.app.ask(Browse(Path.cwd()), lambda path, line=line: setattr(line, "value", str(path)))  # type: ignore[misc]
+            self.app.ask(Browse(), lambda path, line=line: setattr(line, "value", str(path)))  # type: ignore[misc]
 
     def on_input_submitted(self) -> None:
         if not any(worker.node is self and not worker.is_finished for worker in self.workers):
@@ -101,7 +95,7 @@ class _Form(Dialog[Benchmark | None]):
             self.remark(str(error), problem=True)
 
 
-class NewBenchmark(_Form):
+class NewBenchmark(_BenchmarkForm):
     def __init__(self, data: str, reading: ReadOptions, ablation: bool = False) -> None:
         self._reading, self._ablation = reading, ablation
         if ablation:
@@ -120,7 +114,7 @@ class NewBenchmark(_Form):
         return Benchmark(name=plan.default_name, plan=plan)
 
 
-class RunCell(_Form):
+class RunCell(_BenchmarkForm):
     """It opens on the paper's protocol, or on the user's `latest` attempt: to resume it, or else with more seeds."""
 
     def __init__(self, cell: Cell, latest: Benchmark | None, results: Sequence[Result]) -> None:

@@ -2,10 +2,9 @@
 
 import os
 from pathlib import Path
-from typing import ClassVar
 
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import Input, OptionList
 
 from topotext.app.drawing.text import plain
@@ -16,13 +15,13 @@ _MOST_LISTED = 500
 
 
 class Browse(Choose[Path]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("tab", "complete", show=False)]
+    BINDINGS = [Binding("tab", "complete", show=False)]
     hint = "↑↓ move · tab complete · enter open · esc cancel"
     placeholder = "Type part of a name, or a path"
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self) -> None:
         super().__init__("Open a file", (), empty="Nothing here has that name.")
-        self._folder = self._listed = folder
+        self._folder = self._listed = Path.cwd()
 
     def matching(self, typed: str) -> list[tuple[Text, Path]]:
         """What was typed up to its last slash is a folder, and the rest is part of a name in it."""

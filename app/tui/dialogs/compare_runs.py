@@ -1,12 +1,9 @@
 """Whether a new run is better than the one in use, on rows that neither trained on."""
 
-from pathlib import Path
-from typing import ClassVar
-
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.widgets import Static
 
@@ -32,7 +29,7 @@ class CompareRuns(Dialog[None]):
 
     CSS_PATH = ASSETS / "styles" / "projects.tcss"
     AUTO_FOCUS = "#report"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("o", "other_data", show=False)]
+    BINDINGS = [Binding("o", "other_data", show=False)]
     hint = "↑↓ scroll · o compare on another file · esc close"
 
     def __init__(self, old: Run, new: Run) -> None:
@@ -71,5 +68,5 @@ class CompareRuns(Dialog[None]):
 
     @work
     async def action_other_data(self) -> None:
-        if path := await self.app.push_screen_wait(Browse(Path.cwd())):
+        if path := await self.app.push_screen_wait(Browse()):
             self._compare(str(path))

@@ -1,9 +1,7 @@
 """Yes or no."""
 
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Button, Static
 
@@ -14,7 +12,7 @@ from topotext.app.tui.dialogs.base import Dialog
 class Confirm(Dialog[bool]):
     """Where it is `destructive`, Cancel has the focus, so that a stray enter destroys nothing."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("y", "dismiss(True)", "Yes"),
         Binding("n", "cancel", "No"),
         Binding("left,right", "app.focus_next", show=False),

@@ -1,12 +1,11 @@
 """A screen's help page, and its keys."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from rich.table import Table
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import ActiveBinding, Binding, BindingType
+from textual.binding import ActiveBinding, Binding
 from textual.containers import VerticalScroll
 from textual.widgets import Markdown, Static
 
@@ -15,7 +14,7 @@ from topotext.engine.files import ASSETS
 
 
 class Help(Dialog[None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("f1,question_mark,q", "cancel", show=False),
         Binding("k", "show_keys", show=False),
     ]

@@ -1,10 +1,9 @@
 """The names of labels, typed or pasted."""
 
 from collections.abc import Callable, Iterable
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import Button, Static, TextArea
 
 from topotext.app.tui.dialogs.base import Dialog
@@ -13,7 +12,7 @@ from topotext.app.tui.dialogs.base import Dialog
 class AddNames(Dialog[dict[str, str] | None]):
     """Where `save` refuses the lines, the dialog stays open with them."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", show=False)]
+    BINDINGS = [Binding("ctrl+s", "save", show=False)]
     hint = "ctrl+s save · esc cancel"
 
     def __init__(self, save: Callable[[Iterable[str]], dict[str, str]]) -> None:

@@ -1,11 +1,10 @@
 """One label for many rows, after a look at them."""
 
 from collections.abc import Iterable, Sequence
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import OptionList
 
 from topotext.app.drawing.columns import Column
@@ -26,7 +25,7 @@ _FEW = 5
 
 
 class _Preview(Listing[int]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("space,x", "screen.tick", show=False),
         Binding("enter", "screen.move('select')", show=False),
     ]

@@ -1,15 +1,14 @@
 """What each of a file's columns holds, and how the file is read."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from rich.cells import cell_len
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import Button, Input, OptionList, Static
 
 from topotext.app.drawing.text import visible
-from topotext.app.tui.dialogs.base import Dialog
+from topotext.app.tui.dialogs.base import Form
 from topotext.app.tui.widgets.fields import Choice, Field
 from topotext.app.tui.widgets.value_list import NAME_WIDTH, NamedValue, ValueList
 from topotext.engine.errors import InputError
@@ -39,16 +38,12 @@ def _value(option: SettingHelp, control: Choice | Input) -> str | bool | None:
 
 
 class _Roles(ValueList):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "screen.accept", show=False)]
+    BINDINGS = [Binding("enter", "screen.accept", show=False)]
 
 
-class PickColumns(Dialog[ReadOptions | None]):
+class PickColumns(Form[ReadOptions | None]):
     """Several columns may be text, and are joined. Several may be labels. Only one is the id, or the parent."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "app.focus_previous", show=False),
-        Binding("down", "app.focus_next", show=False),
-    ]
     hint = "↑↓ move · ←→ change · enter accept · esc cancel"
 
     def __init__(self, columns: Sequence[str], options: ReadOptions) -> None:

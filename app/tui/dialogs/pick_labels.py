@@ -14,6 +14,8 @@ from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.text import cut, plain
 from topotext.app.drawing.ticket import preview
 from topotext.app.tui.dialogs.choose import Choose
+from topotext.engine.records.datasets import Row
+from topotext.engine.records.review import Case
 from topotext.engine.tables.cells import label_key
 
 
@@ -54,14 +56,8 @@ class PickLabel(Choose[tuple[str, ...]]):
         for label in found:
             mark = (self.marks[0], palette.success) if label in self.ticked else (self.marks[1], palette.muted)
             probability = f"{percent(likeliest[label], 0):>7}" if label in likeliest else ""
-            options.append(
-                (
-                    Text.assemble(
-                        mark, cut(label_name(label, room, palette), room, pad=True), (probability, palette.muted)
-                    ),
-                    (label,),
-                )
-            )
+            name = cut(label_name(label, room, palette), room, pad=True)
+            options.append((Text.assemble(mark, name, (probability, palette.muted)), (label,)))
         if typed.strip() and label_key(typed) not in map(label_key, found):
             options.append((new_label_option(typed.strip(), palette), (typed.strip(),)))
         return options  # type: ignore[return-value]
@@ -106,3 +102,9 @@ class PickLabels(PickLabel):
 
     def on_button_pressed(self) -> None:
         self.dismiss(tuple(sorted(self.ticked)))
+
+
+def label_picker(text: Entry | Row, known: Sequence[str], multi_label: bool) -> PickLabel:
+    """A bare row has no likeliest labels."""
+    entry = text if isinstance(text, Entry) else Entry(Case(text, (), 0, {}))
+    return (PickLabels if multi_label else PickLabel)(entry, known)

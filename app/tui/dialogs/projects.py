@@ -23,7 +23,7 @@ from topotext.app.drawing.projects import (
     undone_sentence,
     with_counts,
 )
-from topotext.app.drawing.text import plain, visible
+from topotext.app.drawing.text import plain
 from topotext.app.tui.dialogs import Confirm, Prompt
 from topotext.app.tui.dialogs.base import Dialog
 from topotext.app.tui.dialogs.browse import Browse
@@ -133,7 +133,7 @@ async def offer_to_undo(app: ExplorerApp, project: str) -> str | None:
         return None
     if not (done := await run_job(app, "Undoing the last add", lambda _: undo_join(project))):
         return None
-    app.notify(visible(undone_sentence(done)), markup=False)
+    app.tell(undone_sentence(done))
     return project if Path(project).exists() else done.files[0]
 
 
@@ -181,7 +181,7 @@ class _NewLabels(Exception):
 
 async def import_from_file(app: ExplorerApp, source: str, options: ReadOptions, from_model: bool = False) -> int | None:
     """Ask for a file and for whose labels it has, and import them. Returns how many rows are disputed now."""
-    if not (path := await app.push_screen_wait(Browse(Path.cwd()))):
+    if not (path := await app.push_screen_wait(Browse())):
         return None
     question = "The person or system that gave them. Where they disagree with yours, you settle it."
     question = "The model that gave them. They never score, or dispute yours." if from_model else question
@@ -212,7 +212,7 @@ async def import_from_file(app: ExplorerApp, source: str, options: ReadOptions, 
     if not done:
         return None
     disputed = f" The labels of {counted(done[1], 'row')} are disputed." * bool(done[1])
-    app.notify(visible(done[0] + disputed), title="Imported", markup=False)
+    app.tell(done[0] + disputed, title="Imported")
     return done[1]
 
 
@@ -222,7 +222,6 @@ async def _join(
     if not (done := await run_job(app, f"Adding to {name_of(source)}", partial(join, source, files, options))):
         return None
     notes = [] if was_previewed else added_notes(done)
-    words = "\n".join(map(visible, [added_sentence(done), *notes, "On the Data screen, z undoes it."]))
-    app.notify(words, markup=False, timeout=15 if notes else 5)
+    app.tell(added_sentence(done), *notes, "On the Data screen, z undoes it.", timeout=15 if notes else 5)
     app.data_in_view = done.project, ReadOptions()
     return done.project

@@ -1,4 +1,4 @@
-"""Changing a run's thresholds, precision target and rules, and writing its report.
+"""Changing a run's thresholds, precision target and rules.
 
 Each change is shown before it is made, and its function says whether it was.
 """
@@ -6,23 +6,18 @@ Each change is shown before it is made, and its function says whether it was.
 import asyncio
 
 from rich.text import Text
-from textual.app import App
 
 from topotext.app.drawing.confidence import describe_threshold
 from topotext.app.drawing.routing import effect_in_words
-from topotext.app.drawing.text import visible
-from topotext.app.report.page import report_page
 from topotext.app.tui.dialogs.choose import Choose
 from topotext.app.tui.dialogs.confirm import Confirm
 from topotext.app.tui.dialogs.pick_labels import new_label_option
-from topotext.app.tui.dialogs.prompt import Prompt
+from topotext.app.tui.dialogs.prompt import ask_line
+from topotext.app.tui.state import ExplorerApp
 from topotext.engine.errors import InputError
-from topotext.engine.files import typed_path
 from topotext.engine.jobs.policy_changes import adopt, change_rules, preview_precision, withdraw_target
 from topotext.engine.records.review import PolicyPart, ThresholdResult
-from topotext.engine.review.report import read_report
 from topotext.engine.review.summary import Summary
-from topotext.engine.runs.protected import why_protected, write_output
 from topotext.engine.scoring.target_wording import doubts, target_in_words
 from topotext.engine.tables.cells import label_key
 from topotext.engine.wording import quoted
@@ -37,9 +32,9 @@ class PickRuleLabel(Choose[str]):
         return [*found, (new_label_option(name, self.app.palette), name)] if is_new else found
 
 
-async def add_rule(app: App[None], summary: Summary) -> bool:
+async def add_rule(app: ExplorerApp, summary: Summary) -> bool:
     question = "A text with this word or phrase gets the rule's label, whatever the model says."
-    if not (phrase := (await app.push_screen_wait(Prompt("Add a rule", question)) or "").strip()):
+    if not (phrase := await ask_line(app, "Add a rule", question)):
         return False
     known = (*summary.manifest.labels, *(part.label for part in summary.policy if part.label))
     options = [(label, label) for label in dict.fromkeys(summary.renamed(known) or ())]
@@ -53,7 +48,7 @@ async def add_rule(app: App[None], summary: Summary) -> bool:
     return True
 
 
-async def withdraw(app: App[None], summary: Summary, part: PolicyPart) -> bool:
+async def withdraw(app: ExplorerApp, summary: Summary, part: PolicyPart) -> bool:
     run, later = summary.run, "Later trainings will not have it."
     if part.precision:
         question = f"{summary.manifest.name} goes back to its default threshold. " * part.in_run + later
@@ -67,7 +62,7 @@ async def withdraw(app: App[None], summary: Summary, part: PolicyPart) -> bool:
     return accepted
 
 
-async def adopt_threshold(app: App[None], summary: Summary, chosen: ThresholdResult) -> bool:
+async def adopt_threshold(app: ExplorerApp, summary: Summary, chosen: ThresholdResult) -> bool:
     own = next(each for each in summary.thresholds if each.current and each.setting == chosen.setting)
     question = f"From now on {summary.manifest.name} will {describe_threshold(chosen)}."
     question += f" Until now it would {describe_threshold(own)}."
@@ -75,14 +70,13 @@ async def adopt_threshold(app: App[None], summary: Summary, chosen: ThresholdRes
         question += " The precision target is withdrawn, for later trainings too."
     if accepted := await app.push_screen_wait(Confirm("Adopt this threshold?", question, "Adopt", destructive=False)):
         await asyncio.to_thread(adopt, summary.run, **{chosen.setting: chosen.value})
-        app.notify(f"The run will now {describe_threshold(chosen)}.", title="Threshold adopted")
+        app.tell(f"The run will now {describe_threshold(chosen)}.", title="Threshold adopted")
     return accepted
 
 
-async def set_precision(app: App[None], summary: Summary) -> bool:
+async def set_precision(app: ExplorerApp, summary: Summary) -> bool:
     own = f"{100 * (summary.settings.precision or 0.95):g}"
-    typed = await app.push_screen_wait(Prompt("Precision target", "Of 100 answers, how many must be right?", own))
-    if not (typed and typed.strip()):
+    if not (typed := await ask_line(app, "Precision target", "Of 100 answers, how many must be right?", own)):
         return False
     precision = _fraction(typed)
     target = (await asyncio.to_thread(preview_precision, summary.run, precision)).target
@@ -91,7 +85,7 @@ async def set_precision(app: App[None], summary: Summary) -> bool:
     if not await app.push_screen_wait(Confirm("Adopt this target?", question, "Adopt", destructive=False)):
         return False
     await asyncio.to_thread(adopt, summary.run, precision)
-    app.notify(target_in_words(target), title="Target adopted", markup=False)
+    app.tell(target_in_words(target), title="Target adopted")
     return True
 
 
@@ -104,16 +98,3 @@ def _fraction(typed: str) -> float:
     if not 0 < number < 100:
         raise InputError("Invalid precision", f"It cannot be {quoted(typed)}.", "Give a number under 100, such as 95.")
     return number if number < 1 else round(number / 100, 8)
-
-
-async def write_report(app: App[None], summary: Summary) -> None:
-    name = f"{summary.manifest.name}-report.html"
-    typed = await app.push_screen_wait(Prompt("Write a report", "To an HTML file. It quotes no text.", name))
-    if not (typed and typed.strip()):
-        return
-    path = typed_path(typed.strip())
-    reason = await asyncio.to_thread(why_protected, path, summary.run) or f"{path} exists already."
-    if path.is_file() and not await app.push_screen_wait(Confirm("Replace the file?", reason, "Replace")):
-        return
-    await asyncio.to_thread(lambda: write_output(path, report_page(read_report(summary.run)).encode(), force=True))
-    app.notify(f"Open {visible(str(path.absolute()))} in a browser.", title="Report written", markup=False, timeout=10)

@@ -5,20 +5,19 @@ import re
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 from rich.highlighter import Highlighter
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.widgets import Input, Static
 
 from topotext.app.drawing import teacher as drawing
 from topotext.app.drawing.run_status import progress_line
 from topotext.app.drawing.text import plain, visible
 from topotext.app.tui.dialogs import Choose, Confirm
-from topotext.app.tui.dialogs.base import Dialog
+from topotext.app.tui.dialogs.base import Dialog, Form
 from topotext.app.tui.dialogs.projects import import_from_file, run_job
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.drawing_view import DrawingView
@@ -53,11 +52,7 @@ class Typed(NamedTuple):
     texts: str = str(COUNT)
 
 
-class WhichTeacher(Dialog[Typed | None]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("down", "app.focus_next", show=False),
-        Binding("up", "app.focus_previous", show=False),
-    ]
+class WhichTeacher(Form[Typed | None]):
     hint = "tab next field · enter go on · esc cancel"
 
     def __init__(self, typed: Typed, with_count: bool) -> None:
@@ -170,7 +165,7 @@ class TeacherDialogs:
 
     async def _send(self, teacher: Teacher, sentence: str, total: int, job: Callable[..., None]) -> bool:
         if total and teacher.address.is_loopback:
-            self._app.notify(visible(sentence), markup=False)
+            self._app.tell(sentence)
         elif total and not await self._app.push_screen_wait(Confirm("Send the texts?", sentence, "Send")):
             return False
         if error := await self._app.push_screen_wait(_AskingProgress(teacher, total, job)):
@@ -179,4 +174,4 @@ class TeacherDialogs:
 
     def _tell(self, done: Asked, teacher: Teacher, noun: str, *more: str) -> None:
         lines = [drawing.asked_sentence(done, teacher.model, noun), *drawing.failure_notes(done), *more]
-        self._app.notify(visible(" ".join(lines)), markup=False, timeout=15)
+        self._app.tell(" ".join(lines), timeout=15)

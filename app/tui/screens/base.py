@@ -8,7 +8,7 @@ from typing import ClassVar
 from textual import work
 from textual.actions import SkipAction
 from textual.app import ComposeResult, SystemCommand
-from textual.binding import ActiveBinding, Binding, BindingType
+from textual.binding import ActiveBinding, Binding
 from textual.widget import Widget
 
 from topotext.app.tui.messages import ChooseRun
@@ -34,7 +34,7 @@ class ExplorerScreen(StyledOnce[None]):
     main_actions: ClassVar[tuple[str, ...]] = ()
     """Those that keep their place in the footer where not all keys fit."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         *(
             Binding(
                 f"{tab.digit},{tab.typing_key}",

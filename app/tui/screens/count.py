@@ -3,30 +3,28 @@
 import asyncio
 from contextlib import aclosing
 from functools import partial
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Container, Vertical, VerticalScroll
 
 from topotext.app.drawing import counts as drawing
 from topotext.app.drawing.counts import Bar
 from topotext.app.drawing.curves import draw_chart
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.run_status import job_line
-from topotext.app.drawing.text import paragraph, plain, visible
-from topotext.app.tui.dialogs import Choose, Confirm, Prompt
+from topotext.app.drawing.text import paragraph, plain
+from topotext.app.tui.dialogs import Choose
 from topotext.app.tui.dialogs.browse import Browse
+from topotext.app.tui.dialogs.outputs import ask_for_output, write_report
 from topotext.app.tui.messages import CountLabels, InspectText, LabelTexts, ShowError
-from topotext.app.tui.screens.base import ExplorerScreen
+from topotext.app.tui.screens.worker_screen import WorkerScreen
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.listing import Listing
 from topotext.app.tui.widgets.panel import Panel
-from topotext.engine.errors import InputError, TopotextError, as_topotext_error
-from topotext.engine.files import typed_path
+from topotext.engine.errors import TopotextError
 from topotext.engine.labelling.drift_groups import settings_with
 from topotext.engine.preferences import load_preferences
 from topotext.engine.records.counts import (
@@ -43,7 +41,6 @@ from topotext.engine.records.counts import (
 from topotext.engine.records.events import Progress
 from topotext.engine.review.count_wording import basis, findings
 from topotext.engine.runs.folder import Run
-from topotext.engine.runs.protected import why_protected, write_output
 from topotext.engine.runs.store import own_data
 from topotext.engine.settings import ReadOptions
 from topotext.engine.workers.client import follow_count
@@ -51,17 +48,16 @@ from topotext.engine.workers.requests import CountData
 
 
 class BarList(Listing[Bar]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Texts", tooltip="List the texts of this bar")]
+    BINDINGS = [Binding("enter", "open", "Texts", tooltip="List the texts of this bar")]
 
 
 class TextList(Listing[CountedText]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Inspect", tooltip="See why it has its label")]
+    BINDINGS = [Binding("enter", "open", "Inspect", tooltip="See why it has its label")]
 
 
-class CountScreen(ExplorerScreen):
+class CountScreen(WorkerScreen):
     help_page = "count"
-    AUTO_FOCUS = ""
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("b", "by", "By…", tooltip="Divide the shares by a column's values, or over time"),
         Binding("w", "write", "Workbook", tooltip="Write the shares, quotes and every row's label as .xlsx"),
         Binding("s", "sample", "Sample", tooltip="Label texts drawn at random, which gives or narrows the intervals"),
@@ -82,11 +78,11 @@ class CountScreen(ExplorerScreen):
         self._asked: asyncio.Queue[Any] = asyncio.Queue()
 
     def compose_body(self) -> ComposeResult:
-        self._card, self._basis, self._status = (DrawingView(id=name) for name in ("card", "basis", "status"))
+        self._basis, self._status = DrawingView(id="basis"), DrawingView(id="status")
         self._labels, self._segments = BarList("labels", "Labels"), BarList("segments")
         self._chart, self._findings = Panel(id="chart"), DrawingView(id="findings")
         self._texts, self._text = TextList("texts"), Panel(id="text")
-        yield self._card
+        yield self.card
         with Vertical(id="content"):
             yield self._basis
             with Container(id="bars"):
@@ -141,30 +137,30 @@ class CountScreen(ExplorerScreen):
         self._source = source
         self.workers.cancel_group(self, "count")
         if run is None:
-            self._show_card("Nothing to count with yet", "Press 7 to name and label some texts, and then t to train.")
+            self.show_card("Nothing to count with yet", "Press 7 to name and label some texts, and then t to train.")
         elif data is None:
-            self._show_card("Which texts?", "This run's own data is not here. Press o to choose a file.")
+            self.show_card("Which texts?", "This run's own data is not here. Press o to choose a file.")
         else:
-            self._show_card("Counting…")
+            self.show_card("Counting…")
             self._count(run, data, divisions)
 
     @work(group="count")
     async def _count(self, run: Run, data: str, divisions: list[By]) -> None:
-        self._asked, began = asyncio.Queue(), None
+        self._asked = asyncio.Queue()
         self._asked.put_nowait(Divide(divisions))
         request = CountData(str(run.path), data, self._options)
         try:
             async with aclosing(follow_count(request, self._asked)) as replies:
                 async for reply in replies:
                     if isinstance(reply, Progress):
-                        began = began if began and reply.continues(began) else reply
-                        self._show_progress(began, reply)
+                        self._status.display = self.counts is not None
+                        self.show_progress(reply, view=self._status if self.counts else None)
                     else:
                         self._status.display = False
                         self._receive(reply)
         except Exception as error:
-            shown, self._source = as_topotext_error(error), None
-            self._show_card(shown.title, shown.cause, shown.advice, "Press o to count another file.")
+            self._source = None
+            self.show_failure(error, "Press o to count another file.")
 
     def _receive(self, reply: Counts | CountedTexts | Written | TopotextError) -> None:
         if isinstance(reply, TopotextError):
@@ -177,8 +173,7 @@ class CountScreen(ExplorerScreen):
         elif isinstance(reply, CountedTexts):
             self._show_texts(reply)
         else:
-            words = "\n".join(map(visible, [reply.out, *reply.notices]))
-            self.notify(words, title="Workbook written", markup=False, timeout=10)
+            self.app.tell(reply.out, *reply.notices, title="Workbook written", timeout=10)
 
     # What it shows
 
@@ -186,16 +181,9 @@ class CountScreen(ExplorerScreen):
     def _breakdown(self) -> Breakdown | None:
         return next((each for each in self.counts.breakdowns if each.by == self._wanted), None) if self.counts else None
 
-    def _show_card(self, title: str, *lines: str) -> None:
+    def forget(self) -> None:
         self.counts = None
-        self.remove_class("-ready", "-listing")
-        self.set_focus(None)
-        self.refresh_bindings()
-        self._card.show(lambda _, __, palette: [plain(title, "bold"), *(plain(line, palette.muted) for line in lines)])
-
-    def _show_progress(self, began: Progress, now: Progress) -> None:
-        view, self._status.display = self._status if self.counts else self._card, self.counts is not None
-        view.show(lambda width, _, palette: job_line(began, now, min(width, 80), palette))
+        self.remove_class("-listing")
 
     def _show_counts(self, counts: Counts) -> None:
         first, label = self.counts is None, self._labels.current and self._labels.current.name
@@ -276,22 +264,12 @@ class CountScreen(ExplorerScreen):
         assert run and counts
         sheets = "".join(f"by {by.name}, " for by in divisions)
         question = f"The shares, {sheets}quotes, and every row. With .html, the run's report with these shares."
-        typed = await self.app.push_screen_wait(Prompt("Write a workbook", question, f"{counts.data}-counts.xlsx"))
-        if not (typed and typed.strip()):
-            return
-        out = typed_path(typed.strip()).absolute()
-        if cause := await asyncio.to_thread(why_protected, out, run):
-            raise InputError("Will not replace the file", cause, "Give another name.")
-        if out.is_file() and not await self.app.push_screen_wait(Confirm("Replace it?", f"{out} exists.", "Replace")):
-            return
-        if out.suffix.lower() != ".html":
+        name = f"{counts.data}-counts.xlsx"
+        out = await ask_for_output(self.app, "Write a workbook", question, name, run, strict=True)
+        if out and out.suffix.lower() == ".html":
+            await write_report(self.app, run, out, counts)
+        elif out:
             self._asked.put_nowait(WriteWorkbook(divisions, str(out)))
-            return
-        from topotext.app.report.page import report_page
-        from topotext.engine.review.report import read_report
-
-        await asyncio.to_thread(lambda: write_output(out, report_page(read_report(run), counts).encode()))
-        self.notify(f"Open {visible(str(out))} in a browser.", title="Report written", markup=False, timeout=10)
 
     def action_sample(self) -> None:
         run, file = self.app.current_run, self._file
@@ -299,7 +277,7 @@ class CountScreen(ExplorerScreen):
         self.post_message(LabelTexts(settings_with(run, file, self._options) if file else run.settings(), sample=True))
 
     def action_open_file(self) -> None:
-        self.app.ask(Browse(Path.cwd()), lambda path: self.on_count_labels(CountLabels(str(path.resolve()))))
+        self.app.ask(Browse(), lambda path: self.on_count_labels(CountLabels(str(path.resolve()))))
 
     async def action_back(self) -> None:
         if self.has_class("-listing"):

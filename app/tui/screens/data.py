@@ -3,12 +3,11 @@
 import asyncio
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar
 
 import msgspec
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import OptionList, Static
 
@@ -38,7 +37,7 @@ _READ_DELAY = 0.15
 class DataScreen(ExplorerScreen):
     help_page = "data"
     AUTO_FOCUS = "SourceList"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("l", "label_texts", "Label", tooltip="Group this data's texts, and label them one by one"),
         Binding("u", "undo", "Undo", tooltip="Take back your newest label edit"),
         Binding("o", "browse", "Open a file", tooltip="Browse for a file or a folder of your own"),
@@ -155,13 +154,15 @@ class DataScreen(ExplorerScreen):
         return catalogue.entry(self._source) if self._source in catalogue.names() else None
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        applies = dict.fromkeys(("pick_columns", "forget", "reread"), Path(self._source).is_absolute())
-        applies |= {"join": applies["forget"] and not is_project(self._source)}
-        applies |= {"undo_add": is_project(self._source)}
-        applies["forget"] &= Path(self._source) not in project_paths().values()
-        applies |= dict.fromkeys(("filter", "label_texts", "import"), self._view.dataset is not None)
-        applies |= {"undo": self._view.can_undo}
-        applies |= {"read_audit": applies["filter"] and self._view.has_findings}
+        source, view = self._source, self._view
+        is_file, is_read = Path(source).is_absolute(), view.dataset is not None
+        if action == "forget":
+            return is_file and Path(source) not in project_paths().values()
+        if action in ("join", "undo_add"):
+            return is_project(source) if action == "undo_add" else is_file and not is_project(source)
+        applies = {"undo": view.can_undo, "read_audit": is_read and view.has_findings}
+        applies |= dict.fromkeys(("pick_columns", "reread"), is_file)
+        applies |= dict.fromkeys(("filter", "label_texts", "import"), is_read)
         return applies.get(action, True)
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
@@ -257,7 +258,7 @@ class DataScreen(ExplorerScreen):
     async def action_browse(self) -> None:
         from topotext.app.tui.dialogs.browse import Browse
 
-        if path := await self.app.push_screen_wait(Browse(Path.cwd())):
+        if path := await self.app.push_screen_wait(Browse()):
             self._add(str(path))
 
     @work
@@ -282,7 +283,7 @@ class DataScreen(ExplorerScreen):
 
     def action_forget(self) -> None:
         preferences.forget_file(self._source)
-        self.notify(f"{plain(Path(self._source).name)} is off the list. The file itself stays.", markup=False)
+        self.app.tell(f"{Path(self._source).name} is off the list. The file itself stays.")
         self._relist("sample")
 
     def action_filter(self) -> None:

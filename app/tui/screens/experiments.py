@@ -2,15 +2,14 @@
 
 import asyncio
 from importlib import import_module
-from typing import ClassVar
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import VerticalScroll
 from textual.content import Content
-from textual.widgets import OptionList, Tab, Tabs
+from textual.widgets import OptionList
 
 from topotext.app.drawing import benchmark as own_drawing
 from topotext.app.drawing import papers as drawing
@@ -23,6 +22,7 @@ from topotext.app.tui.dialogs.benchmarks import NewBenchmark, RunCell
 from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.paper_grid import PaperGrid
+from topotext.app.tui.widgets.view_tabs import ViewTabs
 from topotext.engine.experiments.findings import findings_of
 from topotext.engine.experiments.papers import Cell, Result, all_results, tables
 from topotext.engine.experiments.reproduction import seconds_a_seed
@@ -42,7 +42,7 @@ class ExperimentsScreen(ExplorerScreen):
     help_page = "experiments"
     parts = (PaperGrid,)
     AUTO_FOCUS = "PaperGrid"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("tab,right_square_bracket", "view(1)", "Next table", tooltip="The papers' tables, and then your own"),
         Binding("shift+tab,left_square_bracket", "view(-1)", show=False),
         Binding("space", "toggle_details", "Details", tooltip="Give this cell's details the whole screen, or back"),
@@ -55,10 +55,9 @@ class ExperimentsScreen(ExplorerScreen):
 
     def __init__(self) -> None:
         super().__init__()
-        self._tabs = Tabs(*(Tab(table.tab, id=name) for name, table in tables().items()), Tab("Yours", id=_YOURS))
+        self._tabs = ViewTabs({name: table.tab for name, table in tables().items()} | {_YOURS: "Yours"})
         self._grid, self._list = PaperGrid(), OptionList(markup=False, compact=True)
         self._pane = VerticalScroll(DrawingView(id="details"), id="detail", classes="panel")
-        self._tabs.can_focus = False
         self._view = next(iter(tables()))
         self._benchmarks: list[Benchmark] = []
         self._results: list[Result] = []
@@ -167,8 +166,7 @@ class ExperimentsScreen(ExplorerScreen):
             self._fill()
 
     def action_view(self, step: int) -> None:
-        views = [*tables(), _YOURS]
-        self._view = self._tabs.active = views[(views.index(self._view) + step) % len(views)]
+        self._view = self._tabs.step(step)
         self._fill()
 
     def action_toggle_details(self) -> None:

@@ -2,12 +2,11 @@
 
 import asyncio
 import random
-from typing import ClassVar
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from topotext.app.drawing.prediction import notices
 from topotext.app.drawing.text import plain
@@ -15,13 +14,14 @@ from topotext.app.tui.dialogs import Choose
 from topotext.app.tui.messages import ChooseRun, InspectText
 from topotext.app.tui.screens.base import ExplorerScreen
 from topotext.app.tui.widgets.inspect.export import export_view
-from topotext.app.tui.widgets.inspect.input_bar import InputBar, Line
+from topotext.app.tui.widgets.inspect.input_bar import InputBar
 from topotext.app.tui.widgets.inspect.layout import PaneLayout
 from topotext.app.tui.widgets.inspect.messages import Explain
 from topotext.app.tui.widgets.inspect.pane import Pane
 from topotext.app.tui.widgets.inspect.runs import InspectedRuns
 from topotext.app.tui.widgets.inspect.selection import Selection
 from topotext.app.tui.widgets.inspect.state import InspectState
+from topotext.app.tui.widgets.line import Line
 from topotext.engine.mail.html import without_html
 from topotext.engine.records.questions import Question
 from topotext.engine.workers.inspector_client import InspectorClient
@@ -39,7 +39,7 @@ class InspectScreen(ExplorerScreen):
     help_page = "inspect"
     AUTO_FOCUS = "TextInput"
     # The text field takes plain keys, so whatever is wanted while typing has a ctrl key too.
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("l,ctrl+l", "pick_label", "Explain label", tooltip="Choose the label that the effects explain"),
         Binding("p,ctrl+g", "pin", "Pin answer", tooltip="Keep this answer to compare an edit with, or let it go"),
         Binding("b,ctrl+o", "compare", "Compare runs", tooltip="Show a second run's answer too, or stop showing it"),
@@ -236,4 +236,4 @@ class InspectScreen(ExplorerScreen):
 
     @work(exclusive=True, group="dialog")
     async def action_export(self) -> None:
-        self._export_name = await export_view(self, self.state, self._export_name)
+        self._export_name = await export_view(self.app, self.state, self._export_name)

@@ -2,21 +2,19 @@
 
 import asyncio
 from contextlib import aclosing
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Vertical
-from textual.widgets import ContentSwitcher, Tab, Tabs
+from textual.widgets import ContentSwitcher
 
 from topotext.app.drawing.label_screen import progress_summary
-from topotext.app.drawing.run_status import job_line
 from topotext.app.drawing.text import plain
-from topotext.app.tui.dialogs import Prompt
 from topotext.app.tui.messages import LabelTexts, SetUpTraining
-from topotext.app.tui.screens.base import ExplorerScreen
+from topotext.app.tui.screens.worker_screen import WorkerScreen
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.label.disputes import DisputesView
 from topotext.app.tui.widgets.label.groups import GroupsView
@@ -24,11 +22,11 @@ from topotext.app.tui.widgets.label.label_list import LabelsView
 from topotext.app.tui.widgets.label.sample import SampleView
 from topotext.app.tui.widgets.label.texts import TextsView
 from topotext.app.tui.widgets.label.view import LabelView
-from topotext.engine.errors import InputError, TopotextError, as_topotext_error
+from topotext.app.tui.widgets.view_tabs import ViewTabs
+from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.labelling.editing import settings_for
 from topotext.engine.labelling.session import LabellingSession
 from topotext.engine.projects.lookup import layout_of
-from topotext.engine.records.events import Progress
 from topotext.engine.records.label_queue import Update
 from topotext.engine.scoring.basis import USELESS_TEACHER
 from topotext.engine.settings import Settings
@@ -38,13 +36,13 @@ if TYPE_CHECKING:
     from topotext.app.tui.dialogs.teacher import TeacherDialogs
 
 _VIEWS = ("groups", "texts", "sample", "labels", "disputes")
+_WAY_OUT = "Every answer so far is saved. ctrl+r tries again."
 
 
-class LabelScreen(ExplorerScreen):
+class LabelScreen(WorkerScreen):
     help_page = "label"
     main_actions = ("undo", "train", "teacher")
-    AUTO_FOCUS = ""
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("u", "undo", "Undo", tooltip="Take back the newest answer, skip, or change to the groups or labels"),
         Binding("t", "train", "Train", tooltip="Train on these labels, names and unlabelled texts"),
         Binding("i", "import", "Import", tooltip="Take the labels of a colleague or an old system"),
@@ -70,14 +68,9 @@ class LabelScreen(ExplorerScreen):
         self._teacher: TeacherDialogs | None = None
 
     def compose_body(self) -> ComposeResult:
-        self._card, self._progress, self._status = (
-            DrawingView(id="card"),
-            DrawingView(id="progress"),
-            DrawingView(id="status"),
-        )
-        self._tabs = Tabs(*(Tab(view.title(), id=view) for view in _VIEWS))
-        self._tabs.can_focus = False
-        yield self._card
+        self._progress, self._status = DrawingView(id="progress"), DrawingView(id="status")
+        self._tabs = ViewTabs({view: view.title() for view in _VIEWS})
+        yield self.card
         with Vertical(id="content"):
             yield self._progress
             yield self._tabs
@@ -110,33 +103,28 @@ class LabelScreen(ExplorerScreen):
                 self._show_view("sample")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return (
-            self.session is not None
-            if action in ("undo", "train", "view", "import", "teacher", "multi_label")
-            else True
-        )
+        needs_session = action in ("undo", "train", "view", "import", "teacher", "multi_label")
+        return self.session is not None or not needs_session
 
     # The session and its worker
 
     def _open(self, settings: Settings, first: tuple[str, ...] = ()) -> None:
         self._settings, self._layout = settings, layout_of(settings.data)
-        self._show_card("Reading the texts…")
+        self.show_card("Reading the texts…")
         self._run_session(settings, first)
 
     @work(exclusive=True)
     async def _run_session(self, settings: Settings, first: tuple[str, ...]) -> None:
         try:
             session = await asyncio.to_thread(LabellingSession, settings, first)
-            began: Progress | None = None
             async with aclosing(follow_labelling(session.start(), session.state, self._changed)) as replies:
                 async for reply in replies:
                     if isinstance(reply, Update):
                         self._receive(session, reply, bool(first))
                     elif self.session is None:
-                        began = began if began and reply.continues(began) else reply
-                        self._show_progress(began, reply)
+                        self.show_progress(reply, "Getting ready to group the texts and guess their labels")
         except Exception as error:
-            self._show_failure(as_topotext_error(error))
+            self.show_failure(error, "", _WAY_OUT)
 
     def _receive(self, session: LabellingSession, update: Update, requested: bool) -> None:
         view, was_useless = self._view if self.session else None, session.useless_teacher
@@ -149,12 +137,11 @@ class LabelScreen(ExplorerScreen):
             first = "groups" if session.groups and not (session.names or requested) else "texts"
             first = "sample" if self._switcher.current == "sample" and not requested else first
             self._show_view("disputes" if session.conflicts.conflicts and not requested else first)
-            for notice in update.notices:
-                self.notify(f"{notice} Here, ctrl+e changes it.", severity="warning", timeout=15, markup=False)
+            self.warn_of_encoder(update.notices)
         elif isinstance(view, TextsView) or update.groups is not None:
             self._view.redraw()
         if update.useless_teacher and not was_useless:
-            self.notify(USELESS_TEACHER, severity="warning", timeout=15, markup=False)
+            self.app.tell(USELESS_TEACHER, severity="warning", timeout=15)
 
     def _follow_edits(self) -> None:
         """Those from another screen or shell. Under a dialog it waits, so that its answer goes to the text it shows."""
@@ -167,26 +154,10 @@ class LabelScreen(ExplorerScreen):
                     self._show_view("disputes")
         except (TopotextError, OSError) as error:
             self.workers.cancel_node(self)
-            self._show_failure(as_topotext_error(error))
+            self.show_failure(error, "", _WAY_OUT)
 
-    def _show_card(self, title: str, *lines: str) -> None:
+    def forget(self) -> None:
         self.session = None
-        self.remove_class("-ready")
-        self.set_focus(None)
-        self.refresh_bindings()
-        self._card.show(lambda _, __, palette: [plain(title, "bold"), *(plain(line, palette.muted) for line in lines)])
-
-    def _show_failure(self, error: TopotextError) -> None:
-        self._show_card(error.title, error.cause, error.advice, "", "Every answer so far is saved. ctrl+r tries again.")
-
-    def _show_progress(self, began: Progress, now: Progress) -> None:
-        self._card.show(
-            lambda width, _, palette: [
-                plain("Getting ready to group the texts and guess their labels", "bold"),
-                plain(""),
-                job_line(began, now, min(width, 80), palette),
-            ]
-        )
 
     # The views
 
@@ -205,8 +176,7 @@ class LabelScreen(ExplorerScreen):
         self._show_change(self._view.hint)
 
     def action_view(self, step: int) -> None:
-        views = [view for view in _VIEWS if self._tabs.query_one(f"#{view}").display]
-        self._show_view(views[(views.index(self._tabs.active) + step) % len(views)])
+        self._show_view(self._tabs.step(step))
 
     def on_tabs_tab_activated(self) -> None:
         if self.session and self._switcher.current != self._tabs.active:
@@ -221,7 +191,7 @@ class LabelScreen(ExplorerScreen):
         if session := self.session:
             if not session.up_to_date:
                 self._changed.set()
-            disputed, tab = len(session.conflicts.conflicts), self._tabs.query_one("#disputes", Tab)
+            disputed, tab = len(session.conflicts.conflicts), self._tabs.by_name["disputes"]
             tab.display = bool(disputed) or self._tabs.active == "disputes"
             tab.label = f"Disputes {disputed:,}" if disputed else "Disputes"
             facts = session.dataset.name, len(session.labels), len(session.texts), len(session.names), session.estimate
@@ -271,12 +241,11 @@ class LabelScreen(ExplorerScreen):
         self._open(replace(settings, multi_label=not is_on))
 
     def action_encoder(self) -> None:
-        def chosen(typed: str | None) -> None:
-            if self._settings and typed and typed.strip():
-                self._open(replace(self._settings, encoder=typed.strip()))
+        def chosen(encoder: str) -> None:
+            if self._settings and encoder:
+                self._open(replace(self._settings, encoder=encoder))
 
-        question = "A Hugging Face model, a folder, or multilingual for texts that are not in English."
-        self.app.push_screen(Prompt("Encoder", question, self._settings.encoder if self._settings else ""), chosen)
+        self.ask_for_encoder(self._settings.encoder if self._settings else "", chosen)
 
     async def action_back(self) -> None:
         if self.session is None:

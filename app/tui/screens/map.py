@@ -3,32 +3,26 @@
 import asyncio
 import time
 from contextlib import aclosing
-from typing import ClassVar
 
 import numpy as np
 from msgspec.structs import replace
-from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Input
 
 from topotext.app.drawing import map_colours, map_texts
-from topotext.app.drawing.figures import percent
-from topotext.app.drawing.map_picture import TYPED
-from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.run_status import job_line
-from topotext.app.drawing.text import paragraph, plain, spread, visible
-from topotext.app.tui.dialogs import Prompt
+from topotext.app.drawing.text import visible
 from topotext.app.tui.dialogs.label_rows import LabelRows
 from topotext.app.tui.messages import InspectText
-from topotext.app.tui.screens.base import ExplorerScreen
+from topotext.app.tui.screens.worker_screen import WorkerScreen
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.filter_line import FilterLine
+from topotext.app.tui.widgets.map_side import MapSide
 from topotext.app.tui.widgets.map_view import MapView
-from topotext.engine.errors import InputError, TopotextError, as_topotext_error
+from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.labelling.editing import edited_map, filter_rows, known_labels, no_dataset, settings_for
 from topotext.engine.presets import as_values
 from topotext.engine.projects.edit_requests import rows_reached
@@ -37,29 +31,21 @@ from topotext.engine.records.events import Progress
 from topotext.engine.records.maps import Placed, TextMap
 from topotext.engine.runs.folder import ANSWERS
 from topotext.engine.tables.datasets import source_of
-from topotext.engine.wording import counted
 from topotext.engine.workers.client import follow_map
 from topotext.engine.workers.requests import MapTexts
 
 
 class SentenceLine(FilterLine):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,down", "leave", "Leave it on the map")]
+    BINDINGS = [Binding("enter,down", "leave", "Leave it on the map")]
 
 
-class MapScreen(ExplorerScreen):
+class MapScreen(WorkerScreen):
     help_page = "map"
-    AUTO_FOCUS = ""
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("l", "label", "Label", tooltip="The selected texts, or those at the cursor, after a preview"),
         Binding("c", "colour", "Colour", tooltip="By label, prediction, mistake, confidence or group"),
         Binding("t", "type", "Type", tooltip="See where a sentence of your own goes", priority=True),
-        Binding(
-            "slash",
-            "filter",
-            "Filter",
-            tooltip="Keep the texts that have what you type, or such a label",
-            priority=True,
-        ),
+        Binding("slash", "filter", "Filter", tooltip="Keep the texts or labels with what you type", priority=True),
         Binding("d", "source", "Run or data", tooltip="Map the current run, or the data that is chosen on Data"),
         Binding("space", "choose", "Colour this label", tooltip="That of the first text listed; or dim it again"),
         Binding("enter", "inspect", "Inspect", tooltip="The first text listed"),
@@ -83,16 +69,14 @@ class MapScreen(ExplorerScreen):
         """The current run and the Data screen's choice when the map was last opened."""
         self._by: map_colours.ColourBy = "label"
         self._chosen: list[str] | None = None
-        self._placed: Placed | TopotextError | None = None
-        self._listed: list[int] = []
         self._typed = asyncio.Event()
 
     def compose_body(self) -> ComposeResult:
-        self._card, self._legend = DrawingView(id="card"), DrawingView(id="legend")
-        self._view, self._side = MapView(), DrawingView(id="side", classes="panel")
+        self._view, self._legend = MapView(), DrawingView(id="legend")
         self._filter, self._sentence = FilterLine(self._view), SentenceLine(self._view)
         self._sentence.placeholder = "Type a sentence, and see where it goes"
-        yield self._card
+        self._side = MapSide(self._view, self._sentence)
+        yield self.card
         with Vertical(id="content"):
             with Horizontal():
                 yield self._view
@@ -142,15 +126,14 @@ class MapScreen(ExplorerScreen):
         self.action_reopen()
 
     def action_encoder(self) -> None:
-        def chosen(typed: str) -> None:
-            self._encoder = typed.strip()
+        def chosen(encoder: str) -> None:
+            self._encoder = encoder
             self.action_reopen()
 
-        question = "A Hugging Face model, a folder, or multilingual for texts that are not in English."
-        self.app.ask(Prompt("Encoder", question, self._encoder), chosen)
+        self.ask_for_encoder(self._encoder, chosen)
 
     def action_reopen(self) -> None:
-        self._show_card("Reading the texts…")
+        self.show_card("Reading the texts…")
         self._follow_worker()
 
     def _request(self) -> MapTexts:
@@ -162,46 +145,35 @@ class MapScreen(ExplorerScreen):
     @work(exclusive=True)
     async def _follow_worker(self) -> None:
         try:
-            request, began = await asyncio.to_thread(self._request), None
+            request = await asyncio.to_thread(self._request)
             async with aclosing(follow_map(request, lambda: self._sentence.value, self._typed)) as replies:
                 async for reply in replies:
                     if isinstance(reply, Progress):
-                        began = began if began and reply.continues(began) else reply
-                        self._show_progress(began, reply)
+                        self.show_progress(reply, "Making the map")
                     elif isinstance(reply, TextMap):
                         await self._open(reply)
                     elif self._sentence.value.strip():
                         self._place(reply)
         except Exception as error:
-            shown = as_topotext_error(error)
             other = f", and d maps the {'data' if self._of_run else 'current run'}" * self.check_action("source", ())
-            self._show_card(shown.title, shown.cause, shown.advice, "", f"ctrl+r tries again{other}.")
+            self.show_failure(error, "", f"ctrl+r tries again{other}.")
 
-    def _show_card(self, title: str, *lines: str) -> None:
+    def forget(self) -> None:
         self.map = self._as_sent = None
-        self.remove_class("-ready")
-        self.set_focus(None)
-        self.refresh_bindings()
-        self._card.show(lambda _, __, palette: [plain(title, "bold"), *(plain(line, palette.muted) for line in lines)])
-
-    def _show_progress(self, began: Progress, now: Progress) -> None:
-        title = plain("Making the map", "bold")
-        self._card.show(lambda width, _, palette: [title, Text(), job_line(began, now, min(width, 80), palette)])
 
     async def _open(self, text_map: TextMap) -> None:
         edits = await asyncio.to_thread(LabelEdits, text_map.source, text_map.rows) if text_map.source else None
         self._edits, self._edits_version = edits, await asyncio.to_thread(lambda: edits.version if edits else 0)
         self.map, self._as_sent = await asyncio.to_thread(edited_map, text_map, edits), text_map
-        self._by, self._chosen, self._placed = map_colours.choices(self.map)[0], None, None
-        self._listed = []
+        self._by, self._chosen = map_colours.choices(self.map)[0], None
+        self._side.placed, self._side.listed = None, []
         self._view.open(np.array(text_map.points))
         self.add_class("-ready")
         self.set_focus(self._view)
         self._recolour()
         self._narrow()
         self._typed.set()
-        for notice in text_map.notices:
-            self.notify(f"{notice} Here, ctrl+e changes it.", severity="warning", timeout=15, markup=False)
+        self.warn_of_encoder(text_map.notices)
 
     def _follow_edits(self) -> None:
         """Its own, and those from another screen or shell."""
@@ -226,9 +198,8 @@ class MapScreen(ExplorerScreen):
     def _recolour(self) -> None:
         if self.map:
             self._by = self._by if self._by in (choices := map_colours.choices(self.map)) else choices[0]
-            colouring = self._view.colouring = map_colours.colour_map(
-                self.map, self._by, self.app.palette, self._chosen
-            )
+            colouring = map_colours.colour_map(self.map, self._by, self.app.palette, self._chosen)
+            self._view.colouring = colouring
             self._legend.show(lambda width, _, palette: map_colours.legend(colouring, width, palette))
             self._view.redraw()
             self.refresh_bindings()
@@ -240,16 +211,10 @@ class MapScreen(ExplorerScreen):
         self._recolour()
 
     def action_choose(self) -> None:
-        """A label keeps its colour while others come and go. With none free, the last is taken."""
         assert self.map
         labels = map_colours.classes(self.map, self._by)
-        if self._listed and (label := labels[self._listed[0]]):
-            chosen = self._chosen = self._chosen or map_colours.commonest(labels)
-            chosen += [""] * (map_colours.MOST_COLOURS - len(chosen))
-            if label in chosen:
-                chosen[chosen.index(label)] = ""
-            else:
-                chosen[chosen.index("") if "" in chosen else -1] = label
+        if self._side.listed and (label := labels[self._side.listed[0]]):
+            self._chosen = map_colours.toggled(self._chosen or map_colours.commonest(labels), label)
             self._recolour()
 
     def action_filter(self) -> None:
@@ -279,7 +244,7 @@ class MapScreen(ExplorerScreen):
                 self._view.redraw()
 
     def _place(self, placed: Placed | TopotextError | None) -> None:
-        self._placed, self._view.typed = placed, placed if isinstance(placed, Placed) else None
+        self._side.placed, self._view.typed = placed, placed if isinstance(placed, Placed) else None
         self._view.redraw()
 
     # The titles and the side
@@ -293,49 +258,16 @@ class MapScreen(ExplorerScreen):
         view.border_title = Content(f"By {self._by} · {size} · {visible(text_map.name)}")
         zoom = f"zoom ×{view.view.zoom:.3g} · " * (view.view.zoom > 1.01)
         view.border_subtitle = Content(zoom + visible(map_texts.space_of(text_map)))
-        if self._sentence.has_focus:
-            self._listed = self._placed.nearest if isinstance(self._placed, Placed) else []
-            title = f"Nearest to {TYPED}"
-        elif view.selection:
-            self._listed = view.selected()
-            title = f"{counted(len(self._listed), 'text')} selected"
-        else:
-            self._listed, under = view.near_cursor()
-            title = f"{counted(under, 'text')} here" if under else "Nearest texts"
-            self._listed = self._listed[: under or None]
-        self._side.border_title = title
-        self._side.show(self._draw_side)
-
-    def _draw_side(self, width: int, height: int, palette: Palette) -> list[Text]:
-        text_map, colouring, placed = self.map, self._view.colouring, self._placed
-        if not (text_map and colouring):
-            return []
-        head: list[Text] = []
-        similarities: list[float] = []
-        listed = self._listed
-        if self._sentence.has_focus and not isinstance(placed, Placed):
-            waiting = "Finding its place…" if self._sentence.value.strip() else "Type a sentence below."
-            return paragraph(plain(placed.cause if placed else waiting, palette.muted), width)
-        if self._sentence.has_focus and isinstance(placed, Placed):
-            listed, similarities = placed.nearest, placed.similarities
-            if placed.guess is not None:
-                guess = plain(f"{TYPED} {map_colours.label_name(placed.guess)}", f"bold {palette.accent}")
-                head = [spread(guess, Text(percent(placed.confidence, 0)), width)]
-        elif self._view.selection:
-            head = map_texts.label_mix(text_map, self._listed, width, palette)
-        head += [Text("─" * width, palette.faint)] * bool(head)
-        room = height - len(head)
-        return head + map_texts.text_list(text_map, colouring, listed, width, room, palette, similarities)
+        self._side.follow(text_map)
 
     def action_scroll(self, step: int) -> None:
-        self._listed = self._listed[step:] + self._listed[:step]
-        self._side.show(self._draw_side)
+        self._side.rotate(step)
 
     # What is done with the texts
 
     def action_inspect(self) -> None:
-        if self.map and self._listed:
-            self.post_message(InspectText(self.map.rows[self._listed[0]].text))
+        if self.map and self._side.listed:
+            self.post_message(InspectText(self.map.rows[self._side.listed[0]].text))
 
     def action_label(self) -> None:
         text_map, view = self.map, self._view
@@ -358,7 +290,7 @@ class MapScreen(ExplorerScreen):
         self._saved(f"Undid {describe_change(change)}" if change else "There is nothing to undo.")
 
     def _saved(self, sentence: str) -> None:
-        self.notify(visible(sentence), markup=False, timeout=3)
+        self.app.tell(sentence, timeout=3)
         self._by = "label" if self._by == "group" else self._by
         self._view.drop_selection()
         self._follow_edits()

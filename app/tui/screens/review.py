@@ -1,15 +1,16 @@
 """From a mistake to a better model. The screen reads the run, and hands each key to the part that has its job."""
 
 import asyncio
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from topotext.app.drawing.review_status import comparison_lines
 from topotext.app.tui.dialogs.export_edits import export_edits
+from topotext.app.tui.dialogs.outputs import ask_for_output, write_report
 from topotext.app.tui.messages import ChooseRun, LabelTexts, WatchRun
 from topotext.app.tui.screens.run_reader import RunReader
 from topotext.app.tui.widgets.drawing_view import DrawingView
@@ -30,7 +31,7 @@ class ReviewScreen(RunReader["Summary"]):
     follows = METRICS
     without_run = ("Nothing to review yet", "Press 2 to train a model. Its mistakes will show here.")
     way_out = "F8 chooses another run."
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("tab,right_square_bracket", "view(1)", "Next view", tooltip=VIEW_NAMES),
         Binding("shift+tab,left_square_bracket", "view(-1)", "Previous view", show=False),
         Binding("u", "undo", "Undo", tooltip="Take back the newest label edit"),
@@ -94,9 +95,9 @@ class ReviewScreen(RunReader["Summary"]):
             return isinstance(self.focused, CaseList) and bool(self.focused.items)
         if action == "retrain":
             return bool(self.read) and not self._retraining.busy
-        return (
-            bool(self.read) if action in ("view", "label_more", "report") else super().check_action(action, parameters)
-        )
+        if action in ("view", "label_more", "report"):
+            return bool(self.read)
+        return super().check_action(action, parameters)
 
     def action_view(self, step: int) -> None:
         self._tabs.step(step)
@@ -127,14 +128,14 @@ class ReviewScreen(RunReader["Summary"]):
 
     def action_export(self) -> None:
         summary = self._editor.editable()[0]
-        export_edits(self, summary.settings, summary.manifest.data, self._tabs.say)
+        export_edits(self.app, summary.settings, summary.manifest.data, self._tabs.say)
 
     @work(exclusive=True, group="report")
     async def action_report(self) -> None:
-        from topotext.app.tui.dialogs.routing import write_report
-
-        if self.read:
-            await write_report(self.app, self.read)
+        if read := self.read:
+            question, name = "To an HTML file. It quotes no text.", f"{read.manifest.name}-report.html"
+            if path := await ask_for_output(self.app, "Write a report", question, name, read.run):
+                await write_report(self.app, read.run, path)
 
     @work(exclusive=True, group="retrain")
     async def action_retrain(self) -> None:

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Generic, TypeVar
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import Static
 from textual.worker import Worker, WorkerState
@@ -42,7 +42,7 @@ class ListFilter(FilterLine):
 
 class RunReader(ExplorerScreen, Generic[Read]):
     AUTO_FOCUS = ""
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding(
             "slash", "filter", "Filter", show=False, tooltip="Keep only the lines with what you type", priority=True
         )

@@ -1,16 +1,13 @@
 """Runs: every run in a table, one in detail or several compared, and what can be done with them."""
 
 import asyncio
-from pathlib import Path
-from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Vertical
 from textual.widgets import Input, Static
 
-from topotext.app.drawing.text import visible
 from topotext.app.tui.dialogs import Choose, Confirm, PickRun, Prompt
 from topotext.app.tui.messages import ChooseRun, InspectText, SetUpTraining, WatchRun
 from topotext.app.tui.screens.base import ExplorerScreen
@@ -30,7 +27,7 @@ class RunsScreen(ExplorerScreen):
     help_page = "runs"
     parts = (RunTable,)
     AUTO_FOCUS = "RunTable"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("s", "stop", "Stop", tooltip="Stop training and keep the best weights"),
         Binding("r", "resume", "Resume", tooltip="Carry on from the last checkpoint"),
         Binding("i", "inspect", "Inspect", tooltip="Ask this run about a text"),
@@ -181,7 +178,7 @@ class RunsScreen(ExplorerScreen):
     async def action_open_export(self) -> None:
         from topotext.app.tui.dialogs.open_export import OpenExport
 
-        if folder := await self.app.push_screen_wait(OpenExport(Path.cwd())):
+        if folder := await self.app.push_screen_wait(OpenExport()):
             await self.app.open_run(Run(folder.resolve()))
 
     @work
@@ -189,7 +186,7 @@ class RunsScreen(ExplorerScreen):
         from topotext.engine.jobs.export import export_run
         from topotext.engine.jobs.model_card import privacy_notice
 
-        snapshot, name = self._snapshot, visible(self._snapshot.manifest.name)
+        snapshot, name = self._snapshot, self._snapshot.manifest.name
         question = "A new or empty folder. It will work on a machine with no network."
         folder = await self.app.push_screen_wait(Prompt(f"Export {name}", question, f"{snapshot.run.path.name}-export"))
         if not folder:
@@ -197,10 +194,9 @@ class RunsScreen(ExplorerScreen):
         contents = [("Without the texts, to share the model", False), ("With the texts, so that Review works", True)]
         with_texts = await self.app.push_screen_wait(Choose(f"Export {name}", contents))
         if with_texts is not None:
-            self.notify(f"Exporting {name}…", markup=False, timeout=2)
+            self.app.tell(f"Exporting {name}…", timeout=2)
             copy = await asyncio.to_thread(export_run, snapshot.run, typed_path(folder), with_texts)
-            words = f"It is in {visible(str(copy.path))}. {privacy_notice(copy)}"
-            self.notify(words, title=f"Exported {name}", markup=False, timeout=10)
+            self.app.tell(f"It is in {copy.path}. {privacy_notice(copy)}", title=f"Exported {name}", timeout=10)
 
     @work
     async def action_delete(self) -> None:

@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Container, Horizontal, Vertical
 
 from topotext.app.drawing.columns import Column
@@ -41,30 +40,28 @@ _ORDERS: dict[str, Callable[[ReadTopic], float]] = {
 
 
 class TopicList(Listing[ReadTopic]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "app.focus_next", "Words", tooltip="Go to its words")]
+    BINDINGS = [Binding("enter", "app.focus_next", "Words", tooltip="Go to its words")]
 
 
 class WordList(Listing[str]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "app.focus_next", "Neighbours", tooltip="Go to the word's neighbours in the graph")
-    ]
+    BINDINGS = [Binding("enter", "app.focus_next", "Neighbours", tooltip="Go to the word's neighbours in the graph")]
 
 
 class NeighbourList(Listing[Weighted]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "open", "Go to its topic", tooltip="Go to this word, in the topic that ranks it highest")
     ]
 
 
 class TypicalList(Listing[Row]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "open", "Inspect", tooltip="See its links and topics")]
+    BINDINGS = [Binding("enter", "open", "Inspect", tooltip="See its links and topics")]
 
 
 class TopicsScreen(RunReader[list[ReadTopic]]):
     help_page = "topics"
     follows = TOPICS
     without_run = ("No topics yet", "Press 2 to train a corpus model (gowtopgcn). Its topics will show here.")
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("tab,right", "panel(1)", "Next panel", tooltip="Topics, words, neighbours, typical texts"),
         Binding("left", "panel(-1)", show=False),
         Binding("s", "sort", "Sort", tooltip="By share, by coherence or by number"),
@@ -162,7 +159,7 @@ class TopicsScreen(RunReader[list[ReadTopic]]):
     def _follow(self, word: str) -> None:
         home = topic_ranking_highest(word, self.read or [])
         if home is None:
-            self.notify(f"“{plain(word)}” is not among any topic's top words.", markup=False)
+            self.app.tell(f"“{word}” is not among any topic's top words.")
             return
         self._topics.filter("")
         self._topics.go_to(self._topics.items.index(home))

@@ -1,11 +1,10 @@
 """Train: a form that starts a run, and a view that follows one."""
 
 import asyncio
-from typing import ClassVar
 
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import ContentSwitcher
 
 from topotext.app.tui.dialogs import PickRun
@@ -22,7 +21,7 @@ class TrainScreen(ExplorerScreen):
     help_page = "train"
     parts = (TrainingForm, RunWatch)
     AUTO_FOCUS = ""
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("n", "new", "New run", tooltip="Set up another training. It queues behind a live one"),
         Binding("w", "pick_watched", "Watch a run", show=False, tooltip="Any run, wherever it was started"),
         Binding("escape", "back", "Back", show=False, tooltip="Cancel what is under way, or else go back"),

@@ -20,10 +20,10 @@ class ChartPanel(DrawingView):
     class Pointed(Message):
         epoch: int | None
 
-    def plot(self, title: str, chart: Chart, cursor: int | None = None, remark: str | Content = "") -> None:
+    def plot(self, title: str, chart: Chart, cursor: int | None = None, remark: str = "") -> None:
         self.chart = chart
         self.border_title = title + (" · log scale" if chart.log else "")
-        self.border_subtitle = Content(visible(chart.where(cursor))) if cursor else remark
+        self.border_subtitle = Content(visible(chart.where(cursor) if cursor else remark))
         self.show(lambda width, height, palette: draw_chart(chart, width, height, cursor, palette))
 
     def on_mouse_move(self, event: events.MouseMove) -> None:

@@ -6,19 +6,18 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import ClassVar
 
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
 from textual.widgets import Input, OptionList
 
 from topotext.app.drawing import dataset as drawing
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.text import plain, visible
+from topotext.app.drawing.text import plain
 from topotext.app.tui.messages import ShowError
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.drawing_view import DrawingView
@@ -37,16 +36,14 @@ from topotext.engine.wording import counted, quoted
 
 
 class FindingList(OptionList):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "select", "Show its rows", tooltip="List only the rows that this finding names")
-    ]
+    BINDINGS = [Binding("enter", "select", "Show its rows", tooltip="List only the rows that this finding names")]
 
 
 class DatasetView(Vertical):
     """It shows a dataset, or a card in its place: a catalogue entry, an error, or a note that it is being read."""
 
     app: ExplorerApp
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("l", "label_row", "Label", tooltip="Choose this row's label, or type a new one"),
         Binding("b", "label_listed", "Label all", tooltip="Give one label to every listed row, after a preview"),
     ]
@@ -130,8 +127,8 @@ class DatasetView(Vertical):
         self.post_message(self.Shown())
         if not again and (moved := await asyncio.to_thread(find_moved_edits, as_read)):
             command = shlex.join(["topotext", "labels", "copy", moved, as_read.source])
-            words = f"The edits of a file that is gone fit this one. To carry them over:\n{visible(command)}"
-            self.notify(words, title="Label edits found", markup=False, timeout=15)
+            words = "The edits of a file that is gone fit this one. To carry them over:"
+            self.app.tell(words, command, title="Label edits found", timeout=15)
 
     def _show_figures(self, dataset: Dataset, summary: Summary, origin: str) -> None:
         self.query_one("#overview", DrawingView).show(
@@ -184,9 +181,8 @@ class DatasetView(Vertical):
         return self._rows.has_focus and bool(self._rows.items) if action.startswith("label") else True
 
     def action_label_row(self) -> None:
-        from topotext.app.drawing.cases import Entry, named
-        from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
-        from topotext.engine.records.review import Case
+        from topotext.app.drawing.cases import named
+        from topotext.app.tui.dialogs.pick_labels import label_picker
 
         if not (self._file and (row := self._rows.current) and row.text):
             return
@@ -201,7 +197,7 @@ class DatasetView(Vertical):
             others = f" and {copies:,} {'copy' if copies == 1 else 'copies'} of it" * bool(copies)
             self._saved(f"Saved {named(edit.labels)} for {quoted(row.text)}{others}")
 
-        self.app.ask((PickLabels if multi_label else PickLabel)(Entry(Case(row, (), 0, {})), known), chosen)
+        self.app.ask(label_picker(row, known, multi_label), chosen)
 
     def action_label_listed(self) -> None:
         from topotext.app.tui.dialogs.label_rows import LabelRows
@@ -214,7 +210,7 @@ class DatasetView(Vertical):
 
     def _saved(self, sentence: str, steps: int = 1) -> None:
         self._own_edits += steps
-        self.notify(visible(sentence), markup=False, timeout=3)
+        self.app.tell(sentence, timeout=3)
         self.follow_edits()
 
     @property

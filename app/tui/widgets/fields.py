@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.message import Message
@@ -20,8 +19,8 @@ class Choice(Widget, can_focus=True):
     """A few values side by side, one of them chosen."""
 
     ALLOW_SELECT = False
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"choice--chosen"}
-    BINDINGS: ClassVar[list[BindingType]] = [
+    COMPONENT_CLASSES = {"choice--chosen"}
+    BINDINGS = [
         Binding("left", "step(-1)", show=False),
         Binding("right,space", "step(1)", show=False),
     ]

@@ -1,8 +1,6 @@
 """The line that `/` opens above a list."""
 
-from typing import ClassVar
-
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widget import Widget
 from textual.widgets import Input
 
@@ -13,7 +11,7 @@ class FilterLine(Input):
     Bind the key that opens it with `priority`, or the letters that arrive right behind that key are lost.
     """
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter,down", "leave", "Keep the filter"),
         Binding("escape", "drop", "Clear it"),
     ]

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from rich.text import Text
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
@@ -27,8 +27,8 @@ class Listing(ScrollView, Generic[Item], can_focus=True):
     ALLOW_SELECT = False
     DEFAULT_CLASSES = "panel"
     SCROLLBAR_GAP = 1
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"listing--cursor"}
-    BINDINGS: ClassVar[list[BindingType]] = [
+    COMPONENT_CLASSES = {"listing--cursor"}
+    BINDINGS = [
         *LIST_KEYS,
         Binding("escape", "unfilter", "Clear the filter", show=False),
     ]

@@ -1,11 +1,9 @@
 """A map that pans and zooms, with a cursor and a selection. It knows points, and nothing of their texts."""
 
-from typing import ClassVar
-
 import numpy as np
 from rich.text import Text
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.message import Message
 
 from topotext.app.drawing.map_colours import Colouring
@@ -23,7 +21,7 @@ _DIRECTIONS = {"left": (-1, 0), "right": (1, 0), "up": (0, -1), "down": (0, 1)}
 class MapView(DrawingView, can_focus=True):
     ALLOW_SELECT = False
     DEFAULT_CLASSES = "panel"
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         *(Binding(key, f"move({x}, {y})", show=False) for key, (x, y) in _DIRECTIONS.items()),
         *(Binding(f"shift+{key}", f"move({8 * x}, {4 * y})", show=False) for key, (x, y) in _DIRECTIONS.items()),
         Binding("plus,equals_sign", "zoom(1)", "Zoom", key_display="+-", tooltip="In or out, around the cursor"),

@@ -1,10 +1,10 @@
 """The four ways to train C-SCN, in plain words, each with an estimate of its time."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 
 from topotext.app.drawing.figures import rough_range
@@ -65,9 +65,7 @@ def estimated_times(summary: "Summary", shots: int | None) -> list[str]:
 class MethodChoice(Choice):
     """One under another. None is chosen while the model and the preset make something else."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("right,space", "step(1)", "Choose", key_display="←→", tooltip="Step through the ways to train")
-    ]
+    BINDINGS = [Binding("right,space", "step(1)", "Choose", key_display="←→", tooltip="Step through the ways to train")]
 
     def __init__(self) -> None:
         super().__init__((), "", "method")

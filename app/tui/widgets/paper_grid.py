@@ -1,10 +1,9 @@
 """One of the papers' tables. Each cell has the published figure, and under it ours and the user's."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.coordinate import Coordinate
 from textual.widgets import DataTable
 
@@ -20,9 +19,7 @@ _LEAST_NAME, _WIDEST_GAP = 12, 8
 
 class PaperGrid(DataTable[Text]):
     app: ExplorerApp
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "select_cursor", "Run it", tooltip="Measure this cell, after an estimate of the time")
-    ]
+    BINDINGS = [Binding("enter", "select_cursor", "Run it", tooltip="Measure this cell, after an estimate of the time")]
 
     def __init__(self) -> None:
         super().__init__(cell_padding=0, cursor_foreground_priority="renderable")

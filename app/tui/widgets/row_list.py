@@ -1,10 +1,9 @@
 """A dataset's rows. Only those in sight are drawn, so a million scroll as fast as ten."""
 
 from collections.abc import Sequence
-from typing import ClassVar
 
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from topotext.app.drawing.text import padded, plain
 from topotext.app.drawing.ticket import preview
@@ -22,9 +21,7 @@ def labels_of(row: Row) -> str:
 class RowList(Listing[Row]):
     DEFAULT_CLASSES = ""
     SCROLLBAR_GAP = 0
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "open", "Inspect", tooltip="See this text's complex, and the current run's answer")
-    ]
+    BINDINGS = [Binding("enter", "open", "Inspect", tooltip="See this text's complex, and the current run's answer")]
     _label_width = 0
 
     def show_rows(self, rows: Sequence[Row], keep_cursor: bool = False) -> None:

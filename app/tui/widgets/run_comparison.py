@@ -6,10 +6,8 @@ from collections.abc import Sequence
 from textual import work
 from textual.app import ComposeResult
 from textual.containers import Horizontal, Vertical, VerticalScroll
-from textual.content import Content
 
 from topotext.app.drawing import run_charts, run_settings
-from topotext.app.drawing.text import visible
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.chart_panel import ChartPanel
 from topotext.app.tui.widgets.drawing_view import DrawingView
@@ -29,11 +27,11 @@ class RunComparison(Horizontal):
         self._cursor: int | None = None
         self._log = False
         self._picked: Curve | None = None
+        self._loss, self._accuracy = ChartPanel(id="loss"), ChartPanel(id="accuracy")
 
     def compose(self) -> ComposeResult:
         with Vertical(id="compared-charts"):
-            yield ChartPanel(id="loss")
-            yield ChartPanel(id="accuracy")
+            yield from (self._loss, self._accuracy)
         with VerticalScroll(id="compared-settings", classes="panel"):
             yield DrawingView(id="settings")
 
@@ -97,12 +95,8 @@ class RunComparison(Horizontal):
         rows = "held-out texts" if loss.points else "validation"
         self.set_class(not loss.lines, "-no-curve")
         self.set_class(not accuracy.lines, "-no-accuracy")
-        self.get_widget_by_id("loss", ChartPanel).plot(
-            "Loss", loss._replace(log=self._log), self._cursor, Content(visible(which))
-        )
-        self.get_widget_by_id("accuracy", ChartPanel).plot(
-            f"Accuracy on {rows}", accuracy, self._cursor, Content(visible(which))
-        )
+        self._loss.plot("Loss", loss._replace(log=self._log), self._cursor, which)
+        self._accuracy.plot(f"Accuracy on {rows}", accuracy, self._cursor, which)
         self.query_one("#compared-settings").border_title = "What differs" if snapshots[1:] else "Scores and settings"
         self.get_widget_by_id("settings", DrawingView).show(
             lambda width, _, palette: run_settings.describe_runs(snapshots, width, palette)

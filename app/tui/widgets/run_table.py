@@ -2,12 +2,12 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from rich.console import JustifyMethod
 from rich.text import Text
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import DataTable
 
@@ -67,7 +67,7 @@ def _identity(entry: RunSnapshot | Experiment | None) -> Run | str | None:
 
 class RunTable(DataTable[Text]):
     app: ExplorerApp
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "select_cursor", "Watch", tooltip="Open this run's curves and scores"),
         Binding("enter", "fold", "Trials", tooltip="List this experiment's trials, or fold them away"),
         Binding(

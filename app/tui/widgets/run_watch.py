@@ -1,20 +1,17 @@
 """One run, live or over: its progress, curves, notices and scores."""
 
 import asyncio
-from typing import ClassVar
 
 from msgspec.structs import replace
 from rich.text import Text
 from textual import events, work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.message import Message
 
-from topotext.app.drawing import run_charts, run_settings, run_status, run_steps
-from topotext.app.drawing.curves import MARKS, figure
+from topotext.app.drawing import run_charts, run_plots, run_settings, run_status, run_steps
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.text import plain
 from topotext.app.tui.dialogs import PickRun
 from topotext.app.tui.messages import InspectText, LabelTexts
 from topotext.app.tui.state import ExplorerApp
@@ -31,7 +28,7 @@ from topotext.engine.runs.overview import RunSnapshot, changed_settings, snapsho
 
 class RunWatch(Vertical, can_focus=True, can_focus_children=False):
     app: ExplorerApp
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "review", "Review", tooltip="See this run's mistakes, and fix labels"),
         Binding("enter", "label", "Label texts", tooltip="Label some texts, so that the next run can be scored"),
         Binding("f12", "use_on_file", "Label a file", tooltip="Write this run's predictions for a file of texts"),
@@ -44,10 +41,8 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         Binding("b", "next_branch", "Branch", tooltip="Show the other branch's map"),
         Binding("left", "read(-1)", "Values", key_display="←→", tooltip="Read each line's value along the curve"),
         Binding("right", "read(1)", show=False),
-        Binding("shift+left,home", "jump(-1)", "Jump back", show=False, tooltip="Move the cursor a tenth of the curve"),
-        Binding(
-            "shift+right,end", "jump(1)", "Jump forward", show=False, tooltip="Move the cursor a tenth of the curve"
-        ),
+        Binding("shift+left,home", "jump(-1)", "Jump back", show=False, tooltip="By a tenth of the curve"),
+        Binding("shift+right,end", "jump(1)", "Jump forward", show=False, tooltip="By a tenth of the curve"),
         Binding("up", "step(-1)", "Stage", key_display="↑↓", tooltip="Step between the run's folds and stages"),
         Binding("down", "step(1)", show=False),
         Binding("l", "toggle_log", "Log scale", tooltip="Show the loss on a logarithmic scale"),
@@ -91,11 +86,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
                     yield DrawingView(id="remarks")
 
     def on_mount(self) -> None:
-        for part, title in {
-            "#step-list": "Curves",
-            "#facts": "Split",
-            "#watch-settings": "Changed settings",
-        }.items():
+        for part, title in {"#step-list": "Curves", "#facts": "Split", "#watch-settings": "Changed settings"}.items():
             self.query_one(part).border_title = title
         self.set_interval(0.25, self._poll)
         self.watch(self.app, "palette", self._redraw, init=False)
@@ -263,7 +254,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         elif run := await self.app.push_screen_wait(PickRun("Overlay a run", lambda run: run != shown)):
             name, history = run.manifest().name, await asyncio.to_thread(History, run)
             if not any(run_charts.main_curve(history.curves, like=curve) for curve in self._curves):
-                self.notify(f"{plain(name)} has no curve of this kind to overlay.", markup=False)
+                self.app.tell(f"{name} has no curve of this kind to overlay.")
                 return
             self._overlay = name, history
         self._redraw()
@@ -299,7 +290,7 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         self._map.follow(snapshot.run, curves[index] if curves else None, self._cursor)
         self.set_class(bool(self._map.frames), "-mapped")
         if curves:
-            self._plot(curves[index], growing=index == growing)
+            self._plot(curves[index], index == growing, "Micro-F1" if snapshot.manifest.multi_label else "Accuracy")
         self.refresh_bindings()
 
     def _view(self, id: str) -> DrawingView:
@@ -313,52 +304,17 @@ class RunWatch(Vertical, can_focus=True, can_focus_children=False):
         room = self.screen.size.height - len(lines + last) - (30 if self._curves else 12)
         return lines + run_status.label_scores(scores, width, min(room, 6) if self._curves else room, palette) + last
 
-    def _plot(self, curve: Curve, growing: bool) -> None:
-        palette, epochs, overlay = self.app.palette, curve.epochs, None
+    def _plot(self, curve: Curve, growing: bool, measure: str) -> None:
+        overlay = None
         if self._overlay and (counterpart := run_charts.main_curve(self._overlay[1].averaged_curves, like=curve)):
             overlay = run_charts.NamedCurve(self._overlay[0], counterpart)
-        self.set_class(run_charts.has_agreement(curve), "-two-views")
         if curve.is_learning_curve:
-            self._plot_learning_curve(curve, overlay)
-            return
-        validated = run_charts.has_accuracy(curve)
-        best = min(epochs[-1].best_epoch, len(epochs)) if epochs and curve.stage.patience else 0
-        # A growing axis grows by tens, so that the line moves along it instead of being squeezed at every epoch.
-        reach = min(curve.stage.epochs, len(epochs) // 10 * 10 + 10) if growing else 0
-        loss = run_charts.loss_chart(curve, palette, self._parts != run_charts.is_tuning(curve), overlay)
-        accuracy = run_charts.accuracy_chart(curve, self._curves, palette, overlay)
-        self.get_widget_by_id("loss", ChartPanel).plot(
-            "Loss", loss._replace(log=self._log, epochs=reach, best=best), self._cursor
-        )
-        if run_charts.has_agreement(curve):
-            agreement = run_charts.agreement_chart(curve, palette)._replace(epochs=reach, best=best)
-            self.get_widget_by_id("agreement", ChartPanel).plot(
-                "Two views · cosine on validation", agreement, self._cursor, run_charts.agreement_remark(curve)
-            )
-        self.set_class(not (accuracy.lines or (curve.stage.patience and not epochs)), "-no-accuracy")
-        self.get_widget_by_id("accuracy", ChartPanel).plot(
-            f"{self._measure} {'on validation' if validated or not accuracy.lines else 'of the earlier fits'}",
-            accuracy._replace(epochs=reach, best=best),
-            self._cursor,
-            f"best {figure(epochs[best - 1].accuracy, fractions=True)} at epoch {best:,}" if best and validated else "",
-        )
-
-    def _plot_learning_curve(self, curve: Curve, overlay: run_charts.NamedCurve | None) -> None:
-        own = run_charts.NamedCurve("mean" if curve.folds[1:] else "held out", curve)
-        curves = [own, overlay] if overlay else [own]
-        looks = [(self.app.palette.primary, MARKS[0]), (self.app.palette.muted, "○")]
-        (loss, accuracy), remark = (
-            run_charts.learning_charts(curves, looks[: len(curves)]),
-            run_charts.fold_remark(curve),
-        )
-        self.remove_class("-no-accuracy")
-        self.get_widget_by_id("loss", ChartPanel).plot(
-            "Loss on held-out texts", loss._replace(log=self._log), self._cursor
-        )
-        self.get_widget_by_id("accuracy", ChartPanel).plot(
-            f"{self._measure} on held-out texts", accuracy, self._cursor, remark
-        )
-
-    @property
-    def _measure(self) -> str:
-        return "Micro-F1" if self.snapshot and self.snapshot.manifest.multi_label else "Accuracy"
+            plots = run_plots.by_labelled_texts(curve, overlay, measure, self.app.palette)
+        else:
+            plots = run_plots.by_epochs(curve, self._curves, overlay, measure, self.app.palette, self._parts, growing)
+        is_starting = curve.stage.patience and not curve.epochs
+        self.set_class("agreement" in plots, "-two-views")
+        self.set_class(not (plots["accuracy"].chart.lines or is_starting), "-no-accuracy")
+        for name, (title, chart, remark) in plots.items():
+            chart = chart._replace(log=self._log and name == "loss")
+            self.get_widget_by_id(name, ChartPanel).plot(title, chart, self._cursor, remark)

@@ -1,11 +1,10 @@
 """Where data can come from: the sample, the user's files and the catalogue."""
 
 from pathlib import Path
-from typing import ClassVar
 
 from rich.text import Text
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
@@ -20,7 +19,7 @@ BROWSE = "browse"
 
 
 class SourceList(OptionList):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "select", "Train on it", tooltip="Go on to Train with this data, once it is downloaded"),
         Binding("enter", "label", "Start labelling", tooltip="This data has no labels yet"),
     ]

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 from msgspec.structs import asdict
 from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Container, Vertical, VerticalScroll
 from textual.message import Message
 from textual.widgets import Button, Input
@@ -48,14 +48,14 @@ _EXPLANATIONS = {
 
 
 class FormInput(Input):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "submit", "Train")]
+    BINDINGS = [Binding("enter", "submit", "Train")]
 
 
 class TrainingForm(Container):
     """It holds only what the user has set. Everything else shows the preset's value, and follows it."""
 
     app: ExplorerApp
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "submit", "Train", tooltip="Start this training, or queue it behind another"),
         # Keys that move the focus go first, so that what is typed straight after lands in the new field.
         Binding("up", "move(-1)", show=False, priority=True),
@@ -217,10 +217,10 @@ class TrainingForm(Container):
         )
 
     def _choices(self, name: str) -> tuple[str, ...]:
+        entry = self._models[self._given.get("model", Settings().model)]
         if name == "preset":
-            return tuple(self._models[self._base().model].presets())
-        networks = tuple(self._models[self._base().model].networks)
-        return {"model": tuple(self._models), "network": networks, "device": _DEVICES}.get(name, ())
+            return tuple(entry.presets())
+        return {"model": tuple(self._models), "network": tuple(entry.networks), "device": _DEVICES}.get(name, ())
 
     def _typed(self, name: str) -> str:
         return visible(setting_text(self._given[name])) if name in self._given else ""

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
 from textual.widgets import OptionList
@@ -24,7 +24,7 @@ class NamedValue(NamedTuple):
 class ValueList(OptionList):
     """It only asks for changes, and its owner shows them. Up and down leave it at its ends."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "select", "Change"),
         Binding("left", "step(-1)", show=False),
         Binding("right,space", "step(1)", show=False),

@@ -5,13 +5,21 @@ import time
 
 import pytest
 from textual import constants, events
+from textual.css.stylesheet import Stylesheet
 from textual.keys import key_to_character
 from textual.widgets import Input, TextArea
 
 from tests.app.word_learner import follow_words
 from tests.app.word_map import follow_word_map
+from topotext.app.tui.app import TopotextApp
 
 SIZES = [(80, 24), (140, 40)]
+_PARSED = {}
+
+
+def opening_on(name):
+    """The explorer without its Data screen, which would first read and audit the sample."""
+    return type("TopotextApp", (TopotextApp,), {"DEFAULT_MODE": name})()
 
 
 async def until(pilot, condition, seconds=60):
@@ -68,6 +76,20 @@ def stillness(monkeypatch):
     monkeypatch.setattr(constants, "TEXTUAL_ANIMATIONS", "none")
     monkeypatch.setattr(Input.cursor_blink, "_default", False)
     monkeypatch.setattr(TextArea.cursor_blink, "_default", False)
+
+
+@pytest.fixture(autouse=True)
+def styles_parsed_once(monkeypatch):
+    """For each theme, and not again by every test's app."""
+    parse = Stylesheet._parse_rules
+
+    def parse_once(stylesheet, css, **options):
+        key = css, *options.items(), *stylesheet._variables.items()
+        if key not in _PARSED:
+            _PARSED[key] = parse(stylesheet, css, **options)
+        return _PARSED[key]
+
+    monkeypatch.setattr(Stylesheet, "_parse_rules", parse_once)
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+from textual.css.stylesheet import Stylesheet
+
 from tests.app.tui.conftest import errors, see, shown, until
 from tests.app.tui.made_runs import curve, make_run
 from tests.engine.review.staged import staged_run, with_topics
@@ -11,8 +13,16 @@ from topotext.engine.errors import InputError
 from topotext.engine.preferences import load_preferences, remember_theme
 
 
-async def test_every_screen_opens_and_has_help():
-    app = TopotextApp()
+def assert_styled_as_textual_would(app):
+    """The explorer skips rules that cannot match, and restyling that would change nothing."""
+    for widget in app.screen.walk_children(with_self=True):
+        rules = widget.styles.base.get_rules()
+        Stylesheet.apply(app.stylesheet, widget)
+        assert widget.styles.base.get_rules() == rules, widget
+
+
+async def test_every_screen_opens_and_has_help(tickets):
+    app = TopotextApp(str(tickets))
     async with app.run_test() as pilot:
         for tab in TABS:
             if tab.name == "topics":
@@ -21,6 +31,7 @@ async def test_every_screen_opens_and_has_help():
             await see(pilot, "esc close")
             await pilot.press("escape")
             assert (app.current_mode, app.screen.help_page, errors(app)) == (tab.name, tab.name, [])
+            assert_styled_as_textual_would(app)
 
 
 async def test_digits_clicks_and_esc_move_between_screens():
@@ -94,9 +105,12 @@ async def test_the_theme_is_remembered_and_reaches_the_drawings():
     app = TopotextApp()
     async with app.run_test() as pilot:
         dark = app.palette
+        await pilot.press("3")
         app.theme = LIGHT
         await until(pilot, lambda: load_preferences().theme == LIGHT)
         assert app.palette != dark
+        await pilot.press("1")
+        assert_styled_as_textual_would(app)
     assert TopotextApp().palette == app.palette
     remember_theme("one that is gone")
     assert TopotextApp().palette == dark

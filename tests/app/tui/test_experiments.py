@@ -1,9 +1,11 @@
 from tests.app.tui.conftest import errors, see, shown, until
 from tests.app.tui.made_runs import HOSTILE, curve, make_run
+from tests.engine.experiments.conftest import started  # noqa: F401
 from tests.engine.experiments.test_papers import result
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.widgets.tab_strip import TABS, captions
 from topotext.engine.errors import InputError
+from topotext.engine.experiments import worker
 from topotext.engine.experiments.plan import make_plan
 from topotext.engine.experiments.store import Benchmark, list_benchmarks
 from topotext.engine.files import holding
@@ -70,7 +72,12 @@ async def test_quitting_names_an_experiment_that_goes_on_also_between_its_trials
             assert "mine, on sample carries on, with 3 trials to go" in str(pilot.app._exit_renderables[0])
 
 
-async def test_a_sweep_is_started_stopped_opened_again_and_deleted(tickets, monkeypatch):
+async def test_a_sweep_is_started_stopped_opened_again_and_deleted(tickets, monkeypatch, started):  # noqa: F811
+    """A real worker is started and stopped. The rest of the trials train in this process."""
+
+    def resume_here(benchmark):
+        worker.run_benchmark(benchmark, worker._wait)
+
     async with TopotextApp(str(tickets)).run_test() as pilot:
         await pilot.press("0", "n")
         await see(pilot, "New experiment")
@@ -80,6 +87,7 @@ async def test_a_sweep_is_started_stopped_opened_again_and_deleted(tickets, monk
         await see(pilot, "running, 0 of 2 trials", "s stop")
         await pilot.press("s")
         await see(pilot, "stopped after")
+        monkeypatch.setattr("topotext.app.tui.dialogs.benchmark_view.start_benchmark", resume_here)
         await pilot.press("r", "escape")
         await see(pilot, "✓ tickets: shots")
         await pilot.press("enter")

@@ -7,9 +7,8 @@ from xml.etree import ElementTree
 import pytest
 from textual import events
 
-from tests.app.tui.conftest import SIZES, errors, shown, until
+from tests.app.tui.conftest import SIZES, errors, opening_on, shown, until
 from tests.app.word_model import LABELS, WordInspector
-from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import InspectText
 from topotext.engine.presets import resolve
 from topotext.engine.records.datasets import Row, Split
@@ -26,10 +25,6 @@ TICKET = (
     "is. My neighbours have not seen it either. Please send the lamps again this week, as they are a present for my "
     "mother and her birthday is on Saturday."
 )
-
-
-class InspectApp(TopotextApp):
-    DEFAULT_MODE = "inspect"
 
 
 @pytest.fixture
@@ -65,7 +60,7 @@ async def settled(pilot):
 
 @asynccontextmanager
 async def inspecting(text=PARCEL, size=(100, 36)):
-    async with InspectApp().run_test(size=size) as pilot:
+    async with opening_on("inspect").run_test(size=size) as pilot:
         await paste(pilot, text)
         yield pilot
 
@@ -317,7 +312,7 @@ async def test_no_word_is_hidden_when_the_answer_narrows_the_input(staged):
             shown(app)
 
     staged()
-    app = InspectApp()
+    app = opening_on("inspect")
     async with app.run_test(size=(80, 24), message_hook=paint_before_wrapping) as pilot:
         await pilot.pause()
         await paste(pilot, LONG)
@@ -365,7 +360,7 @@ def test_snapshot(snap_compare, staged, view, size):
         await paste(pilot, text)
         await press(pilot, *keys)
 
-    assert snap_compare(InspectApp(), terminal_size=size, run_before=arrange)
+    assert snap_compare(opening_on("inspect"), terminal_size=size, run_before=arrange)
 
 
 async def test_the_sentence_with_most_attention_is_listed_and_drawn_and_another_can_be_chosen(staged):

@@ -9,10 +9,11 @@ from topotext.engine.records.questions import Question
 from topotext.engine.runs.history import History
 
 TEXT = "my parcel is my refund for my card"
+SMALL = FROZEN | {"layers": 2, "epochs": 2}
 
 
 async def test_stepping_through_the_layers_shows_the_networks_own_numbers(trained):
-    run = trained(**FROZEN | {"layers": 2, "epochs": 2})
+    run = trained(**SMALL)
     explanation = Explainer.load(run).explain(Question(TEXT, layers=True), effects=False)
     first, second = ({update.receiver: update for update in layer} for layer in explanation.layers.updates)
     async with inspecting(TEXT, size=(80, 24)) as pilot:
@@ -41,7 +42,7 @@ async def test_stepping_through_the_layers_shows_the_networks_own_numbers(traine
 
 
 async def test_train_plots_the_agreement_beside_the_loss_or_in_its_place(trained):
-    last = History(trained(**FROZEN)).curves[0].epochs[-1].agreement
+    last = History(trained(**SMALL)).curves[0].epochs[-1].agreement
     async with TopotextApp().run_test(size=(80, 24)) as pilot:
         await pilot.press("f4")
         await see(pilot, "tickets", "finished")

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 from textual.events import Key
 
-from tests.app.tui.conftest import SIZES, errors, shown, until
+from tests.app.tui.conftest import SIZES, errors, opening_on, shown, until
 from tests.engine.review.staged import WRONG, many_labels, several_labels, staged_run, tickets
 from topotext.app.tui.app import TopotextApp
 from topotext.engine.jobs.policy_changes import adopt
@@ -21,14 +21,13 @@ SUSPECTS = ["shift+tab"] * 2
 
 
 async def open_review(pilot, waiting_for="Scores"):
-    await pilot.press("f6")
     await until(pilot, lambda: waiting_for in shown(pilot.app))
     await until(pilot, lambda: not [worker for worker in pilot.app.workers if worker.node.parent])
 
 
 @asynccontextmanager
 async def reviewing(size=(80, 24), waiting_for="Scores", **options):
-    app = TopotextApp()
+    app = opening_on("review")
     async with app.run_test(size=size, **options) as pilot:
         await open_review(pilot, waiting_for)
         yield pilot
@@ -301,7 +300,7 @@ def test_snapshot(snap_compare, keys, size):
         await open_review(pilot)
         await pilot.press(*keys)
 
-    assert snap_compare(TopotextApp(), terminal_size=size, run_before=arrange)
+    assert snap_compare(opening_on("review"), terminal_size=size, run_before=arrange)
 
 
 async def test_parents_scores_a_precision_target_and_the_report(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.app.tui.conftest import SIZES, errors, see, shown, until
+from tests.app.tui.conftest import SIZES, errors, opening_on, see, shown, until
 from tests.app.tui.made_runs import HOSTILE, curve, make_run
 from topotext.app.tui.app import TopotextApp
 from topotext.engine.runs import store
@@ -18,7 +18,6 @@ def runs():
 
 
 async def open_runs(pilot, title="4 runs"):
-    await pilot.press("3")
     await see(pilot, title, "Scores and settings")
 
 
@@ -37,7 +36,7 @@ async def test_with_no_runs_it_names_the_key_and_then_lists_one_made_elsewhere()
 
 
 async def test_sorting_and_filtering(runs):
-    app = TopotextApp()
+    app = opening_on("runs")
     async with app.run_test() as pilot:
         await open_runs(pilot)
         assert listed(app) == ["newest", "best", "broken-off", "baseline"]
@@ -53,7 +52,7 @@ async def test_sorting_and_filtering(runs):
 
 
 async def test_marked_runs_show_only_the_settings_that_differ(runs):
-    async with TopotextApp().run_test(size=(140, 40)) as pilot:
+    async with opening_on("runs").run_test(size=(140, 40)) as pilot:
         await open_runs(pilot)
         await pilot.press("space", "down", "space", "down")
         await see(pilot, "What differs", "● newest", "▲ best", "splits differ")
@@ -64,7 +63,7 @@ async def test_marked_runs_show_only_the_settings_that_differ(runs):
 
 
 async def test_rename_choose_repeat_and_delete(runs):
-    app = TopotextApp()
+    app = opening_on("runs")
     async with app.run_test() as pilot:
         await open_runs(pilot)
         await pilot.press("down", "c", "n", *"newest", "enter")
@@ -86,6 +85,8 @@ async def test_a_live_run_can_be_stopped_and_not_deleted(runs):
     app = TopotextApp()
     with runs[2].held():
         async with app.run_test() as pilot:
+            await see(pilot, "s Stop")  # It opens on the live run.
+            await pilot.press("3")
             await open_runs(pilot)
             await pilot.press("down", "down", "space", "d")
             await until(pilot, lambda: errors(app) == ["Run in use"])
@@ -97,7 +98,7 @@ async def test_a_live_run_can_be_stopped_and_not_deleted(runs):
 async def test_export_leaves_the_texts_out_by_default(trained, tmp_path, monkeypatch):
     trained("kept", model="tfidf")
     monkeypatch.chdir(tmp_path)
-    async with TopotextApp().run_test(notifications=True) as pilot:
+    async with opening_on("runs").run_test(notifications=True) as pilot:
         await open_runs(pilot, "1 run")
         await pilot.press("e", "enter")
         await see(pilot, "Without the texts")
@@ -109,7 +110,7 @@ async def test_export_leaves_the_texts_out_by_default(trained, tmp_path, monkeyp
 
 
 async def test_hostile_names_a_tiny_terminal_and_deletion_from_another_shell(runs):
-    hostile, app = make_run(HOSTILE, curve(), 0.5, days_old=0, labels=(HOSTILE, "b"), data=HOSTILE), TopotextApp()
+    hostile, app = make_run(HOSTILE, curve(), 0.5, days_old=0, labels=(HOSTILE, "b"), data=HOSTILE), opening_on("runs")
     async with app.run_test(size=(140, 40)) as pilot:
         await open_runs(pilot, "5 runs")
         await pilot.press("space", "down")
@@ -130,4 +131,4 @@ def test_snapshot_of_a_comparison(snap_compare, runs, size):
         await pilot.press("space", "down", "space")
         await see(pilot, "What differs", "2 marked")
 
-    assert snap_compare(TopotextApp(), terminal_size=size, run_before=compare)
+    assert snap_compare(opening_on("runs"), terminal_size=size, run_before=compare)

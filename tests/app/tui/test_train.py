@@ -5,7 +5,7 @@ import psutil
 import pytest
 from msgspec.structs import replace
 
-from tests.app.tui.conftest import SIZES, burst, errors, see, shown, until
+from tests.app.tui.conftest import SIZES, burst, errors, opening_on, see, shown, until
 from tests.app.tui.made_runs import HOSTILE, curve, epoch, make_run
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.messages import WatchRun
@@ -88,7 +88,7 @@ async def test_quitting_says_that_training_goes_on_and_other_data_opens_as_asked
 async def test_a_second_training_has_no_empty_chart_and_lists_only_its_changed_settings():
     first, second = make_run("first", curve(), 0.85), make_run("second", [Progress("encode", 3, 9)])
     second.write_settings(presets.resolve({"data": "sample", "shots": 20, "max_tokens": 99}))
-    async with TopotextApp().run_test(size=(140, 40)) as pilot:
+    async with opening_on("train").run_test(size=(140, 40)) as pilot:
         await watch(pilot, first)
         with second.held():
             pilot.app.post_message(WatchRun(second))
@@ -150,7 +150,7 @@ async def test_it_opens_on_a_run_started_elsewhere_and_follows_it_to_its_stop():
 
 async def test_a_finished_run_points_to_review():
     run, _ = make_run("older", curve(), 0.85, days_old=3), make_run("newer", curve(), 0.8)
-    async with TopotextApp().run_test() as pilot:
+    async with opening_on("train").run_test() as pilot:
         await watch(pilot, run)
         await see(pilot, "Enter reviews its mistakes")
         await pilot.press("enter")
@@ -161,7 +161,7 @@ async def test_a_finished_run_points_to_review():
 async def test_a_notice_about_the_split_shows_once():
     run = make_run("edited", [Notice("edits", "Applied 3 label edits."), *curve()], 0.85)
     run.write(folder.MANIFEST, replace(run.manifest(), notices=(Finding("edits", "Applied 3 label edits."),)))
-    async with TopotextApp().run_test() as pilot:
+    async with opening_on("train").run_test() as pilot:
         await watch(pilot, run)
         await see(pilot, "Applied 3 label edits.")
         assert shown(pilot.app).count("Applied 3 label edits.") == 1
@@ -170,7 +170,7 @@ async def test_a_notice_about_the_split_shows_once():
 async def test_a_run_from_names_alone_points_to_labelling():
     run = make_run("names", [*curve(validated=False), Notice("uncalibrated", "It is uncalibrated.")], 0.85)
     run.write(folder.METRICS, replace(run.metrics(), test=None))
-    async with TopotextApp().run_test() as pilot:
+    async with opening_on("train").run_test() as pilot:
         await watch(pilot, run)
         await see(pilot, "uncalibrated", "Enter labels texts")
 
@@ -178,7 +178,7 @@ async def test_a_run_from_names_alone_points_to_labelling():
 async def test_a_second_run_shows_in_the_queue():
     first, second = make_run("first", curve()), make_run("second", [Queued(1)])
     with first.held(), second.held():
-        async with TopotextApp().run_test() as pilot:
+        async with opening_on("train").run_test() as pilot:
             await watch(pilot, first)
             await see(pilot, "In the queue: second")
             await pilot.press("w", "s", "e", "enter")
@@ -188,7 +188,7 @@ async def test_a_second_run_shows_in_the_queue():
 async def test_values_parts_log_scale_and_overlay():
     run = make_run("shown", curve(), 0.85)
     make_run("slower", curve(30, pace=12), 0.8)
-    async with TopotextApp().run_test(size=(140, 40)) as pilot:
+    async with opening_on("train").run_test(size=(140, 40)) as pilot:
         await watch(pilot, run)
         await pilot.press("left", "left", "p", "l", "o")
         await see(pilot, "Overlay a run")
@@ -203,7 +203,7 @@ async def test_values_parts_log_scale_and_overlay():
 async def test_stepping_between_folds_and_a_final_fit():
     events = [*curve(9, fit="fold 1 of 2"), *curve(12, fit="fold 2 of 2"), *curve(5, fit="final fit", validated=False)]
     run = make_run("folded", events, 0.85)
-    async with TopotextApp().run_test() as pilot:
+    async with opening_on("train").run_test() as pilot:
         await watch(pilot, run)
         assert "[fold 2 of 2]" in shown(pilot.app)
         await pilot.press("down")

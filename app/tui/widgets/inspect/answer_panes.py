@@ -1,8 +1,6 @@
 """The panes under the complex: the prediction, the reasons for it, and the labelled texts that it resembles."""
 
-from typing import ClassVar
-
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from topotext.app.drawing.effects import Effects, draw_effects, with_an_effect
 from topotext.app.drawing.nearest import draw_nearest, nearest_title
@@ -15,7 +13,7 @@ from topotext.app.tui.widgets.inspect.pane import ListPane
 
 
 class PredictionPane(ListPane):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("slash", "screen.pick_label", show=False)]
+    BINDINGS = [Binding("slash", "screen.pick_label", show=False)]
 
     def draw(self, width: int) -> PaneContent:
         state, explanation = self.state, self.state.explanation
@@ -66,9 +64,7 @@ class EffectsPane(ListPane):
 
 
 class NearestPane(ListPane):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "inspect", "Inspect it", tooltip="Explain this labelled text instead")
-    ]
+    BINDINGS = [Binding("enter", "inspect", "Inspect it", tooltip="Explain this labelled text instead")]
 
     def draw(self, width: int) -> PaneContent:
         explanation, first = self.state.explanation, self.state.first

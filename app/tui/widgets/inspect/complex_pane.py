@@ -1,9 +1,7 @@
 """The complex of a text, or of one sentence of a long text, with a selection that the arrow keys move."""
 
-from typing import ClassVar
-
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from topotext.app.drawing.arcs import ArcDiagram
 from topotext.app.drawing.captions import TOO_LARGE_FOR_A_SHAPE, complex_title, describe_complex, describe_piece, legend
@@ -27,7 +25,7 @@ _MOVE_HELP = "←→ along; ↓ to edges, then triangles; ↑ back"
 
 
 class ComplexPane(Pane):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("right", "step(1)", "Select", key_display="←→↑↓", tooltip=_MOVE_HELP),
         Binding("left", "step(-1)", show=False),
         Binding("down", "change_dimension(1)", show=False),

@@ -1,37 +1,34 @@
 """Saving what the Inspect screen shows."""
 
-import asyncio
 from pathlib import Path
 
 import msgspec
-from textual.screen import Screen
 
 from topotext.app.drawing.shape_layout import add_geometry
-from topotext.app.drawing.text import visible
-from topotext.app.tui.dialogs import Confirm, Prompt
+from topotext.app.tui.dialogs.outputs import may_write
+from topotext.app.tui.dialogs.prompt import ask_line
+from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.inspect.state import InspectState
 from topotext.engine.errors import InputError
 from topotext.engine.files import typed_path
 from topotext.engine.records.explanations import Explanation
-from topotext.engine.runs.protected import why_protected, write_output
+from topotext.engine.runs.protected import write_output
 
 
-async def export_view(screen: Screen[None], state: InspectState, suggested: str) -> str:
+async def export_view(app: ExplorerApp, state: InspectState, suggested: str) -> str:
     """Ask for a name and save under it. Gives the name to suggest next time."""
-    picture = screen.app.export_screenshot(title="topotext")  # Before a dialog covers it.
+    picture = app.export_screenshot(title="topotext")  # Before a dialog covers it.
     question = "End the name in .svg for a picture of this view, or .json for its numbers."
-    if not (typed := await screen.app.push_screen_wait(Prompt("Export", question, suggested))):
+    if not (typed := await ask_line(app, "Export", question, suggested)):
         return suggested
-    path = _export_path(typed)
-    question = " ".join(filter(None, [await asyncio.to_thread(why_protected, path), f"Replace {path}?"]))
-    if not path.exists() or await screen.app.push_screen_wait(Confirm("Export", question, "Replace")):
+    if await may_write(app, path := _export_path(typed)):
         write_output(path, picture.encode() if path.suffix.lower() == ".svg" else _as_json(state), force=True)
-        screen.notify(f"Saved {visible(str(path))}", markup=False)
+        app.tell(f"Saved {path}")
     return typed
 
 
 def _export_path(typed: str) -> Path:
-    path = typed_path(typed.strip()).absolute()
+    path = typed_path(typed).absolute()
     if path.suffix.lower() not in (".svg", ".json"):
         raise InputError("Unknown format", f"{path.name} ends in neither .svg nor .json.", "Give one of those endings.")
     if path.is_dir() or not path.parent.is_dir():

@@ -13,18 +13,8 @@ from topotext.app.drawing.prediction import answer_in_words
 from topotext.app.drawing.text import cut
 from topotext.app.tui.widgets.inspect.state import InspectState
 from topotext.app.tui.widgets.inspect.text_input import TextInput
+from topotext.app.tui.widgets.line import Line
 from topotext.engine.records.predictions import Prediction
-
-
-class Line(Static):
-    """It takes no room while it has nothing to say."""
-
-    def show(self, words: Text) -> None:
-        if words != self.content or bool(words) != self.display:
-            # Laying the screen out again costs more than the model's answer does.
-            resized = not isinstance(self.content, Text) or words.cell_len != self.content.cell_len
-            self.display = bool(words)
-            self.update(words, layout=resized)
 
 
 class InputBar(Vertical):

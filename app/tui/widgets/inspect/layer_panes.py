@@ -1,10 +1,9 @@
 """Inside the network: the messages of each layer, and the two views that the contrast aligns."""
 
 from dataclasses import replace
-from typing import ClassVar
 
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from topotext.app.drawing import two_views
 from topotext.app.drawing.layers import draw_layer, layer_title
@@ -17,7 +16,7 @@ _NOT_TUNED = "This run's encoder has stayed frozen, so no contrastive loss has g
 
 
 class LayersPane(Pane):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("right", "step(1)", "Select", key_display="←→↑↓", tooltip="←→ along; ↓ to the edges; ↑ to the words"),
         Binding("left", "step(-1)", show=False),
         Binding("down", "to_size(2)", show=False),

@@ -1,9 +1,7 @@
 """The views that only some models have: the transformer's own attention, and the corpus graph."""
 
-from typing import ClassVar
-
 from rich.text import Text
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from topotext.app.drawing.canvas import Canvas
 from topotext.app.drawing.corpus import corpus_legend, corpus_title, draw_corpus
@@ -25,7 +23,7 @@ _NO_TEXT = (
 
 
 class TransformerPane(Pane):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("right", "shift(0, 0, 0, 1)", "Tokens", key_display="←→↑↓", tooltip="↑↓ from which token, ←→ to which"),
         Binding("left", "shift(0, 0, 0, -1)", show=False),
         Binding("down", "shift(0, 0, 1, 0)", show=False),

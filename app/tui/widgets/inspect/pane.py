@@ -3,12 +3,11 @@
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import ClassVar
 
 from rich.style import Style
 from rich.text import Text
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.content import Content
 from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
@@ -25,8 +24,8 @@ class Pane(ScrollView, can_focus=True):
     app: ExplorerApp
     ALLOW_MAXIMIZE = False
     ALLOW_SELECT = False
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"pane--cursor"}
-    BINDINGS: ClassVar[list[BindingType]] = [
+    COMPONENT_CLASSES = {"pane--cursor"}
+    BINDINGS = [
         Binding("escape,e", "screen.edit", "Edit the text", show=False, tooltip="Back to the text above"),
     ]
 
@@ -125,7 +124,7 @@ class Pane(ScrollView, can_focus=True):
 class ListPane(Pane):
     """Its rows are chosen with the arrow keys or the mouse."""
 
-    BINDINGS: ClassVar[list[BindingType]] = LIST_KEYS
+    BINDINGS = LIST_KEYS
 
     def choose(self, row: int) -> None:
         """The cursor has come to this row."""

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable
 from typing import Literal
 
-from topotext.app.drawing.text import visible
 from topotext.app.tui.dialogs import PickRun
 from topotext.app.tui.messages import ShowError
 from topotext.app.tui.screens.base import ExplorerScreen
@@ -58,7 +57,7 @@ class InspectedRuns:
     def _set(self, slot: Literal["first", "second"], run: Run | None) -> None:
         screen, state, client = self._screen, self._state, None
         if (leaving := getattr(state, slot)) and not leaving.run.exists:
-            screen.notify(f"{visible(leaving.name)} has been deleted.", severity="warning", markup=False)
+            screen.app.tell(f"{leaving.name} has been deleted.", severity="warning")
         screen.workers.cancel_group(screen, slot)
         state.open_error = ""
         try:

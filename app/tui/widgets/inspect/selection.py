@@ -1,10 +1,10 @@
 """Selecting a sentence, word, edge or triangle on the Inspect screen, and switching pieces off."""
 
 from collections.abc import Callable
-from typing import ClassVar, get_args
+from typing import get_args
 
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Vertical
 
 from topotext.app.tui.widgets.inspect.layout import PaneLayout
@@ -19,7 +19,7 @@ from topotext.engine.topology.neighbourhood import is_self_edge
 class Selection(Vertical):
     """It holds the text and the panes, so that its keys work in each and their messages reach it."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("right_square_bracket", "layer(1)", "Layer", key_display="[ ]", tooltip="The next or previous layer"),
         Binding("left_square_bracket", "layer(-1)", show=False),
         Binding("pagedown", "page_messages(1)", show=False),

@@ -1,10 +1,8 @@
 """The field that a text is typed in. It wraps, and shows a long text coloured by effect."""
 
-from typing import ClassVar
-
 from rich.text import Text
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.widgets import TextArea
 
 from topotext.app.drawing.text import visible
@@ -18,7 +16,7 @@ _HISTORY_LENGTH = 200
 class TextInput(TextArea):
     """One wrapped line, with a sign for each line break and control character. `value` has the real characters."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "screen.select", "Select words", tooltip="Move over the complex's words, edges and triangles"),
         Binding("ctrl+n", "screen.example", "Example", tooltip="A text that the run did not train on"),
         Binding("up", "up", "Earlier text", show=False, tooltip="From the top line, recall the text before this one"),

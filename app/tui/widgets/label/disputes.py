@@ -1,27 +1,25 @@
 """The rows to which people gave different labels, one at a time, with each label on a digit key."""
 
 from collections.abc import Iterable, Sequence
-from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
-from topotext.app.drawing.cases import Entry, named
+from topotext.app.drawing.cases import named
 from topotext.app.drawing.projects import agreement_sentence, disputed_labels
 from topotext.app.drawing.text import paragraph, plain
-from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
+from topotext.app.tui.dialogs.pick_labels import label_picker
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.panel import Panel
 from topotext.engine.projects.conflicts import Conflict
 from topotext.engine.projects.edits import Edit, Labels
-from topotext.engine.records.review import Case
 from topotext.engine.wording import quoted
 
 
 class DisputesView(LabelView, can_focus=True):
     hint = "Press the digit of the right label. A disputed row does not train until then."
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("1", "digit(1)", "Settle", key_display="1-9", tooltip="Give the label with this digit"),
         *(Binding(str(digit), f"digit({digit})", show=False) for digit in range(2, 10)),
         Binding("slash,l", "search", "Other label", key_display="/", tooltip="Where none of these is right"),
@@ -47,8 +45,7 @@ class DisputesView(LabelView, can_focus=True):
         found, current = self.session.conflicts, self._current
         agreement = agreement_sentence(found)
         if current is None:
-            words = f"Nothing is disputed. {agreement}"
-            self._text.present(lambda width, _, palette: paragraph(plain(words, palette.muted), width), "Disputes")
+            self._text.say(f"Nothing is disputed. {agreement}", "Disputes")
             self._given.present(None, "Labels given")
             return
         row, self._position = current.rows[0], self._position % len(found.conflicts)
@@ -69,9 +66,8 @@ class DisputesView(LabelView, can_focus=True):
 
     def action_search(self) -> None:
         if current := self._current:
-            dialog = PickLabels if self.session.dataset.multi_label else PickLabel
-            entry = Entry(Case(current.rows[0], (), 0, {}))
-            self.app.ask(dialog(entry, sorted(self.session.names)), lambda typed: self._settle(current, typed))
+            dialog = label_picker(current.rows[0], sorted(self.session.names), self.session.dataset.multi_label)
+            self.app.ask(dialog, lambda typed: self._settle(current, typed))
 
     def action_move(self, step: int) -> None:
         self._position, self._scrolled = self._position + step, 0

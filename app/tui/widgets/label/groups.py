@@ -1,10 +1,9 @@
 """The groups of similar texts, to name, merge, split and drop."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from topotext.app.drawing import label_screen as drawing
 from topotext.app.drawing.label_screen import GroupLine
@@ -24,7 +23,7 @@ class GroupsView(LabelView):
     hint = "Name the groups that you recognise. Tab goes on to single texts."
     suggested: Mapping[tuple[str, ...], str] = {}
     """A teacher's names, by the group's words."""
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter,n", "name", "Name", tooltip="Make it a label, with its typical texts as the first examples"),
         Binding("a", "label_all", "Label all", tooltip="Give one label to all its unlabelled texts, after a preview"),
         Binding("l", "one_by_one", "Label one by one", show=False, tooltip="Go through this group's texts"),

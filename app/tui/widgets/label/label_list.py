@@ -1,10 +1,9 @@
 """The labels, to add, describe, rename and merge."""
 
 from functools import partial
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from topotext.app.drawing.label_screen import LabelLine, label_columns
 from topotext.app.tui.dialogs import Choose, Prompt
@@ -19,7 +18,7 @@ _EMPTY = "No labels yet. If you know them already, n takes their names, and t th
 
 class LabelsView(LabelView):
     hint = "A label with no texts is learnt from its name and description."
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("n", "add", "Add names", tooltip="Type or paste the names of labels, with descriptions if you like"),
         Binding("e,enter", "describe", "Describe", tooltip="Say in a few words which texts get this label"),
         Binding("r", "rename", "Rename", tooltip="In every row that has it"),

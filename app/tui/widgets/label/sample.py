@@ -3,7 +3,6 @@
 from functools import partial
 
 from topotext.app.drawing.sample import share_lines
-from topotext.app.drawing.text import paragraph, plain
 from topotext.app.tui.widgets.label.texts import TextsView
 from topotext.engine.records.datasets import ENOUGH
 from topotext.engine.scoring.tally import tally_shares
@@ -30,7 +29,7 @@ class SampleView(TextsView):
             self._counts.present(partial(share_lines, shares), title, remark)
         else:
             words = "Each label's share appears here, with an interval that narrows as you answer."
-            self._counts.present(lambda width, _, palette: paragraph(plain(words, palette.muted), width), title, remark)
+            self._counts.say(words, title, remark)
 
     def _nothing_left(self) -> str:
         return "No more texts are ready to be drawn. t trains, and ctrl+r looks again, also at those that you skipped."

@@ -3,21 +3,19 @@
 import time
 from collections.abc import Iterable, Mapping
 from functools import partial
-from typing import ClassVar
 
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal
 
 from topotext.app.drawing import label_screen as drawing
 from topotext.app.drawing.cases import Entry, named
 from topotext.app.drawing.palette import Palette
-from topotext.app.drawing.text import paragraph, plain
 from topotext.app.drawing.ticket import draw_ticket
 from topotext.app.tui.dialogs import Prompt
-from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
+from topotext.app.tui.dialogs.pick_labels import label_picker
 from topotext.app.tui.widgets.label.view import LabelView
 from topotext.app.tui.widgets.panel import Panel
 from topotext.engine.mail.parts import parts_of
@@ -34,7 +32,7 @@ _REACTION_SECONDS = 0.5
 
 class TextsView(LabelView, can_focus=True):
     hint = "Press a label's digit. The model learns from each answer."
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("1", "digit(1)", "Label", key_display="1-9", tooltip="Give the label with this digit"),
         *(Binding(str(digit), f"digit({digit})", show=False) for digit in range(2, 10)),
         Binding("enter", "accept", "Accept", show=False, tooltip="Give the likeliest label, or the ticked ones"),
@@ -87,8 +85,7 @@ class TextsView(LabelView, can_focus=True):
         self._draw_counts()
         title = "Labels" if self.hides_guess else "Likeliest labels"
         if current is None:
-            words = self._nothing_left() if session.up_to_date else "Choosing the next text…"
-            self._text.present(lambda width, _, palette: paragraph(plain(words, palette.muted), width), "Text")
+            self._text.say(self._nothing_left() if session.up_to_date else "Choosing the next text…", "Text")
             self._guesses.present(None, title)
             return
         row, ticked = session.row(current.index), self._chosen if session.dataset.multi_label else None
@@ -151,11 +148,11 @@ class TextsView(LabelView, can_focus=True):
 
     def action_search(self) -> None:
         if current := self.session.current:
-            case = Case(
-                Row(self._given(current)), tuple(self._chosen), 0, {} if self.hides_guess else current.likeliest
+            likeliest = {} if self.hides_guess else current.likeliest
+            entry = Entry(Case(Row(self._given(current)), tuple(self._chosen), 0, likeliest))
+            self.app.ask(
+                label_picker(entry, sorted(self.session.names), self.session.dataset.multi_label), self._answer
             )
-            dialog = PickLabels if self.session.dataset.multi_label else PickLabel
-            self.app.ask(dialog(Entry(case), sorted(self.session.names)), self._answer)
 
     def action_new(self) -> None:
         if current := self.session.current:

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
 
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.message import Message
 
 from topotext.app.drawing.cases import Entry, Kind, case_columns
@@ -15,7 +14,7 @@ from topotext.engine.records.review import Case
 
 
 class CaseList(Listing[Entry]):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("enter", "open", "Inspect", tooltip="See why the run predicts what it does"),
         Binding("l", "screen.label", "Set label", tooltip="Choose this text's label, or type a new one"),
         Binding("a", "accept", "Accept", tooltip="Give this text the label proposed beside it"),

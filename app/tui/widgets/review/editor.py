@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from topotext.app.drawing.cases import named
 from topotext.app.drawing.review_status import score_line
 from topotext.app.tui.dialogs.merge_labels import MergeLabels
-from topotext.app.tui.dialogs.pick_labels import PickLabel, PickLabels
+from topotext.app.tui.dialogs.pick_labels import label_picker
 from topotext.app.tui.widgets.drawing_view import DrawingView
 from topotext.app.tui.widgets.review.case_list import CaseList
 from topotext.app.tui.widgets.review.tabs import ReviewTabs
@@ -63,7 +63,7 @@ class LabelEditor:
             listing.move_on()
             self._save(edits, entry.case.row, spell_labels(summary.renamed(typed) or (), known, multi_label))
 
-        self._tabs.app.ask((PickLabels if multi_label else PickLabel)(entry, known), chosen)
+        self._tabs.app.ask(label_picker(entry, known, multi_label), chosen)
 
     def relabel(self, request: CaseList.Relabel) -> None:
         with self._tabs.app.showing_errors():

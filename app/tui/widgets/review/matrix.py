@@ -1,10 +1,8 @@
 """The confusion matrix, with a cursor on one cell."""
 
-from typing import ClassVar
-
 from rich.text import Text
 from textual import events
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from topotext.app.drawing.confusion import Matrix
 from topotext.app.tui.widgets.listing import Listing
@@ -14,7 +12,7 @@ from topotext.engine.records.scores import Scores
 class MatrixListing(Listing[str]):
     """Its items are the true labels, so a filter thins the rows and leaves the columns."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("left", "across(-1)", show=False),
         Binding("right", "across(1)", show=False),
         Binding("enter", "open", "Texts", tooltip="List the texts of this cell"),

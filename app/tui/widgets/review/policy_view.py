@@ -1,9 +1,9 @@
 """The precision target and the rules: the run's own, and those that its data keeps for the next training."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 
 from topotext.app.drawing.policy import policy_columns
 from topotext.app.tui.widgets.review.views import FRAME, Figures, Texts, View
@@ -17,7 +17,7 @@ _EMPTY = "No rules and no precision target. a adds a rule, which gives a label t
 
 
 class PolicyView(View):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("a", "add_rule", "Add a rule", tooltip="Give a label to every text that has a phrase"),
         Binding("p", "precision", "Precision", tooltip="Choose the thresholds that give a precision"),
         Binding("x", "withdraw", "Withdraw", tooltip="Take this out of the run, and out of later trainings"),

@@ -7,7 +7,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
-from textual.widgets import ContentSwitcher, Tab, Tabs
+from textual.widgets import ContentSwitcher
 
 from topotext.app.drawing.cases import first_cases
 from topotext.app.drawing.palette import Palette
@@ -20,6 +20,7 @@ from topotext.app.tui.widgets.review.case_panel import CasePanel
 from topotext.app.tui.widgets.review.policy_view import PolicyView
 from topotext.app.tui.widgets.review.suspect_list import SuspectList
 from topotext.app.tui.widgets.review.views import WITHOUT_TEXTS, ConfidenceView, ConfusionView, ScoresView, View
+from topotext.app.tui.widgets.view_tabs import ViewTabs
 from topotext.engine.labelling.editing import no_dataset
 
 if TYPE_CHECKING:
@@ -45,8 +46,7 @@ class ReviewTabs(Vertical):
     summary: "Summary | None" = None
 
     def compose(self) -> ComposeResult:
-        self._tabs = Tabs(*(Tab(name, id=view) for view, (name, _) in _VIEWS.items()))
-        self._tabs.can_focus = False
+        self._tabs = ViewTabs({view: name for view, (name, _) in _VIEWS.items()})
         self._texts, self._edited = CaseList("texts", "answers"), CaseList("edits", "edits", "Edits, newest first")
         self._suspects = SuspectList()
         yield self._tabs
@@ -82,7 +82,7 @@ class ReviewTabs(Vertical):
         self._edited.show_cases(summary.edited(current[-_MOST_TEXTS:]), edits, empty, self._edited.cursor)
         suspects = sum(not entry.edit for entry in self._suspects.entries)
         for view, count in {"suspects": suspects, "edits": len(current)}.items():
-            tab = self._tabs.query_one(f"#{view}", Tab)
+            tab = self._tabs.by_name[view]
             tab.label = Content.assemble(_VIEWS[view][0], (f" {count:,}" if count else "", "not bold $text-primary"))
 
     @property
@@ -93,9 +93,7 @@ class ReviewTabs(Vertical):
         return shown.listing if isinstance(shown, View) else shown
 
     def step(self, step: int) -> None:
-        views = list(_VIEWS)
-        self._tabs.active = views[(views.index(self._tabs.active) + step) % len(views)]
-        self._open(self._tabs.active)
+        self._open(self._tabs.step(step))
 
     def close_texts(self) -> bool:
         """Go back from a list of texts to its view, if one is open."""

@@ -1,19 +1,18 @@
 """The views that summarise a run. Each leads from the figure under its cursor to the texts behind it."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from rich.text import Text
 from textual import work
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
 
 from topotext.app.drawing.confidence import is_off, reliability_plot, threshold_columns
 from topotext.app.drawing.confusion import label_columns, pair_columns
 from topotext.app.drawing.figures import percent
-from topotext.app.drawing.text import paragraph
 from topotext.app.tui.state import ExplorerApp
 from topotext.app.tui.widgets.listing import Listing
 from topotext.app.tui.widgets.panel import Panel
@@ -44,9 +43,7 @@ class Texts(NamedTuple):
 
 
 class Figures(Listing[Item]):
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "open", "Texts", tooltip="List the texts behind this line")
-    ]
+    BINDINGS = [Binding("enter", "open", "Texts", tooltip="List the texts behind this line")]
 
 
 class View(Horizontal):
@@ -100,7 +97,7 @@ class View(Horizontal):
 
 
 class ScoresView(View):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("s", "sort", "Sort", tooltip="By F1, by size or by name"),
         Binding("m", "parents", "Parents", tooltip="The scores of the parent labels"),
         Binding("m", "labels", "Labels", tooltip="The scores of the labels under them"),
@@ -156,7 +153,7 @@ class ScoresView(View):
 
 
 class ConfusionView(View):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("m", "matrix", "Matrix", tooltip="Every label against every prediction"),
         Binding("m", "pairs", "Pairs", tooltip="The labels most often confused"),
         Binding("g", "screen.merge", "Merge labels", tooltip="Make one label of this pair, as one step to undo"),
@@ -172,7 +169,7 @@ class ConfusionView(View):
         self.summary = summary
         self._pairs.show(
             summary.pairs,
-            lambda width, palette: pair_columns(summary.pairs, width, palette),
+            partial(pair_columns, summary.pairs),
             words=lambda pair: f"{pair.truth} {pair.guess}",
             empty="No mistakes. m shows the matrix." if summary.scores else _UNSCORED,
         )
@@ -215,16 +212,14 @@ class ConfusionView(View):
             return None
         truth, guess = cell
         title = f"{truth}, predicted correctly" if truth == guess else f"{truth} predicted as {guess}"
-        if (
-            truth not in scores.per_label or guess not in scores.per_label
-        ):  # With several labels, one of them is "(none)".
+        if not {truth, guess} <= scores.per_label.keys():  # With several labels, one of them is "(none)".
             title = f"{truth} missed" if truth in scores.per_label else f"{guess} given wrongly"
         count = scores.confusion.get(truth, {}).get(guess, 0)
         return Texts(title, scored.in_cell(truth, guess, limit) if scored else [], counted(count, "text"))
 
 
 class ConfidenceView(View):
-    BINDINGS: ClassVar[list[BindingType]] = [
+    BINDINGS = [
         Binding("a", "adopt", "Adopt", tooltip="Make the run abstain below this threshold from now on"),
         Binding("p", "precision", "Precision", tooltip="Choose the thresholds that give a precision"),
         Binding("m", "min_familiarity", "Familiarity", tooltip="The threshold on similarity to the training texts"),
@@ -239,20 +234,14 @@ class ConfidenceView(View):
 
     def load(self, summary: "Summary") -> None:
         self.summary = summary
-        missing = _UNSCORED if summary.predictions else WITHOUT_TEXTS
-        self.query_one(Panel).present(
-            lambda width, height, palette: (
-                reliability_plot(summary.bins, width, height, palette)
-                if summary.bins
-                else paragraph(Text(missing, palette.muted), width)
-            ),
-            "Accuracy by confidence",
-            f"◂ ideal · error {percent(summary.scores.calibration_error)}" if summary.scores else "",
-        )
+        missing, plot = _UNSCORED if summary.predictions else WITHOUT_TEXTS, self.query_one(Panel)
+        remark = f"◂ ideal · error {percent(summary.scores.calibration_error)}" if summary.scores else ""
+        if summary.bins:
+            plot.present(partial(reliability_plot, summary.bins), "Accuracy by confidence", remark)
+        else:
+            plot.say(missing, "Accuracy by confidence", remark)
         target = summary.predictions and summary.predictions.policy.target
-        title = (
-            f"Abstain below a confidence, ● for {100 * target.target:g} %" if target else "Abstain below a confidence"
-        )
+        title = "Abstain below a confidence" + (f", ● for {100 * target.target:g} %" if target else "")
         self.query_one("#min_confidence", Listing).retitle(title)
         for listing in self.query(Listing):
             thresholds = [threshold for threshold in summary.thresholds if threshold.setting == listing.id]
