@@ -57,6 +57,10 @@ def has_bfloat16(device: str) -> bool:
     return device == "cpu" and bool(capabilities.get("avx512_bf16"))
 
 
+def is_x86(device: str) -> bool:
+    return device == "cpu" and platform.machine().lower() in ("x86_64", "amd64")
+
+
 def thread_count() -> int:
     """How many threads may compute: OMP_NUM_THREADS, or else one for each physical core that may be used."""
     chosen = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0]

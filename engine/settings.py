@@ -256,6 +256,11 @@ class Settings(ReadOptions, frozen=True, kw_only=True):
         return True
 
     @property
+    def tunes_once(self) -> bool:
+        """Whether it tunes an encoder in as few folds as the scores need, and the final fit carries on from there."""
+        return False
+
+    @property
     def suits_apple_gpu(self) -> bool:
         """Whether it tunes an encoder, which repays that GPU's start-up, and does so in batches of a few shapes."""
         return False

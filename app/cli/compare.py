@@ -15,7 +15,7 @@ from topotext.app.drawing.palette import ANSI
 from topotext.app.drawing.text import plain
 from topotext.engine.errors import InputError
 from topotext.engine.runs import store
-from topotext.engine.runs.overview import differing_values, snapshot_of
+from topotext.engine.runs.overview import differing_values, same_split, snapshot_of
 from topotext.engine.runs.summary import summarise_run
 from topotext.engine.scoring.basis import HOW_TO_SCORE, origins_in_words
 from topotext.engine.settings import ReadOptions
@@ -42,9 +42,9 @@ def compare(
     if data is not None and len(runs) != 2:
         raise InputError("Two runs needed", "--data compares a new run with an old one.", "Give OLD and then NEW.")
     found = [store.find_run(run, needs_weights=data is not None) for run in runs]
-    summaries, differing = [summarise_run(run) for run in found], differing_values([snapshot_of(run) for run in found])
-    same_split = len({run.manifest().fingerprint for run in found}) == 1
-    record = {"runs": summaries, "differences": differing, "same_split": same_split}
+    summaries, snapshots = [summarise_run(run) for run in found], [snapshot_of(run) for run in found]
+    differing, is_paired = differing_values(snapshots), same_split(snapshots)
+    record = {"runs": summaries, "differences": differing, "same_split": is_paired}
     table = Table("", *(Column(plain(each.name)) for each in summaries), box=box.SIMPLE_HEAD)
     table.add_row("accuracy", *(percent(each.test.accuracy if each.test else None) for each in summaries))
     table.add_row("macro-F1", *(percent(each.test.macro_f1 if each.test else None) for each in summaries))
@@ -56,7 +56,7 @@ def compare(
         answer(json, record, table)
         if not json and (unscored := [quoted(each.name) for each in summaries if not (each.test or each.validation)]):
             warn(f"There is no score for {listing(unscored, conjunction='or')}. {HOW_TO_SCORE}")
-        if not (same_split or json):
+        if not (is_paired or json):
             warn("These runs used different splits, so their scores are not paired. --data DATA pairs two runs.")
         return
 

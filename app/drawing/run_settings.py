@@ -10,7 +10,7 @@ from topotext.app.drawing.figures import percent, percent_range
 from topotext.app.drawing.palette import Palette
 from topotext.app.drawing.run_status import estimate_lines, score_lines
 from topotext.app.drawing.text import padded, plain
-from topotext.engine.runs.overview import RunSnapshot, differing_values
+from topotext.engine.runs.overview import RunSnapshot, differing_values, same_split
 from topotext.engine.settings import Settings
 
 _FIRST = ("data", "model", "preset", "network", "shots", "seed", "encoder")
@@ -65,7 +65,7 @@ def _differences(snapshots: Sequence[RunSnapshot], width: int, palette: Palette)
         lines.append(plain("! A run that did not finish has the scores of its weights so far.", palette.warning))
     if not rows:
         lines.append(plain("Their settings are the same.", palette.muted))
-    if len({snapshot.manifest.fingerprint for snapshot in snapshots}) > 1:
+    if not same_split(snapshots):
         lines.append(plain("! Their splits differ, so they were scored on different rows.", palette.warning))
     return lines
 

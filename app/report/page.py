@@ -28,7 +28,7 @@ _FEW_TICKETS = 10
 _SCORED_BY = {
     "test split": "They were set aside beforehand, and played no part in training or in choosing when to answer.",
     "out of fold": (
-        "None could be spared for a test. They were split into parts, and each part was "
+        "None could be spared for a test. The labelled tickets were split into parts, and each scored part was "
         "answered by a model trained on the others (cross-validation). The model in use was then trained on all of "
         "them. The same answers chose when it answers, so the precision may be a little too high."
     ),

@@ -8,6 +8,7 @@ from functools import partial
 from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import xxhash
@@ -62,6 +63,20 @@ def converted(folder: Path, precision: Precision) -> Path | bytes:
     return graph
 
 
+def open_session(graph: Path | bytes, keeps_memory: bool = True) -> Any:
+    """It runs on the thread that calls it."""
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # For Windows' own builds, and a program that loaded it before topotext.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # It would keep a plan for every shape.
+    options.enable_cpu_mem_arena = keeps_memory
+    options.log_severity_level = 4
+    model = graph if isinstance(graph, bytes) else os.fspath(graph)
+    return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+
+
 class OnnxSession:
     """Each batch runs on one thread, and several batches at once.
 
@@ -70,15 +85,7 @@ class OnnxSession:
     """
 
     def __init__(self, graph: Path | bytes, embeddings: Callable[[np.ndarray], np.ndarray]) -> None:
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()  # For Windows' own builds, and a program that loaded it before topotext.
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1
-        options.enable_mem_pattern = False  # It would keep a plan for every shape.
-        options.log_severity_level = 4
-        model = graph if isinstance(graph, bytes) else os.fspath(graph)
-        self._session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"], enable_fallback=False)
+        self._session = open_session(graph)
         self._outputs = [output.name for output in self._session.get_outputs()]
         self._threads = thread_count()
         self._embeddings = embeddings

@@ -1,7 +1,7 @@
 """A BERT-like encoder in torch, written to be tuned quickly on a CPU.
 
-A batch's tokens are packed into one matrix, so no product sees padding. Only the products run in bfloat16: attention
-is slower in it. The pretrained weights stay as they are, and what trains is a change to the linear layers.
+A batch's tokens are packed into one matrix, so no product sees padding. Only the products run in bfloat16 or
+int8: attention is slower in them. The pretrained weights stay as they are, and a change to the linear layers trains.
 """
 
 from collections.abc import Sequence
@@ -13,11 +13,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from topotext.engine.devices import has_bfloat16
+from topotext.engine.devices import has_bfloat16, is_x86
 from topotext.engine.encoders.checkpoint import WORD_EMBEDDINGS, EncoderWeights, reading
 from topotext.engine.encoders.families import Architecture
 from topotext.engine.encoders.graph import build_graph, relative_buckets
 from topotext.engine.encoders.graph_checks import with_checksum
+from topotext.engine.encoders.int8_linear import Int8Linear
 
 _ROW_MULTIPLE = 32  # oneDNN compiles and keeps a kernel for each shape of a product.
 _MOST_KEPT_BYTES = 300_000_000
@@ -26,24 +27,30 @@ _MOST_KEPT_BYTES = 300_000_000
 class _Linear(nn.Module):
     """x (W + Δ)ᵀ + b, for the named layers side by side. Δ is absent, whole, or of low rank (Hu et al., 2022)."""
 
-    def __init__(self, weights: EncoderWeights, names: Sequence[str], rank: int | None, dtype: torch.dtype) -> None:
+    def __init__(
+        self, weights: EncoderWeights, names: Sequence[str], rank: int | None, dtype: torch.dtype, after_gelu: bool
+    ) -> None:
         super().__init__()
-        self.names = names
-        weight, bias = (np.concatenate([weights[f"{name}.{part}"] for name in names]) for part in ("weight", "bias"))
-        self.weight = nn.Buffer(torch.from_numpy(weight).to(dtype), persistent=False)
-        self.bias = nn.Buffer(torch.from_numpy(bias).to(dtype), persistent=False)
-        outputs, inputs = weight.shape
+
+        def joined(part: str = "weight") -> np.ndarray:
+            return np.concatenate([weights[f"{name}.{part}"] for name in names])
+
+        self.names, self.int8 = names, Int8Linear(joined, joined("bias"), after_gelu) if dtype == torch.int8 else None
+        if not self.int8:
+            self.weight = nn.Buffer(torch.from_numpy(joined()).to(dtype), persistent=False)
+            self.bias = nn.Buffer(torch.from_numpy(joined("bias")).to(dtype), persistent=False)
+        outputs, inputs = len(joined("bias")), weights[f"{names[0]}.weight"].shape[1]
         self.down = nn.Parameter(torch.randn(rank, inputs) * inputs**-0.5) if rank else None
         self.up = nn.Parameter(torch.zeros(outputs, rank or inputs)) if rank != 0 else None
 
     def forward(self, states: Tensor) -> Tensor:
-        states = states.to(dtype := self.weight.dtype)
-        if self.up is None:
-            return functional.linear(states, self.weight, self.bias)
-        if self.down is None:
+        states = states.to(dtype := torch.float32 if self.int8 else self.weight.dtype)
+        if self.up is not None and self.down is None:
             return functional.linear(states, self.weight + self.up.to(dtype), self.bias)
-        reduced = functional.linear(states, self.down.to(dtype))
-        return functional.linear(states, self.weight, self.bias).addmm_(reduced, self.up.to(dtype).T)
+        frozen = self.int8(states) if self.int8 else functional.linear(states, self.weight, self.bias)
+        if self.up is None or self.down is None:
+            return frozen
+        return frozen.addmm_(functional.linear(states, self.down.to(dtype)), self.up.to(dtype).T)
 
     @torch.no_grad()
     def change(self, name: str) -> np.ndarray:
@@ -61,9 +68,9 @@ def _norm(weights: EncoderWeights, name: str, epsilon: float) -> nn.Module:
 class _Packing:
     """Where each text's tokens lie among a batch's rows."""
 
-    def __init__(self, lengths: Sequence[int], device: str) -> None:
+    def __init__(self, lengths: Sequence[int], device: str, multiple: int) -> None:
         real = np.arange(max(lengths)) < np.array(lengths)[:, None]
-        self.spare = -sum(lengths) % _ROW_MULTIPLE
+        self.spare = -sum(lengths) % multiple
         self._rows = torch.from_numpy(real.cumsum() - 1).to(device)
         self._slots = torch.from_numpy(np.pad(np.flatnonzero(real), (0, self.spare))).to(device)
         self.mask = torch.from_numpy(np.where(real, 0, -np.inf).astype(np.float32)).to(device)[:, None, None]
@@ -85,7 +92,8 @@ class _Layer(nn.Module):
         at = f"{family.layer}.{number}."
         groups = family.query_key_value, [family.attention_output], [family.expansion], [family.contraction]
         self.query_key_value, self.attention_output, self.expansion, self.contraction = (
-            _Linear(weights, [at + name for name in names], rank, dtype) for names in groups
+            _Linear(weights, [at + name for name in names], rank, dtype, names == [family.contraction])
+            for names in groups
         )
         self.attention_norm, self.output_norm = (
             _norm(weights, at + name, architecture.epsilon) for name in (family.attention_norm, family.output_norm)
@@ -112,12 +120,17 @@ class TunableEncoder(nn.Module):
             architecture, depth=min(depth or architecture.depth, architecture.depth)
         )
         self.folder, self.device, self._weights = folder, device, weights
-        self._dtype = torch.bfloat16 if mixed_precision and has_bfloat16(device) else torch.float32
+        self.dtype = torch.float32
+        """Of the products with the pretrained weights."""
+        if mixed_precision and has_bfloat16(device):
+            self.dtype = torch.bfloat16
+        elif mixed_precision and rank and is_x86(device):
+            self.dtype = torch.int8
         self._frozen = max(0, architecture.depth - tuned) if tuned >= 0 else 0
         with reading(folder):
             self.embedding_norm = _norm(weights, "embeddings.LayerNorm", architecture.epsilon)
             self.layers = nn.ModuleList(
-                _Layer(architecture, weights, number, 0 if number < self._frozen else rank, self._dtype)
+                _Layer(architecture, weights, number, 0 if number < self._frozen else rank, self.dtype)
                 for number in range(architecture.depth)
             )
         self.size = len(weights["embeddings.LayerNorm.weight"])
@@ -165,7 +178,8 @@ class TunableEncoder(nn.Module):
         return self.embedding_norm(torch.from_numpy(rows).to(self.device))
 
     def _through(self, layers: nn.Module, texts: list[Tensor]) -> Tensor:
-        packing = _Packing([len(each) for each in texts], self.device)
+        multiple = _ROW_MULTIPLE if self.dtype == torch.bfloat16 else 1
+        packing = _Packing([len(each) for each in texts], self.device, multiple)
         states, bias = functional.pad(torch.cat(texts), (0, 0, 0, packing.spare)), packing.mask
         if name := self.architecture.family.relative_bias:
             positions = np.arange(bias.shape[-1])

@@ -20,6 +20,7 @@ from topotext.engine.records.trials import Trial
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
+from topotext.engine.runs.stored_policy import StoredPolicy
 from topotext.engine.scoring.basis import scoring_rows
 from topotext.engine.settings import DATA_SETTINGS, Settings
 from topotext.engine.splits.assignment import prepare_split
@@ -171,8 +172,9 @@ def _result(run: Run, variant: Variant, on_cluster: bool) -> Trial:
         raise _Stopped(manifest.name)
     if metrics is None or metrics.test is None:
         raise _nothing_to_score(manifest.data)
-    scored_split = "train" if manifest.out_of_fold else "test"
-    held_out = [row for row in run.rows() if row.split == scored_split]
+    held_out = [row for row in run.rows() if row.split == "test"]
+    if manifest.out_of_fold:  # A tuned run has held out only some of its rows.
+        held_out = StoredPolicy(run).held_out("train")[0]
     scored = [(held_out[at].text, held_out[at].labels) for at in scoring_rows(held_out)]
     omitted = ("data", "seed", "model", "preset", "text_column", "label_column")
     parameters, device = metrics.details.get("parameters"), History(run).device

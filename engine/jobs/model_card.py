@@ -19,7 +19,7 @@ from topotext.engine.wording import counted
 
 _HOW_SCORED = {
     "test split": "on a test split that the model did not train on",
-    "out of fold": "out of fold: each labelled row by a model fitted without it, before the final fit on all of them",
+    "out of fold": "out of fold: each scored row by a model fitted without it, before the final fit on every row",
     "validation split": "on the validation split, which also tuned the model, so they may be too high",
 }
 _USAGE = """\

@@ -14,7 +14,7 @@ from topotext.engine.inference.pooling import PartPooling
 from topotext.engine.inference.protocol import HasVectors, Model
 from topotext.engine.jobs.training_parts import training_parts
 from topotext.engine.mail.preparation import Preparation
-from topotext.engine.records.datasets import FAIR, SplitName
+from topotext.engine.records.datasets import ENOUGH, FAIR, SplitName
 from topotext.engine.records.models import Examples
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.weights import Answers
@@ -127,8 +127,18 @@ class RunRows:
             return list(indices)
         return sorted(np.random.default_rng(self._seed).choice(indices, most, replace=False).tolist())
 
-    def folds(self, indices: Sequence[int]) -> list[tuple[list[int], list[int]]]:
-        """For each fold, the rows to train on and the rows to score."""
+    def has_sample(self, indices: Sequence[int]) -> bool:
+        """Whether these rows are scored by the random sample among them."""
+        return sum(self.all[index].origin == "random" for index in indices) >= ENOUGH
+
+    def folds(self, indices: Sequence[int], merge: bool = False) -> list[tuple[list[int], list[int]]]:
+        """For each fold, the rows to train on and the rows to score.
+
+        With `merge`, the folds are one if they have at most a third of the rows, as a sample among many labels has.
+        """
+        folded = [index for index in indices if self.all[index].fold is not None]
+        if merge and 3 * len(folded) <= len(indices):
+            return [([index for index in indices if self.all[index].fold is None], folded)]
         numbers = sorted({fold for index in indices if (fold := self.all[index].fold) is not None})
         return [
             ([at for at in indices if self.all[at].fold != fold], [at for at in indices if self.all[at].fold == fold])

@@ -43,7 +43,7 @@ def size_of(summary: Summary, shots: int | None) -> DataSize:
 def tuning_seconds(size: DataSize) -> float:
     tokens = min(size.tokens, _MOST_TUNED_TOKENS)
     epochs, rows = plan(max(1, size.training_rows), tokens, _EPOCHS)
-    return size.fits * epochs * rows * tokens * _TUNE
+    return _WITH_ONE_SPLIT * epochs * rows * tokens * _TUNE
 
 
 def least_seconds(size: DataSize, preset: str, network: str) -> float:

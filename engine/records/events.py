@@ -52,6 +52,8 @@ class Stage(_Event, frozen=True):
     """Which of a run's several fits it is part of, such as "fold 2 of 4" or "final fit"."""
     chance: float | None = None
     """For a learning curve with one label a text, the accuracy of always guessing the commonest label."""
+    followed_by: float = 0.0
+    """An estimate of the run's work after this stage, in epochs of this stage."""
 
 
 class Agreement(Struct, frozen=True):
@@ -109,6 +111,11 @@ class Notice(_Event, frozen=True):
 
 class Saved(_Event, frozen=True):
     """The run folder has new weights that can be inspected."""
+
+    fit: str = ""
+    stage: str = ""
+    epoch: int = 0
+    """Of that stage, whose weights these are. It is 0 for weights that come from no epoch."""
 
 
 class Ended(_Event, frozen=True):

@@ -62,7 +62,9 @@ def find_suspects(
     probabilities = leave_one_out_probabilities(texts, vectors, targets, multi_label, report)
     is_taught = any(row.origin == "teacher" and row.labels is not None for row in predictions.split)
     if predictions.out_of_fold and names == predictions.task.labels and not is_taught:
-        probabilities = (probabilities + predictions.answers.probabilities[indices]) / 2
+        held_out = predictions.answers.held_out[indices, None]  # A tuned run has held out only some of its rows.
+        mean = (probabilities + predictions.answers.probabilities[indices]) / 2
+        probabilities = np.where(held_out, mean, probabilities)
     dispute = _dispute_multi_label if multi_label else _dispute_single_label
     doubt, proposed = dispute(probabilities, targets > 0, rare=targets.sum(0) < _FEWEST_TEXTS)
     disputed = (proposed != (targets > 0)).any(1)

@@ -6,10 +6,12 @@ from statistics import fmean
 
 from msgspec.structs import replace
 
-from topotext.engine.records.events import Epoch, Stage
+from topotext.engine.records.events import Epoch, Progress, Stage
 
 LEARNING_CURVE = "learning curve"
 """The name of a stage whose points are numbers of labelled texts, and then named steps."""
+_ENOUGH_BATCHES = 10
+"""To judge the pace by. Their texts' lengths differ widely."""
 
 
 @dataclass
@@ -23,13 +25,19 @@ class Curve:
     def is_learning_curve(self) -> bool:
         return self.stage.name == LEARNING_CURVE
 
-    @property
-    def seconds_left(self) -> float | None:
-        """Until its last epoch at the recent pace, which early stopping can shorten. A learning curve has no pace."""
-        recent = self.epochs[-5:]
-        if not recent or self.is_learning_curve:
+    def seconds_left(self, within: Progress | None = None) -> float | None:
+        """For its other epochs, which early stopping can cut short, and the work that follows, at the recent pace.
+
+        `within` is the progress of the present epoch. A learning curve has no pace.
+        """
+        recent, part = self.epochs[-5:], within.done / within.total if within else 0
+        if recent and not self.is_learning_curve:
+            pace = fmean(epoch.seconds for epoch in recent)
+        elif within and (part >= 0.5 or within.done >= _ENOUGH_BATCHES):
+            pace = (within.time - self.stage.time) / part
+        else:
             return None
-        return (self.stage.epochs - recent[-1].epoch) * sum(epoch.seconds for epoch in recent) / len(recent)
+        return (self.stage.epochs - len(self.epochs) - part + self.stage.followed_by) * pace
 
     def ranges(self, measure: str) -> list[tuple[float, float] | None]:
         """The lowest and the highest fold at each point, in a field of `Epoch`. Empty without several folds."""

@@ -1,6 +1,6 @@
 """A run's events folded into what a display needs. A finished run and a live one read alike."""
 
-from topotext.engine.records.events import Ended, Epoch, Event, Failed, Notice, Progress, Stage, Started
+from topotext.engine.records.events import Ended, Epoch, Event, Failed, Notice, Progress, Saved, Stage, Started
 from topotext.engine.runs.curves import Curve, averaged
 from topotext.engine.runs.eventlog import Follower
 from topotext.engine.runs.folder import Run
@@ -21,6 +21,7 @@ class History:
         self.notices: list[Notice] = []
         self.progress: Progress | None = None
         """The work without a curve that is going on now, if any."""
+        self.saved: Saved | None = None
         self.ending: Ended | Failed | None = None
         self._progress_began: Progress | None = None
 
@@ -37,10 +38,19 @@ class History:
 
     @property
     def seconds_left(self) -> float | None:
-        """For whatever is going on now."""
-        if self.progress and self._progress_began:
+        """For the task that is going on now or, during a stage, for that stage and the work that follows it."""
+        if self.progress and self._progress_began and self.progress.unit != "batches":
             return self.progress.seconds_left(self._progress_began)
-        return self.curves[-1].seconds_left if self.curves and not self.ending else None
+        return self.curves[-1].seconds_left(self.progress) if self.curves and not self.ending else None
+
+    @property
+    def unfinished_weights(self) -> str:
+        """Where the saved weights come from, as in "fold 1, tune, epoch 3". It is empty once the run has finished."""
+        if not self.saved or (isinstance(self.ending, Ended) and self.ending.status == "finished"):
+            return ""
+        has_epochs = any(not curve.is_learning_curve for curve in self.curves)
+        epoch = f"epoch {self.saved.epoch}" if self.saved.epoch else "before the first epoch" * has_epochs
+        return ", ".join(filter(None, [self.saved.fit, self.saved.stage, epoch]))
 
     def _add(self, event: Event) -> None:
         match event:
@@ -54,6 +64,8 @@ class History:
             case Stage():
                 self.curves.append(Curve(event))
                 self.progress = None
+            case Saved():
+                self.saved = event
             case Started():
                 self.device = event.device
             case Notice() if all(known.message != event.message for known in self.notices):

@@ -57,6 +57,12 @@ def snapshot_of(run: Run) -> RunSnapshot:
     return RunSnapshot(run, run.manifest(), status, run.has_weights, run.metrics(), values, is_export, stopping)
 
 
+def same_split(snapshots: Sequence[RunSnapshot]) -> bool:
+    """Whether they are scored on the same rows. Out of fold, a tuned run is scored on fewer than others are."""
+    scored = {each.scores.rows for each in snapshots if each.scores and each.scores.scored_by == "out of fold"}
+    return len({each.manifest.fingerprint for each in snapshots}) <= 1 and len(scored) <= 1
+
+
 def changed_settings(snapshot: RunSnapshot) -> dict[str, Any]:
     """What was trained, and the settings that differ from its preset's."""
     with suppress(TopotextError):

@@ -31,11 +31,16 @@ def targets_of(rows: Sequence[Row], task: Task) -> np.ndarray:
 
 
 def log_loss(probabilities: np.ndarray, targets: np.ndarray) -> float:
+    return float(log_losses(probabilities, targets).sum() / len(targets))
+
+
+def log_losses(probabilities: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Each row's."""
     if targets.ndim == 1:
-        given = probabilities[np.arange(len(targets)), targets]
+        given = probabilities[np.arange(len(targets)), targets, None]
     else:
         given = np.where(targets > 0, probabilities, 1 - probabilities)
-    return float(-np.log(np.maximum(given, 1e-12)).sum() / len(targets))
+    return -np.log(np.maximum(given, 1e-12)).sum(1)
 
 
 def curve_accuracy(probabilities: np.ndarray, targets: np.ndarray) -> float:

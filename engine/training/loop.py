@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -23,6 +23,17 @@ from topotext.engine.training.reporter import Reporter, Stopped, Throttle
 from topotext.engine.training.stage import Stage, Validation
 
 _MOST_CURVE_POINTS = 11
+TUNED_WEIGHTS = "tuned weights"
+"""In what a fit chose: its number of training rows and its tuned weights, from which the final fit carries on."""
+
+
+class Later(NamedTuple):
+    """What the run will do after a fit, if that fit tunes an encoder."""
+
+    folds: int = 0
+    final_fit: bool = False
+    encodings: int = 0
+    """How many times a text goes through an encoder, for the run's scores and stored answers."""
 
 
 @dataclass
@@ -41,11 +52,12 @@ class Trainer:
     chosen: dict[str, Any] = field(default_factory=dict)
     """What validation chose: each stage's epoch, and any number that a model adds. A final fit gets the median."""
     scored: bool = False
-    """Whether the fit is scored on its validation rows. What they choose is then for later fits alone."""
+    """Whether the fit is a fold that is scored on its validation rows."""
     rows: Sequence[int] = ()
     """The validation texts' positions among the run's rows."""
     curve: list[events.Epoch] = field(default_factory=list)
     """The points of its learning curve, if it drew one."""
+    later: Later = field(default_factory=Later)
 
     def report(self, task: str, done: int, total: int, unit: str = "texts") -> None:
         """Progress of work that has no curve. It raises `Stopped` when asked to stop."""
@@ -71,6 +83,7 @@ class Trainer:
         for losses, validation in steps:
             rate = size / (time.perf_counter() - began)
             self._end_epoch(progress, epochs, 0, losses, validation, self.targets, rate, began)
+            self.reporter.weights_from = self.fit, name, progress.epoch
             self.reporter.check_stop()
             began = time.perf_counter()
             if progress.done:
@@ -108,7 +121,7 @@ class Trainer:
         checkpoint = self.reporter.restore(number, stage)
         if checkpoint is None:
             checkpoint = Checkpoint()
-            self.reporter.emit(events.Stage(stage.name, epochs, patience, self.fit))
+            self.reporter.emit(events.Stage(stage.name, epochs, patience, self.fit, None, stage.followed_by))
         progress, checkpointing, saving = checkpoint.progress, Throttle(5), Throttle(4)
         unsaved = False
         recorder = MapRecorder(self.reporter, self.fit, stage.name, self.rows, self.targets)
@@ -140,6 +153,7 @@ class Trainer:
         stage.module.eval()
         stage.optimizer.zero_grad()
         self.chosen[stage.name] = progress.best_epoch
+        self.reporter.weights_from = self.fit, stage.name, progress.best_epoch
         descent.seed_epoch(self.seed, number, 0)
 
     def _end_epoch(
@@ -188,6 +202,7 @@ class Trainer:
             current = snapshot(stage.module)
             stage.module.load_state_dict(checkpoint.best)
             stage.module.eval()
+            self.reporter.weights_from = self.fit, stage.name, checkpoint.progress.best_epoch
             self.save()
             stage.module.load_state_dict(current)
 

@@ -47,6 +47,8 @@ class Reporter:
         self._stoppable, self._quiet = True, False
         self.began, self.map_seconds = time.perf_counter(), 0.0
         """When the training began, and how much of it has gone on recording its map."""
+        self.weights_from = "", "", 0
+        """The fit, the stage and the epoch whose weights a save would now write."""
 
     def emit(self, event: Event) -> None:
         if self.run:

@@ -56,5 +56,7 @@ class Stage:
     max_gradient_norm: float | None = None
     halve_microbatch: Callable[[], bool] = lambda: False
     """After a step has run out of memory: make it need less for the same batch, and say whether that was possible."""
+    followed_by: float = 0.0
+    """For the time left: the run's work after this stage, in epochs of this stage."""
     answers: bool = True
     """Whether the model's `predict` and `state` work between its epochs, so that the best so far can be saved."""

@@ -10,6 +10,7 @@ from topotext.engine.records.explanations import Explanation
 from topotext.engine.records.predictions import Prediction
 from topotext.engine.records.questions import Answer, Question, Ready
 from topotext.engine.runs.folder import Run
+from topotext.engine.runs.history import History
 from topotext.engine.workers.client import Inspector
 
 
@@ -28,6 +29,7 @@ class InspectorClient:
         self.error: TopotextError | None = None
         self._inspector = Inspector(run)
         self._weights = self.run.weights_stamp
+        self.history = History(run)
         self._question: Question | None = None
         self._reference: Question | None = None
         self._answer: Answer | None = None
@@ -72,6 +74,7 @@ class InspectorClient:
 
     def follow_weights(self) -> None:
         """A run that is still training replaces its weights, and then the same question has a new answer."""
+        self.history.update()
         if (stamp := self.run.weights_stamp) != self._weights and self.has_effects:
             assert self._answer
             self._weights, self._before, self._sent = stamp, None, None

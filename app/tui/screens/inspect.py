@@ -95,6 +95,8 @@ class InspectScreen(ExplorerScreen):
         self.input_bar.show(state, palette)
         self.panes.redraw()
         warnings = notices(state.shape.shape, state.explanation)
+        if state.first and (weights := state.first.history.unfinished_weights):
+            warnings = [*warnings, f"The run has not finished, so this asks its saved weights: {weights}."]
         self._notices.show(plain(" ".join(f"! {each}" for each in warnings), palette.warning))
         self.refresh_bindings()
 

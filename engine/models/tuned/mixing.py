@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from topotext.engine.scoring.metrics import log_loss
+from topotext.engine.scoring.metrics import log_losses
 from topotext.engine.scoring.policy import log_odds, to_probabilities
 
 _SHARES = np.linspace(0, 1, 21)
@@ -34,16 +34,19 @@ class Mix(NamedTuple):
 
 def choose_mix(
     frozen: np.ndarray, logits: np.ndarray, prior: np.ndarray, targets: np.ndarray, rows_a_label: float
-) -> Mix:
-    """The posterior mean, which a handful of rows cannot send to an extreme.
+) -> tuple[Mix, list[Mix]]:
+    """The posterior mean, which a handful of rows cannot send to an extreme, and for each row that given the others.
 
     Before any row is seen, all shares are as likely; but with few rows a label, tuning is expected to add little.
     """
     grid = np.array(list(product(_SHARES, _LOG_SCALES)))
     doubt = 4 * max(0.0, 1 - rows_a_label / _ENOUGH_ROWS_A_LABEL)
-    log_posterior = -doubt * grid[:, 0] - ((grid[:, 1] - _USUAL_LOG_SCALE) / _LOG_SCALE_SPREAD) ** 2 / 2
-    for index, (share, log_scale) in enumerate(grid if len(targets) else ()):
+    log_prior = -doubt * grid[:, 0] - ((grid[:, 1] - _USUAL_LOG_SCALE) / _LOG_SCALE_SPREAD) ** 2 / 2
+    losses = np.empty((len(targets), len(grid)))
+    for index, (share, log_scale) in enumerate(grid):
         mixed = Mix(share, np.exp(log_scale)).probabilities(frozen, logits, prior, targets.ndim == 2)[0]
-        log_posterior[index] -= len(targets) * log_loss(mixed, targets)
-    share, log_scale = to_probabilities(log_posterior[None], multi_label=False)[0] @ grid
-    return Mix(float(share), float(np.exp(log_scale)))
+        losses[:, index] = log_losses(mixed, targets)
+    log_posterior = log_prior - losses.sum(0)
+    means = to_probabilities(np.vstack([log_posterior, log_posterior + losses]), multi_label=False) @ grid
+    whole, *without_each = (Mix(float(share), float(np.exp(log_scale))) for share, log_scale in means)
+    return whole, without_each

@@ -84,6 +84,7 @@ class TunedModel(BaseModel):
     def token_attention(self, text: str) -> TokenAttention | None:
         return self.frozen.token_attention(text)
 
-    def _mixed(self, output: ModelOutput, logits: np.ndarray) -> ModelOutput:
-        whole, members = self.mix.probabilities(output.probabilities, logits, self.prior, self.task.multi_label)
+    def _mixed(self, output: ModelOutput, logits: np.ndarray, mix: Mix | None = None) -> ModelOutput:
+        mix = mix or self.mix
+        whole, members = mix.probabilities(output.probabilities, logits, self.prior, self.task.multi_label)
         return replace(output, probabilities=whole, branches=members)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from topotext.engine.encoders.encoder import Encoder
 from topotext.engine.encoders.tunable import TunableEncoder
 from topotext.engine.encoders.tuned import Subwording, TunedEncoder
 from topotext.engine.models.ridge import solve
@@ -17,7 +19,7 @@ from topotext.engine.models.tuned.member import TunedMember
 from topotext.engine.models.tuned.schedule import Draw, batches
 from topotext.engine.records.complexes import ComplexRule
 from topotext.engine.training.checkpoints import snapshot
-from topotext.engine.training.loop import Trainer
+from topotext.engine.training.loop import TUNED_WEIGHTS, Trainer
 from topotext.engine.training.stage import Stage, Validation
 from topotext.engine.training.tuning import Tuning
 
@@ -26,7 +28,6 @@ _BRANCH_LEARNING_RATE = 1e-3
 _CONTRAST_TEMPERATURE = 0.1
 _TEXTS_A_BATCH = 32
 _MOST_STARTING_ROWS = 1024
-_EARLIER = "tuned weights"
 
 
 @dataclass(frozen=True)
@@ -83,29 +84,35 @@ class TunedNetwork(nn.Module):
         return self.logits(pooled).mean(1).cpu().numpy(), vectors.cpu().numpy()
 
     @torch.no_grad()
-    def start(self, examples: TuningSet, multi_label: bool, trainer: Trainer) -> int:
+    def start(self, examples: TuningSet, multi_label: bool, trainer: Trainer, frozen: Encoder | None = None) -> int:
         """Take up an earlier fit's weights, and say how many training rows it had. With none, start the labels' vectors
-        from ridge regression, so that the first steps do not distort the encoder."""
-        if earlier := trainer.planned.get(_EARLIER):
+        from ridge regression, so that the first steps do not distort the encoder.
+
+        `frozen` is the same encoder, whose cache may have the last layer's states already.
+        """
+        if earlier := trainer.planned.get(TUNED_WEIGHTS):
             self.load_state_dict(earlier[1])
             return earlier[0]
         order = torch.cat([torch.randperm(examples.labelled), torch.arange(examples.labelled, len(examples.texts))])
         rows = order[: min(_MOST_STARTING_ROWS, max(examples.labelled, _MOST_STARTING_ROWS // 4))].tolist()
-        squares: list[Tensor] = []
+        done = count(0, _TEXTS_A_BATCH)
 
-        def means(batch: Sequence[str]) -> Tensor:
-            trainer.report("start tuning", len(squares) * _TEXTS_A_BATCH, len(rows), "texts")
+        def moments(batch: Sequence[str]) -> Tensor:
+            """[texts, 2, size]: the mean of the token states, and of their squares."""
+            trainer.report("start tuning", next(done), len(rows), "texts")
+            if frozen:
+                own = [torch.tensor(each.states[-1]).to(self.device).float() for each in frozen.encode_tokens(batch)]
+                return torch.stack([torch.stack([each.mean(0), each.square().mean(0)]) for each in own])
             states, layout = self._read(batch)
-            squares.append((layout.tokens @ states.square())[:, 0])
-            return (layout.tokens @ states)[:, 0]
+            return torch.cat([layout.tokens @ states, layout.tokens @ states.square()], 1)
 
-        vectors = self._in_batches([examples.texts[at] for at in rows], means)
+        vectors, squares = self._in_batches([examples.texts[at] for at in rows], moments).unbind(1)
         centre, targets = vectors.mean(0), torch.from_numpy(examples.targets[rows]).to(self.device)
         features = unit(vectors - centre)
         shares = targets.mean(0)
         dual = solve((features @ features.T).cpu().numpy(), (targets - shares).cpu().numpy(), penalty=1)
         self.weights["centre"][:] = centre
-        self.weights["scale"][:] = (torch.cat(squares).mean() - centre.square().mean()).clamp(min=1e-8).rsqrt()
+        self.weights["scale"][:] = (squares.mean() - centre.square().mean()).clamp(min=1e-8).rsqrt()
         self.weights["labels"][:] = unit(torch.from_numpy(dual).to(self.device).T @ features + 1e-9)
         if multi_label:
             self.weights["bias"][:] = shares.logit(1e-3)
@@ -113,8 +120,7 @@ class TunedNetwork(nn.Module):
 
     def keep_for_final_fit(self, rows: int, trainer: Trainer) -> None:
         """Let a final fit, whose training rows begin with these, carry on from the present weights."""
-        if not trainer.scored:
-            trainer.chosen[_EARLIER] = rows, snapshot(self)
+        trainer.chosen[TUNED_WEIGHTS] = rows, snapshot(self)
 
     def stage(
         self,

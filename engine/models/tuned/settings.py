@@ -23,12 +23,18 @@ class TunedSettings(MatchingSettings, frozen=True, kw_only=True):
     unlabelled_share: Annotated[
         float, Meta(ge=0, le=4, description="Unlabelled texts in a step of tuning, for each labelled one.")
     ] = 0.0
-    mixed_precision: MixedPrecision = True
+    mixed_precision: Annotated[
+        bool, Meta(description="Tune the encoder in bfloat16 where the device has it, and otherwise in int8 on x86.")
+    ] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.tuned_layers:
             raise ValueError("The tuned network needs tuned_layers other than 0. The matching network is frozen.")
+
+    @property
+    def tunes_once(self) -> bool:
+        return True
 
     @property
     def has_two_views(self) -> bool:

@@ -2,11 +2,12 @@
 
 import gc
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import torch
 
 from topotext.engine.encoders.onnx_backend import converts
 from topotext.engine.encoders.tunable import TunableEncoder
@@ -16,7 +17,7 @@ from topotext.engine.models.tuned.mixing import Mix, choose_mix
 from topotext.engine.models.tuned.model import TunedModel
 from topotext.engine.models.tuned.network import TunedNetwork, TuningSet
 from topotext.engine.models.tuned.schedule import Draw, continuing, plan
-from topotext.engine.records.models import Examples, State, TrainingData
+from topotext.engine.records.models import Examples, ModelOutput, State, TrainingData
 from topotext.engine.scoring.agreement import agreement
 from topotext.engine.scoring.metrics import log_loss
 from topotext.engine.training.loop import Trainer
@@ -27,18 +28,23 @@ _SMALLEST_SHARE = 0.1
 _MOST_HELD_OUT, _MOST_IN_CURVES = 1000, 128
 _MOST_UNLABELLED = 1000
 _SOFT_LABEL_WEIGHT = 0.5
+_NOT_TUNED = "not tuned"
+_ENCODING_COST = {torch.float32: 0.25, torch.int8: 0.33, torch.bfloat16: 0.12}
+"""The time that a text takes through an int8 graph, where a step of tuning on it in this type takes 1."""
 
 
 class TrainableTunedModel(TunedModel):
     uses_torch = True
-    temperature_spread = 0.2
     frozen: TrainableMatchingModel
+    _left_out: Mapping[str, Mix] = {}
+    """For each held-out text, the mix that the other rows call for."""
 
     def fit(self, data: TrainingData, trainer: Trainer) -> None:
         self.frozen = TrainableMatchingModel(self.settings, self.task, self.device)
         self.frozen.fit(data, trainer)
         trainer.save()
         if reason := self._reason_not_to_tune(data, trainer):
+            trainer.chosen[_NOT_TUNED] = reason
             trainer.notice("not_tuned", f"The encoder stays frozen: {reason}.")
             return
         gc.collect()  # An earlier fit's encoders are hundreds of MB, which reference cycles keep alive.
@@ -48,21 +54,33 @@ class TrainableTunedModel(TunedModel):
             self.encoder.folder, None, settings.tuned_layers, settings.rank, self.device, settings.mixed_precision
         )
         network = TunedNetwork(encoder, self.subwording, self.rule, len(self.task.labels))
-        earlier = network.start(examples, self.task.multi_label, trainer)
+        earlier = network.start(examples, self.task.multi_label, trainer, self.encoder)
         rows_a_label = len(data.train) / len(self.task.labels)
         held_out = _HeldOut(self, data.validation, generator, rows_a_label)
         self._tune(network, examples, np.arange(earlier or len(data.train), len(data.train)), held_out, trainer)
 
         self.tuned = network.member()
-        if len(data.validation):
-            self.mix = held_out.judge(self.tuned.predict(held_out.texts)[0])[0]
+        if held_out.texts:
+            self.mix, self._left_out, _ = held_out.judge(self.tuned.predict(held_out.texts)[0])
             trainer.chosen |= self.mix._asdict()
-            network.keep_for_final_fit(len(data.train), trainer)
-        if trainer.scored or not len(data.validation):
-            unseen = held_out.judge(np.zeros(0))[0]
-            self.mix = Mix(*(trainer.planned.get(name, value) for name, value in unseen._asdict().items()))
+        else:
+            self.mix = Mix(*(trainer.planned[name] for name in Mix._fields))
         if self.mix.share < _SMALLEST_SHARE:
-            self.tuned = None
+            self.tuned, trainer.reporter.weights_from = None, (trainer.fit, "", 0)
+        elif held_out.texts:
+            network.keep_for_final_fit(len(data.train), trainer)
+
+    def predict(self, texts: Sequence[str]) -> ModelOutput:
+        """A held-out text is answered by a mix that its own label had no part in, so that it may be scored."""
+        if not (self.tuned and self._left_out):
+            return super().predict(texts)
+        mixes = np.array([self._left_out.get(text, self.mix) for text in texts]).T.reshape(2, -1, 1)
+        return self._mixed(self.frozen.predict(texts), self.tuned.predict(self.within_reach(texts))[0], Mix(*mixes))
+
+    @property
+    def temperature_spread(self) -> float:
+        """Held-out rows have set the tuned member's scale already, so the same few should not count in full again."""
+        return 0.1 if self.tuned else 0.2
 
     @property
     def shares(self) -> np.ndarray | None:
@@ -81,13 +99,15 @@ class TrainableTunedModel(TunedModel):
         return State(frozen.arrays | arrays, frozen.values | {"mix": self.tuned and self.mix})
 
     def _reason_not_to_tune(self, data: TrainingData, trainer: Trainer) -> str | None:
+        if _NOT_TUNED in trainer.planned:
+            return trainer.planned[_NOT_TUNED]
         if not converts(self.encoder.folder, quantize=True):
             return "only the families of BERT, RoBERTa, MPNet and DistilBERT are tuned by this network"
         fewest = max(self.settings.min_tuning_rows, _FEWEST_ROWS_A_LABEL * len(self.task.labels))
         can_be_judged = len(data.validation) >= _FEWEST_HELD_OUT or "share" in trainer.planned
         if len(data.train) < fewest or not can_be_judged:
             return f"tuning needs {fewest} training rows, and {_FEWEST_HELD_OUT} held-out rows to show whether it helps"
-        if not len(data.validation) and trainer.planned["share"] < _SMALLEST_SHARE:
+        if trainer.planned.get("share", 1) < _SMALLEST_SHARE:
             return "tuning did not improve on it for held-out rows"
         return None
 
@@ -123,10 +143,14 @@ class TrainableTunedModel(TunedModel):
         size = sum(each.count for each in draws)
         draws.append(Draw(unlabelled, min(len(unlabelled), round(settings.unlabelled_share * size))))
         batch_size, eta = round(settings.batch_size * (1 + draws[-1].count / size)), settings.eta if self.rule else 0.0
-        curves = partial(held_out.curves, network)
-        stage = network.stage(
-            examples, draws, epochs, batch_size, curves, settings, self.task.multi_label, bool(len(new)), eta
-        )
+        curves, multi_label = partial(held_out.curves, network), self.task.multi_label
+        stage = network.stage(examples, draws, epochs, batch_size, curves, settings, multi_label, bool(len(new)), eta)
+        later, held = trainer.later, held_out.rows
+        further_epochs, most = plan(labelled + held, float(tokens), settings.epochs)
+        further = later.final_fit * further_epochs * min(2 * held, most)
+        encoded = later.encodings + 2 * held * (1 + later.folds)
+        texts = further + later.folds * epochs * size + _ENCODING_COST[network.encoder.dtype] * encoded
+        stage = replace(stage, followed_by=texts / size)
         self._parameters = network.tuned_parameters
         targets = held_out.targets[:_MOST_IN_CURVES] if held_out.texts else None
         saving = trainer.save_best and self._saving_if_better(network, held_out, trainer.save_best)
@@ -141,9 +165,9 @@ class TrainableTunedModel(TunedModel):
 
         def saving() -> None:
             nonlocal lowest
-            mix, loss = held_out.judge(network.predict(held_out.texts))
+            mix, left_out, loss = held_out.judge(held_out.logits(network))
             if loss < lowest and mix.share >= _SMALLEST_SHARE:
-                self.tuned, self.mix, lowest = network.member(), mix, loss
+                self.tuned, self.mix, self._left_out, lowest = network.member(), mix, left_out, loss
                 save()
 
         return saving
@@ -154,21 +178,28 @@ class _HeldOut:
 
     def __init__(self, model: TunedModel, rows: Examples, generator: np.random.Generator, rows_a_label: float) -> None:
         self.indices = chosen = generator.permutation(len(rows))[:_MOST_HELD_OUT]
-        self.texts, self.targets = [rows.texts[at] for at in chosen], rows.targets[chosen]
-        self.frozen = model.frozen.predict(self.texts).probabilities if self.texts else np.zeros(0)
-        self.texts = model.within_reach(self.texts)
+        self.rows, self._whole, self.targets = len(rows), [rows.texts[at] for at in chosen], rows.targets[chosen]
+        self.frozen = model.frozen.predict(self._whole).probabilities if self._whole else np.zeros(0)
+        self.texts = model.within_reach(self._whole)
         self._prior, self._rows_a_label = model.prior, rows_a_label
+        self._latest = np.zeros(0)
 
-    def judge(self, logits: np.ndarray) -> tuple[Mix, float]:
-        """The mix that the tuned member's logits for the first rows call for, and its loss on them."""
+    def judge(self, logits: np.ndarray) -> tuple[Mix, dict[str, Mix], float]:
+        """From the tuned member's logits for the first rows: their mix, each one's without it, and the loss."""
         frozen, targets = self.frozen[: len(logits)], self.targets[: len(logits)]
-        mix = choose_mix(frozen, logits, self._prior, targets, self._rows_a_label)
-        return mix, log_loss(self._mixed(mix, logits)[0], targets) if len(logits) else math.inf
+        mix, without_each = choose_mix(frozen, logits, self._prior, targets, self._rows_a_label)
+        left_out = dict(zip(self._whole, without_each, strict=False))
+        return mix, left_out, log_loss(self._mixed(mix, logits)[0], targets)
 
     def curves(self, network: TunedNetwork) -> Validation:
-        logits, views = network.logits_and_views(self.texts[:_MOST_IN_CURVES])
+        self._latest, views = network.logits_and_views(self.texts[:_MOST_IN_CURVES])
         agreed = agreement(views[1], views[0]) if network.rule else None
-        return Validation(*self._mixed(self.judge(logits)[0], logits), agreement=agreed)
+        return Validation(*self._mixed(self.judge(self._latest)[0], self._latest), agreement=agreed)
+
+    def logits(self, network: TunedNetwork) -> np.ndarray:
+        """Of every row, after an epoch. Those that its point on the curves has are not read again."""
+        others = self.texts[len(self._latest) :]
+        return np.concatenate([self._latest, network.predict(others)]) if others else self._latest
 
     def _mixed(self, mix: Mix, logits: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         return mix.probabilities(self.frozen[: len(logits)], logits, self._prior, self.targets.ndim == 2)

@@ -12,7 +12,7 @@ from tests.app.word_model import LABELS, WordInspector
 from topotext.app.tui.messages import InspectText
 from topotext.engine.presets import resolve
 from topotext.engine.records.datasets import Row, Split
-from topotext.engine.records.events import Ended
+from topotext.engine.records.events import Ended, Saved
 from topotext.engine.runs import store
 from topotext.engine.runs.folder import WEIGHTS
 from topotext.engine.topology.tokens import words_of
@@ -185,6 +185,16 @@ async def test_the_transformers_attention_by_layer_and_head(staged):
         assert "“not” gives .62 of its attention to “good”" in seen
         assert "layer 3 of 3" in await click_on(pilot, "L3")
         assert "Word not" in await press(pilot, "t")
+
+
+async def test_an_unfinished_run_says_which_epoch_answers(staged):
+    run = staged()
+    run.events.cut_back(0)
+    run.events.append(Saved("fold 1", "tune", 3))
+    async with inspecting() as pilot:
+        assert "fold 1, tune, epoch 3" in shown(pilot.app)
+        run.events.append(Ended("finished"))
+        await until(pilot, lambda: "epoch 3" not in shown(pilot.app))
 
 
 async def test_a_baseline_says_that_it_has_no_attention(staged):

@@ -9,6 +9,7 @@ import torch
 import transformers
 
 from topotext.engine.encoders.encoder import Encoder
+from topotext.engine.encoders.int8_linear import Int8Linear
 from topotext.engine.encoders.tunable import TunableEncoder
 from topotext.engine.encoders.tuned import Subwording, TunedEncoder
 from topotext.engine.errors import TopotextError
@@ -60,6 +61,18 @@ def test_the_graph_has_the_tuned_weights(tiny_encoder, depth, rank):
     after = encoder([tokens.ids]).detach()[0]
     [(_, answered)] = TunedEncoder(encoder.graph(), read).states([tokens])
     assert np.abs(answered - after.numpy()).mean() < 0.05 * (after - before).abs().mean()
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_an_int8_layer_gives_the_product_and_its_gradient(monkeypatch, threads):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    torch.manual_seed(0)
+    weight, bias, sizes = torch.randn(48, 32), torch.randn(48), torch.logspace(-6, 2, 100)[:, None]
+    states, gradient = torch.randn(100, 32, requires_grad=True), torch.randn(100, 48) * sizes
+    result = Int8Linear(weight.numpy, bias.numpy(), after_gelu=False)(states)
+    result.backward(gradient)
+    for found, expected in (result, states @ weight.T + bias), (states.grad, gradient @ weight):
+        assert ((found - expected).norm(dim=1) < 0.03 * expected.norm(dim=1)).all()
 
 
 def test_a_damaged_graph_is_refused(tiny_encoder):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.conftest import themed_rows
-from topotext.engine.jobs import fit
+from topotext.engine.jobs import results
 from topotext.engine.jobs.fit import train_run
 from topotext.engine.mail.preparation import Preparation
 from topotext.engine.presets import resolve
@@ -63,7 +63,7 @@ def test_calibration_follows_the_label_that_will_be_common():
 
 def test_calibration_and_the_precision_target_get_the_estimated_shares(new_run, tmp_path, monkeypatch):
     given = {}
-    for module, name in ((fit, "fit_policy"), (stored_policy, "choose_thresholds")):
+    for module, name in ((results, "fit_policy"), (stored_policy, "choose_thresholds")):
 
         def watched(*arguments, name=name, original=getattr(module, name)):  # noqa: B008
             given[name] = arguments[-1]

@@ -40,7 +40,10 @@ class InspectedRuns:
         names = {snapshot.run: snapshot.manifest.name for snapshot in app.runs}
         for client in state.clients:
             client.name = names.get(client.run, client.name)
+            before = client.history.unfinished_weights
             client.follow_weights()
+            if client.history.unfinished_weights != before:
+                self._on_change()
 
     def restart_if_ended(self, run: Run | None) -> None:
         if (first := self._state.first) and first.ended and first.run == run:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from tests.conftest import THEMES, themed_rows
 from topotext.engine import Classifier
+from topotext.engine.inference.evaluation import Evaluator
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.jobs.export import export_run
 from topotext.engine.jobs.fit import train_run
@@ -22,12 +23,16 @@ from topotext.engine.models.tuned.mixing import Mix, choose_mix
 from topotext.engine.models.tuned.network import TunedNetwork, contrast
 from topotext.engine.models.tuned.schedule import plan
 from topotext.engine.presets import resolve
-from topotext.engine.records.events import Epoch
+from topotext.engine.records.datasets import Row
+from topotext.engine.records.events import Epoch, Progress, Stage
 from topotext.engine.records.models import Examples, Task, TrainingData
 from topotext.engine.runs.eventlog import EventLog
 from topotext.engine.runs.folder import STOP
 from topotext.engine.runs.history import History
+from topotext.engine.runs.store import create_run
+from topotext.engine.runs.stored_policy import StoredPolicy
 from topotext.engine.scoring.policy import to_probabilities
+from topotext.engine.splits.assignment import prepare_split
 from topotext.engine.training.loop import Trainer
 from topotext.engine.training.reporter import Stopped, Throttle
 
@@ -95,7 +100,7 @@ def test_held_out_rows_trust_whichever_member_is_right():
     targets = generator.integers(3, size=200)
     good, noise = (signal * np.eye(3)[targets] + generator.normal(size=(200, 3)) for signal in (2, 0))
     shares = [
-        choose_mix(to_probabilities(2 * frozen, False), 2 * tuned, np.zeros(3), targets, 60).share
+        choose_mix(to_probabilities(2 * frozen, False), 2 * tuned, np.zeros(3), targets, 60)[0].share
         for frozen, tuned in ((good, noise), (noise, good))
     ]
     assert shares[0] < 0.1
@@ -103,7 +108,7 @@ def test_held_out_rows_trust_whichever_member_is_right():
 
 
 def test_a_tuned_member_that_held_out_rows_reject_is_dropped_and_not_tuned_again(tiny_encoder, monkeypatch):
-    monkeypatch.setattr(training, "choose_mix", lambda *_: Mix(0.02, 1.0))
+    monkeypatch.setattr(training, "choose_mix", lambda *_: (Mix(0.02, 1.0), []))
     model, trainer = fitted(tiny_encoder)
     texts = examples(2, 3).texts
     assert np.array_equal(model.predict(texts).probabilities, model.frozen.predict(texts).probabilities)
@@ -121,14 +126,50 @@ def test_too_few_rows_leave_the_encoder_frozen_in_the_final_fit_too(tiny_encoder
     assert all("10 held-out rows" in trainer.reporter.kept[-1].message for trainer in (first, last))
 
 
-def test_a_fold_s_own_labels_do_not_move_its_answers(tiny_encoder):
+def test_a_held_out_row_s_own_label_does_not_move_its_answer(tiny_encoder):
     scored = examples(8, 1)
-    fits = [
-        fitted(tiny_encoder, Examples(scored.texts, targets), trainer=Trainer(scored=True))
-        for targets in (scored.targets, (scored.targets + 1) % 3)
+    first, second = (
+        fitted(tiny_encoder, Examples(scored.texts, targets), epochs=1)[0].predict(scored.texts).probabilities
+        for targets in (scored.targets, (scored.targets + (np.arange(len(scored)) == 0)) % 3)
+    )
+    np.testing.assert_allclose(first[0], second[0], rtol=1e-9)
+    assert not np.allclose(first[1], second[1], rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("origins", "fewest", "fits", "scored"),
+    [
+        ({"file": 48}, 12, 2, 24),
+        ({"file": 60}, 50, 0, 60),
+        ({"random": 60}, 12, 4, 60),
+        ({"random": 60, "bulk": 120}, 12, 1, 60),
+    ],
+)
+def test_folds_are_tuned_only_as_the_scores_need_and_the_final_fit_carries_on(
+    tickets, tiny_encoder, monkeypatch, origins, fewest, fits, scored
+):
+    each = [origin for origin, count in origins.items() for _ in range(count)]
+    rows = [
+        Row(f"{text} {at}", (label,), split="train", origin=origin, fold=None if origin == "bulk" else at % 4)
+        for at, (origin, (text, label)) in enumerate(zip(each, themed_rows(len(each) // 3, 0), strict=True))
     ]
-    assert np.array_equal(*(model.predict(scored.texts).probabilities for model, _ in fits))
-    assert fits[0][1].chosen["share"] != fits[1][1].chosen["share"]
+    settings = resolve(TUNED | {"data": str(tickets), "encoder": tiny_encoder, "epochs": 1, "min_tuning_rows": fewest})
+    run, stages, stage = create_run(replace(prepare_split(settings)[1], rows=rows), settings), [], TunedNetwork.stage
+
+    def recording(network, examples, draws, *rest):
+        is_fresh = not network.encoder.layers[0].expansion.up.any()
+        stages.append(({examples.texts[at] for at in draws[0].rows}, is_fresh))
+        return stage(network, examples, draws, *rest)
+
+    monkeypatch.setattr(TunedNetwork, "stage", recording)
+    monkeypatch.setattr(training, "_SMALLEST_SHARE", 0)
+    train_run(run)
+    held_out = {row.text for row in StoredPolicy(run).evidence()[0]}
+    assert len(held_out) == run.metrics().test.rows == Evaluator(run).on_own_split().rows == scored
+    assert [is_fresh for _, is_fresh in stages] == [True] * fits + [False] * bool(fits)
+    if fits:
+        assert held_out == set().union(*({row.text for row in rows} - seen for seen, _ in stages[:-1]))
+        assert stages[-1][0] == held_out - stages[-2][0]
 
 
 def test_the_frozen_member_is_saved_before_tuning_begins_and_a_stop_keeps_it(new_run, monkeypatch):
@@ -155,10 +196,12 @@ def test_a_run_stopped_while_tuning_resumes_to_the_same_answers(trained, new_run
         patch.setattr(EventLog, "append", stopping)
         train_run(run)
     assert run.status() == "stopped"
+    assert History(run).unfinished_weights in ("before the first epoch", "tune, epoch 1", "tune, epoch 2")
     run.file(STOP).unlink()
     train_run(run)
     resumed, whole = (Predictor.load(each).probabilities(texts)[0] for each in (run, trained(**TUNED)))
     assert np.array_equal(resumed, whole)
+    assert (History(run).unfinished_weights, History(run).saved.stage) == ("", "tune further")
 
 
 def test_a_run_explains_itself_pickles_and_exports_with_no_torch(trained, tmp_path):
@@ -179,6 +222,19 @@ def test_a_run_explains_itself_pickles_and_exports_with_no_torch(trained, tmp_pa
     )
     printed = subprocess.check_output([sys.executable, "-c", program, export_run(run, tmp_path / "out").path, text])
     np.testing.assert_allclose(np.array(printed.split(), float), expected[0], atol=1e-5)
+
+
+def test_the_time_left_counts_the_other_epochs_and_the_work_after_them(new_run):
+    history = History(run := new_run())
+    for event, left in [
+        (Stage("tune", 4, 0, followed_by=2, time=100), None),
+        (Progress("epoch 1", 5, 10, "batches", time=105), 55),
+        (Epoch(1, 1.0, seconds=12), 60),
+        (Progress("epoch 2", 5, 10, "batches"), 54),
+    ]:
+        run.events.append(event)
+        history.update()
+        assert history.seconds_left == left
 
 
 def test_names_alone_leave_the_encoder_frozen(tiny_encoder):
