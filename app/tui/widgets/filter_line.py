@@ -21,6 +21,10 @@ class FilterLine(Input):
         self._filtered = filtered
         self.display = False
 
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        """Textual knows no character for this key, and would leave it to the binding that opens the filter."""
+        return key == "slash" or super().check_consume_key(key, character)
+
     def open(self) -> None:
         self.display = True
         self.screen.set_focus(self)

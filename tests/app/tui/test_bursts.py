@@ -151,6 +151,8 @@ async def test_the_letters_right_behind_the_key_that_opens_a_line_go_into_it(app
             await until(pilot, lambda key=key: key in app.active_bindings)
             await burst(pilot, key, *"total")
             assert getattr(app.focused, "value", None) == "total", shown(app)
+            await pilot.press("slash")
+            assert app.focused.value == "total/"
             await pilot.press("escape")
 
 
