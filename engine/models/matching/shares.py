@@ -25,6 +25,9 @@ def labelled_shares(first: Regression, unlabelled: np.ndarray, by_mixture: np.nd
     Expectation-maximisation (Saerens, Latinne and Decaestecker, 2002) needs calibrated probabilities, and so several
     examples of every label. The mixture needs none, but misjudges labels that overlap. So it counts where a label has
     few examples, unless the labelled texts look like a sample of the others, with uneven counts and no shift.
+
+    Both take each label's examples to be typical of it, which those that a queue chose are not. The mean probabilities
+    need no such thing, and stand the more, the more the labels overlap, since that is what magnifies the error.
     """
     counts, prior = first.rows.counts, first.sizes / first.sizes.sum()
     if not counts.all():
@@ -35,7 +38,9 @@ def labelled_shares(first: Regression, unlabelled: np.ndarray, by_mixture: np.nd
         shares = _smoothed(ratios * ((1 / (unlabelled @ ratios)) @ unlabelled) / len(unlabelled))
     shares += by_chance * (prior - shares)
     is_sample = by_chance * (1 - 1 / max(counts.var() / counts.mean(), 1))
-    return shares + (1 - is_sample) / (1 + (counts.min() / _FEW_EXAMPLES) ** 2) * (by_mixture - shares)
+    shares += (1 - is_sample) / (1 + (counts.min() / _FEW_EXAMPLES) ** 2) * (by_mixture - shares)
+    hits, misses = (recall := first.recall()) ** 2, (1 - recall) ** 2
+    return (hits * shares + misses * _smoothed(unlabelled.mean(0))) / (hits + misses)
 
 
 def mixture_shares(logits: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
