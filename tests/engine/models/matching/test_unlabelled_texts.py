@@ -54,6 +54,22 @@ def test_shares_are_found_that_the_labelled_texts_do_not_have(counts, sizes, mos
     assert np.mean([share_error(counts, sizes, seed) for seed in range(6)]) < most
 
 
+def test_examples_chosen_by_their_texts_are_not_taken_for_a_shift_of_the_labels():
+    """The labels overlap, and most labelled texts lie where the first is likelier than the second."""
+
+    def error(seed):
+        generator = np.random.default_rng(seed)
+        truths = np.eye(6, dtype=np.float32)[generator.integers(6, size=1500)]
+        points = (truths @ np.eye(6, 12) + generator.normal(0, 1, (1500, 12))).astype(np.float32) / 3.6
+        chosen = np.argsort(points[:1000, 1] - points[:1000, 0] + generator.normal(0, 0.4, 1000))[:200]
+        own, targets, others = points[chosen], truths[chosen], points[1000:]
+        first = Regression(Rows(own @ own.T + 0.1, targets, np.zeros(200, bool), 0 * targets))
+        unlabelled = UnlabelledRows(Unlabelled(others @ others.T + 0.1, False), others @ own.T + 0.1, 0 * truths[1000:])
+        return np.abs(Pipeline(first, True, unlabelled, folds=0).fit().shares - 1 / 6).sum() / 2
+
+    assert np.mean([error(seed) for seed in range(6)]) < 0.2
+
+
 def test_with_several_labels_a_few_texts_do_not_lower_a_name_s_threshold():
     """These 20 texts happen to be alike in their scores, so that ordinary ones would seem unusual beside them."""
     generator, names = np.random.default_rng(0), np.eye(3, dtype=np.float32)
