@@ -137,6 +137,7 @@ def peers() -> str:
 def tuning() -> str:
     cases = {
         "emotion:64each": ("Emotion, accuracy", "64 a class", "accuracy", 76.2),
+        "emotion:64each folds": ("Emotion, accuracy", "64 a class, no test split", "accuracy", 76.2),
         "counterfactual:64each": ("Counterfactual, MCC", "64 a class", "matthews", 61.9),
         "sst5:64each": ("SST-5, accuracy", "64 a class", "accuracy", 51.9),
         "emotion:8each": ("Emotion, accuracy", "8 a class", "accuracy", 48.8),
@@ -150,7 +151,8 @@ def tuning() -> str:
 
     def row(name: str, title: str, labels: str, key: str, published: object) -> list[object]:
         run, fast = figures[name], figures.get(name.replace(" accurate ", " fast "))
-        added = run["accuracy"] - run["branches"].get("frozen", run["accuracy"])
+        frozen = run["branches"].get("frozen")
+        added = None if frozen is None else run["accuracy"] - frozen
         shares = run[key], fast[key] if fast else None, added, run["calibration_error"]
         accurate, quick, *rest = ("" if each is None else f"{100 * each:.1f}" for each in shares)
         return [title, labels, name.split()[-1], accurate, quick, published, *rest]
