@@ -22,7 +22,9 @@ def with_labels(dataset: Dataset, edits: LabelEdits) -> Dataset:
     for index, history in edits.histories(dataset.rows).items():
         if (row := edited.rows[index]).labels is not None:
             own = dataset.rows[index]
-            origin = _origin(row.labels, history, None if own.labels is None else own.origin, bulk)
+            origin = _origin(row.labels, history, of_file := None if own.labels is None else own.origin, bulk)
+            if origin not in FAIR and of_file in FAIR and labels_key(in_file()[own.labels]) == labels_key(row.labels):
+                origin = own.origin
             if (listed := next((at for at, edit in enumerate(history) if edit.confirmed), None)) is not None:
                 before = history[listed - 1].labels if listed else in_file()[own.labels]
                 row = replace(row, suspected=row.suspected or labels_key(before) != labels_key(row.labels))
@@ -31,10 +33,7 @@ def with_labels(dataset: Dataset, edits: LabelEdits) -> Dataset:
 
 
 def _origin(labels: Labels, history: Sequence[Edit], in_file: Origin | None, bulk: Container[float]) -> Origin:
-    """A correction does not change how the row came to be labelled, and nor does a bulk edit that agrees with it.
-
-    The file's own label does not vouch for a bulk edit, since the file may be an export of that very edit.
-    """
+    """A correction does not change how the row came to be labelled, and nor does a bulk edit that agrees with it."""
     origins = [
         _ORIGINS.get(edit.origin, "bulk" if not edit.origin and edit.time in bulk else "chosen") for edit in history
     ]

@@ -15,7 +15,7 @@ from topotext.engine.tables.project_table import is_project
 
 _COPYING_SECONDS = 60
 """Files that were saved so close together were copied or unpacked together, in any order."""
-_TIME_OF_CHANGE = re.compile("updat|modif|chang|edit|activity", re.IGNORECASE)
+_TIME_OF_CHANGE = re.compile("(?<![a-z])(?i:(?:last|date|time)?(?:updat|modif|changed|edited|activity))|Updat|Modif")
 """In a column's name. Another date, such as a deadline, may move either way."""
 
 

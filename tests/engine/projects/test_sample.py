@@ -71,6 +71,12 @@ def test_a_few_skips_are_counted_and_many_hold_the_sample_back(pile):
     assert "17 more will count" in sample.caveats()[0]
 
 
+def test_a_bulk_edit_that_agrees_with_the_file_leaves_its_label_the_file_s(pile):
+    dataset, edits = pile(labels={0: ("a",), 1: ("b",)})
+    edits.set_many(((row, ("a",)) for row in dataset.rows[:3]), BULK)
+    assert [row.origin for row in with_origins(dataset, edits).rows[:3]] == ["file", "bulk", "bulk"]
+
+
 def test_a_bulk_edit_that_changes_an_answer_has_it_asked_again(pile):
     dataset, edits = pile()
     answer(dataset, edits, drawn := draw_rows(dataset, edits, 30))
