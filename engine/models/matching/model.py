@@ -23,6 +23,7 @@ from topotext.engine.records.complexes import Piece
 from topotext.engine.records.explanations import Explanation, Neighbour, TokenAttention
 from topotext.engine.records.models import ModelOutput, State, Task
 from topotext.engine.scoring.policy import to_probabilities
+from topotext.engine.tables.copies import text_key
 from topotext.engine.topology.stop_words import stop_words
 from topotext.engine.topology.tokens import words_of
 
@@ -49,12 +50,16 @@ class MatchingModel(BaseModel):
     lone_words: list[str]
     """The stop words and marks that were a labelled text by themselves."""
 
+    own_logits: dict[int, np.ndarray]
+    """By `text_key`, what an unlabelled training text's own pseudo-label adds to its logits. Answers leave it out."""
+
     usual_distance = 0.0
     """The training texts' median distance from their centre, before scaling. With 0, distance does not count."""
 
     def __init__(self, settings: MatchingSettings, task: Task, device: str) -> None:
         super().__init__(settings, task, device)
         self.encoder: Encoder | None = None
+        self.own_logits = {}
         # An explanation asks about one text, and its nearest ones, many times.
         self._cached_states = lru_cache(_CACHED_TEXTS)(lambda text: self.reader([text])[0])
 
@@ -73,6 +78,7 @@ class MatchingModel(BaseModel):
         }
         self.reader = DocumentReader(self.read_states, **values.get("reader", {}), **scorers)
         self.lone_words, self.usual_distance = values["lone_words"], values.get("usual_distance", 0.0)
+        self.own_logits = dict(zip(values.get("self_trained", ()), arrays.get("own_logits", ()), strict=True))
         self.set_weights(arrays["weights"], arrays["bias"], values["branch_weights"])
         if self.weights.shape != (self.featurizer.size, len(self.task.labels)):
             raise KeyError("weights")
@@ -143,6 +149,10 @@ class MatchingModel(BaseModel):
         # In this order, the featurizer can stack more of a batch's texts.
         for rows in chunks(sorted(range(len(states)), key=lambda at: len(states[at].skeleton.words)), _TEXTS_A_BATCH):
             parts[:, rows] = self.branch_logits(self.featurizer([states[at] for at in rows]))
+        shares = np.array([self.branch_weights.get("transformer", 1), self.branch_weights.get("complex", 0)])
+        for at, text in enumerate(texts if self.own_logits else ()):
+            if (own := self.own_logits.get(text_key(text))) is not None:
+                parts[:, at] -= shares[:, None] * own
         probabilities, branches = self.probabilities(parts)
         unknown = np.array([not self._knows_any(each.skeleton.words) for each in states])
         truncated = np.array([each.skeleton.truncated for each in states])

@@ -189,6 +189,8 @@ class OnlineLearner:
             to_rows = np.c_[to_rows, self._unlabelled[1]]
         head = Pipeline(regression, self._balance, unlabelled, folds=0).fit().head
         logits = head(to_rows, scores)
+        if unlabelled:
+            logits[self._sample] -= unlabelled.texts.own_logits(head.coefficients)
         if self._doubts:
             logits[sorted(self._doubts.keys() | self._given)] = regression.held_out
         return to_probabilities(logits, self._multi_label)

@@ -33,7 +33,15 @@ class Unlabelled:
         nearest = np.argpartition(kernel, -_MOST_NEIGHBOURS, 1)[:, -_MOST_NEIGHBOURS:]
         self._nearest = np.take_along_axis(nearest, np.argsort(-np.take_along_axis(kernel, nearest, 1), 1), 1)
         np.fill_diagonal(kernel, diagonal)
-        self._inverse = inverse(kernel, _RIDGE * diagonal.mean() / (3 if multi_label else 1))
+        self._ridge = _RIDGE * diagonal.mean() / (3 if multi_label else 1)
+        self._inverse = inverse(kernel, self._ridge)
+
+    def own_logits(self, coefficients: np.ndarray) -> np.ndarray:
+        """What each text's own pseudo-label adds to its logits. The last of the coefficients are these texts'.
+
+        It is no evidence, and would make the model a tenth more confident of these texts than of new ones.
+        """
+        return coefficients[-len(self.kernel) :] * (1 / self._inverse.diagonal() - self._ridge)[:, None]
 
     def self_train(self, logits: np.ndarray, shares: np.ndarray, weight: float, rounds: int) -> SecondRegression:
         """From the first regression's logits, with which the second's scores are mixed by `weight` between rounds."""

@@ -1,6 +1,7 @@
 """Training the matching network, in NumPy and SciPy. `fit` has the steps, in the order of docs/cscn.md."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from topotext.engine.models.matching.states import TextStates
 from topotext.engine.models.matching.training_texts import TrainingTexts
 from topotext.engine.models.ridge import nystrom_coefficients
 from topotext.engine.records.models import State, TrainingData
+from topotext.engine.tables.copies import text_key
 from topotext.engine.training.learning_curve import CurvePoint
 from topotext.engine.training.loop import Trainer
 from topotext.engine.training.reporter import Stopped
@@ -59,6 +61,8 @@ class TrainableMatchingModel(MatchingModel):
         arrays = {name: getattr(featurizer, name) for name in FEATURIZER_ARRAYS}
         if featurizer.word_evidence is not None:
             arrays["word_evidence"] = featurizer.word_evidence
+        if self.own_logits:
+            arrays["own_logits"] = np.array([*self.own_logits.values()])
         for name in SCORERS:
             if scorer := getattr(self.reader, name):
                 arrays |= {f"{name}.{key}": value for key, value in vars(scorer).items()}
@@ -72,6 +76,7 @@ class TrainableMatchingModel(MatchingModel):
             "words": featurizer.vocabulary,
             "branch_weights": self.branch_weights,
             "usual_distance": self.usual_distance,
+            "self_trained": [*self.own_logits],
         }
         return State(
             arrays | {"weights": self.weights.astype(np.float32), "bias": self.bias},
@@ -143,7 +148,7 @@ class TrainableMatchingModel(MatchingModel):
         def adopted(
             pipeline: Pipeline, coefficients: np.ndarray | None = None, more: np.ndarray | None = None
         ) -> Validation:
-            self._adopt(pipeline, coefficients, more)
+            self._adopt(pipeline, coefficients, more, texts.unlabelled)
             return Validation(*self.probabilities(self.branch_logits(validation)))
 
         adopted(Pipeline(regression, balance))
@@ -189,7 +194,9 @@ class TrainableMatchingModel(MatchingModel):
 
         return nystrom_coefficients(regression.rows.kernel, batches())
 
-    def _adopt(self, pipeline: Pipeline, coefficients: np.ndarray | None, more: np.ndarray | None) -> None:
+    def _adopt(
+        self, pipeline: Pipeline, coefficients: np.ndarray | None, more: np.ndarray | None, unlabelled: list[str]
+    ) -> None:
         """Answer as the fitted pipeline does, straight from the features. `more` are the unlabelled texts', times the
         roots of the kernels' weights."""
         (head, self.shares, weight), features = pipeline.fit(coefficients), self._features
@@ -199,6 +206,9 @@ class TrainableMatchingModel(MatchingModel):
         weights[: len(self._names) - 1] += self._names[:-1] * head.names
         bias = INTERCEPT * head.coefficients.sum(0) + self._names[-1] * head.names + head.bias
         self.set_weights(weights if self.task.multi_label else centred(weights), bias, {})
+        if pipeline.unlabelled and weight:
+            own_logits = pipeline.unlabelled.texts.own_logits(others).astype(np.float32)
+            self.own_logits = dict(sorted(zip(map(text_key, unlabelled), own_logits, strict=True), key=itemgetter(0)))
         if SENTENCE in self.featurizer.kernels[:-1]:
             spreads = self.branch_logits(features[:: 1 + len(features) // 256]).std(1).mean(1) + 1e-6
             transformer, simplicial = (spreads / spreads.sum()).tolist()

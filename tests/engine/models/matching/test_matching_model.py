@@ -7,6 +7,7 @@ from tests.conftest import THEMES, themed_rows
 from topotext.engine.inference.explainer import Explainer
 from topotext.engine.mail.parts import Part
 from topotext.engine.models.matching import pipeline, training_texts
+from topotext.engine.models.matching.model import MatchingModel
 from topotext.engine.models.matching.online import OnlineLearner
 from topotext.engine.models.matching.stacking import stack
 from topotext.engine.models.matching.training import TrainableMatchingModel
@@ -158,6 +159,21 @@ def test_one_large_label_is_estimated_and_the_rare_ones_are_still_found(fitted, 
     assert model.shares == pytest.approx([0.85, 0.075, 0.075], abs=0.1)
     assert accuracy(model, skewed(3)) > 0.9
     assert accuracy(model, [row for row in NEW if row[1] != "billing"]) > 0.7
+
+
+def test_a_text_s_own_pseudo_label_adds_nothing_to_its_confidence(fitted):
+    """The texts mix two themes, so only a text's own pseudo-label could make the model sure of it."""
+    halves = [text for text, _ in themed_rows(100, seed=3)]
+    texts = list(dict.fromkeys(map(" ".join, np.random.default_rng(0).choice(halves, (300, 2)))))
+    trained = fitted(themed_rows(4), texts[:60])
+    model = MatchingModel(trained.settings, trained.task, "cpu")
+    model.load_state(trained.state(), None)
+
+    def confidence(some):
+        return model.predict(some).probabilities.max(1).mean()
+
+    own, new, model.own_logits = confidence(texts[:60]), confidence(texts[60:]), {}
+    assert abs(own - new) < (confidence(texts[:60]) - new) / 2
 
 
 def test_names_and_rare_labels_are_among_the_centres(tiny_encoder, monkeypatch):

@@ -70,6 +70,15 @@ def test_examples_chosen_by_their_texts_are_not_taken_for_a_shift_of_the_labels(
     assert np.mean([error(seed) for seed in range(6)]) < 0.2
 
 
+def test_without_its_own_logits_a_text_has_its_held_out_scores():
+    generator = np.random.default_rng(0)
+    points = generator.normal(size=(40, 30)).astype(np.float32)
+    texts = Unlabelled(points @ points.T, multi_label=False)
+    second = texts.self_train(generator.normal(size=(40, 3)), np.full(3, 1 / 3), 0.5, rounds=1)
+    logits = texts.kernel @ second.coefficients + second.bias
+    assert logits - texts.own_logits(second.coefficients) == pytest.approx(second.held_out, abs=1e-3)
+
+
 def test_with_several_labels_a_few_texts_do_not_lower_a_name_s_threshold():
     """These 20 texts happen to be alike in their scores, so that ordinary ones would seem unusual beside them."""
     generator, names = np.random.default_rng(0), np.eye(3, dtype=np.float32)
