@@ -268,8 +268,8 @@ def names_beside_examples() -> str:
 def doubling() -> str:
     airline = r"\w+\|airline_complaints\|{} random"
     cases = {f"airline, {count} labels": (airline.format(count), airline.format(2 * count)) for count in (100, 300)}
-    sets = r"\w+\|\w+\|60 {}"
-    cases |= {f"four sets, {shots} labels a class": (sets.format(shots), sets.format(2 * shots)) for shots in (5, 10)}
+    sets = r"\w+\|(?!mr)\w+\|60 {}"
+    cases |= {f"three sets, {each} labels a class": (sets.format(each), sets.format(2 * each)) for each in (5, 10)}
     rows = (
         [
             title,
