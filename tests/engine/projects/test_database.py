@@ -70,7 +70,12 @@ def test_a_stored_project_opens_whole_before_and_after_its_first_change(folder, 
 
     def check():
         assert topotext("labels", "export", desk.source, tmp_path / "out.jsonl").code == 0
-        assert (tmp_path / "out.jsonl").read_text("utf-8") == (folder / "rows.jsonl").read_text("utf-8")
+        exported, stored = (
+            [*map(json.loads, file.read_text("utf-8").splitlines())]
+            for file in (tmp_path / "out.jsonl", folder / "rows.jsonl")
+        )
+        assert {row.pop("topotext_origin") for row in exported} == {None, "chosen"}
+        assert [[*row.items()] for row in exported] == [[*row.items()] for row in stored]
         listed = json.loads(topotext("labels", "list", desk.source, "--json").out)
         assert listed == json.loads((folder / "edits.json").read_text("utf-8"))
         assert len(find_conflicts(load_dataset(desk.source), desk.edits).conflicts) == 1
