@@ -208,6 +208,7 @@ class TrainableMatchingModel(MatchingModel):
         self.set_weights(weights if self.task.multi_label else centred(weights), bias, {})
         if pipeline.unlabelled and weight:
             own_logits = pipeline.unlabelled.texts.own_logits(others).astype(np.float32)
+            # By key, so that an export does not keep the order of the texts.
             self.own_logits = dict(sorted(zip(map(text_key, unlabelled), own_logits, strict=True), key=itemgetter(0)))
         if SENTENCE in self.featurizer.kernels[:-1]:
             spreads = self.branch_logits(features[:: 1 + len(features) // 256]).std(1).mean(1) + 1e-6
