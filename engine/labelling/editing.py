@@ -23,6 +23,7 @@ from topotext.engine.projects.unused import describe_unused, find_unused
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.maps import TextMap
+from topotext.engine.tables.copies import composed
 from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.splits.training_rows import read_training_rows
@@ -60,12 +61,12 @@ def count_labels(settings: Settings) -> Counter[str]:
 
 def filter_rows(rows: Sequence[Row], typed: str, lines: Iterable[int] | None = None) -> list[Row]:
     """Those whose text or label contains `typed`, in any case, and which are on one of the `lines`."""
-    wanted, kept = typed.strip().casefold(), None if lines is None else set(lines)
+    wanted, kept = composed(typed).strip().casefold(), None if lines is None else set(lines)
     return [
         row
         for row in rows
         if (kept is None or row.line in kept)
-        and any(wanted in part.casefold() for part in (row.text, *(row.labels or ())))
+        and any(wanted in composed(part).casefold() for part in (row.text, *(row.labels or ())))
     ]
 
 

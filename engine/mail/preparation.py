@@ -17,7 +17,7 @@ from topotext.engine.mail.replies import has_reply_prefix, quoted_lines
 from topotext.engine.mail.signatures import greeting_and_signature
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.tickets import Aside, Line, Ticket
-from topotext.engine.tables.copies import text_key
+from topotext.engine.tables.copies import text_key, written_key
 
 _STORED_AS = "preparation"
 _MOST_TEXTS = 20_000
@@ -130,7 +130,10 @@ class Preparation(Struct, frozen=True, kw_only=True):
         return asides
 
     def _keys(self, line: str) -> tuple[int, int]:
-        return (line_key(line), template_key(line)) if self.recurring and line not in ("", _CODE) else (0, 0)
+        if not self.recurring or line in ("", _CODE):
+            return 0, 0
+        key = line_key(line)
+        return key if line.isascii() or key in self.recurring else written_key(line), template_key(line)
 
     def _content(self, line: str, keys: tuple[int, int]) -> _Content:
         if line != _CODE and not has_content(line):

@@ -1,8 +1,13 @@
 """Projects and label edits of format 3, which did not record where a row came from, and had no checksums."""
 
+import json
 import sqlite3
+from unicodedata import normalize
 
 from xxhash import xxh3_64_intdigest
+
+from topotext.engine.tables.cells import cell_text
+from topotext.engine.tables.copies import composed, plain_form, written_form
 
 _TO_FORMAT_4 = (
     "CREATE TABLE checksums (rows INTEGER NOT NULL, last_step INTEGER)",
@@ -28,15 +33,28 @@ def upgrade_from_format_3(database: sqlite3.Connection) -> None:
     """Within the caller's transaction, which then sets the rows' checksum."""
     for statement in _TO_FORMAT_4:
         database.execute(statement)
+    # Texts are now looked up in their composed form.
+    for [stored] in database.execute("SELECT layout FROM layout").fetchall():
+        layout = json.loads(stored)
+        main, found = layout["columns"].index(layout["main_column"]), database.execute("SELECT number, cells FROM rows")
+        texts = ((number, cell_text(json.loads(cells)[main])) for number, cells in found if cells != composed(cells))
+        hashes = [(_hash("", plain_form(text)), number) for number, text in texts]
+        database.executemany("UPDATE rows SET text_hash = ? WHERE number = ?", hashes)
 
 
-def removed_in_format_3(database: sqlite3.Connection, row_id: str | None, plain_text: str) -> bool:
+def removed_in_format_3(database: sqlite3.Connection, row_id: str | None, text: str) -> bool:
     """It kept a hash of a removed row's text, and another of its id or, with no id, of its text again."""
 
     def has(kind: str, value: str) -> bool:
-        mark = xxh3_64_intdigest(f"{kind}:{value}".encode(errors="replace")) >> 1
-        return bool(database.execute("SELECT 1 FROM removed WHERE hash = ?", [mark]).fetchone())
+        return bool(database.execute("SELECT 1 FROM removed WHERE hash = ?", [_hash(kind, value)]).fetchone())
 
-    if not has("text", plain_text):
-        return False
-    return row_id is None or has("no id", plain_text) or has("id", row_id) or has("id", f"{row_id}.0")
+    spellings = {written_form(each) for each in {text, composed(text), normalize("NFD", text)}}
+    return any(
+        row_id is None or has("no id", plain_text) or has("id", row_id) or has("id", f"{row_id}.0")
+        for plain_text in spellings
+        if has("text", plain_text)
+    )
+
+
+def _hash(kind: str, value: str) -> int:
+    return xxh3_64_intdigest(f"{kind}:{value}".encode(errors="replace")) >> 1

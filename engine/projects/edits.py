@@ -32,7 +32,7 @@ from topotext.engine.projects.edit_reader import EditReader
 from topotext.engine.projects.names import check_names, clean_name
 from topotext.engine.records.datasets import Dataset, Labels, Row
 from topotext.engine.tables.cells import label_key, storable
-from topotext.engine.tables.copies import plain_form, text_key
+from topotext.engine.tables.copies import plain_form, written_key
 from topotext.engine.tables.project_table import is_project
 from topotext.engine.wording import counted, listing, quoted
 
@@ -197,4 +197,4 @@ def _clean(labels: Labels) -> Labels:
 
 
 def _flag(row: Row | Edit) -> int:
-    return row.key or text_key(row.text)
+    return row.key or written_key(row.text)

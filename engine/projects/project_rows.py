@@ -130,7 +130,7 @@ class ProjectRows:
         return self._select_removed("text_hash = ?", text_hash(text)) if self._has_removals else []
 
     def removed_in_format_3(self, row_id: str | None, text: str) -> bool:
-        return self._has_format_3_removals and removed_in_format_3(self._database, row_id, plain_form(text))
+        return self._has_format_3_removals and removed_in_format_3(self._database, row_id, text)
 
     # Changing
 

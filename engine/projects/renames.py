@@ -9,7 +9,7 @@ from collections.abc import Iterable, MutableSet, Sequence
 from topotext.engine.projects.edit_log import Exported, Rename
 from topotext.engine.records.datasets import Labels, Row
 from topotext.engine.tables.cells import label_key
-from topotext.engine.tables.copies import text_key
+from topotext.engine.tables.copies import written_key
 
 _SAMPLES = 200
 
@@ -55,7 +55,7 @@ def describe_export(rows: Sequence[Row], renamed: dict[Labels, Labels], renames:
         return None
     changed = [row for row in rows if renamed[row.labels] != row.labels]
     samples = {
-        text_key(row.text): (row.labels or (), renamed[row.labels] or ())
+        written_key(row.text): (row.labels or (), renamed[row.labels] or ())
         for row in changed[:: len(changed) // _SAMPLES + 1]
     }
     return Exported(time.time(), _keys(renamed), _keys(renamed.values()), samples) if samples else None
@@ -65,7 +65,7 @@ def _is_export(rows: Sequence[Row], labels: frozenset[str], export: Exported) ->
     """The sampled rows decide. Where the file has none of them, its set of labels does."""
     lead = 0
     for row in rows:
-        if sample := export.samples.get(text_key(row.text)):
+        if sample := export.samples.get(written_key(row.text)):
             lead += (row.labels == sample[1]) - (row.labels == sample[0])
     return lead > 0 if lead else len(labels - export.after) < len(labels - export.before)
 

@@ -79,7 +79,7 @@ def is_same_text(one: str, other: str, replacements: bool = True) -> bool:
     """
     if plain_form(one) == plain_form(other):
         return True
-    first, second = (set(_WORD.findall(text.casefold())) for text in (one, other))
+    first, second = (set(_WORD.findall(plain_form(text))) for text in (one, other))
     return _is_within(first, second, replacements) or _is_within(second, first, replacements)
 
 

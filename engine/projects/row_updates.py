@@ -10,6 +10,7 @@ from topotext.engine.projects.edit_log import Rename
 from topotext.engine.projects.lookup import file_stamp
 from topotext.engine.projects.project_rows import Cells, ProjectRows, Stored, Version, cell_hash, cell_labels
 from topotext.engine.projects.renames import apply_renames
+from topotext.engine.tables.copies import composed
 from topotext.engine.tables.dates import DateReader
 from topotext.engine.tables.project_table import is_project
 
@@ -40,6 +41,7 @@ class RowUpdates:
         `newest_file` replaced it.
         """
         layout, done = self._stored.layout, self._done
+        cells = {name: _as_spelt(cell, row.cells.get(name)) for name, cell in cells.items()}
         other = [name for name, cell in cells.items() if row.cells.get(name) != cell]
         if not (other := [name for name in other if name != layout.id_column or name not in row.cells]):
             return set()
@@ -63,6 +65,11 @@ class RowUpdates:
         done.relabelled += layout.label_column in changed and layout.label_column in row.cells
         done.outdated += bool(outdated)
         return changed
+
+
+def _as_spelt(new: object, old: object) -> object:
+    """A text keeps the normal form that it first came in, which its place in a split depends on."""
+    return old if isinstance(new, str) and isinstance(old, str) and composed(new) == composed(old) else new
 
 
 def _is_earlier(new: object, old: object) -> set[bool]:

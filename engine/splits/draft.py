@@ -9,7 +9,7 @@ from topotext.engine.errors import InputError
 from topotext.engine.records.datasets import ENOUGH, FAIR, Origin, Row, SplitName
 from topotext.engine.records.scores import FEWEST_TEXTS
 from topotext.engine.splits import draws
-from topotext.engine.tables.copies import text_key
+from topotext.engine.tables.copies import split_keys
 
 FOLDS_BELOW = 1_000
 """With fewer labelled rows than this, a tenth is too small to score on."""
@@ -27,7 +27,7 @@ class Draft:
     def __init__(self, rows: list[Row], seed: int, origins: Mapping[int, Origin]) -> None:
         self.rows = rows
         self.given = any(row.split for row in rows)
-        self.text_keys = self.keys = [text_key(row.text, seed) for row in rows]
+        self.text_keys = self.keys = split_keys((row.text for row in rows), seed)
         """Rows are drawn by `keys`, which near copies share once they are grouped."""
         self.origins = [origins.get(index, row.origin) for index, row in enumerate(rows)]
         self.labels = [None if row.split == "unlabelled" else row.labels for row in rows]

@@ -12,6 +12,7 @@ import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from topotext.engine.projects.row_matching import UNSPACED
+from topotext.engine.tables.copies import composed
 
 SIMILAR = 0.75
 """The least share of two texts' words that both have (their Jaccard index)."""
@@ -55,7 +56,7 @@ def near_copies(texts: Sequence[str]) -> tuple[list[int], list[int]]:
 
 def _words(text: str) -> list[bytes]:
     """With a 0 for each code. In a script without spaces, every three characters in a row count as a word."""
-    half = _CHARACTERS_READ // 2
+    text, half = composed(text), _CHARACTERS_READ // 2
     plain = _CODE.sub(" 0 ", (text if len(text) <= 2 * half else f"{text[:half]} {text[-half:]}").casefold())
     if not plain.isascii():
         plain = _UNSPACED_RUN.sub(lambda run: " ".join(run[0][at : at + 3] for at in range(len(run[0]) - 2)), plain)

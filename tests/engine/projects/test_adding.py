@@ -1,6 +1,7 @@
 import os
 import random
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 
@@ -181,3 +182,24 @@ def test_the_shared_weeks(desk, first, second, rows):
     own = [(row.text, row.labels) for file in files for row in load_dataset(file, options).rows]
     assert [(row.text, row.labels) for row in desk.rows()] == own[:rows]
     assert len(desk.rows()) == rows
+
+
+@pytest.mark.parametrize("header", ["id,text", "text"])
+def test_a_decomposed_text_is_the_same_text(desk, header):
+    def add(form):
+        rows = [(n, normalize(form, f"{text(3 * n)} réglé 한글"))["id" not in header :] for n in range(4)]
+        return desk.add(header, rows)
+
+    add("NFC")
+    desk.label(1, "mine")
+    desk.remove(3)
+    before, done = desk.rows(), add("NFD")
+    assert (done.known, done.removed, done.updated, desk.rows()) == (3, 1, 0, before)
+
+
+def test_an_edit_reaches_its_text_once_the_file_is_decomposed(tmp_path):
+    file = tmp_path / "export.csv"
+    file.write_text("text\nMon colis est égaré\n", "utf-8")
+    LabelEdits(str(file)).set(load_dataset(str(file)).rows[0], ("post",))
+    file.write_text(normalize("NFD", file.read_text("utf-8")), "utf-8")
+    assert LabelEdits(str(file)).apply(load_dataset(str(file)))[0].rows[0].labels == ("post",)

@@ -4,8 +4,10 @@ import shutil
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
+from xxhash import xxh3_64_intdigest
 
 from tests.engine.projects.conftest import Project
 from tests.engine.projects.test_adding import text
@@ -95,6 +97,21 @@ def test_a_stored_project_opens_whole_before_and_after_its_first_change(folder, 
     fresh = Project(tmp_path / "fresh.topotext")
     fresh.add("id,text", rows)
     assert _schema(desk.path) == _schema(fresh.path)
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+def test_the_hashes_that_format_3_kept_of_decomposed_texts_still_match(tmp_path, form):
+    def hashed(value):
+        return xxh3_64_intdigest(normalize("NFD", value).encode()) >> 1
+
+    kept, removed = "mon colis est égaré", "oubliez ma réclamation"
+    desk = Project(Path(shutil.copy(FIXTURES / "project-format-3" / "desk.topotext", tmp_path)))
+    with closing(sqlite3.connect(desk.path)) as database, database:
+        cells = json.dumps(["201", normalize("NFD", kept)], ensure_ascii=False)
+        database.execute("INSERT INTO rows (id, text_hash, cells) VALUES ('201', ?, ?)", [hashed(f":{kept}"), cells])
+        database.executemany("INSERT INTO removed VALUES (?)", [[hashed(f"text:{removed}")], [hashed("id:202")]])
+    done = desk.add("id,text", [(201, normalize(form, kept)), (202, normalize(form, removed))])
+    assert (done.known, done.removed, done.added, done.changed) == (1, 1, 0, 0)
 
 
 def test_an_add_by_format_3_cannot_be_undone(tmp_path):
