@@ -75,7 +75,8 @@ def privacy_notice(export: Run) -> str:
         return "It holds every text of its fallback, with its label."
     return (
         "The texts are left out, but the model is not anonymous. It needs their vocabulary, names included, "
-        "and vectors from which much of a short text could be rebuilt. Give it only to those who may see the texts."
+        "and vectors from which much of a short text could be rebuilt, and may hold hashes of unlabelled texts and "
+        "recurring lines, which would confirm a guess at one. Give it only to those who may see the texts."
     )
 
 
