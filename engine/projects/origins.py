@@ -9,7 +9,7 @@ from topotext.engine.migrations.label_edits import times_of_bulk_edits
 from topotext.engine.projects.edit_history import labels_key
 from topotext.engine.projects.edit_log import BULK, FILE, TEACHER, Edit
 from topotext.engine.projects.edits import LabelEdits, Labels
-from topotext.engine.records.datasets import FAIR, Dataset, Origin
+from topotext.engine.records.datasets import FAIR, Dataset, Origin, Row
 
 _ORIGINS: dict[str, Origin] = {FILE: "file", BULK: "bulk", TEACHER: "teacher"}
 
@@ -22,9 +22,7 @@ def with_labels(dataset: Dataset, edits: LabelEdits) -> Dataset:
     for index, history in edits.histories(dataset.rows).items():
         if (row := edited.rows[index]).labels is not None:
             own = dataset.rows[index]
-            origin = _origin(row.labels, history, of_file := None if own.labels is None else own.origin, bulk)
-            if origin not in FAIR and of_file in FAIR and labels_key(in_file()[own.labels]) == labels_key(row.labels):
-                origin = own.origin
+            origin = _origin(row.labels, history, own, in_file()[own.labels], bulk)
             if (listed := next((at for at, edit in enumerate(history) if edit.confirmed), None)) is not None:
                 before = history[listed - 1].labels if listed else in_file()[own.labels]
                 row = replace(row, suspected=row.suspected or labels_key(before) != labels_key(row.labels))
@@ -32,12 +30,17 @@ def with_labels(dataset: Dataset, edits: LabelEdits) -> Dataset:
     return edited
 
 
-def _origin(labels: Labels, history: Sequence[Edit], in_file: Origin | None, bulk: Container[float]) -> Origin:
-    """A correction does not change how the row came to be labelled, and nor does a bulk edit that agrees with it."""
+def _origin(labels: Labels, history: Sequence[Edit], own: Row, in_file: Labels, bulk: Container[float]) -> Origin:
+    """A correction does not change how the row came to be labelled, and nor does a bulk edit that agrees with it.
+
+    `own` is the row as its file has it, and `in_file` its labels by their present names.
+    """
     origins = [
         _ORIGINS.get(edit.origin, "bulk" if not edit.origin and edit.time in bulk else "chosen") for edit in history
     ]
     read = [(edit, origin) for edit, origin in zip(history, origins, strict=True) if origin in FAIR]
-    if origins[-1] in FAIR or (read and labels_key(read[-1][0].labels) == labels_key(labels)):
-        return in_file if in_file in FAIR else read[0][1]
+    file_is_fair = own.labels is not None and own.origin in FAIR
+    fair = [in_file] * file_is_fair + [edit.labels for edit, _ in read[-1:]]
+    if origins[-1] in FAIR or labels_key(labels) in map(labels_key, fair):
+        return own.origin if file_is_fair else read[0][1]
     return origins[-1]
