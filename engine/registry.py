@@ -3,6 +3,7 @@
 import pkgutil
 import tomllib
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,7 @@ class Entry:
         return {name for each in (self, *self.networks.values()) for name in each.settings_class().__struct_fields__}
 
 
+@cache
 def _read_presets(file: Path) -> dict[str, dict[str, Any]]:
     own = tomllib.loads(file.read_text(encoding="utf-8"))
     base = _read_presets(file.with_name(own.pop("extends"))) if "extends" in own else {}

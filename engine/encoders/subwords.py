@@ -1,14 +1,21 @@
 """How an encoder cuts words into pieces, which needs no transformer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
+import numpy as np
 from tokenizers import Tokenizer
 
-from topotext.engine.topology.tokens import words_of
+from topotext.engine.topology.tokens import Token, words_of
 
 _SAMPLED_WORDS = 100
 _LONGEST_WORD = 100
 _MOST_FRAGMENTED_WORDS = 0.22  # English, even medical, stays near 0.1.
+
+
+def subwords_in(tokens: Iterable[Token], spans: np.ndarray) -> np.ndarray:
+    """[tokens, subwords]: whether the two share a character. `spans` are the subwords'."""
+    own = np.array([token[1:] for token in tokens]).reshape(-1, 2)
+    return (spans[:, 0] < own[:, 1:]) & (spans[:, 1] > own[:, :1])
 
 
 class Subwords:

@@ -4,6 +4,7 @@ import numpy as np
 
 from topotext.engine.chunks import chunks
 from topotext.engine.encoders.encoder import Encoder
+from topotext.engine.encoders.subwords import subwords_in
 from topotext.engine.records.events import Report
 from topotext.engine.topology.segments import sentence_spans
 from topotext.engine.topology.tokens import tokens_of
@@ -23,9 +24,9 @@ def contextual_vectors(
     sums, done = np.zeros((len(vocabulary), encoder.token_size), np.float32), 0
     for chunk in chunks(sentences, _SENTENCES_A_CHUNK):
         for sentence, encoded in zip(chunk, encoder.encode_tokens(chunk), strict=True):
-            tokens, (starts, ends) = list(tokens_of(sentence)), encoded.spans.T
-            found, spans = vocabulary.documents([token.word for token in tokens]), np.array([t[1:] for t in tokens])
-            inside = ((starts < spans[:, 1:]) & (ends > spans[:, :1]))[found.owners()].astype(np.float32)
+            tokens = list(tokens_of(sentence))
+            found = vocabulary.documents([token.word for token in tokens])
+            inside = subwords_in(tokens, encoded.spans)[found.owners()].astype(np.float32)
             np.add.at(sums, found.words, inside @ encoded.states[-1] / np.maximum(inside.sum(1, keepdims=True), 1))
         report("encode words", done := done + len(chunk), len(sentences), "sentences")
     vectors = sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-9)

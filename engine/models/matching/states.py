@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from topotext.engine.encoders.encoder import EncodedText, Encoder
+from topotext.engine.encoders.subwords import subwords_in
 from topotext.engine.records.complexes import ComplexRule
 from topotext.engine.records.events import Report
 from topotext.engine.topology.complex import Skeleton, build_skeleton
@@ -78,10 +79,8 @@ class StateReader:
 
 def _in_context(text: str, skeleton: Skeleton, encoded: EncodedText) -> TextStates:
     """A word's state is the mean over the subwords of all its occurrences."""
-    starts, ends = encoded.spans.T
-    tokens = np.array([token[1:] for token in islice(tokens_of(text), len(skeleton.sequence))]).reshape(-1, 2)
-    token, subword = np.nonzero((starts < tokens[:, 1:]) & (ends > tokens[:, :1]))
-    shares = np.zeros((len(skeleton.words), len(starts)), np.float32)
+    token, subword = np.nonzero(subwords_in(islice(tokens_of(text), len(skeleton.sequence)), encoded.spans))
+    shares = np.zeros((len(skeleton.words), len(encoded.spans)), np.float32)
     shares[np.array(skeleton.sequence, int)[token], subword] = 1
     shares /= np.maximum(shares.sum(1, keepdims=True), 1)
     states = encoded.states.astype(np.float32)
