@@ -77,7 +77,8 @@ def stop(run: options.RunName, json: options.Json = False) -> None:
     """Stop a training and keep its best weights."""
     found = store.find_run(run)
     if (status := found.status()) not in LIVE:
-        raise InputError("Nothing to stop", f"{found.manifest().name} is {status}.", "See `topotext runs list`.")
+        cause = f"{found.manifest().name} has already ended: {status}."
+        raise InputError("Nothing to stop", cause, "See `topotext runs list`.")
     found.request_stop()
     watch(found, quiet=True)
     attend(found, detach=True, json=json)

@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 from msgspec.structs import replace
 
 from topotext.engine import presets
-from topotext.engine.errors import InputError, TopotextError
+from topotext.engine.errors import TopotextError
 from topotext.engine.files import copy_files, discard_drafts, new_folder
 from topotext.engine.jobs.model_card import model_card
 from topotext.engine.records.events import Ended, Epoch, Stage, Started
@@ -76,7 +76,7 @@ def _copying(run: Run, destination: Path, with_texts: bool, fallback: Held | Non
     discard_drafts(destination)
     check_destination(None, destination)
     if not run.has_weights:
-        raise InputError("Run has no weights", f"{run.manifest().name} has saved no weights.", "Let it train first.")
+        raise run.not_ready("Run has no weights", "has saved no weights")
     with new_folder(destination, last=folder.MANIFEST) as draft:
         copies = {Run(draft): run}
         if fallback := fallback or run.fallback():

@@ -128,8 +128,7 @@ def _with_answers(run: Run) -> StoredPolicy:
     if not run.has_rows:
         raise InputError("No texts to choose by", f"{name} was saved without its texts.", "Change the original.")
     if not (run.metrics() and run.file(ANSWERS).exists()):
-        cause = f"{name} is {run.status()} and has not scored its texts."
-        raise InputError("No thresholds yet", cause, "Wait for it, resume it, or choose another run.")
+        raise run.not_ready("No thresholds")
     return StoredPolicy(run)
 
 

@@ -86,8 +86,7 @@ def map_run(run: Run, report: Report | None = None) -> Mapped:
     if not run.has_rows:
         raise InputError("No texts to map", f"{manifest.name} was saved without its texts.", "Map the original.")
     if answers is None:
-        cause = f"{manifest.name} is {run.status()} and has not scored its texts."
-        raise InputError("Nothing to map yet", cause, "Wait for it, resume it, or map its data.")
+        raise run.not_ready("Nothing to map", otherwise="map its data")
     if len(answers.rows) and not 0 <= answers.rows.min() <= answers.rows.max() < len(split):
         raise run.damaged("The answers", "they are of other rows")
     answers = answers.where(np.argsort(answers.rows))

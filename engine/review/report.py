@@ -10,7 +10,6 @@ from topotext.engine.records.routing import Routed
 from topotext.engine.records.runs import Manifest
 from topotext.engine.records.scores import NOT_FINAL, Scores
 from topotext.engine.review.confusion import worst_pairs
-from topotext.engine.review.run_predictions import unfinished
 from topotext.engine.runs.curves import Curve
 from topotext.engine.runs.folder import Run
 from topotext.engine.runs.history import History
@@ -45,7 +44,7 @@ class Report:
 
 def read_report(run: Run, with_texts: bool = False) -> Report:
     if (metrics := run.metrics()) is None:
-        raise unfinished(run)
+        raise run.not_ready("Nothing to review")
     stored, history = StoredPolicy(run), History(run)
     scores = metrics.scores and stored.rescored(metrics.scores, stored.policy)
     caveats = [notice.message for notice in history.notices if notice.kind in ("unscored", "mix", "sample")]

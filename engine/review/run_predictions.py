@@ -55,7 +55,7 @@ def read_predictions(run: Run) -> RunPredictions:
         raise InputError("No texts to review", f"{manifest.name} was saved without its texts.", "Review the original.")
     answers = read_answers(run)
     if answers is None:
-        raise unfinished(run)
+        raise run.not_ready("Nothing to review")
     split = run.rows()
     if len(answers.rows) and not 0 <= answers.rows.min() <= answers.rows.max() < len(split):
         raise run.damaged("The answers", "they are of other rows")
@@ -64,11 +64,6 @@ def read_predictions(run: Run) -> RunPredictions:
     return RunPredictions(
         task, read_policy(run), manifest.out_of_fold, trained_splits, split, rows, answers, manifest.created
     )
-
-
-def unfinished(run: Run) -> InputError:
-    cause = f"{run.manifest().name} is {run.status()} and has not scored its texts."
-    return InputError("Nothing to review yet", cause, "Wait for it, resume it, or choose another run.")
 
 
 def case_fields(row: Row, probabilities: np.ndarray, labels: tuple[str, ...], policy: Policy) -> dict[str, Any]:

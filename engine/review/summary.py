@@ -12,7 +12,7 @@ from topotext.engine.records.runs import Manifest
 from topotext.engine.records.scores import Scores
 from topotext.engine.review.confusion import worst_first, worst_pairs
 from topotext.engine.review.mistakes import HeldOut
-from topotext.engine.review.run_predictions import RunPredictions, read_predictions, unfinished
+from topotext.engine.review.run_predictions import RunPredictions, read_predictions
 from topotext.engine.runs.folder import ANSWERS, Run
 from topotext.engine.settings import Settings
 
@@ -76,7 +76,7 @@ class Summary:
 def read_summary(run: Run) -> Summary:
     manifest, metrics = run.manifest(), run.metrics()
     if metrics is None:
-        raise unfinished(run)
+        raise run.not_ready("Nothing to review")
     settings = run.settings()
     predictions = read_predictions(run) if run.has_rows and run.file(ANSWERS).exists() else None
     edits = LabelEdits(settings.data, predictions.split if predictions else ()) if settings.data else None

@@ -16,7 +16,7 @@ from topotext.engine.migrations.runs import network_of
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Ended, Failed, Queued
 from topotext.engine.records.routing import FallbackThresholds
-from topotext.engine.records.runs import FORMAT, Manifest, Status
+from topotext.engine.records.runs import FORMAT, LIVE, Manifest, Status
 from topotext.engine.records.scores import Metrics
 from topotext.engine.records.topics import Topic
 from topotext.engine.runs.eventlog import EventLog
@@ -170,6 +170,20 @@ class Run:
             return "failed"
         starting = last is None and self.exists and time.time() - self.manifest().created < _SECONDS_TO_START
         return "queued" if starting else "interrupted"
+
+    def not_ready(
+        self, title: str, lack: str = "has not scored its texts", otherwise: str = "choose another run"
+    ) -> InputError:
+        """For what needs a run to have got further, with the advice that suits how it stands."""
+        status, last = self.status(), self.events.last()
+        state, why, advice = f"was {status} and", "", "Resume it with `topotext runs resume`"
+        if status in LIVE:
+            title, state, advice = f"{title} yet", f"is still {status} and", "Wait for it"
+        elif status == "finished":
+            state, advice = "has finished, but", "Train it again with `topotext runs repeat`"
+        elif isinstance(last, Failed):
+            state, why, advice = "failed and", f" {last.cause}", "Put that right and use `topotext runs resume`"
+        return InputError(title, f"{self.manifest().name} {state} {lack}.{why}", f"{advice}, or {otherwise}.")
 
     def request_stop(self) -> None:
         self.file(STOP).touch()

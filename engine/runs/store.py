@@ -143,10 +143,9 @@ def find_run(reference: str, needs_weights: bool = False) -> Run:
     run = Run(typed_path(reference).resolve())
     if not run.exists:
         run = _latest(needs_weights) if reference == LATEST else _named(reference)
-    name = run.manifest().name
+    run.manifest()  # Refuses one that is damaged, or of a newer format.
     if needs_weights and not run.has_weights:
-        cause = f"{name} is {run.status()} and has saved no weights."
-        raise InputError("Run has no weights", cause, "Wait for it, resume it, or choose another run.")
+        raise run.not_ready("Run has no weights", "has saved no weights")
     return run
 
 
