@@ -16,7 +16,7 @@ from topotext.engine.projects.conflicts import Conflicts
 from topotext.engine.projects.edit_log import Rename
 from topotext.engine.projects.edits import Edit, Labels
 from topotext.engine.projects.importing import Imported
-from topotext.engine.wording import counted, listing, quoted
+from topotext.engine.wording import at_rows, counted, listing, quoted
 
 
 def added_sentence(done: Added, happened: bool = True) -> str:
@@ -45,7 +45,8 @@ def added_notes(done: Added) -> list[str]:
         f"({some(done.corrected_ids)}).": done.corrected,
         f"Known rows with new values, whose earlier ones are kept too: {done.updated:,}.": done.updated,
         f"Known rows with another label, used unless the row has an edit: {done.relabelled:,}.": done.relabelled,
-        f"Known rows that keep the label or value of a newer export: {done.outdated:,}.": done.outdated,
+        f"Known rows that keep the label or value of a newer export: {done.outdated:,} "
+        f"({at_rows(done.outdated_rows)}, which `topotext project history --row` shows).": done.outdated,
         f"Labels that the file's newer edits override: {len(done.overrode):,} "
         f"({some([each.text for each in done.overrode], 3)}).": done.overrode,
         f"Rows made from label edits whose texts are in no file any more: {done.recovered:,}.": done.recovered,

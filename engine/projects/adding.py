@@ -35,7 +35,7 @@ from topotext.engine.projects.project_rows import (
 from topotext.engine.projects.renames import apply_renames, before_renames, rename_file_labels
 from topotext.engine.projects.row_identity import Recognised, Recogniser
 from topotext.engine.projects.row_matching import edit_for, id_key, match_edits
-from topotext.engine.projects.row_updates import RowUpdates
+from topotext.engine.projects.row_updates import RowUpdates, with_row
 from topotext.engine.projects.stored_values import newer_values
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
@@ -261,11 +261,14 @@ class _Adding:
             earlier, stamp = layout.files.get(storable(dataset.source)), file_stamp(dataset.source)
             recogniser = Recogniser(stored, by_name, updates.label_hash)
             found = recogniser.recognise(scan, came_before=bool(earlier and stamp and earlier.stamp == stamp))
+            if any(found.numbers):
+                updates.survey(zip(found.numbers, scan(), strict=True))
         done.changing_columns += [name for name in found.changing_columns if name not in done.changing_columns]
         repeated_ids = {row_id for row_id, count in Counter(row.id for row in dataset.rows).items() if count > 1}
         repeats: dict[str, int] = {}
+        content = 0
         for index, (cells, row, outcome) in enumerate(zip(scan("add"), dataset.rows, found.outcomes, strict=True)):
-            number, is_new_label = found.numbers[index], True
+            number, is_new_label, content = found.numbers[index], True, with_row(content, cells)
             whole = repr(cells) if row.id and row.id in repeated_ids else ""
             if whole in repeats:  # The file has one row twice, id and all.
                 number, done.known = repeats[whole], done.known + 1
@@ -291,7 +294,9 @@ class _Adding:
             for each in stored.with_number(number) if is_new_label and row.labels in needs_edit else ():
                 edit = Edit("", meant[row.labels], origin=row.origin, by=FILE)
                 self._matched.append(edit_for(edit, stored.as_row(each)))
+        layout.contents += (content,) * (content not in layout.contents)
         done.changed, done.corrected = len(done.changed_ids), len(done.corrected_ids)
+        done.outdated = len(done.outdated_rows)
         return found.numbers
 
     def _rows_of(self, edit: Edit) -> list[Edit]:

@@ -33,7 +33,8 @@ class Added(Struct, kw_only=True):
     relabelled: int = 0
     """Known rows that this file gives another label than an earlier file did."""
     outdated: int = 0
-    """Known rows that came with a value which a newer file had replaced. They keep the newer."""
+    outdated_rows: list[int] = []
+    """Known rows that came with a value which a newer file had replaced, by their numbers here. They keep the newer."""
     corrected: int = 0
     corrected_ids: list[str] = []
     """Known rows that came with a version of their text, and keep their labels."""
@@ -51,7 +52,7 @@ class Added(Struct, kw_only=True):
 
     def counts(self) -> "Added":
         """With no id or text, of which a removal must leave nothing."""
-        return replace(self, project="", corrected_ids=[], changed_ids=[], overrode=[], notices=[])
+        return replace(self, project="", outdated_rows=[], corrected_ids=[], changed_ids=[], overrode=[], notices=[])
 
 
 class Undone(Added, kw_only=True):
@@ -178,9 +179,9 @@ def _labelled_apart_from(database: sqlite3.Connection, edits: LabelEdits, additi
 
 def _layout_before(addition: Addition, now: Layout, needs_columns: bool) -> Layout:
     """What was set after the add stays, and so do the columns of rows that stay."""
-    before, after = addition.before or replace(now, files={}), addition.after
+    before, after = addition.before or replace(now, files={}, contents=()), addition.after
     if needs_columns or before.main_column != now.main_column:
-        return replace(now, files=before.files)
+        return replace(now, files=before.files, contents=before.contents)
     text_columns = before.text_columns if now.text_columns == after.text_columns else now.text_columns
     return replace(
         before,

@@ -91,6 +91,8 @@ class Layout(Struct, kw_only=True):
     reading: ReadOptions
     """How the first file was read, and so how to read the next."""
     files: dict[str, AddedFile] = {}
+    contents: tuple[int, ...] = ()
+    """A hash of the rows of each file that was added, by which it is known under another name or time."""
 
 
 def damaged(path: Path, cause: object) -> TopotextError:

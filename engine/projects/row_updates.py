@@ -1,8 +1,11 @@
 """Which values a known row takes from a file: those that are newer than its own."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
+
+import msgspec
+from xxhash import xxh3_64_intdigest
 
 from topotext.engine.projects.additions import Added
 from topotext.engine.projects.edit_history import labels_key
@@ -28,17 +31,32 @@ class RowUpdates:
         self._hash = cache(lambda labels: hash(labels_key(apply_renames(labels, renames))))
         stamp = None if is_project(source) else file_stamp(source)
         self._saved_later = stored.files_saved_after(stamp[1] / 1e9 + _COPYING_SECONDS) if stamp else set()
+        self._came_before = False
+        self._newest: dict[str, int] = {}
+        """By column, the latest file that changed a row to the value that this file has. This one is at least as new."""
 
     def label_hash(self, cell: object) -> int:
         """Equal for two cells that mean the same labels."""
         return self._hash(cell_labels(cell))
 
+    def survey(self, rows: Iterable[tuple[int, Cells]]) -> None:
+        """Learn how new the file is from all its rows, each with its known row's number or 0, before any is taken."""
+        content = 0
+        for number, cells in rows:
+            content = with_row(content, cells)
+            versions = self._stored.versions(self._stored.with_number(number)[0]) if number else []
+            for name, cell in cells.items() if versions[1:] else ():
+                first = next((each for each in versions if each.cells.get(name) == cell), None)
+                if first and name not in first.outdated:
+                    self._newest[name] = max(self._newest.get(name, 0), first.file)
+        self._came_before = content in self._stored.layout.contents
+
     def take(self, row: Stored, cells: Cells, newest_file: int) -> set[str]:
         """Keep this form of a known row, and return the columns that take its values.
 
         The row's own time of change says which form is the newer. Without one, a value is outdated if the file
-        was saved before the one that gave the present value, or if the row had it until a file that is newer than
-        `newest_file` replaced it.
+        has the very rows of an earlier one, or was saved before the one that gave the present value, or if the row had
+        it until a file replaced it that is newer than `newest_file` and than all that this one has in that column.
         """
         layout, done = self._stored.layout, self._done
         cells = {name: _as_spelt(cell, row.cells.get(name)) for name, cell in cells.items()}
@@ -54,7 +72,8 @@ class RowUpdates:
                 continue
             had = [each for each in versions if name in each.cells and name not in each.outdated]
             same = [at for at, each in enumerate(had) if value_of(each.cells[name]) == value]
-            is_older = had[-1].file in self._saved_later or (same and had[same[-1] + 1].file > newest_file)
+            was_replaced = same and had[same[-1] + 1].file > max(newest_file, self._newest.get(name, 0))
+            is_older = self._came_before or had[-1].file in self._saved_later or was_replaced
             if all(are_earlier) if len(are_earlier) == 1 else is_older:
                 outdated.append(name)
             else:
@@ -63,8 +82,13 @@ class RowUpdates:
             self._stored.add_version(row, versions, Version(self._file, cells, outdated))
         done.updated += bool(changed)
         done.relabelled += layout.label_column in changed and layout.label_column in row.cells
-        done.outdated += bool(outdated)
+        done.outdated_rows += [row.number] * bool(outdated)
         return changed
+
+
+def with_row(content: int, cells: Cells) -> int:
+    """The hash of a file's rows, with one more. The order of rows and columns makes no difference."""
+    return (content + xxh3_64_intdigest(msgspec.json.encode(cells, order="sorted"))) % 2**64
 
 
 def _as_spelt(new: object, old: object) -> object:

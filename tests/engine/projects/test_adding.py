@@ -5,6 +5,7 @@ from unicodedata import normalize
 
 import pytest
 
+from topotext.app.drawing.projects import added_notes
 from topotext.engine.projects.adding import add_files
 from topotext.engine.projects.additions import arrivals, undo_add
 from topotext.engine.projects.edits import LabelEdits
@@ -129,6 +130,28 @@ def test_an_export_that_was_never_added_is_older_by_its_rows_times_or_else_its_o
     os.utime(file, (0, file.stat().st_mtime - (3600 if saved_earlier else 5)))
     done = add_files(desk.path, [str(file)], ReadOptions())
     assert (desk.labels(), done.outdated) == (["b", label, "b"], label == "b")
+
+
+def test_an_old_export_that_is_saved_again_stays_old_until_its_add_is_undone(desk):
+    desk.add("id,text,label", [(n, text(3 * n), "b") for n in (1, 2, 3)])
+    old = [(n, text(3 * n), label) for n, label in enumerate("abab")]
+    file = desk.path.with_name("old.csv")
+    file.write_text("id,text,label\n" + "".join("{},{},{}\n".format(*row) for row in old))
+    os.utime(file, (0, file.stat().st_mtime - 3600))
+    add_files(desk.path, [str(file)], ReadOptions())
+    done = desk.add("id,text,label", old[::-1])
+    assert (desk.labels(), done.outdated_rows) == (list("bbba"), [2])
+    assert "1 (row 2, " in added_notes(done)[-1]
+    undo_add(desk.path)
+    undo_add(desk.path)
+    assert desk.add("id,text,label", old).relabelled == 1
+
+
+def test_an_export_that_has_one_of_the_last_changes_may_take_another_back(desk):
+    for labels in ("aaa", "bba", "aba"):
+        desk.add("id,text,label", [(n, text(3 * n), label) for n, label in enumerate(labels)])
+        assert desk.labels() == list(labels)
+    assert desk.add("id,text,label", [(n, text(3 * n), "a") for n in range(2)]).outdated_rows == [2]
 
 
 def test_a_file_s_edits_do_not_pass_to_the_rows_that_later_take_its_place(desk, tmp_path):
