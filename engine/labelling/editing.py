@@ -23,12 +23,12 @@ from topotext.engine.projects.unused import describe_unused, find_unused
 from topotext.engine.records.datasets import Dataset, Row
 from topotext.engine.records.events import Report
 from topotext.engine.records.maps import TextMap
-from topotext.engine.tables.copies import composed
 from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions, Settings
 from topotext.engine.splits.training_rows import read_training_rows
 from topotext.engine.tables.cells import label_key
 from topotext.engine.tables.columns import ORIGIN_COLUMN
+from topotext.engine.tables.copies import composed
 from topotext.engine.tables.datasets import FIND_ALL, locate, read_source, source_of
 from topotext.engine.tables.project_table import is_project
 from topotext.engine.tables.writers import check_destination, writing

@@ -33,7 +33,7 @@ class RowUpdates:
         self._saved_later = stored.files_saved_after(stamp[1] / 1e9 + _COPYING_SECONDS) if stamp else set()
         self._came_before = False
         self._newest: dict[str, int] = {}
-        """By column, the latest file that changed a row to the value that this file has. This one is at least as new."""
+        """By column, the latest file that first gave a row the value that it has in this one."""
 
     def label_hash(self, cell: object) -> int:
         """Equal for two cells that mean the same labels."""

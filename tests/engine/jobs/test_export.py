@@ -26,6 +26,7 @@ def test_the_card_gives_the_labels_counts_scores_and_what_remains_of_the_texts(t
     assert all(f"| `{label}` |" in card for label in run.manifest().labels)
     assert "no pretrained encoder" in card
     assert "The texts are left out" in card
+    assert "hashes of unlabelled texts" in card
     assert "holds every text" in card_of(export_run(run, tmp_path / "whole", with_texts=True))
 
 

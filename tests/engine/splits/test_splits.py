@@ -1,6 +1,7 @@
 import random
 from collections import Counter, defaultdict
 from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 from hypothesis import given, settings
@@ -43,6 +44,16 @@ def test_tenths_by_label():
     assert counts(made, "train") == {"a": 720, "b": 80}
     assert counts(made, "validation") == counts(made, "test") == {"a": 90, "b": 10}
     assert not has_folds(made)
+
+
+def test_decomposed_copies_share_a_split_and_decomposed_data_splits_as_it_did_in_format_3():
+    def rows(form):
+        words = [a + b + c for a in "bdf" for b in "éüô" for c in "klmnp"]
+        return [Row(normalize(form, word), ("ab"[n % 2],)) for n, word in enumerate(words)]
+
+    places = indices(split(rows("NFC") + rows("NFD")))
+    assert all(places[normalize("NFC", text)] == place for text, place in places.items())
+    assert split(rows("NFD")).fingerprint == "e03ef65a7996a3b2"
 
 
 def test_many_small_labels_still_give_a_tenth():
