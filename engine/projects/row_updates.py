@@ -44,7 +44,7 @@ class RowUpdates:
         content = 0
         for number, cells in rows:
             content = with_row(content, cells)
-            versions = self._stored.versions(self._stored.with_number(number)[0]) if number else []
+            versions = [each for row in self._stored.with_number(number) for each in self._stored.versions(row)]
             for name, cell in cells.items() if versions[1:] else ():
                 first = next((each for each in versions if each.cells.get(name) == cell), None)
                 if first and name not in first.outdated:

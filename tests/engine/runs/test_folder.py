@@ -3,7 +3,7 @@ import pytest
 from tests.app.tui.made_runs import make_run
 from topotext.engine.errors import InputError
 from topotext.engine.records.events import Failed
-from topotext.engine.runs import store
+from topotext.engine.runs import folder, store
 
 
 def test_a_run_that_lacks_weights_gets_the_advice_that_suits_its_status():
@@ -12,7 +12,8 @@ def test_a_run_that_lacks_weights_gets_the_advice_that_suits_its_status():
             store.find_run(name, needs_weights=True)
         return f"{raised.value.cause} {raised.value.advice}"
 
-    run, _ = make_run("gw", days_old=1), make_run("done", (), 0.9, 1)
+    run = make_run("gw", days_old=1)
+    make_run("done", (), 0.9, 1).file(folder.WEIGHTS).unlink()
     with run.held():
         assert refusal("gw").startswith("gw is still running and has saved no weights. Wait for it")
     assert refusal("gw").startswith("gw was interrupted and has saved no weights. Resume it")
