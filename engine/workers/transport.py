@@ -89,9 +89,18 @@ async def start_worker(request: Request[Any]) -> AsyncIterator[Worker]:
         if not request.writes:
             with suppress(ProcessLookupError):
                 process.kill()
-        await process.communicate()
+        # Quitting cancels a task several times, and a process must not outlive the loop that has its pipes.
+        cancelled = None
+        while True:
+            try:
+                await process.communicate()
+                break
+            except asyncio.CancelledError as error:
+                cancelled = error
         if request.output:
             discard_output_drafts(request.output, process.pid)
+        if cancelled:
+            raise cancelled
 
 
 class Channel:

@@ -1,9 +1,11 @@
+import asyncio
 import subprocess
 import sys
 
 import msgspec
 
 from topotext.engine.records.events import Failed
+from topotext.engine.workers import transport
 
 WORKER = """
 import os
@@ -33,3 +35,28 @@ def test_a_worker_keeps_its_pipes_from_libraries_and_sends_its_error():
 
 def test_a_worker_ends_quietly_when_the_explorer_has_gone():
     assert talk(b"1\n") == b""
+
+
+def test_a_worker_has_ended_before_the_loop_closes_however_often_its_task_is_cancelled(monkeypatch):
+    """Quitting cancels it for the app, for its screen, and again for the loop."""
+
+    class Writing(transport.Request[None]):
+        writes = True
+
+    slow_to_end = [sys.executable, "-c", "import sys, time; sys.stdin.read(); time.sleep(0.2)"]
+    monkeypatch.setattr(transport, "worker_command", lambda _: slow_to_end)
+
+    async def follow(started):
+        async with transport.start_worker(Writing()) as worker:
+            started.set_result(worker.process)
+            await worker.reply(Failed)
+
+    async def quit_at_once():
+        task = asyncio.create_task(follow(started := asyncio.get_running_loop().create_future()))
+        process = await started
+        task.cancel()
+        await asyncio.sleep(0)
+        return task, process
+
+    task, process = asyncio.run(quit_at_once())
+    assert (task.cancelled(), process.returncode) == (True, 0)
