@@ -57,14 +57,7 @@ class LabelEdits(EditReader):
     def set(self, row: Row, labels: Labels, origin: str = SINGLE, guess: Labels = None) -> Edit:
         return self.set_many([(row, labels)], origin, guess=guess).edits[0]
 
-    def set_many(
-        self,
-        labelled: Iterable[tuple[Row, Labels]],
-        origin: str = SINGLE,
-        names: Mapping[str, str] | None = None,
-        guess: Labels = None,
-    ) -> Change:
-        """`names` are added, as by `add_names`, in the same step."""
+    def set_many(self, labelled: Iterable[tuple[Row, Labels]], origin: str = SINGLE, guess: Labels = None) -> Change:
         now, clean, by = time.time(), cache(_clean), current_user()
         edits = [Edit(storable(row.text), clean(its), row.id, now, origin, guess, by, row.key) for row, its in labelled]
         if not edits:
@@ -72,7 +65,7 @@ class LabelEdits(EditReader):
         with self.history() as history:
             if history.flagged and origin != BULK:
                 edits = [replace(edit, confirmed=_flag(edit) in history.flagged) for edit in edits]
-        return self.save(edits, names=check_names((names or {}).items()))
+        return self.save(edits)
 
     def rename(self, old: str, new: str) -> Change:
         """In the file, also as it grows, and in the edits and names so far. Where `new` exists, the two are merged."""
