@@ -2,12 +2,9 @@
 
 import json
 import sqlite3
-from unicodedata import normalize
+from unicodedata import is_normalized, normalize
 
 from xxhash import xxh3_64_intdigest
-
-from topotext.engine.tables.cells import cell_text
-from topotext.engine.tables.copies import composed, plain_form, written_form
 
 _TO_FORMAT_4 = (
     "CREATE TABLE checksums (rows INTEGER NOT NULL, last_step INTEGER)",
@@ -37,8 +34,8 @@ def upgrade_from_format_3(database: sqlite3.Connection) -> None:
     for [stored] in database.execute("SELECT layout FROM layout").fetchall():
         layout = json.loads(stored)
         main, found = layout["columns"].index(layout["main_column"]), database.execute("SELECT number, cells FROM rows")
-        texts = ((number, cell_text(json.loads(cells)[main])) for number, cells in found if cells != composed(cells))
-        hashes = [(_hash("", plain_form(text)), number) for number, text in texts]
+        texts = ((number, json.loads(cells)[main]) for number, cells in found if not is_normalized("NFC", cells))
+        hashes = [(_hash("", normalize("NFC", text)), number) for number, text in texts if isinstance(text, str)]
         database.executemany("UPDATE rows SET text_hash = ? WHERE number = ?", hashes)
 
 
@@ -48,13 +45,13 @@ def removed_in_format_3(database: sqlite3.Connection, row_id: str | None, text: 
     def has(kind: str, value: str) -> bool:
         return bool(database.execute("SELECT 1 FROM removed WHERE hash = ?", [_hash(kind, value)]).fetchone())
 
-    spellings = {written_form(each) for each in {text, composed(text), normalize("NFD", text)}}
     return any(
-        row_id is None or has("no id", plain_text) or has("id", row_id) or has("id", f"{row_id}.0")
-        for plain_text in spellings
-        if has("text", plain_text)
+        row_id is None or has("no id", spelt) or has("id", row_id) or has("id", f"{row_id}.0")
+        for spelt in {text, normalize("NFC", text), normalize("NFD", text)}
+        if has("text", spelt)
     )
 
 
 def _hash(kind: str, value: str) -> int:
-    return xxh3_64_intdigest(f"{kind}:{value}".encode(errors="replace")) >> 1
+    plain = value if kind == "id" else " ".join(value.casefold().split())
+    return xxh3_64_intdigest(f"{kind}:{plain}".encode(errors="replace")) >> 1

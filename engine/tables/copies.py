@@ -14,11 +14,10 @@ def composed(text: str) -> str:
 
 def plain_form(text: str) -> str:
     """What is left of a text when case, spacing and Unicode's normal form are ignored."""
-    return written_form(composed(text))
+    return _folded(composed(text))
 
 
-def written_form(text: str) -> str:
-    """The `plain_form` without composing, which is what formats 1 to 3 stored hashes of."""
+def _folded(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
@@ -28,8 +27,8 @@ def text_key(text: str, seed: int = 0) -> int:
 
 
 def written_key(text: str, seed: int = 0) -> int:
-    """The `text_key` of the `written_form`, for comparing with keys that formats 1 to 3 may have stored."""
-    return xxh3_64_intdigest(written_form(text).encode(errors="replace"), seed)
+    """The `text_key` without composing, for comparing with keys that formats 1 to 3 may have stored."""
+    return xxh3_64_intdigest(_folded(text).encode(errors="replace"), seed)
 
 
 def split_keys(texts: Iterable[str], seed: int) -> list[int]:
