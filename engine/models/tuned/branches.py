@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from topotext.engine.encoders.subwords import subwords_in
 from topotext.engine.encoders.tuned import Tokens
 from topotext.engine.records.complexes import ComplexRule, Piece
 from topotext.engine.topology.complex import Skeleton, build_skeleton
@@ -46,10 +47,8 @@ def layout_of(text: str, tokens: Tokens, skeleton: Skeleton | None) -> Layout:
     mean = np.full((1, len(tokens.ids)), 1 / len(tokens.ids), np.float32)
     if skeleton is None:
         return Layout(mean, *[mean[:0]] * 3)
-    starts, ends = tokens.spans.T
-    spans = np.array([token[1:] for token in islice(tokens_of(text), len(skeleton.sequence))]).reshape(-1, 2)
-    token, subword = np.nonzero((starts < spans[:, 1:]) & (ends > spans[:, :1]))
-    words = np.zeros((len(skeleton.words), len(starts)), np.float32)
+    token, subword = np.nonzero(subwords_in(islice(tokens_of(text), len(skeleton.sequence)), tokens.spans))
+    words = np.zeros((len(skeleton.words), len(tokens.spans)), np.float32)
     words[np.array(skeleton.sequence, int)[token], subword] = 1
     each_word, edges = np.eye(len(words), dtype=np.float32), np.array(skeleton.edges, int).reshape(-1, 3)
     return Layout(mean, words / words.sum(1, keepdims=True).clip(1), each_word[edges[:, 0]], each_word[edges[:, 1]])
