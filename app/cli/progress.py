@@ -86,16 +86,16 @@ def watch(run: Run, quiet: bool = False) -> None:
 
 def _current_step(history: History) -> tuple[str, float, float | None, str]:
     left = "" if history.seconds_left is None else f"  {duration(history.seconds_left)} left"
-    if progress := history.progress:
+    if progress := history.task:
         return progress.task, progress.done, progress.total, amount(progress) + left
     if not history.curves:
         return "starting" if history.device else "waiting for the worker", 0, None, ""
     stage, epochs = history.curves[-1].stage, history.curves[-1].epochs
     title = f"{stage.name}, {stage.fit}" if stage.fit else stage.name
     if not epochs:
-        return title, 0, stage.epochs, ""
+        return title, history.epochs_done, stage.epochs, amount(history.progress) + left if history.progress else ""
     last = epochs[-1]
     loss = "" if last.loss is None else f"  {last.loss_name} loss {last.loss:.3f}"
     accuracy = "" if last.accuracy is None else f"  validation {percent(last.accuracy)}"
     point = point_name(last) if history.curves[-1].is_learning_curve else f"epoch {last.epoch}/{stage.epochs}"
-    return title, len(epochs), stage.epochs, f"{point}{loss}{accuracy}{left}"
+    return title, history.epochs_done, stage.epochs, f"{point}{loss}{accuracy}{left}"

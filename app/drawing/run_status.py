@@ -85,7 +85,7 @@ def activity_line(snapshot: RunSnapshot, history: History, width: int, palette: 
         return plain("Stopping, and keeping the best weights so far…", palette.muted, width)
     seconds = history.seconds_left
     left = "" if seconds is None else f"{duration(seconds)} left"
-    if now := history.progress:
+    if now := history.task:
         return progress_line(now.task, now.done / (now.total or 1), [left, amount(now)], width, palette)
     if snapshot.status == "queued" or not history.curves:
         waiting = "Waiting for its turn…" if snapshot.status == "queued" else "Loading the model…"
@@ -96,7 +96,8 @@ def activity_line(snapshot: RunSnapshot, history: History, width: int, palette: 
         return progress_line(title, len(epochs) / (stage.epochs or 1), [], width, palette)
     title = f"{stage.fit or stage.name} · epoch {len(epochs):>{len(str(stage.epochs))}}/{stage.epochs}"
     speed = [f"{epochs[-1].rate:,.0f} texts/s", size(epochs[-1].memory)] if epochs else []
-    return progress_line(title, len(epochs) / (stage.epochs or 1), [left, *speed], width, palette)
+    first = [amount(history.progress)] if history.progress else []
+    return progress_line(title, history.epochs_done / (stage.epochs or 1), [left, *(speed or first)], width, palette)
 
 
 def _outcome(snapshot: RunSnapshot) -> str:

@@ -37,10 +37,21 @@ class History:
         return bool(events) or restarted
 
     @property
+    def task(self) -> Progress | None:
+        """`progress`, unless that is of the present epoch."""
+        return self.progress if self.progress and self.progress.unit != "batches" else None
+
+    @property
+    def epochs_done(self) -> float:
+        """Of the newest curve, with the part of the present epoch."""
+        part = self.progress.done / self.progress.total if self.progress and not self.task else 0
+        return len(self.curves[-1].epochs) + part
+
+    @property
     def seconds_left(self) -> float | None:
         """For the task that is going on now or, during a stage, for that stage and the work that follows it."""
-        if self.progress and self._progress_began and self.progress.unit != "batches":
-            return self.progress.seconds_left(self._progress_began)
+        if self.task and self._progress_began:
+            return self.task.seconds_left(self._progress_began)
         return self.curves[-1].seconds_left(self.progress) if self.curves and not self.ending else None
 
     @property
