@@ -66,7 +66,10 @@ def scope_facts(summary: RunSummary | Metrics) -> list[tuple[str, str]]:
 
 def run_summary(summary: RunSummary, detailed: bool = False) -> Group:
     """The learned weights of its kernels are shown only if `detailed`."""
-    facts = [("rows", ", ".join(f"{count:,} {split}" for split, count in summary.counts.items() if count))]
+    rows = ", ".join(f"{count:,} {split}" for split, count in summary.counts.items() if count)
+    if summary.test and summary.test.scored_by == "out of fold" and summary.test.rows < summary.counts["train"]:
+        rows += f"; {summary.test.rows:,} were held out for the scores, and then trained on too"
+    facts = [("rows", rows)]
     if scores := summary.test or summary.validation:
         facts += [("not final", NOT_FINAL)] * (summary.status != "finished")
         facts += score_facts(scores, summary.multi_label)
