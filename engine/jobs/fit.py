@@ -24,7 +24,7 @@ from topotext.engine.jobs.tuning_advice import tuning_advice
 from topotext.engine.processes import worker_command
 from topotext.engine.randomness import own_generator
 from topotext.engine.records.datasets import FAIR
-from topotext.engine.records.events import Ended, Started
+from topotext.engine.records.events import Ended, Saved, Started
 from topotext.engine.records.models import TrainingData
 from topotext.engine.records.scores import FEWEST_TEXTS
 from topotext.engine.runs import folder
@@ -47,13 +47,14 @@ def train_run(run: Run, began: float | None = None) -> None:
     checkpoints = Checkpoints(run.file(folder.CHECKPOINTS))
     if _tuned_every_fold(run):
         checkpoints.clear()  # The second fold's would be taken for the final fit's.
+    saved = History(run).saved
     run.events.cut_back(checkpoints.log_size())
     run.file(folder.ANSWERS).unlink(missing_ok=True)
     job = _Job(run, (began or time.time()) - _seconds_worked(run))
     command = worker_command("workers.distributed", str(run.path))
     try:
         with own_generator(job.model_class), process_group(job.settings.processes, job.device, command) as job.group:
-            job.train()
+            job.train(saved)
     except Stopped:
         job.results.write_metrics()
         run.events.append(Ended("stopped"))
@@ -92,9 +93,12 @@ class _Job:
         self.results = Results(run, self.rows, self.taught, self.reporter, began)
         self.group: ProcessGroup | None = None
 
-    def train(self) -> None:
+    def train(self, saved: Saved | None) -> None:
+        """`saved` is of the weights that an earlier worker left, which may be newer than its checkpoint."""
         results = self.results
         self.reporter.emit(Started(self.device))
+        if saved and self.reporter.catching_up:
+            self.reporter.emit(Saved(saved.fit, saved.stage, saved.epoch))
         for notice in self.manifest.notices:
             self.reporter.notice(notice.kind, notice.message)
         self.taught.drop_if_useless()

@@ -102,6 +102,7 @@ class Results:
             self.run.write(folder.TOPICS, topics)
         state = model.state()
         state = State(state.arrays, state.values | self.rows.preparation.as_values())
+        self.run.file(folder.METRICS).unlink(missing_ok=True)  # A resumed run's are of the weights that it stopped at.
         weights.write_model(self.run, state, self.policy, index)
         self.reporter.emit(Saved(*self.reporter.weights_from))
 
@@ -178,7 +179,8 @@ class Results:
             test_seconds=self.test_seconds,
             peak_memory=peak_memory(),
             details=self.details,
-            doubling_gain=doubling_gain(self.curves),
+            # The curves are the frozen member's, and do not say what tuning would make of more labels.
+            doubling_gain=None if self.details.get("tuned_share") else doubling_gain(self.curves),
             shares=self.named_shares,
             teacher=self.taught.reliability,
             unscored=unscored_labels(self.rows.task.labels, self.test or self.validation),

@@ -99,6 +99,9 @@ class Checkpoints:
             own |= {name: torch.empty_like(parameter).copy_(each) for name, each in own.items() if each.dim()}
         return Checkpoint(progress, parts["best"])
 
+    def has(self, number: int) -> bool:
+        return self._path(number).exists()
+
     def log_size(self) -> int:
         """How much of the event log the sound checkpoints account for. Those after a damaged one are dropped."""
         size, number = 0, 0

@@ -67,8 +67,8 @@ class Trainer:
         self.reporter.notice(kind, message)
 
     def save(self) -> None:
-        """Put the model, as it stands, in the run folder."""
-        if self.save_best:
+        """Put the model, as it stands, in the run folder, unless that has a later one from before a stop."""
+        if self.save_best and not self.reporter.catching_up:
             with self.reporter.uninterrupted(quiet=True):
                 self.save_best()
 

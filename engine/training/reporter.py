@@ -3,8 +3,8 @@
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
 
+from topotext.engine.records import events
 from topotext.engine.records.events import Event, Notice, Progress
 from topotext.engine.runs.folder import CHECKPOINTS, Run
 from topotext.engine.training.checkpoints import Checkpoint, Checkpoints
@@ -41,7 +41,7 @@ class Reporter:
         self.run = run
         self.kept: list[Event] = []
         self._checkpoints = Checkpoints(run.file(CHECKPOINTS)) if run else None
-        self._stages = count()
+        self._stages = 0
         self._noticed: set[str] = set()
         self._last_progress = Progress("", 0, 0)
         self._stoppable, self._quiet = True, False
@@ -50,7 +50,14 @@ class Reporter:
         self.weights_from = "", "", 0
         """The fit, the stage and the epoch whose weights a save would now write."""
 
+    @property
+    def catching_up(self) -> bool:
+        """Whether a resumed run is repeating work that came before its last checkpoint, and so is in its log."""
+        return bool(self._checkpoints and self._checkpoints.has(self._stages))
+
     def emit(self, event: Event) -> None:
+        if isinstance(event, events.Stage | events.Epoch) and self.catching_up:
+            return
         if self.run:
             self.run.events.append(event)
         else:
@@ -85,7 +92,8 @@ class Reporter:
             self._stoppable, self._quiet = True, False
 
     def next_stage(self) -> int:
-        return next(self._stages)
+        self._stages += 1
+        return self._stages - 1
 
     def restore(self, number: int, stage: Stage) -> Checkpoint | None:
         return self._checkpoints.restore(number, stage) if self._checkpoints else None

@@ -12,11 +12,13 @@ import torch
 from msgspec.structs import replace
 
 from tests.conftest import THEMES, themed_rows
+from topotext.app.cli.progress import _current_step
 from topotext.engine import Classifier
 from topotext.engine.inference.evaluation import Evaluator
 from topotext.engine.inference.predictor import Predictor
 from topotext.engine.jobs.export import export_run
 from topotext.engine.jobs.fit import train_run
+from topotext.engine.jobs.results import Results
 from topotext.engine.jobs.tuning_advice import tuning_advice
 from topotext.engine.models.tuned import training
 from topotext.engine.models.tuned.mixing import Mix, choose_mix
@@ -27,7 +29,7 @@ from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Epoch, Progress, Stage
 from topotext.engine.records.models import Examples, Task, TrainingData
 from topotext.engine.runs.eventlog import EventLog
-from topotext.engine.runs.folder import STOP
+from topotext.engine.runs.folder import STOP, WEIGHTS
 from topotext.engine.runs.history import History
 from topotext.engine.runs.store import create_run
 from topotext.engine.runs.stored_policy import StoredPolicy
@@ -146,7 +148,7 @@ def test_a_held_out_row_s_own_label_does_not_move_its_answer(tiny_encoder):
     ],
 )
 def test_folds_are_tuned_only_as_the_scores_need_and_the_final_fit_carries_on(
-    tickets, tiny_encoder, monkeypatch, origins, fewest, fits, scored
+    topotext, tickets, tiny_encoder, monkeypatch, origins, fewest, fits, scored
 ):
     each = [origin for origin, count in origins.items() for _ in range(count)]
     rows = [
@@ -166,16 +168,20 @@ def test_folds_are_tuned_only_as_the_scores_need_and_the_final_fit_carries_on(
     train_run(run)
     held_out = {row.text for row in StoredPolicy(run).evidence()[0]}
     assert len(held_out) == run.metrics().test.rows == Evaluator(run).on_own_split().rows == scored
+    assert (run.metrics().doubling_gain is None) == bool(fits)
+    said = f"{scored} were held out for the scores" in " ".join(topotext("runs", "show", run.path).out.split())
+    assert said == (scored < len(rows))
     assert [is_fresh for _, is_fresh in stages] == [True] * fits + [False] * bool(fits)
     if fits:
         assert held_out == set().union(*({row.text for row in rows} - seen for seen, _ in stages[:-1]))
         assert stages[-1][0] == held_out - stages[-2][0]
 
 
-def test_the_frozen_member_is_saved_before_tuning_begins_and_a_stop_keeps_it(new_run, monkeypatch):
-    def stop(*_):
-        raise Stopped
+def stop(*_):
+    raise Stopped
 
+
+def test_the_frozen_member_is_saved_before_tuning_begins_and_a_stop_keeps_it(new_run, monkeypatch):
     monkeypatch.setattr(TunedNetwork, "start", stop)
     run = new_run(**TUNED)
     train_run(run)
@@ -198,8 +204,20 @@ def test_a_run_stopped_while_tuning_resumes_to_the_same_answers(trained, new_run
     assert run.status() == "stopped"
     assert History(run).unfinished_weights in ("before the first epoch", "tune, epoch 1", "tune, epoch 2")
     run.file(STOP).unlink()
+    kept = run.file(WEIGHTS).read_bytes(), History(run).unfinished_weights, run.metrics()
+    with monkeypatch.context() as patch:  # Stopped again, with only the frozen member fitted anew.
+        patch.setattr(TunedNetwork, "start", stop)
+        train_run(run)
+    assert (run.file(WEIGHTS).read_bytes(), History(run).unfinished_weights, run.metrics()) == kept
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # It dies after saving other weights.
+        patch.setattr(Results, "admit_usual_texts", lambda *_: 1 / 0)
+        train_run(run)
+    assert run.metrics() is None
     train_run(run)
-    resumed, whole = (Predictor.load(each).probabilities(texts)[0] for each in (run, trained(**TUNED)))
+    both = run, trained(**TUNED)
+    curves = [[(curve.stage.name, len(curve.epochs)) for curve in History(each).curves] for each in both]
+    assert curves[0] == curves[1]
+    resumed, whole = (Predictor.load(each).probabilities(texts)[0] for each in both)
     assert np.array_equal(resumed, whole)
     assert (History(run).unfinished_weights, History(run).saved.stage) == ("", "tune further")
 
@@ -226,15 +244,15 @@ def test_a_run_explains_itself_pickles_and_exports_with_no_torch(trained, tmp_pa
 
 def test_the_time_left_counts_the_other_epochs_and_the_work_after_them(new_run):
     history = History(run := new_run())
-    for event, left in [
-        (Stage("tune", 4, 0, followed_by=2, time=100), None),
-        (Progress("epoch 1", 5, 10, "batches", time=105), 55),
-        (Epoch(1, 1.0, seconds=12), 60),
-        (Progress("epoch 2", 5, 10, "batches"), 54),
+    for event, left, done, detail in [
+        (Stage("tune", 4, 0, followed_by=2, time=100), None, 0, ""),
+        (Progress("epoch 1", 5, 10, "batches", time=105), 55, 0.5, "5 of 10 batches  0:55 left"),
+        (Epoch(1, 1.0, {"label": 1.0}, seconds=12), 60, 1, "epoch 1/4  train loss 1.000  1:00 left"),
+        (Progress("epoch 2", 5, 10, "batches"), 54, 1.5, "epoch 1/4  train loss 1.000  0:54 left"),
     ]:
         run.events.append(event)
         history.update()
-        assert history.seconds_left == left
+        assert (history.seconds_left, _current_step(history)) == (left, ("tune", done, 4, detail))
 
 
 def test_names_alone_leave_the_encoder_frozen(tiny_encoder):
