@@ -79,6 +79,7 @@ def run_summary(summary: RunSummary, detailed: bool = False) -> Group:
     if summary.transductive_accuracy is not None:
         facts.append(("transductive", f"{percent(summary.transductive_accuracy)} with the test texts in the graph"))
     if about := registry.network_summary(summary.model, summary.network):
+        about = "only its frozen member answers" if summary.details.get("tuned_share") == 0 else about
         facts.append(("network", f"{summary.network}: {about}"))
     details = {key: value for key, value in summary.details.items() if detailed or not key.endswith("_weight")}
     if details:

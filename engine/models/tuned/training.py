@@ -106,7 +106,8 @@ class TrainableTunedModel(TunedModel):
         fewest = max(self.settings.min_tuning_rows, _FEWEST_ROWS_A_LABEL * len(self.task.labels))
         can_be_judged = len(data.validation) >= _FEWEST_HELD_OUT or "share" in trainer.planned
         if len(data.train) < fewest or not can_be_judged:
-            return f"tuning needs {fewest} training rows, and {_FEWEST_HELD_OUT} held-out rows to show whether it helps"
+            needs = f"{fewest} training rows, and {_FEWEST_HELD_OUT} held-out rows to show whether it helps"
+            return f"tuning needs {needs}, but the rows split into {len(data.train):,} and {len(data.validation):,}"
         if trainer.planned.get("share", 1) < _SMALLEST_SHARE:
             return "tuning did not improve on it for held-out rows"
         return None

@@ -169,8 +169,9 @@ def test_folds_are_tuned_only_as_the_scores_need_and_the_final_fit_carries_on(
     held_out = {row.text for row in StoredPolicy(run).evidence()[0]}
     assert len(held_out) == run.metrics().test.rows == Evaluator(run).on_own_split().rows == scored
     assert (run.metrics().doubling_gain is None) == bool(fits)
-    said = f"{scored} were held out for the scores" in " ".join(topotext("runs", "show", run.path).out.split())
-    assert said == (scored < len(rows))
+    shown = " ".join(topotext("runs", "show", run.path).out.split())
+    assert (f"{scored} were held out for the scores" in shown) == (scored < len(rows))
+    assert ("only its frozen member answers" in shown) == (shown.count("split into 45 and 15") == 1) == (not fits)
     assert [is_fresh for _, is_fresh in stages] == [True] * fits + [False] * bool(fits)
     if fits:
         assert held_out == set().union(*({row.text for row in rows} - seen for seen, _ in stages[:-1]))
