@@ -4,11 +4,13 @@
 
 The peers' environment is made on first use. Every one learns from the training and validation rows, as topotext's
 default does; none of the peers has a use for the unlabelled pool. Times are of a whole process with a cold cache.
+With `--setfit-steps N`, SetFit tunes for only N steps. Its time is then scaled to all of them, and it gets no accuracy.
 Each result is appended to FILE as it comes, and those that are there already are not measured again.
 """
 
 import argparse
 import json
+import math
 import os
 import statistics
 import subprocess
@@ -33,7 +35,7 @@ ENVIRONMENT = ROOT / ".venv-peers"
 PYTHON = ENVIRONMENT / "bin" / "python"
 
 
-def measure(peer: str, settings: Settings, split: Split, folder: Path) -> dict[str, Any]:
+def measure(peer: str, settings: Settings, split: Split, folder: Path, steps: int) -> dict[str, Any]:
     train = [row for row in split.rows if row.split in ("train", "validation")]
     test = [row for row in split.rows if row.split == "test"]
     numbers = {(label,): number for number, label in enumerate(split.labels)}
@@ -44,6 +46,7 @@ def measure(peer: str, settings: Settings, split: Split, folder: Path) -> dict[s
         "test_texts": [row.text for row in test],
         "encoder": settings.encoder,
         "seed": settings.seed,
+        "steps": steps,
     }
     (folder / "split.json").write_text(json.dumps(given))
     if peer == "topotext":
@@ -54,7 +57,8 @@ def measure(peer: str, settings: Settings, split: Split, folder: Path) -> dict[s
             subprocess.run(command, cwd=folder, check=True, stdout=sys.stderr)
         result = json.loads((folder / "result.json").read_text())
     right = [guess == numbers.get(row.labels) for guess, row in zip(result.pop("guesses"), test, strict=True)]
-    return result | {"accuracy": statistics.fmean(right)}
+    cut_short = result.get("steps_timed", 0) < result.get("steps", 0)
+    return result if cut_short else result | {"accuracy": statistics.fmean(right)}
 
 
 def _topotext(settings: Settings, split: Split, texts: list[str], folder: Path) -> dict[str, Any]:
@@ -74,7 +78,7 @@ def table(results: list[dict[str, Any]]) -> str:
     lines = ["| data | tool | seeds | accuracy | train s | texts a second | memory, MB |", "|---" * 7 + "|"]
     for (data, peer), own in grouped.items():
         keys = ("accuracy", "train_seconds", "texts_a_second", "peak_memory")
-        accuracy, seconds, rate, memory = (statistics.fmean(each[key] for each in own) for key in keys)
+        accuracy, seconds, rate, memory = (statistics.fmean(each.get(key, math.nan) for each in own) for key in keys)
         figures = f"{100 * accuracy:.1f} | {seconds:.0f} | {rate:,.0f} | {memory / 1e6:,.0f}"
         lines.append(f"| {data} | {peer} | {len(own)} | {figures} |")
     return "\n".join(lines)
@@ -88,6 +92,7 @@ def main() -> None:
     parser.add_argument("--hide-labels", type=int, default=3000)
     parser.add_argument("--test-rows", type=int, default=3000)
     parser.add_argument("--peers", default="topotext,setfit,fasttext,model2vec")
+    parser.add_argument("--setfit-steps", type=int, default=-1)
     parser.add_argument("--out", type=Path, default=RESULTS / "peers.jsonl")
     arguments = parser.parse_args()
     if not (ENVIRONMENT / "installed").exists():
@@ -103,7 +108,8 @@ def main() -> None:
         trial = {"data": split.name, "peer": peer, "seed": seed, "fingerprint": split.fingerprint}
         if not any(trial.items() <= result.items() for result in results):
             with tempfile.TemporaryDirectory() as folder:
-                results.append(trial | measure(peer, settings, split, Path(folder)) | {"machine": machine()})
+                figures = measure(peer, settings, split, Path(folder), arguments.setfit_steps)
+            results.append(trial | figures | {"machine": machine()})
             with arguments.out.open("a") as file:
                 print(json.dumps(results[-1]), file=file)
     print(table(results))

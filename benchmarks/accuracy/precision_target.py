@@ -3,7 +3,7 @@
     python -m benchmarks.accuracy.precision_target even|uneven|parents DATA... [--shots N] [--seeds 0-4]
 
 `even` draws N training and N validation texts for each label, and has 1,000 test texts and, with up to 60 labels, 500
-unlabelled ones. `uneven` has the draws of uneven.py. Both ask for 95 %. `parents` asks for 90 %, with the parent labels
+unlabelled ones. `uneven` has the draws of draws.py. Both ask for 95 %. `parents` asks for 90 %, with the parent labels
 and without, on DATA's own test split, from up to N texts a label that are scored out of fold. Results are resumed.
 """
 
@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.accuracy import uneven
+from benchmarks.accuracy import draws
 from benchmarks.commands import RESULTS
 from topotext.engine import Classifier
 from topotext.engine.experiments.plan import parse_seeds
@@ -38,7 +38,7 @@ TEST, UNLABELLED, MANY_LABELS = 1000, 500, 60
 Pairs = list[tuple[str, str]]
 
 
-def even_draw(data: str, shots: int, seed: int, validated: bool) -> tuple[uneven.Draw, Pairs]:
+def even_draw(data: str, shots: int, seed: int, validated: bool) -> tuple[draws.Draw, Pairs]:
     """With its validation texts. The seed draws from a fixed pool, so that the encoder's cache serves every seed."""
     rows = list({row.text: row for row in load_dataset(data).rows if row.labels}.values())
     random.Random(1).shuffle(rows)
@@ -52,10 +52,10 @@ def even_draw(data: str, shots: int, seed: int, validated: bool) -> tuple[uneven
     drawn = [generator.sample(pool, len(pool)) for pool in drawn]
     train, validation = ([pair for pool in drawn for pair in pool[start : start + shots]] for start in (0, shots))
     unlabelled = [] if many else [row.text for row in rest[:UNLABELLED]]
-    return uneven.Draw(list(pools), train, unlabelled, [(r.text, r.labels[0]) for r in test]), validation * validated
+    return draws.Draw(list(pools), train, unlabelled, [(r.text, r.labels[0]) for r in test]), validation * validated
 
 
-def measure(drawn: uneven.Draw, validation: Pairs, seed: int, target: float) -> dict[str, Any]:
+def measure(drawn: draws.Draw, validation: Pairs, seed: int, target: float) -> dict[str, Any]:
     model = Classifier(seed=seed).fit(
         *zip(*drawn.labelled, strict=True),
         unlabelled=drawn.unlabelled,
@@ -106,13 +106,13 @@ def main() -> None:
         open_encoder(resolve({}), "cpu", None),
     )
     for data in asked.data:
-        by_label = uneven.texts_by_label(data)
+        by_label = draws.texts_by_label(data)
         mixes = ("60", "90", "absent")[: 2 + (len(by_label) > 3)] if asked.study == "uneven" else [asked.study]
         for mix, seed in product(mixes, asked.seeds):
             if (key := f"{Path(data).stem}|{mix}|{asked.shots}|{seed}") in results:
                 continue
             if asked.study == "uneven":
-                drawn, validation = uneven.draw(by_label, mix, asked.shots, seed), []
+                drawn, validation = draws.draw(by_label, mix, asked.shots, seed), []
             else:
                 drawn, validation = even_draw(data, asked.shots, seed, validated=asked.study == "even")
             encoder.encode_tokens([text for text, _ in drawn.test])  # Prediction reads the cache, but never fills it.

@@ -84,7 +84,7 @@ def main() -> None:
         for kind in arguments.student or KINDS:
             own, saved = measure(teacher, kind, arguments.set, arguments.peers_python), RESULTS / "students.json"
             figures = json.loads(saved.read_text())["figures"] if saved.exists() else {}
-            figures.setdefault(Path(data).stem, {})[kind] = own
+            figures.setdefault(Path(data).stem, {})[" ".join([kind, *arguments.set])] = own
             save("students", figures)
 
 

@@ -4,6 +4,7 @@ With `-` for the result, it answers each line of its input with the CPU seconds 
 """
 
 import json
+import math
 import resource
 import sys
 import tempfile
@@ -15,6 +16,7 @@ from pathlib import Path
 import psutil
 
 Predict = Callable[[list[str]], Sequence[int]]
+PAIRS_A_TEXT = 40
 TIMES: dict[str, float] = {}
 
 
@@ -24,7 +26,7 @@ def setfit(
     """The recipe of SetFit's own benchmark: 20 pair iterations, one epoch, batch 16, 2e-5, a logistic head.
 
     The encoder is tuned on the training rows. The head is then fitted on the validation rows as well. `steps` cuts the
-    tuning short, for timing.
+    tuning short, for timing. The steps are all alike, so the times that it reports are scaled to the whole epoch.
     """
     from datasets import Dataset
     from setfit import SetFitModel, Trainer, TrainingArguments
@@ -32,7 +34,7 @@ def setfit(
     model = SetFitModel.from_pretrained(encoder, device="cpu")
     arguments = TrainingArguments(
         output_dir=tempfile.mkdtemp(),
-        num_iterations=20,
+        num_iterations=PAIRS_A_TEXT // 2,
         num_epochs=1,
         max_steps=steps,
         batch_size=16,
@@ -44,7 +46,10 @@ def setfit(
     rows = Dataset.from_dict({"text": texts, "label": labels}).select(training_rows)
     trainer, began = Trainer(model=model, args=arguments, train_dataset=rows), time.process_time()
     trainer.train_embeddings(rows["text"][:], rows["label"][:], args=arguments)
-    TIMES["tuning_cpu_seconds"] = time.process_time() - began
+    every_step = math.ceil(len(rows) * PAIRS_A_TEXT / arguments.embedding_batch_size)
+    seconds, taken = time.process_time() - began, min(steps, every_step) if steps > 0 else every_step
+    TIMES.update(steps=every_step, steps_timed=taken, tuning_seconds=seconds * every_step / taken)
+    TIMES["seconds_skipped"] = TIMES["tuning_seconds"] - seconds
     model.fit(texts, labels, num_epochs=1)
     return lambda new: model.predict(new).tolist()
 
@@ -109,7 +114,7 @@ def main() -> None:
         **TIMES,
         "texts_a_cpu_second": len(guesses) / (time.process_time() - began),
         "guesses": guesses,
-        "train_seconds": trained - psutil.Process().create_time(),
+        "train_seconds": trained - psutil.Process().create_time() + TIMES.get("seconds_skipped", 0),
         "texts_a_second": len(guesses) / (time.time() - trained),
         "peak_memory": memory,
     }

@@ -5,15 +5,12 @@ first few are timed, and its time is theirs scaled to the whole epoch. Loading i
 """
 
 import argparse
-import math
 from pathlib import Path
 
 from benchmarks.accuracy.beside_peers import PYTHON
 from benchmarks.accuracy.students import setfit
 from benchmarks.commands import save, topotext
 from topotext.engine.runs.folder import Run
-
-PAIRS_A_TEXT, PAIRS_A_STEP = 40, 16
 
 
 def main() -> None:
@@ -26,10 +23,9 @@ def main() -> None:
     run = Run(Path(report["run"]))
     train = [row for row in run.rows() if row.split == "train"]
     peer = setfit(train, [train[0].text], run.settings().encoder, given.steps, given.peers_python)
-    steps = math.ceil(len(train) * PAIRS_A_TEXT / PAIRS_A_STEP)
     figures = {"counts": report["counts"], "seconds": report["seconds"] - report["test_seconds"]}
-    figures |= {"setfit_steps": steps, "setfit_steps_timed": given.steps}
-    save("tuning-time", figures | {"setfit_seconds": peer["tuning_cpu_seconds"] * steps / given.steps})
+    figures |= {"setfit_steps": peer["steps"], "setfit_steps_timed": peer["steps_timed"]}
+    save("tuning-time", figures | {"setfit_seconds": peer["tuning_seconds"]})
 
 
 if __name__ == "__main__":
