@@ -21,19 +21,8 @@ from topotext.engine.experiments.plan import assignments
 from topotext.engine.wording import counted
 
 HERE = Path(__file__).resolve().parent
-_WITH_RESULTS = (
-    "results",
-    "cscn",
-    "tuning",
-    "encoders",
-    "gowtopgcn",
-    "sampling",
-    "counting",
-    "papers",
-    "teacher",
-    "routing",
-)
-PAGES = HERE.parent / "README.md", *(HERE.parent / "docs" / f"{name}.md" for name in _WITH_RESULTS)
+_EVERY_PAGE = HERE.parent / "README.md", *sorted((HERE.parent / "docs").glob("*.md"))
+PAGES = [page for page in _EVERY_PAGE if "<!-- end -->" in page.read_text("utf-8")]
 SIX = {
     "twitter": "Twitter",
     "twitter_no_emoticons": "without emoticons",
@@ -43,6 +32,7 @@ SIX = {
     "trec": "TREC",
 }
 EIGHT = SIX | {"banking77_10_shots": "Banking77", "clinc150_10_shots": "CLINC150"}
+TITLES = SIX | {"banking77": "Banking77", "clinc150": "CLINC150"}
 PEERS = {"setfit": "SetFit", "model2vec": "model2vec", "fasttext": "fastText"}
 FAST, TUNED = "fast fast-intents", "tuned tuned-intents"
 
@@ -97,6 +87,18 @@ def table(headings: Iterable[str], rows: Iterable[Sequence[object]]) -> str:
     return "\n".join(f"| {' | '.join(map(str, row))} |" for row in (headings, ["---"] * len(headings), *rows))
 
 
+def percent(shares: Iterable[float]) -> str:
+    """Their mean."""
+    return f"{100 * fmean(shares):.1f}"
+
+
+def by_teacher(name: str) -> dict[str, list[dict[str, Any]]]:
+    """Each teacher's results, one for each seed."""
+    teachers = "stronger", "weaker", "random", "none"
+    found = {each: [own for case, own in saved(name).items() if case.startswith(each)] for each in teachers}
+    return {each: seeds for each, seeds in found.items() if seeds}
+
+
 def by_data(corner: str, rows: dict[str, Cell], columns: dict[str, str] = EIGHT) -> str:
     return table([corner, *columns.values()], ([name, *map(cell, columns)] for name, cell in rows.items()))
 
@@ -104,7 +106,7 @@ def by_data(corner: str, rows: dict[str, Cell], columns: dict[str, str] = EIGHT)
 def headline() -> str:
     rows = {
         "topotext": score(FAST, "cscn", seeds=1),
-        "SetFit, on the default's encoder": peer_accuracy("speed", "setfit"),
+        "SetFit, on the default's encoder": peer_accuracy("setfit-e5", "setfit"),
         "fastText": peer_accuracy("peers", "fasttext"),
     }
     return by_data("accuracy, %", rows, {data: SIX[data] for data in ("trec", "mr", "snippets")})
@@ -124,8 +126,7 @@ def accuracy() -> str:
 def peers() -> str:
     rows = {
         "topotext `fast`": score(FAST, "cscn", seeds=1),
-        "topotext `accurate`": score(TUNED, "cscn"),
-        "SetFit, on e5-small-v2": peer_accuracy("speed", "setfit"),
+        "SetFit, on e5-small-v2": peer_accuracy("setfit-e5", "setfit"),
         **{
             f"{name}{', on all-MiniLM-L6-v2' * (tool != 'fasttext')}": peer_accuracy("peers", tool)
             for tool, name in PEERS.items()
@@ -167,15 +168,17 @@ def tuning() -> str:
     return table(["%", "labels", "seed", "`accurate`", "`fast`", "SetFit", *last], rows)
 
 
+def scarce_labels() -> str:
+    figures, sizes = saved("scarce-labels")["figures"], (2, 5, 10, 20, 36)
+    titles = {"cscn": "`fast`", "encoder": "the `encoder` baseline"}
+    rows = ([title, *(percent([figures[f"{model} {size}"]]) for size in sizes)] for model, title in titles.items())
+    return table(["accuracy, %, by rows a label", *map(str, sizes)], rows)
+
+
 def branches() -> str:
-    alone = "transformer-alone ablated-intents", "transformer-alone"
-    return by_data(
-        "%",
-        {
-            "the transformer branch alone": score(*alone),
-            "the complex adds": gain(("ablated ablated-intents", "cscn"), alone),
-        },
-    )
+    alone = "transformer-alone", "transformer-alone"
+    rows = {"the transformer branch alone": score(*alone), "the complex adds": gain(("fast", "cscn"), alone)}
+    return by_data("%", rows, SIX)
 
 
 def topology() -> str:
@@ -248,9 +251,7 @@ def uneven() -> str:
         for data in ("banking77", "mr", "snippets", "stackoverflow")
         for mix, title in mixes.items()
         if f"uneven|{data}|{mix} 0|0|default" in saved("suite")
-        for row in suite_rows(
-            f"{SIX.get(data, data.capitalize())}, {title}", *(rf"uneven\|{data}\|{mix} {shots}" for shots in (0, 5, 20))
-        )
+        for row in suite_rows(f"{TITLES[data]}, {title}", *(rf"uneven\|{data}\|{mix} {shots}" for shots in (0, 5, 20)))
     )
     return table(["accuracy", "names alone", "5 a class", "labels only", "20 a class", "labels only"], rows)
 
@@ -258,7 +259,7 @@ def uneven() -> str:
 def names_beside_examples() -> str:
     def rows(data: str) -> list[list[str]]:
         cells = (rf"beside\|{data}\|{count}" for count in ("0", "[12]", "[14]"))
-        return suite_rows(SIX.get(data, data.capitalize()), *cells)
+        return suite_rows(TITLES[data], *cells)
 
     some = "two have examples (on MR, one)", "labels only", "all but one have", "labels only"
     every = (row for data in ("banking77", "mr", "snippets", "stackoverflow") for row in rows(data))
@@ -352,7 +353,7 @@ def distilled() -> str:
     rates = saved("linear-student")["figures"]
     rows = (
         [
-            SIX.get(data, data.capitalize()),
+            TITLES[data],
             *(f"{100 * own[key]:.1f}" for key in ("teacher", "student")),
             f"{rates[data]['texts_a_second']:,.0f}",
             f"{rates[data]['texts_a_second'] / rates[data]['model2vec_texts_a_second']:.2f}×",
@@ -363,39 +364,53 @@ def distilled() -> str:
 
 
 def students() -> str:
-    def row(data: str, own: dict[str, Any]) -> list[str]:
-        speeds = own["seconds"], own["texts_a_second"], own["setfit_texts_a_second"]
-        shares = (f"{100 * own[each]:.1f}" for each in ("teacher", "accuracy"))
-        return [SIX.get(data, data.capitalize()), *shares, *map("{:.0f}".format, speeds)]
-
-    headings = ["", "teacher, %", "transformer, %", "its training, s", "its texts a second", "SetFit's"]
-    return table(headings, (row(data, own["transformer"]) for data, own in saved("students")["figures"].items()))
-
-
-def pairs() -> str:
     def row(data: str, kind: str, own: dict[str, Any]) -> list[str]:
-        pair, said = own["pair"], own["pair"]["said"]
+        pair, setfit = own["pair"], own.get("setfit_texts_a_second")
+        shares = own["teacher"], own["accuracy"], pair["accuracy"], pair["share"], pair["said"]["share"]
+        ratios = (pair["texts_a_second"] / own["teacher_texts_a_second"], setfit and pair["texts_a_second"] / setfit)
+        name = re.sub(r" layers=(\d+)", r", \1 layers", kind)
         return [
-            f"{SIX.get(data, data.capitalize())}, {kind}",
-            *(f"{100 * each:.1f}" for each in (own["teacher"], own["accuracy"], pair["accuracy"])),
-            *(f"{100 * each['share']:.0f}" for each in (pair, said)),
-            f"{pair['texts_a_second'] / own['teacher_texts_a_second']:.1f}",
-            f"{said['rate'] / said['teacher_rate']:.1f}",
+            TITLES[data],
+            name,
+            *(percent([each]) for each in shares),
+            *(f"{each:.1f}" if each else "" for each in ratios),
         ]
 
     figures = saved("students")["figures"]
-    rows = (row(data, kind, own) for data, kinds in figures.items() for kind, own in kinds.items() if "pair" in own)
-    passed_on = "goes on, %", "said", "times the teacher's rate", "said"
-    return table(["", "teacher, %", "student, %", "pair, %", *passed_on], rows)
+    rows = (row(data, kind, own) for data, kinds in figures.items() for kind, own in kinds.items())
+    passed_on = "goes on, %", "expected", "the pair's rate over the teacher's", "over SetFit's"
+    return table(["data", "student", "teacher, %", "student, %", "pair, %", *passed_on], rows)
+
+
+def aims() -> str:
+    def row(title: str, pattern: str) -> list[str]:
+        runs = [own for case, own in saved("precision-target").items() if re.match(pattern, case)]
+        precisions = [own["precision"] for own in runs if own["routed"]]
+        coverages = (percent(own[key] for own in runs) for key in ("routed", "said", "hindsight"))
+        return [title, percent(precisions), percent([min(precisions)]), *coverages]
+
+    cases = {TITLES[data]: rf"{data}\|even" for data in ("snippets", "stackoverflow", "trec", "banking77", "clinc150")}
+    cases["uneven labels"] = r"\w+\|(60|90|absent)"
+    headings = ["%", "precision", "the lowest", "coverage", "expected coverage", "the best in hindsight"]
+    return table(headings, (row(*each) for each in cases.items()))
+
+
+def labelling_order() -> str:
+    figures = saved("labelling-curves")["figures"]
+
+    def row(condition: str, order: str, count: int) -> list[str]:
+        cells = (percent(run[order][count + 1] for run in own[condition]) for own in figures.values())
+        return [f"{condition}, {count} {order} labels a class", *cells]
+
+    cases = ("codes", "suggested", 4), ("codes", "random", 4), ("names", "suggested", 2), ("names", "random", 4)
+    return table(["accuracy, %", *map(TITLES.__getitem__, figures)], (row(*each) for each in cases))
 
 
 def teacher_fallback() -> str:
-    def row(case: str, own: dict[str, Any]) -> list[str]:
-        shares = own["teacher"], own["fallback"]["accuracy_alone"], own["accuracy"], own["fallback"]["share"]
-        return [case.replace("-", ", seed "), *(f"{100 * each:.1f}" for each in shares)]
+    def row(name: str, seeds: list[dict[str, Any]]) -> list[str]:
+        return [name, percent(own["accuracy"] for own in seeds), percent(own["fallback"]["share"] for own in seeds)]
 
-    cases = json.loads((HERE / "results" / "teacher_fallback.json").read_text())
-    return table(["", "teacher, %", "student, %", "pair, %", "goes on, %"], (row(*each) for each in cases.items()))
+    return table(["teacher", "pair, %", "goes on, %"], (row(*each) for each in by_teacher("teacher_fallback").items()))
 
 
 def corpus_figures(name: str, data: str) -> dict[str, dict[str, float]]:
@@ -451,13 +466,12 @@ def fair_targets() -> str:
 
 
 def teacher() -> str:
-    rows = (
-        [*case.split("-"), *(f"{100 * run[key]:.1f}" if key in run else "" for key in ("teacher", "student"))]
-        for name in ("stronger", "weaker", "random", "none")
-        for case, run in sorted(saved("teacher").items())
-        if case.startswith(name)
-    )
-    return table(["teacher", "seed", "its accuracy, %", "the student's"], rows)
+    def row(name: str, seeds: list[dict[str, Any]]) -> list[str]:
+        taught, students = [own["teacher"] for own in seeds if "teacher" in own], [own["student"] for own in seeds]
+        return [name, percent(taught) if taught else "", percent(students), percent([min(students)])]
+
+    headings = ["teacher", "its accuracy, %", "the student's", "on its worst seed"]
+    return table(headings, (row(*each) for each in by_teacher("teacher").items()))
 
 
 def share_intervals() -> str:
@@ -481,7 +495,10 @@ def share_intervals() -> str:
 
 
 def paper_table(name: str) -> str:
-    """Every row of that table's paper. Results with other settings have lines of their own, which name them."""
+    """Every row of that table's paper. Results with other settings have lines of their own, which name them.
+
+    `test_rows` is left to the page's text, since it only draws a sample of the test rows.
+    """
 
     def figure(shares: list[float]) -> str:
         margin = "" if len(shares) < 2 else f" ± {in_points(margin_of(shares))}"
@@ -497,7 +514,8 @@ def paper_table(name: str) -> str:
             lines[f"**{row.title}**, published"][cell.data_name] = in_points(cell.published)
         for cell in cells:
             for measured in cell.measurements(each for each in results if each.row == key):
-                title = row.title + "".join(f", `{change}`" for change in assignments(measured.settings))
+                changes = {name: value for name, value in measured.settings.items() if name != "test_rows"}
+                title = row.title + "".join(f", `{change}`" for change in assignments(changes))
                 lines[title][cell.data_name] = figure(measured.accuracies)
                 for part, shares in measured.other_accuracies().items():
                     lines[f"{title}: {part}"][cell.data_name] = figure(shares)

@@ -23,8 +23,6 @@ for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/accuracy/$(
     case $study in
     fast) bench $six $few $unlabelled --seeds 0-2 --models cscn ;;
     fast-intents) bench $intents --seeds 0 --models cscn ;;
-    ablated) bench $six $few $unlabelled --seeds 0-4 --models cscn --set attention=false ;;
-    ablated-intents) bench $intents --seeds 0 --models cscn --set attention=false $(variants transformer-alone) ;;
     tuned) bench $six $few $unlabelled --seeds 0 --models cscn --preset accurate ;;
     tuned-intents) bench $intents --seeds 0 --models cscn --preset accurate ;;
     transformer-alone) bench $six $few $unlabelled --seeds 0-2 $(variants transformer-alone) ;;
