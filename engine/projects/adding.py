@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,7 +19,7 @@ from topotext.engine.projects import notes
 from topotext.engine.projects.additions import Added, Addition, record_addition, record_file
 from topotext.engine.projects.answers import add_to_step, new_answers, teachers
 from topotext.engine.projects.database import AddedFile, read_layout
-from topotext.engine.projects.edit_log import FILE, with_edits
+from topotext.engine.projects.edit_log import DRAW, FILE, with_edits
 from topotext.engine.projects.edit_requests import labels_in_use, stored_edits
 from topotext.engine.projects.edits import ADDING, Edit, LabelEdits, Labels
 from topotext.engine.projects.importing import newer_edits, unknown_names
@@ -34,8 +35,9 @@ from topotext.engine.projects.project_rows import (
 )
 from topotext.engine.projects.renames import apply_renames, before_renames, rename_file_labels
 from topotext.engine.projects.row_identity import Recognised, Recogniser
-from topotext.engine.projects.row_matching import edit_for, id_key, match_edits
+from topotext.engine.projects.row_matching import edit_for, id_key, match_edits, texts_as_edited
 from topotext.engine.projects.row_updates import RowUpdates, with_row
+from topotext.engine.projects.sample import with_keys
 from topotext.engine.projects.stored_values import newer_values
 from topotext.engine.records.datasets import Row
 from topotext.engine.records.events import Report
@@ -127,8 +129,11 @@ class _Adding:
             self._edits.save(renames=theirs.renames())
             notes.copy_exports(self._edits, theirs)
             notes.set_group_changes(self._edits, notes.group_changes(theirs))
-        for value in newer_values(self._edits, theirs):
-            self._edits.append(value)
+        values = newer_values(self._edits, theirs)
+        draws = [each for each in values if each.name.startswith(DRAW)]
+        for value in values:
+            if not value.name.startswith(DRAW):
+                self._edits.append(value)
         self._file = record_file(self._database, name := storable(theirs.source), began)
         self._done.files.append(name)
         translate, meant = self._present_names(theirs, source)
@@ -142,6 +147,10 @@ class _Adding:
                 self._edits, theirs, source.dataset.rows, source.table, translate, partial(self._row_now, numbers)
             )
             add_to_step(self._edits, self._edits.save(teacher=teachers(answers)), answers)
+            readings = chain([(row.text for row in source.dataset.rows)], texts_as_edited(edits, source.table))
+            draws = with_keys(draws, readings, partial(self._row_now, numbers))
+        for draw in draws:
+            self._edits.append(draw)
         for edit, indices in zip(edits, matches, strict=True):
             rows = [each for index in indices for each in self._stored.with_number(numbers[index])]
             self._matched += [edit_for(edit, self._stored.as_row(each)) for each in rows]
@@ -187,6 +196,9 @@ class _Adding:
         path, layout = locate(file, self._report), self._stored and self._stored.layout
         table = open_table(path, replace(given, encoding=given.encoding or usual.encoding))
         if layout and not is_project(path):
+            named = given.label_columns
+            if named and named == layout.reading.label_columns and not has_columns(table, named):
+                given = replace(given, label_column=None)  # It names an earlier file's, and this one has no labels yet.
             texts = tuple(name for name in layout.text_columns if has_columns(table, [name]))
             usual = usual.overridden_by(options_that_fit(replace(layout.reading, text_column=texts), table))
             if layout.id_column and has_columns(table, [layout.id_column]):

@@ -12,12 +12,14 @@ from topotext.engine.projects.edit_log import Edit
 from topotext.engine.records.datasets import Row
 from topotext.engine.tables.cells import cell_text
 from topotext.engine.tables.copies import plain_form
+from topotext.engine.tables.row_parser import row_text
 from topotext.engine.tables.table import Table
 
 # Thai, Lao, Myanmar, Khmer, kana and Han are written without spaces, so there each character counts as a word.
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(f"[{UNSPACED}]|[^\\W_{UNSPACED}]+")
 _MOST_RESPELT = 10
+_MOST_READINGS = 4
 _MOST_COLUMNS = 4
 _WHOLE_NUMBER = re.compile(r"([0-9]+)[.,]00?")
 _LONG_TEXT_BYTES = 16
@@ -153,8 +155,29 @@ def edit_for(edit: Edit, row: Row) -> Edit:
 def _find_in_other_columns(edits: Sequence[Edit], unmatched: set[str], table: Table) -> dict[str, list[int]]:
     """The rows whose cells make up each edit's text, in the columns that the unmatched edits were evidently read from.
 
-    An edit does not record its columns. A few texts may equal other cells by chance, so rare choices do not count.
+    A few texts may equal other cells by chance, so rare choices of columns do not count.
     """
+    hits = _hits_by_columns(edits, table)
+    votes = Counter({columns: len({text for text, _ in found} & unmatched) for columns, found in hits.items()})
+    rows: dict[str, list[int]] = defaultdict(list)
+    for columns, count in votes.most_common():
+        if count and 10 * count >= max(votes.values()):
+            earlier = set(rows)
+            for text, index in hits[columns]:
+                if text not in earlier:
+                    rows[text].append(index)
+    return rows
+
+
+def texts_as_edited(edits: Sequence[Edit], table: Table) -> Iterator[Iterator[str]]:
+    """The table's texts, under each choice of columns that some of the edits were made with, the commonest first."""
+    hits = _hits_by_columns(edits, table)
+    for columns in sorted(hits, key=lambda each: -len(hits[each]))[:_MOST_READINGS]:
+        yield (row_text(table, line, cells, columns) for line, cells in table.scan())
+
+
+def _hits_by_columns(edits: Sequence[Edit], table: Table) -> dict[tuple[int, ...], list[tuple[str, int]]]:
+    """An edit does not record its columns. For each choice of them, the edits' texts that it gives, with their rows."""
     by_start: dict[str, set[str]] = defaultdict(set)
     for edit in edits:
         lines, whole = edit.text.split("\n"), plain_form(edit.text)
@@ -167,15 +190,7 @@ def _find_in_other_columns(edits: Sequence[Edit], unmatched: set[str], table: Ta
         for text in {text for form in forms for text in by_start.get(form, ())}:
             for columns in _joining(text, forms):
                 hits[columns].append((text, index))
-    votes = Counter({columns: len({text for text, _ in found} & unmatched) for columns, found in hits.items()})
-    rows: dict[str, list[int]] = defaultdict(list)
-    for columns, count in votes.most_common():
-        if count and 10 * count >= max(votes.values()):
-            earlier = set(rows)
-            for text, index in hits[columns]:
-                if text not in earlier:
-                    rows[text].append(index)
-    return rows
+    return hits
 
 
 def _joining(text: str, forms: list[str], used: tuple[int, ...] = ()) -> Iterator[tuple[int, ...]]:

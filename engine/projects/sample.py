@@ -7,13 +7,13 @@ a row that is added later has a place in the order, which says whether it belong
 import time
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
-from topotext.engine.projects.edit_log import BULK, DRAW, SAMPLED, SINGLE, draw_value
+from topotext.engine.projects.edit_log import BULK, DRAW, SAMPLED, SINGLE, Value, draw_value
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.origins import with_labels
 from topotext.engine.records.datasets import ENOUGH, FAIR, Dataset, Row
@@ -63,14 +63,7 @@ class Sampler:
 
     def __init__(self, rows: Sequence[Row], edits: LabelEdits) -> None:
         self._rows, self._edits = rows, edits
-        self._by_rank: dict[int, int] = {}
-        copies = Counter[int]()
-        for index, row in enumerate(rows):
-            if row.text.strip():
-                # Each copy of a text has a rank of its own, so a text is drawn as often as it is written.
-                key = text_key(row.text)
-                self._by_rank[text_key(row.text, copies[key]) if key in copies else key] = index
-                copies[key] += 1
+        self._by_rank = _by_rank(row.text for row in rows)
         self._ranks = {index: rank for rank, index in self._by_rank.items()}
         self._by_key = {rows[index].key: index for index in self._ranks if rows[index].key}
         self._order = [self._by_rank[rank] for rank in sorted(self._by_rank)]
@@ -162,6 +155,34 @@ def has_draws(edits: LabelEdits) -> bool:
 
 def fair_labels(edited: Sequence[Row]) -> dict[int, tuple[str, ...]]:
     return {index: row.labels for index, row in enumerate(edited) if row.labels is not None and row.origin in FAIR}
+
+
+def with_keys(
+    draws: Sequence[Value], readings: Iterable[Iterable[str]], row_now: Callable[[int], Row | None]
+) -> list[Value]:
+    """A plain file's draws as a project's, whose keys outlast a change of text columns.
+
+    `readings` are the file's texts under the columns that it may have been drawn with.
+    `row_now` gives the project's row for an index of those.
+    """
+    keys = dict(pair for draw in draws for pair in draw.value)
+    remaining = iter(readings)
+    while None in keys.values() and (texts := next(remaining, None)):
+        for rank, index in _by_rank(texts).items():
+            if rank in keys and keys[rank] is None and (row := row_now(index)):
+                keys[rank] = row.key
+    return [replace(draw, value=[[rank, keys[rank]] for rank, _ in draw.value]) for draw in draws]
+
+
+def _by_rank(texts: Iterable[str]) -> dict[int, int]:
+    """Each text's index. Each copy of a text has a rank of its own, so a text is drawn as often as it is written."""
+    indices, copies = {}, Counter[int]()
+    for index, text in enumerate(texts):
+        if text.strip():
+            key = text_key(text)
+            indices[text_key(text, copies[key]) if key in copies else key] = index
+            copies[key] += 1
+    return indices
 
 
 def _count_texts(rows: Sequence[Row]) -> int:

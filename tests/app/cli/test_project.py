@@ -295,3 +295,11 @@ def test_bad_input_is_named_and_changes_nothing(run, topotext, command, title):
     outcome = topotext(*shlex.split(command))
     assert (outcome.code, outcome.err[: len(title)]) == (2, title)
     assert [(each["name"], each["rows"]) for each in run("project list")] == [("desk", 3)]
+
+
+def test_a_later_file_may_lack_the_label_column_that_an_earlier_one_has(run, topotext):
+    Path("old.csv").write_text("id,text,status,team\n1,my parcel is late,open,post\n2,charged twice,open,money\n")
+    Path("new.csv").write_text("id,text,status\n3,the code never arrives,open\n")
+    assert topotext("project", "add", "desk", "old.csv", "new.csv", "--label-column", "tem").code == 2
+    assert run("project add desk old.csv new.csv --label-column team")["added"] == 3
+    assert [row.labels for row in load_dataset("desk").rows] == [("post",), ("money",), None]

@@ -4,10 +4,12 @@ import pytest
 from scipy.stats import kstest
 
 from tests.conftest import read_sample
+from topotext.engine.projects.adding import add_files
 from topotext.engine.projects.edit_log import BULK, TEACHER, Edit
 from topotext.engine.projects.edits import LabelEdits
 from topotext.engine.projects.sample import draw_rows, with_origins
 from topotext.engine.records.datasets import Dataset, Row
+from topotext.engine.settings import ReadOptions
 from topotext.engine.tables.datasets import load_dataset
 
 
@@ -121,3 +123,16 @@ def test_edits_of_earlier_formats_get_the_origin_that_they_recorded(pile):
     edits.save(Edit(f"text {at}", ("a",), time=time, origin=origin) for at, (origin, time) in enumerate(recorded))
     origins = Counter(row.origin for row in with_origins(dataset, edits).rows if row.labels)
     assert origins == {"random": 1, "chosen": 4, "bulk": 3}
+
+
+@pytest.mark.parametrize("added_with", [("text",), ("subject", "text")])
+def test_a_files_sample_follows_it_into_a_project_with_other_text_columns(desk, tmp_path, added_with):
+    file = tmp_path / "week.csv"
+    file.write_text("subject,text\n" + "".join(f"about {number},text {number}\n" for number in range(300)))
+    dataset = load_dataset(str(file))
+    drawn = draw_rows(dataset, edits := LabelEdits(dataset.source), 70)
+    answer(dataset, edits, drawn[:60])
+    add_files(desk.path, [str(file)], ReadOptions(text_column=added_with))
+    add_files(desk.path, [], ReadOptions(text_column=("subject", "text")))
+    sample = read_sample(load_dataset(desk.source), desk.edits)
+    assert (sample.indices, sample.waiting) == (drawn[:60], drawn[60:])
