@@ -16,6 +16,7 @@ from topotext.app.drawing.projects import added_notes, added_sentence, undone_se
 from topotext.app.drawing.tables import list_table
 from topotext.engine.errors import InputError, TopotextError
 from topotext.engine.labelling.editing import as_seen
+from topotext.engine.labelling.joining import undo_join
 from topotext.engine.projects.adding import add_files
 from topotext.engine.projects.additions import arrivals, list_additions, undo_add
 from topotext.engine.projects.edit_requests import select_rows
@@ -61,7 +62,7 @@ def add(
 @commands.command()
 def undo(name: Name, dry_run: DryRun = False, json: options.Json = False) -> None:
     """Take back the last add, with the edits that it brought. Rows that were labelled since stay."""
-    done = undo_add(project_path(name), dry_run)
+    done = undo_add(project_path(name), dry_run=True) if dry_run else undo_join(str(project_path(name)))
     answer(json, done, undone_sentence(done, not dry_run))
 
 

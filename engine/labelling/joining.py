@@ -23,14 +23,17 @@ from topotext.engine.projects.lookup import (
 from topotext.engine.records.events import Report
 from topotext.engine.runs.store import list_runs
 from topotext.engine.settings import ReadOptions, Settings
-from topotext.engine.tables.columns import find_text_columns, has_columns
+from topotext.engine.tables.columns import find_text_columns, has_columns, is_label_name
 from topotext.engine.tables.datasets import locate
 from topotext.engine.tables.open_table import open_table
 from topotext.engine.tables.project_table import is_project
 
 
-def find_related_data(file: str) -> str | None:
-    """The project that has this file, or else the latest data with edits or runs whose columns are much the same."""
+def find_related_data(file: str, asked: bool = False) -> str | None:
+    """The project that has this file, or else the latest data with edits or runs whose columns are the same.
+
+    Either may have further columns. Where the user has `asked`, it is enough that they share half.
+    """
     if home := project_with(file):
         return str(home)
     trained = set()
@@ -43,8 +46,11 @@ def find_related_data(file: str) -> str | None:
                 earlier = open_table(locate(source), options := as_seen(source))
                 columns = [earlier.columns[index] for index in find_text_columns(earlier, options)]
                 table = open_table(locate(file), as_seen(file))
-                shared = [column for column in earlier.columns if has_columns(table, [column])]
-                if {*columns} & {*shared} and 2 * len(shared) >= min(len(earlier.columns), len(table.columns)):
+                shared = {column for column in earlier.columns if has_columns(table, [column])}
+                lacking = {*earlier.columns} - shared - {*options.label_columns}
+                is_nested = len(shared) == len(table.columns) or all(map(is_label_name, lacking))
+                shares_half = 2 * len(shared) >= min(len(earlier.columns), len(table.columns))
+                if {*columns} & shared and (is_nested or (asked and shares_half)):
                     return str(project_with(source) or source)
     return None
 
@@ -78,8 +84,11 @@ def join(
 
 
 def undo_join(project: str) -> Undone:
-    """Take back the last add. Its files are listed on their own again, unless an earlier add has them too."""
+    """Take back the last add. Where the explorer lists the project, it lists the add's files on their own again,
+    unless an earlier add has them too."""
     done, layout = undo_add(Path(project)), layout_of(project)
+    if project not in preferences.load_preferences().files:
+        return done
     if not layout:
         preferences.forget_file(project)
     for file in done.files:

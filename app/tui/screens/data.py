@@ -72,6 +72,8 @@ class DataScreen(ExplorerScreen):
     def on_mount(self) -> None:
         self._sources.list_sources("sample")
         self.watch(self.app, "runs", self._welcome)
+        # Train estimates its times from this screen's count of the labels, which other screens change.
+        self.app.mode_change_signal.subscribe(self, lambda mode: self._view.follow_edits() if mode == "train" else None)
         if self.app.data:
             self._add(self.app.data)
 
@@ -97,7 +99,7 @@ class DataScreen(ExplorerScreen):
         from topotext.app.tui.dialogs.projects import offer_to_add
         from topotext.engine.labelling.joining import find_related_data
 
-        if not (earlier := await asyncio.to_thread(find_related_data, file)):
+        if not (earlier := await asyncio.to_thread(find_related_data, file, asked)):
             if asked:
                 raise InputError("Nothing to add it to", "No other data with labels has this file's columns.")
         elif (source := await offer_to_add(self.app, file, earlier)) and source != file:
@@ -203,7 +205,7 @@ class DataScreen(ExplorerScreen):
             if self._entered and self.is_active:
                 self.on_option_list_option_selected()
         if summary := self._view.summary:
-            self.app.summaries = self.app.summaries | {self._shown: summary}
+            self.app.summaries = {self._shown: summary}
         self.refresh_bindings()
 
     def action_reread(self) -> None:

@@ -225,6 +225,8 @@ class DatasetView(Vertical):
         findings, palette = self._findings, self.app.palette
         self._audit.border_title = f"Audit · {counted(len(findings), 'finding')}" if findings else "Audit"
         self._audit.border_subtitle = "press a to read in full" if findings else ""
+        if any("-column" in each.message for each in findings or ()):
+            self._audit.border_subtitle += ", c to choose columns"
         self._audit.can_focus = bool(findings)
         lines = [
             Text.assemble((f"! {_kind(each)}  ", f"bold {palette.warning}"), plain(each.message))

@@ -8,6 +8,8 @@ from tests.app.tui.conftest import errors, see, until
 from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.widgets.row_list import RowList
+from topotext.engine import preferences
+from topotext.engine.labelling.joining import find_related_data, join
 from topotext.engine.projects import backlog
 from topotext.engine.projects.adding import add_files
 from topotext.engine.projects.edits import LabelEdits
@@ -134,3 +136,27 @@ async def test_labelling_goes_on_while_another_process_holds_the_lock(week, lock
         assert errors(pilot.app) == []
     backlog.wait_until_saved(str(path))
     assert labels_of("desk")[:2] == ["first", ROWS[1][3]]
+
+
+def test_a_file_is_offered_to_earlier_data_only_where_one_has_all_the_others_columns(week):
+    preferences.remember_file(str(week))
+    write(later := week.with_name("week2.csv"), ("id", "subject", "text", "status"), ROWS[30:])
+    write(other := week.with_name("reviews.csv"), ("stars", "subject", "text"), (row[:3] for row in ROWS[30:]))
+    assert (find_related_data(str(later)), find_related_data(str(other))) == (str(week), None)
+    assert find_related_data(str(other), asked=True) == str(week)
+
+
+def test_an_undo_in_the_shell_lists_the_file_in_the_explorer_again(week, topotext):
+    join(str(week), [], None)
+    assert list(preferences.load_preferences().files) == [str(project_path("week"))]
+    assert topotext("project", "undo", "week").code == 0
+    assert list(preferences.load_preferences().files) == [str(week)]
+
+
+async def test_the_estimates_of_time_count_labels_that_were_given_after_leaving_the_data_screen(week):
+    async with TopotextApp("week1.csv").run_test() as pilot:
+        await see(pilot, "18 unlabelled")
+        await pilot.press("3")
+        LabelEdits(str(week)).set_many((row, ("login",)) for row in load_dataset(str(week)).rows[12:])
+        await pilot.press("2")
+        await until(pilot, lambda: pilot.app.summaries[str(week)].unlabelled == 0)
