@@ -144,6 +144,8 @@ def case_table(kind: Kind, entries: Sequence[Entry]) -> Table:
     }
     if kind != "suspects":
         cells = {title: cell for title, cell in cells.items() if (title == "label") == (kind == "edits")}
+    if kind == "suggestions" and not any(entry.case.likeliest for entry in entries):  # There is no model to guess.
+        cells = {"row": cells["row"]}
     if kind == "suggestions" and any(entry.case.row.answer is not None for entry in entries):
         cells["teacher"] = lambda entry: "" if entry.case.row.answer is None else named(entry.case.row.answer)
     if kind == "edits":

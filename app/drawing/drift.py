@@ -23,7 +23,7 @@ def verdict(drift: Drift, palette: Palette) -> Text:
         headline = Text(f"▲ Changed: {', and '.join(causes)}.", f"bold {palette.warning}")
     skipped = [f"{drift.left_out:,} that the run trained on"] * bool(drift.left_out)
     skipped += [f"{drift.blank:,} blank"] * bool(drift.blank)
-    compared = f"Compared {counted(drift.texts, 'text')} with the run's {drift.held_out_texts:,} held-out ones"
+    compared = f"Compared {counted(drift.texts, 'text')} with {drift.held_out_texts:,} of the run's own"
     compared += f", leaving out {' and '.join(skipped)}." if skipped else "."
     return Text.assemble(headline, "\n", (compared, palette.muted))
 

@@ -45,7 +45,7 @@ def _why_not_alike(paired: PairedRuns, old: Run, new: Run) -> str | None:
     if paired.changed is None:
         return "the data has no texts"
     if paired.changed >= MARGIN:
-        return f"the runs differ on {100 * paired.changed:.1f} % of the texts"
+        return f"the runs differ on {100 * paired.changed:.1f} % of all the texts"
     before, after = (metrics and metrics.scores for metrics in (old.metrics(), new.metrics()))
     if before and after and before.accuracy - after.accuracy >= MARGIN:
         right_before, right_after = (round(scores.accuracy * scores.rows) for scores in (before, after))

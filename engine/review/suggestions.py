@@ -75,8 +75,9 @@ def suggest_in_file(
             )
             for each in queue
         ]
+        notices = [each.message for each in session.dataset.findings if each.kind == "label_column"] + update.notices
         return FileSuggestions(
-            cases, unlabelled, state.multi_label, update.notices + [USELESS_TEACHER] * update.useless_teacher
+            cases, unlabelled, state.multi_label, notices + [USELESS_TEACHER] * update.useless_teacher
         )
 
     predictor = Predictor.load(run)

@@ -43,7 +43,7 @@ def doubts(target: PrecisionTarget, distilled: bool = False) -> list[str]:
     elif not target.shown:
         low, high = math.floor(1000 * target.interval[0]) / 10, math.ceil(1000 * target.interval[1]) / 10
         sentences.append(
-            f"{wanted} is not shown: {rows} put the precision between {low:g} and {high:g} % "
+            f"{wanted} is not yet confirmed: {rows} put the precision between {low:g} and {high:g} % "
             f"(90 % interval).{f' About {more}, may show it.' if target.rows_needed else ''}"
         )
     if target.unchecked:

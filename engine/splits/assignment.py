@@ -172,7 +172,7 @@ def _check_labels(dataset: Dataset, labelled: list[tuple[str, ...] | None], labe
             cause = f"Every labelled row of {dataset.name} is {quoted(label)}, and a classifier needs two labels."
             raise InputError("Only one label", cause, "Add rows or the name of another label, or check --label-column.")
         cause = f"{quoted(label)} is the only label named, and a classifier needs two."
-        raise InputError("Only one label", cause, "Name another.")
+        raise InputError("Only one label", cause, "Name another. A column of labels is named with --label-column.")
     limits.check_label_count(len(labels), dataset.name)
 
 

@@ -114,7 +114,7 @@ def test_a_target_is_shown_by_enough_answers_and_is_an_aim_until_then():
     aim, shown = (chosen(sure[:count], right[:count], 0.95).target for count in (44, 45))
     assert (aim.shown, shown.shown) == (False, True)  # 0.95 ** 45 is the first power under a tenth.
     assert "its aim" in target_in_words(aim) and "is shown" in target_in_words(shown)
-    assert "not shown" in doubts(aim)[0] and 0 < aim.rows_needed < 44
+    assert "not yet confirmed" in doubts(aim)[0] and 0 < aim.rows_needed < 44
 
 
 def test_showing_a_target_costs_at_most_a_tenth_of_the_answers():
