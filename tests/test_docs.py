@@ -97,8 +97,9 @@ def test_the_readmes_commands_and_python_run(topotext, tickets, tiny_encoder, tm
         assert outcome.code == 0, (command, outcome.err)
     assert "predicted_label" in (tmp_path / "labelled.csv").read_text()
     [code] = examples(PAGES[0], "python")
-    exec(code, names := dict(zip(("texts", "labels"), zip(*themed_rows(10), strict=True), strict=True)))
-    assert names["model"].predict(["parcel courier late"]) == ["delivery"]
+    with pytest.warns(UserWarning):  # Of so few texts.
+        exec(code, names := {})
+    assert names["model"].predict(["my parcel is late"]) == ["delivery"]
     for target in re.findall(r"^make (\S+)", readme, re.MULTILINE):
         subprocess.run(["make", "--dry-run", target], cwd=ROOT, check=True)
 
