@@ -155,7 +155,7 @@ class TrainableMatchingModel(MatchingModel):
         if len(validation):
             curve = Pipeline(regression, balance).prefixes(self._to_rows(validation), self._name_scores(validation))
             yield from (CurvePoint(size, "", Validation(probabilities)) for size, probabilities in curve)
-        steps = self.settings.epochs * texts.weighs_kernels
+        steps = self.settings.epochs * (texts.weighs_kernels and len(kernels) > 1)
         for step, found in enumerate(learn_weights(kernels, self._kernel_weights, regression, steps)):
             trainer.report("weigh the kernels", step, steps, "steps")
             self._kernel_weights, regression = found
