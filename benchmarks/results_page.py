@@ -518,7 +518,8 @@ def paper_table(name: str) -> str:
                 title = row.title + "".join(f", `{change}`" for change in assignments(changes))
                 lines[title][cell.data_name] = figure(measured.accuracies)
                 for part, shares in measured.other_accuracies().items():
-                    lines[f"{title}: {part}"][cell.data_name] = figure(shares)
+                    if key in ("cscn", "eta-0") or not part.endswith("branch"):  # The page discusses only those.
+                        lines[f"{title}: {part}"][cell.data_name] = figure(shares)
     rows = ([title, *(own.get(data, "") for data in columns)] for title, own in lines.items())
     return table(["accuracy, %", *(paper.data[data].title for data in columns)], rows)
 
