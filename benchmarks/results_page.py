@@ -34,7 +34,7 @@ SIX = {
 EIGHT = SIX | {"banking77_10_shots": "Banking77", "clinc150_10_shots": "CLINC150"}
 TITLES = SIX | {"banking77": "Banking77", "clinc150": "CLINC150"}
 PEERS = {"setfit": "SetFit", "model2vec": "model2vec", "fasttext": "fastText"}
-FAST, TUNED = "fast fast-intents", "tuned tuned-intents"
+FAST, TUNED = "fast fast-intents", "tuned"
 
 Cell = Callable[[str], str]
 """From a dataset's name to what stands in its column."""
@@ -144,8 +144,6 @@ def tuning() -> str:
         "emotion:8each": ("Emotion, accuracy", "8 a class", "accuracy", 48.8),
         "counterfactual:8each": ("Counterfactual, MCC", "8 a class", "matthews", 40.3),
         "sst5:8each": ("SST-5, accuracy", "8 a class", "accuracy", 43.6),
-        "emotion:4000": ("Emotion, accuracy", "4,000", "accuracy", ""),
-        "issues_vscode": ("vscode's issues, macro-F1", "300", "macro_f1", 82.6),
     }
 
     figures = saved("tuning")["figures"]

@@ -23,8 +23,7 @@ for study in ${@:-$(sed -n 's/^    \([a-z-]*\)) .*/\1/p' "benchmarks/accuracy/$(
     case $study in
     fast) bench $six $few $unlabelled --seeds 0-2 --models cscn ;;
     fast-intents) bench $intents --seeds 0 --models cscn ;;
-    tuned) bench $six $few $unlabelled --seeds 0 --models cscn --preset accurate ;;
-    tuned-intents) bench $intents --seeds 0 --models cscn --preset accurate ;;
+    tuned) bench $(data trec mr snippets) $few $unlabelled --seeds 0 --models cscn --preset accurate ;;
     transformer-alone) bench $six $few $unlabelled --seeds 0-2 $(variants transformer-alone) ;;
     topology) bench $(data trec snippets) --shots 20 --set test_rows=1500 --seeds 0-2 --models cscn,scn --sweep max_dim=0,1,2 ;;
     suite) "$0" fast fast-intents baseline ablations unweighted && suite ;;
