@@ -84,11 +84,8 @@ def join(
 
 
 def undo_join(project: str) -> Undone:
-    """Take back the last add. Where the explorer lists the project, it lists the add's files on their own again,
-    unless an earlier add has them too."""
+    """Take back the last add. Its files are listed on their own again, unless an earlier add has them too."""
     done, layout = undo_add(Path(project)), layout_of(project)
-    if project not in preferences.load_preferences().files:
-        return done
     if not layout:
         preferences.forget_file(project)
     for file in done.files:

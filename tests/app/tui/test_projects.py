@@ -9,7 +9,7 @@ from tests.conftest import themed_rows
 from topotext.app.tui.app import TopotextApp
 from topotext.app.tui.widgets.row_list import RowList
 from topotext.engine import preferences
-from topotext.engine.labelling.joining import find_related_data, join
+from topotext.engine.labelling.joining import find_related_data, join, undo_join
 from topotext.engine.projects import backlog
 from topotext.engine.projects.adding import add_files
 from topotext.engine.projects.edits import LabelEdits
@@ -160,3 +160,9 @@ async def test_the_estimates_of_time_count_labels_that_were_given_after_leaving_
         LabelEdits(str(week)).set_many((row, ("login",)) for row in load_dataset(str(week)).rows[12:])
         await pilot.press("2")
         await until(pilot, lambda: pilot.app.summaries[str(week)].unlabelled == 0)
+
+
+def test_undoing_an_add_that_was_made_in_the_shell_lists_its_file_too(week):
+    add_files(project_path("desk"), [str(week)], ReadOptions())
+    undo_join(str(project_path("desk")))
+    assert list(preferences.load_preferences().files) == [str(week)]
