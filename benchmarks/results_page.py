@@ -227,11 +227,7 @@ def real_use() -> str:
 
 
 def names_alone() -> str:
-    cells = {
-        name.replace("clinc", "CLINC"): rf"names\|{name}"
-        for name in ("banking77", "clinc150", "snippets", "stackoverflow")
-    }
-    cells = {SIX.get(title, title[0].upper() + title[1:]): cell for title, cell in cells.items()}
+    cells = {TITLES[name]: rf"names\|{name}" for name in ("banking77", "clinc150", "snippets", "stackoverflow")}
     cells |= {f"`{name}` …": rf"siblings\|{name}" for name in ("calendar", "todo_list", "card_arrival")}
     keys = {
         "accuracy": "accuracy",
@@ -312,12 +308,12 @@ def multi_label() -> str:
 
 
 def wrapped() -> str:
-    def row(data: str, title: str) -> list[str]:
+    def row(data: str) -> list[str]:
         each = [saved("long-texts")[f"{data}-{form}"] for form in ("plain", "mail", "long")]
         shares = [*(own["accuracy"] for own in each), *(own["request_found"] for own in each[1:])]
-        return [title, *(f"{100 * share:.1f}" for share in shares)]
+        return [TITLES[data], *(f"{100 * share:.1f}" for share in shares)]
 
-    rows = (row(*each) for each in {"banking77": "Banking77", "clinc150": "CLINC150", "trec": "TREC"}.items())
+    rows = map(row, ("banking77", "clinc150", "trec"))
     found = "the request has most attention, in mail"
     return table(["%", "accuracy, plain", "as mail", "after 300 words", found, "after 300 words"], rows)
 
